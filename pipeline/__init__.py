@@ -1,0 +1,1 @@
+"""The stages from links to shards, and the engine that runs them."""

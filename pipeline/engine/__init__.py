@@ -1,0 +1,1 @@
+"""Runs stages as Beam transforms over pieces of work."""

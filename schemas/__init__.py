@@ -1,0 +1,1 @@
+"""What the other packages agree on: tables, settings, drop reasons, errors and the manifest."""

@@ -1,0 +1,15 @@
+"""Why a link or document was dropped, by stage."""
+
+from webtext.schemas.reasons.crawl import CrawlReason
+from webtext.schemas.reasons.dedup import DedupReason
+from webtext.schemas.reasons.extract import ExtractReason
+from webtext.schemas.reasons.filter import FilterReason
+from webtext.schemas.reasons.links import LinkReason
+
+KEPT = "kept"
+
+MEANINGS = {
+    reason.value: reason.meaning
+    for reasons in (LinkReason, CrawlReason, ExtractReason, FilterReason, DedupReason)
+    for reason in reasons
+}

@@ -1,0 +1,5 @@
+from webtext.schemas.reasons.base import Reason
+
+
+class LinkReason(Reason):
+    LOW_KARMA = "low_karma", "Its best post has too little karma"

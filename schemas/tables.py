@@ -1,0 +1,53 @@
+"""The Arrow tables that pass between stages, and those that a build publishes."""
+
+import pyarrow as pa
+
+TIME = pa.timestamp("ms", tz="UTC")  # Parquet has no coarser unit
+
+# Where a link or document came from. Every table carries these, so that any stage can write the ledger.
+ORIGIN = pa.schema(
+    [
+        ("id", pa.string()),
+        ("source_id", pa.string()),  # the input's own id: a post's, a record's, or a file's name
+        ("url", pa.string()),  # as requested, before any redirect
+        ("karma", pa.int64()),
+        ("subreddit", pa.string()),
+        ("created", TIME),  # of the best post
+        ("fetched", TIME),
+        ("final_url", pa.string()),  # where redirects led, if anywhere
+    ]
+)
+
+DOCUMENTS = pa.schema([*ORIGIN, ("text", pa.large_string()), ("language", pa.string())])
+
+LEDGER = pa.schema(
+    [
+        *list(ORIGIN)[:3],
+        ("stage", pa.string()),
+        ("reason", pa.string()),
+        ("detail", pa.string()),
+        ("duplicate_of", pa.string()),
+        *list(ORIGIN)[3:],
+        ("shard", pa.string()),  # the file name, in both text/ and tokens/, of a kept document
+        ("row", pa.int64()),
+    ]
+)
+
+# The start of a few dropped documents for each reason, for the report. Not yet masked.
+SAMPLES = pa.schema([*(LEDGER.field(name) for name in LEDGER.names[:7]), ("text", pa.large_string())])
+
+TEXT = pa.schema([*list(ORIGIN)[:3], ("text", pa.string()), ("language", pa.string()), *list(ORIGIN)[3:]])
+
+
+def tokens_schema(id_type: pa.DataType) -> pa.Schema:
+    """`id_type` is uint16, or uint32 above 65,536 tokens."""
+    return pa.schema([("id", pa.string()), ("url", pa.string()), ("input_ids", pa.list_(id_type))])
+
+
+def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """`table` with exactly the columns of `schema`. Those that it lacks are null."""
+    present = set(table.column_names)
+    columns = [
+        table[field.name] if field.name in present else pa.nulls(len(table), field.type) for field in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)

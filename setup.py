@@ -1,0 +1,16 @@
+"""Installs the three top-level folders under `webtext.`, where they can't collide with a user's modules."""
+
+from setuptools import find_packages, setup
+
+FOLDERS = ("pipeline", "schemas", "tokenizer")
+
+setup(
+    package_dir={"webtext": "webtext"} | {f"webtext.{folder}": folder for folder in FOLDERS},
+    packages=[
+        "webtext",
+        "webtext.commands",
+        *(f"webtext.{folder}" for folder in FOLDERS),
+        *(f"webtext.{folder}.{package}" for folder in FOLDERS for package in find_packages(folder)),
+    ],
+    package_data={"": ["py.typed", "*.npz", "*.txt", "*.toml", "*.jinja"]},
+)

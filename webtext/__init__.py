@@ -1,0 +1,28 @@
+"""From Reddit's outbound links to training shards for a language model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from webtext.schemas.errors import InputError, UsageError, WebtextError
+
+if TYPE_CHECKING:
+    from webtext.api import build
+    from webtext.loader import Loader
+    from webtext.pipeline.extract.page import extract
+    from webtext.tokenizer import Tokenizer
+
+__all__ = ["InputError", "Loader", "Tokenizer", "UsageError", "WebtextError", "build", "extract"]
+
+# Imported on first use: Beam and numba take a second each.
+_HOMES = {
+    "Loader": "webtext.loader",
+    "Tokenizer": "webtext.tokenizer",
+    "build": "webtext.api",
+    "extract": "webtext.pipeline.extract.page",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'webtext' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

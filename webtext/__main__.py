@@ -1,0 +1,3 @@
+from webtext.cli import main
+
+raise SystemExit(main())

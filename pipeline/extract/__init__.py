@@ -1,0 +1,1 @@
+"""From fetched pages and files to their main text."""

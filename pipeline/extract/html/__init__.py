@@ -1,0 +1,1 @@
+"""Finding the main text of one HTML page."""

@@ -1,0 +1,11 @@
+"""What every numba kernel in the project is built from.
+
+compiling    the decorators `kernel`, `lean_kernel` and `inlined`
+strings      a column of strings as two arrays
+unicode      UTF-8, character classes and lower-casing, pinned to Unicode 16
+hashing      64-bit hashes, and the hash table
+intrinsics   single machine instructions: bit counts, unaligned loads, prefetch
+
+Numba turns arithmetic between uint64 and int64 into float64. So hashes and bit masks are uint64
+throughout (write `np.uint64(1)`), and positions, lengths and code points are int64.
+"""

@@ -18,7 +18,14 @@ ORIGIN = pa.schema(
     ]
 )
 
-DOCUMENTS = pa.schema([*ORIGIN, ("text", pa.large_string()), ("language", pa.string())])
+DOCUMENTS = pa.schema(
+    [
+        *ORIGIN,
+        ("text", pa.large_string()),
+        ("language", pa.string()),
+        ("train_only", pa.bool_()),  # true if it may resemble another kept document, so is never held out
+    ]
+)
 
 LEDGER = pa.schema(
     [

@@ -1,0 +1,88 @@
+"""A stage's life: begin, plan and close each step, commit. Each function maps one state to the next."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from webtext.pipeline.engine import records, storage
+from webtext.pipeline.engine.build import Inputs, work_folder
+from webtext.pipeline.engine.records import Outcome, Record
+from webtext.pipeline.engine.stage import Stage, State
+from webtext.pipeline.engine.task import Order
+
+RECORD = "record"
+
+
+def begin(state: State, stage: Stage, recipe: str) -> State:
+    """Finds the stage's record, here or in a reused build, or else opens a new one."""
+    build = state.build
+    needs = [state.records[name].fingerprint() for name in stage.needs if name in state.records]
+    name = f"{stage.name}-{records.digest([stage.version, recipe, needs])}"
+    for output in (build.output, *build.reuse):
+        folder = f"{work_folder(output)}/{name}"
+        record = records.load(Record, folder, RECORD)
+        if record and (stage.is_final is None or stage.is_final(build, record)):
+            return _with_record(state, replace(record, folder=folder, reused=True))
+    record = Record(stage=stage.name, folder=f"{work_folder(build.output)}/{name}", started=time.time())
+    storage.remove([f"{record.folder}/{RECORD}.json"])
+    state = _with_record(state, record)
+    return dataclasses.replace(state, previous=(), partitions=stage.partition_count(state))
+
+
+def plan(state: State, stage: Stage, step: int) -> list[Order]:
+    if state.current.reused:
+        return []
+    pieces = stage.steps[step].over(state)
+    build = dataclasses.replace(state.build, inputs=Inputs())
+    return [
+        Order(
+            work=stage.steps[step].work,
+            piece=piece,
+            build=build,
+            stage=stage.name,
+            folder=state.current.folder,
+            step=step,
+            index=index,
+            count=len(pieces),
+            partitions=state.partitions,
+            resumable=stage.is_final is None,
+        )
+        for index, piece in enumerate(pieces)
+    ]
+
+
+def close_step(state: State, outcomes: Sequence[Outcome]) -> State:
+    record = replace(state.current, parts=list(state.current.parts), facts=dict(state.current.facts))
+    for outcome in outcomes:
+        record.add(outcome)
+    return dataclasses.replace(_with_record(state, record), previous=outcomes)
+
+
+def commit(state: State, stage: Stage) -> State:
+    if state.current.reused:
+        return state
+    outputs = (records.KEPT, records.LEDGER, records.SAMPLES, *stage.outputs)
+    record = replace(
+        state.current,
+        parts=[part for part in state.current.parts if part.output in outputs],
+        seconds=time.time() - state.current.started,
+    )
+    record.final = stage.is_final is None or stage.is_final(state.build, record)
+    records.save(record, record.folder, RECORD)
+    if not state.build.clustered:  # a cluster may yet run a step again, to replace what a lost worker held
+        sweep(record.folder, [record])
+    return dataclasses.replace(_with_record(state, record), previous=())
+
+
+def sweep(folder: str, wanted: Sequence[Record]) -> None:
+    """Removes all below `folder` but these records and their parts."""
+    paths = {f"{record.folder}/{RECORD}.json" for record in wanted}
+    paths |= {part.path for record in wanted for part in record.parts}
+    storage.remove(file.path for file in storage.list_files(folder) if file.path not in paths)
+    storage.remove_empty_folders(folder)
+
+
+def _with_record(state: State, record: Record) -> State:
+    return dataclasses.replace(state, records=state.records | {record.stage: record})

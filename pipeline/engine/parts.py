@@ -1,0 +1,93 @@
+"""Parts: the files that tasks commit and later tasks read."""
+
+import hashlib
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, BinaryIO, Protocol, TypeVar
+
+import pyarrow as pa
+from msgspec import Struct
+
+from webtext.pipeline.engine import storage
+
+WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+
+class Part(Struct, frozen=True):
+    output: str  # what it holds, such as "kept" or "ledger"
+    task: int  # the index of the task that wrote it
+    folder: str
+    name: str
+    size: int  # of the file
+    sha256: str
+    rows: int = 0
+    nbytes: int = 0  # of the rows in memory
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/{self.name}"
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The rows, as they were written. Columns not asked for are not decompressed."""
+        with storage.open_file(self.path) as file:
+            schema = pa.ipc.open_file(file).schema
+            fields = columns and [schema.names.index(name) for name in columns]
+            options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
+            reader = pa.ipc.open_file(file, options=options)
+            for index in range(reader.num_record_batches):
+                yield pa.Table.from_batches([reader.get_batch(index)]).select(columns or schema.names)
+
+
+def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Table:
+    """The rows of one or more parts, in order."""
+    return pa.concat_tables(batch for part in parts for batch in part.batches(columns))
+
+
+def piece_bytes(total: int) -> int:
+    """How much one task takes of `total` bytes: enough pieces to share out, none too large for memory."""
+    return min(max(total // 16, 2 << 20), 64 << 20)
+
+
+class _Weighed(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+Weighed = TypeVar("Weighed", bound=_Weighed)
+
+
+def bundle(items: Sequence[Weighed]) -> list[list[Weighed]]:
+    """Neighbouring parts, or anything else with `nbytes`, joined into pieces of work."""
+    limit = piece_bytes(sum(item.nbytes for item in items))
+    bundles: list[list[Weighed]] = []
+    filled = 0
+    for item in items:
+        if not bundles or filled + item.nbytes > limit:
+            bundles.append([])
+            filled = 0
+        bundles[-1].append(item)
+        filled += item.nbytes
+    return bundles
+
+
+class ChecksumWriter(io.RawIOBase):
+    """Passes bytes on to a file, and keeps their count and SHA-256."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._size = 0
+        self.digest = hashlib.sha256()
+        self.rows = self.content_bytes = 0  # the writer's to set
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data).cast("B")
+        self._file.write(view)
+        self.digest.update(view)
+        self._size += len(view)
+        return len(view)
+
+    def tell(self) -> int:
+        return self._size

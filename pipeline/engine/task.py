@@ -1,0 +1,227 @@
+"""A task: one piece of work, and everything that it can do."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from webtext.pipeline.engine import exchange, records, storage
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.exchange import Message
+from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part
+from webtext.pipeline.engine.records import Address, Outcome
+from webtext.schemas import tables
+
+Piece = TypeVar("Piece")
+Column = str | Sequence[str | None] | pa.Array | pa.ChunkedArray | None
+
+SEND_BUFFER_BYTES = 64 << 20
+SAMPLES_PER_REASON = 3
+SAMPLE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Order:
+    """All that a worker needs to run a task."""
+
+    work: Callable[["Task[Any]"], None]
+    piece: Any
+    build: Build
+    stage: str
+    folder: str  # the stage's
+    step: int
+    index: int
+    count: int  # of the step's tasks
+    partitions: int
+    resumable: bool
+    inbox: Sequence[Message] = ()
+    spill_folder: str | None = None  # on the worker's own disk, if the shuffle carries the batches
+    casualties: Mapping[int, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.step}-{self.index:05d}"
+
+
+class Supervisor:
+    """A task's line to whoever runs it. This one listens to nothing and guards nothing."""
+
+    def advance(self, count: int, fraction: float | None) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def guard(self, item: int, seconds: float) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+class Task(Generic[Piece]):
+    """Nothing that a task writes, sends or counts takes effect unless its function returns."""
+
+    def __init__(self, order: Order, supervisor: Supervisor, files: ExitStack) -> None:
+        self.piece: Piece = order.piece
+        self.index, self.count, self.partitions = order.index, order.count, order.partitions
+        self.build, self.settings = order.build, order.build.settings
+        self.casualties = order.casualties  # see `guard`: "timeout" or "crash", by item
+        self._order, self._supervisor, self._files = order, supervisor, files
+        self._outcome = Outcome()
+        self._writers: dict[str, tuple[ChecksumWriter, pa.ipc.RecordBatchFileWriter]] = {}
+        self._outbox: dict[str, list[tuple[np.ndarray, pa.Table]]] = defaultdict(list)
+        self._outbox_bytes = 0
+        self._spill: ChecksumWriter | None = None
+
+    # Verdicts
+
+    def keep(self, rows: pa.Table) -> None:
+        """Passes links or documents on to the next stage."""
+        self.write(records.KEPT, rows)
+
+    def drop(
+        self, rows: pa.Table, reason: Column, detail: Column = None, duplicate_of: Column = None
+    ) -> None:
+        """Enters `rows`, which have ORIGIN's columns, in the ledger. Give one value for all, or one each."""
+        if not len(rows):
+            return
+        verdict = {
+            "stage": self._order.stage,
+            "reason": reason,
+            "detail": detail,
+            "duplicate_of": duplicate_of,
+        }
+        rows = rows.drop_columns([name for name in verdict if name in rows.column_names])
+        for name, values in verdict.items():
+            if values is None or isinstance(values, str):
+                values = pa.repeat(pa.scalar(values, pa.string()), len(rows))
+            rows = rows.append_column(name, [values] if isinstance(values, list | tuple) else values)
+        entries = tables.conform(rows, tables.LEDGER)
+        self.write(records.LEDGER, entries)
+        tally = {row["values"]: row["counts"] for row in entries["reason"].value_counts().to_pylist()}
+        self._outcome.add(Outcome(drops=tally))
+        if "text" in rows.column_names:
+            self.write(records.SAMPLES, _samples(tables.conform(rows, tables.SAMPLES)))
+
+    # Parts
+
+    def write(self, output: str, rows: pa.Table) -> None:
+        """Appends to this task's part of `output`. With no rows there is no part."""
+        if not len(rows):
+            return
+        if output not in self._writers:
+            file = self._files.enter_context(self.create(output, f"{output}/{self._order.name}.arrow"))
+            writer = self._files.enter_context(pa.ipc.new_file(file, rows.schema, options=WRITE_OPTIONS))
+            self._writers[output] = file, writer
+        file, writer = self._writers[output]
+        writer.write_table(rows.combine_chunks())
+        file.rows += len(rows)
+        file.content_bytes += rows.nbytes
+
+    @contextmanager
+    def create(self, output: str, name: str, *, folder: str | None = None) -> Iterator[ChecksumWriter]:
+        """A part in a format of the caller's own, at `name` in the stage's folder."""
+        folder = folder or self._order.folder
+        with storage.create(f"{folder}/{name}") as stored:
+            yield (file := ChecksumWriter(stored))
+        sha256 = file.digest.hexdigest()
+        part = Part(output, self.index, folder, name, file.tell(), sha256, file.rows, file.content_bytes)
+        self._outcome.parts.append(part)
+
+    def forward(self, output: str, part: Part) -> None:
+        """Makes a part from an earlier step of this stage a part of `output`, with no copy."""
+        self._outcome.parts.append(replace(part, output=output, task=self.index))
+
+    # The exchange
+
+    def send(self, to: int | np.ndarray, rows: pa.Table, channel: str = "") -> None:
+        """Sends each row to a task of the next step. A channel carries one schema."""
+        if len(rows):
+            self._outbox[channel].append((np.broadcast_to(to, len(rows)).astype(np.int32), rows))
+            self._outbox_bytes += rows.nbytes
+        if self._outbox_bytes > SEND_BUFFER_BYTES:
+            self._flush()
+
+    def receive_batches(self, channel: str = "") -> Iterator[pa.Table]:
+        """What the step before sent to this task, in order of sender, and then as sent."""
+        return exchange.read(message for message in self._order.inbox if message.channel == channel)
+
+    def receive(self, schema: pa.Schema, channel: str = "") -> pa.Table:
+        """The same as one table. `schema` is for when nothing came."""
+        return pa.concat_tables(list(self.receive_batches(channel)) or [schema.empty_table()])
+
+    def _flush(self) -> None:
+        for channel, sendings in self._outbox.items():
+            if self._spill is None:
+                name = f"{records.SPILL}/{self._order.name}"
+                spill = self.create(records.SPILL, name, folder=self._order.spill_folder)
+                self._spill = self._files.enter_context(spill)
+            receivers, batches = zip(*sendings, strict=True)
+            for to, batch in exchange.split_by_receiver(np.concatenate(receivers), pa.concat_tables(batches)):
+                self._outcome.sent.append(Address(to, channel, self._spill.tell(), batch.size))
+                self._spill.write(batch)
+        self._outbox.clear()
+        self._outbox_bytes = 0
+
+    # Reporting
+
+    def tally(self, name: str, count: int = 1) -> None:
+        """Adds to a count in the manifest."""
+        self._outcome.counts[name] = self._outcome.counts.get(name, 0) + int(count)
+
+    def record(self, name: str, value: object) -> None:
+        """States a fact in the manifest, as JSON. The last task to name it decides."""
+        self._outcome.facts[name] = value
+
+    def note(self, text: str) -> None:
+        """Tells the user something now, and in the manifest. Only a stage's first few notes are kept."""
+        if len(self._outcome.notes) < records.MAX_NOTES:
+            self._outcome.notes.append(text)
+            self._supervisor.note(text)
+
+    def advance(self, count: int, fraction: float | None = None) -> None:
+        """Moves the progress bar: `count` more of the stage's unit, and `fraction` of the piece in all."""
+        self._supervisor.advance(count, fraction)
+
+    def guard(self, item: int, seconds: float) -> AbstractContextManager[None]:
+        """Surrounds work on one item that may crash the process or take more than `seconds` of CPU time.
+
+        If it does, the task starts again in a new process, with `item` in `casualties`.
+        """
+        return self._supervisor.guard(item, seconds)
+
+
+def run_task(order: Order, supervisor: Supervisor) -> Outcome:
+    """Runs a task, unless its receipt shows that an earlier run did."""
+    storage.configure(order.build.storage_options)
+    receipt = f"receipts/{order.name}"
+    outcome = records.load(Outcome, order.folder, receipt) if order.resumable else None
+    if outcome and not (outcome.sent and order.spill_folder):
+        return outcome
+    start = time.process_time()
+    with ExitStack() as files:
+        task: Task[Any] = Task(order, supervisor, files)
+        order.work(task)
+        task._flush()
+    outcome = task._outcome
+    outcome.cpu_seconds = time.process_time() - start
+    if order.resumable and not (outcome.sent and order.spill_folder):  # a shuffle ends with its job
+        records.save(outcome, order.folder, receipt)
+    return outcome
+
+
+def _samples(rows: pa.Table) -> pa.Table:
+    """For each reason the rows with the lowest ids, a fair draw that no schedule can change."""
+    order = pc.sort_indices(rows["id"])
+    seen: Counter[str] = Counter()
+    chosen = []
+    for row, reason in zip(order.to_pylist(), rows["reason"].take(order).to_pylist(), strict=True):
+        seen[reason] += 1
+        if seen[reason] <= SAMPLES_PER_REASON:
+            chosen.append(row)
+    rows = rows.take(chosen)
+    starts = pc.utf8_slice_codeunits(rows["text"], 0, SAMPLE_CHARACTERS)
+    return rows.set_column(rows.schema.get_field_index("text"), "text", starts)

@@ -1,0 +1,63 @@
+"""Ids, and the choices that are made by hashing them."""
+
+from enum import IntEnum
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+ID_LENGTH = 24  # hex digits: at 96 bits, a collision among 5 billion links has odds of 1 in 6 billion
+
+
+class Purpose(IntEnum):
+    """Each gives a hash that is independent of the others."""
+
+    SAMPLE = 1
+    VALIDATION = 2
+    SHUFFLE = 3
+    PARTITION = 4
+    VOCABULARY = 5
+
+
+def make_id(*fields: str | bytes) -> str:
+    """The id of whatever these fields identify."""
+    digest = xxhash.xxh3_128()
+    for field in fields:
+        data = field.encode(errors="surrogatepass") if isinstance(field, str) else field
+        digest.update(len(data).to_bytes(8, "little"))
+        digest.update(data)
+    return digest.hexdigest()[:ID_LENGTH]
+
+
+def hashes(ids: pa.Array | pa.ChunkedArray, purpose: Purpose, seed: int = 0) -> np.ndarray:
+    """A uniform uint64 for each id."""
+    if not len(ids):
+        return np.empty(0, np.uint64)
+    fixed = (
+        pa.chunked_array([ids] if isinstance(ids, pa.Array) else ids)
+        .cast(pa.binary(ID_LENGTH))
+        .combine_chunks()
+    )
+    words = np.frombuffer(fixed.buffers()[1], "<u8", len(fixed) * 3, fixed.offset * ID_LENGTH).reshape(-1, 3)
+    state = np.full(len(fixed), seed << 8 | purpose, np.uint64)
+    for word in (0, *words.T):
+        state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ state >> 32) * np.uint64(0xD6E8FEB86659FD93)
+        state ^= state >> 32
+    return state
+
+
+def ranges(keys: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` equal ranges each uint64 falls in. A larger key never gets a smaller range."""
+    return ((keys >> 32) * np.uint64(count) >> 32).astype(np.int64)
+
+
+def partition(ids: pa.Array | pa.ChunkedArray, count: int) -> np.ndarray:
+    return ranges(hashes(ids, Purpose.PARTITION), count)
+
+
+def sampled(
+    ids: pa.Array | pa.ChunkedArray, fraction: float, purpose: Purpose = Purpose.SAMPLE
+) -> np.ndarray:
+    """Which ids are in a sample. A larger fraction takes all that a smaller one does."""
+    return hashes(ids, purpose) >> 11 < fraction * 2**53

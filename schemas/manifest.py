@@ -1,0 +1,61 @@
+"""manifest.json: what a build holds, and how it was made. A folder without one is not a finished build."""
+
+from typing import Any
+
+from msgspec import Struct
+
+FORMAT = "webtext"
+FORMAT_VERSION = 1
+SPLITS = ("train", "validation")
+
+
+class InputEntry(Struct, frozen=True):
+    kind: str  # reddit, urls, warc, html or text
+    name: str  # without its folder, which is nobody else's business
+    size: int
+
+
+class FileEntry(Struct, frozen=True, omit_defaults=True):
+    path: str  # below the build's folder
+    size: int
+    sha256: str
+    rows: int | None = None
+    tokens: int | None = None  # in tokens/ only, end-of-text included
+
+
+class StageEntry(Struct, frozen=True):
+    name: str
+    kept: int | None  # None for a stage that passes no verdicts
+    drops: dict[str, int]
+    counts: dict[str, int]
+    facts: dict[str, Any]
+    notes: list[str]
+    seconds: float  # of the run that did the work
+    cpu_seconds: float
+    reused: bool
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    webtext_version: str
+    key: str | None  # of the request; None if the same command, run again, could do more
+    until: str
+    sample: float
+    settings: dict[str, Any]
+    inputs: list[InputEntry]
+    stages: list[StageEntry]
+    vocab_size: int | None
+    end_of_text: int | None
+    files: list[FileEntry]
+
+    def files_in(self, folder: str, split: str = "") -> list[FileEntry]:
+        """The files of tokens/, text/, ledger/ or tokenizer/, in order."""
+        return [file for file in self.files if file.path.startswith(f"{folder}/{split}")]
+
+    @property
+    def kept(self) -> int:
+        return next(stage.kept for stage in reversed(self.stages) if stage.kept is not None)
+
+    def tokens(self, split: str = "") -> int:
+        return sum(file.tokens or 0 for file in self.files_in("tokens", split))

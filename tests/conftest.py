@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["NO_GCE_CHECK"] = "true"  # or Google's client asks the cloud metadata address who it is
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """A folder of real pages, posts and archives, which the repository does not hold."""
+    folder = Path(os.environ.get("WEBTEXT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no real data: set WEBTEXT_TEST_DATA to a folder with pages/, reddit/ and archives/")
+    return folder

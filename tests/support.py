@@ -1,0 +1,62 @@
+"""Runs stages in this process, through the engine's own functions but without Beam."""
+
+import dataclasses
+import pickle
+import time
+from collections import defaultdict
+
+import msgspec
+import pyarrow as pa
+
+from webtext.pipeline.engine import exchange, lifecycle, parts, records
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.stage import Stage, State, Step
+from webtext.pipeline.engine.task import Supervisor, run_task
+from webtext.pipeline.ids import make_id
+from webtext.schemas import tables
+from webtext.schemas.settings import Settings
+
+
+def make_build(folder, settings=None, **fields):
+    """`settings` is nested, as in TOML: {"dedup": {"threshold": 0.5}}."""
+    return Build(output=str(folder), settings=msgspec.convert(settings or {}, Settings), **fields)
+
+
+def documents(texts, **columns):
+    ids = [make_id(str(index), text) for index, text in enumerate(texts)]
+    return tables.conform(pa.table({"id": ids, "text": texts} | columns), tables.DOCUMENTS)
+
+
+def given(stage, *row_tables):
+    """A stand-in for `stage` that keeps these tables, one part each."""
+    step = Step(_keep_piece, over=lambda state: row_tables)
+    return Stage(stage, version=0, recipe=lambda build: time.time_ns(), steps=[step])
+
+
+def _keep_piece(task):
+    task.keep(task.piece)
+
+
+def run_stages(build, *stages):
+    state = State(build)
+    for stage in stages:
+        state = lifecycle.begin(state, stage, records.digest(stage.recipe(build)))
+        inboxes = defaultdict(list)
+        for step in range(len(stage.steps)):
+            orders = lifecycle.plan(state, stage, step)
+            assert set(inboxes) <= set(range(len(orders))), "rows were sent to a task that does not exist"
+            orders = [dataclasses.replace(order, inbox=inboxes[order.index]) for order in orders]
+            outcomes = [run_task(pickle.loads(pickle.dumps(order)), Supervisor()) for order in orders]
+            inboxes = defaultdict(list)
+            for sender, outcome in enumerate(outcomes):
+                for receiver, message in exchange.references(sender, outcome):
+                    inboxes[receiver].append(message)
+            state = lifecycle.close_step(state, outcomes)
+        state = lifecycle.commit(state, stage)
+    return state
+
+
+def rows(state, stage, output=records.KEPT):
+    """A stage's "kept", "ledger" or other output, as dictionaries."""
+    found = state.parts(stage, output)
+    return parts.read(found).to_pylist() if found else []

@@ -1,0 +1,1 @@
+"""The filter stage: language, quality rules, benchmark overlap and masking."""

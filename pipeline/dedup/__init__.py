@@ -1,0 +1,1 @@
+"""The dedup stage: exact copies and verified MinHash."""

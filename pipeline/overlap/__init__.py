@@ -1,0 +1,1 @@
+"""Overlap between the corpus and benchmarks: measuring it, and keeping it out."""

@@ -40,7 +40,7 @@ def _keep_piece(task):
 def run_stages(build, *stages):
     state = State(build)
     for stage in stages:
-        state = lifecycle.begin(state, stage, records.digest(stage.recipe(build)))
+        state = lifecycle.begin(state, stage)
         inboxes = defaultdict(list)
         for step in range(len(stage.steps)):
             orders = lifecycle.plan(state, stage, step)

@@ -15,11 +15,11 @@ from webtext.pipeline.engine.task import Order
 RECORD = "record"
 
 
-def begin(state: State, stage: Stage, recipe: str) -> State:
+def begin(state: State, stage: Stage) -> State:
     """Finds the stage's record, here or in a reused build, or else opens a new one."""
     build = state.build
     needs = [state.records[name].fingerprint() for name in stage.needs if name in state.records]
-    name = f"{stage.name}-{records.digest([stage.version, recipe, needs])}"
+    name = f"{stage.name}-{records.digest([stage.prepared(build).key, needs])}"
     for output in (build.output, *build.reuse):
         folder = f"{work_folder(output)}/{name}"
         record = records.load(Record, folder, RECORD)

@@ -22,12 +22,12 @@ exchange: what is sent to number `n` is received by task `n` of the next step.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
-from webtext.pipeline.engine.records import KEPT, Outcome, Record
+from webtext.pipeline.engine.records import KEPT, Outcome, Record, digest
 from webtext.pipeline.engine.task import Task
 
 
@@ -75,6 +75,10 @@ class Stage:
     # For a stage that asks the outside world: whether a record would stand if the stage ran again.
     # Such a stage keeps track of its own progress, and the engine never skips one of its tasks.
     is_final: Callable[[Build, Record], bool] | None = None
+    key: str | None = None  # stands for the version and the recipe, once `prepared` has asked for it
+
+    def prepared(self, build: Build) -> "Stage":
+        return self if self.key else replace(self, key=digest([self.version, self.recipe(build)]))
 
     def partition_count(self, state: State) -> int:
         kept = sum(part.nbytes for stage in self.needs for part in state.parts(stage))

@@ -1,0 +1,70 @@
+"""The child process in which tasks run, so that a crash or a hang costs no more than a retry."""
+
+import os
+import signal
+import struct
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+
+from webtext.pipeline.engine.task import Supervisor, run_task
+from webtext.schemas.errors import WebtextError
+
+GUARDED_ITEM = struct.Struct("q")  # kept in a file, where the parent can read it after a crash
+NO_ITEM = -1
+DEADLINE_SIGNAL = signal.SIGPROF  # unhandled, it ends a process even inside C code
+SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class _Parent(Supervisor):
+    def __init__(self, connection: Connection, item_file: int) -> None:
+        self._connection, self._item_file = connection, item_file
+        self._lock = threading.Lock()
+        self._unreported, self._reported_at = 0, 0.0
+
+    def tell(self, kind: str, content: object) -> None:
+        with self._lock:
+            self._connection.send((kind, content))
+
+    def advance(self, count: int, fraction: float | None) -> None:
+        self._unreported += count
+        if fraction == 1 or time.monotonic() - self._reported_at > SECONDS_BETWEEN_REPORTS:
+            self.tell("advance", (self._unreported, fraction))
+            self._unreported, self._reported_at = 0, time.monotonic()
+
+    def note(self, text: str) -> None:
+        self.tell("note", text)
+
+    @contextmanager
+    def guard(self, item: int, seconds: float) -> Iterator[None]:
+        os.pwrite(self._item_file, GUARDED_ITEM.pack(item), 0)
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # CPU time, so a busy machine loses no page
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            os.pwrite(self._item_file, GUARDED_ITEM.pack(NO_ITEM), 0)
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)  # the parent holds the other end, and never writes
+    os._exit(1)
+
+
+def serve(socket: int, item_file: int) -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    connection = Connection(socket)
+    parent = _Parent(connection, item_file)
+    while True:
+        try:
+            outcome = run_task(connection.recv(), parent)
+            parent.advance(0, 1)
+            parent.tell("done", outcome)
+        except (WebtextError, OSError) as error:
+            parent.tell("failed", error)
+        except Exception:
+            parent.tell("failed", RuntimeError(f"a task failed:\n{traceback.format_exc()}"))

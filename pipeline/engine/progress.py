@@ -1,0 +1,17 @@
+"""What the engine tells whoever is watching."""
+
+from webtext.pipeline.engine.records import Record
+from webtext.pipeline.engine.stage import Stage
+
+
+class Progress:
+    """Ignores it all. Calls come from several threads."""
+
+    def step_started(self, stage: Stage, step: int, tasks: int) -> None: ...
+
+    def advance(self, task: int, count: int, fraction: float | None) -> None:
+        """A task did `count` more of the stage's unit, and `fraction` of its piece in all."""
+
+    def note(self, text: str) -> None: ...
+
+    def stage_finished(self, record: Record) -> None: ...

@@ -1,0 +1,183 @@
+"""A stage as a Beam transform.
+
+One element, the `State`, runs through the whole job. For each step it fans out into orders, a GroupByKey
+deals the orders and the last step's messages to workers, and a second one gathers the outcomes:
+
+    state -> plan -> GroupByKey -> tasks -> GroupByKey -> state
+                        ^            |
+             messages --+            +--> messages
+
+Keys and partition counts are worked out as the job runs, so one graph serves a whole build, fresh or resumed.
+"""
+
+import copy
+import dataclasses
+import functools
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+from apache_beam.transforms.window import GlobalWindows
+from msgspec.structs import replace
+
+from webtext.pipeline.engine import exchange, lifecycle, storage
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.pool import Pool
+from webtext.pipeline.engine.records import SPILL, Outcome
+from webtext.pipeline.engine.stage import Stage, State
+from webtext.pipeline.engine.task import Order
+
+_STATE = -1  # the key under which the state travels beside the orders
+_MESSAGES = "messages"
+_Keyed = tuple[int, Any]
+
+# By run id: the pool that a driver in this process lent, and the first error, before Beam rewords it.
+lent_pools: dict[str, Pool] = {}
+failures: dict[str, BaseException] = {}
+
+
+class RunStage(beam.PTransform):
+    """From a PCollection of one `State` to the same, with this stage's record added."""
+
+    def __init__(self, stage: Stage, build: Build) -> None:
+        super().__init__(stage.name.capitalize())
+        self.stage, self.clustered = stage.prepared(build), build.clustered
+
+    def expand(self, states: beam.PCollection) -> beam.PCollection:
+        states |= "Begin" >> beam.Map(_begin, self.stage)
+        messages = None
+        for index, step in enumerate(self.stage.steps):
+            label = f"{index + 1} {getattr(step.work, 'func', step.work).__name__.strip('_')}"
+            mail = states | f"{label}: plan" >> beam.FlatMap(_plan, self.stage, index)
+            if messages is not None:
+                mail = (mail, messages) | f"{label}: add messages" >> beam.Flatten()
+            work = beam.ParDo(_RunTasks(step.memory_gb))
+            if self.clustered and step.memory_gb:
+                work = work.with_resource_hints(min_ram=f"{step.memory_gb}GB")
+            done = (
+                mail
+                | f"{label}: deal" >> beam.GroupByKey()
+                | label >> work.with_outputs(_MESSAGES, main="results")
+            )
+            messages = done[_MESSAGES] | f"{label}: send" >> beam.Map(_as_keyed)
+            states = (
+                done.results | f"{label}: gather" >> beam.GroupByKey() | f"{label}: close" >> beam.Map(_close)
+            )
+        return states | "Commit" >> beam.Map(_commit, self.stage)
+
+
+@functools.cache
+def _worker_pool() -> Pool:
+    return Pool(256)  # the runner decides how many threads ask for a child
+
+
+@contextmanager
+def _working_on(build: Build) -> Iterator[Pool]:
+    storage.configure(build.storage_options)
+    try:
+        yield lent_pools.get(build.run_id) or _worker_pool()
+    except Exception as error:
+        failures.setdefault(build.run_id, copy.copy(error).with_traceback(error.__traceback__))
+        raise
+
+
+def _as_keyed(element: Any) -> _Keyed:
+    return element
+
+
+def _begin(state: Any, stage: Stage) -> Any:
+    with _working_on(state.build):
+        return lifecycle.begin(state, stage)
+
+
+def _plan(state: Any, stage: Stage, step: int) -> Iterator[_Keyed]:
+    with _working_on(state.build) as pool:
+        orders = lifecycle.plan(state, stage, step)
+        if not state.current.reused:
+            pool.progress.step_started(stage, step, len(orders))
+    yield _STATE, state
+    yield from enumerate(orders)
+
+
+def _close(group: tuple[int, Iterable[Any]]) -> Any:
+    results = dict(group[1])
+    state: State = results.pop(_STATE)
+    return lifecycle.close_step(state, [results[index] for index in range(len(results))])
+
+
+def _commit(state: Any, stage: Stage) -> Any:
+    with _working_on(state.build) as pool:
+        state = lifecycle.commit(state, stage)
+        pool.progress.stage_finished(state.current)
+        return state
+
+
+class _RunTasks(beam.DoFn):
+    """Hands each order, with its messages, to a child process."""
+
+    def __init__(self, memory_gb: int | None) -> None:
+        self._memory_gb = memory_gb
+
+    def start_bundle(self) -> None:
+        self._running: dict[Future[Outcome], Order] = {}
+
+    def process(self, group: tuple[int, Iterable[Any]]) -> Iterator[_Keyed]:
+        index, mail = group
+        if index == _STATE:
+            yield from ((0, (_STATE, state)) for state in mail)
+            return
+        with tempfile.TemporaryDirectory(prefix="webtext-") as folder:
+            order = _open_mail(mail, folder)
+            with _working_on(order.build) as pool:
+                self._running[pool.submit(order)] = order
+            # A cluster spreads bundles over its workers. Locally this one bundle keeps them all busy.
+            yield from self._collect(leave=0 if order.build.clustered else self._fit(order.build.workers) - 1)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        for result in self._collect(leave=0):
+            if isinstance(result, beam.TaggedOutput):
+                yield beam.TaggedOutput(result.tag, GlobalWindows.windowed_value(result.value))
+            else:
+                yield GlobalWindows.windowed_value(result)
+
+    def _fit(self, workers: int) -> int:
+        """How many tasks to have under way: one for each worker and one waiting, if memory allows."""
+        if self._memory_gb is None:
+            return workers + 1
+        memory_gb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
+        return max(1, min(workers + 1, memory_gb // self._memory_gb))
+
+    def _collect(self, leave: int) -> Iterator[Any]:
+        while len(self._running) > leave:
+            future = wait(self._running, return_when=FIRST_COMPLETED).done.pop()
+            order = self._running.pop(future)
+            with _working_on(order.build):
+                outcome = future.result()
+            for reason, count in outcome.drops.items():
+                Metrics.counter(f"webtext.{order.stage}", reason).inc(count)
+            for receiver, message in exchange.references(order.index, outcome):
+                carried = next(exchange.with_batches([message])) if order.spill_folder else message
+                yield beam.TaggedOutput(_MESSAGES, (receiver, tuple(carried)))
+            parts = [part for part in outcome.parts if part.output != SPILL]
+            yield 0, (order.index, replace(outcome, parts=parts, sent=[]))
+
+
+def _open_mail(mail: Iterable[Any], folder: str) -> Order:
+    """The order among a task's mail, with the rest as its inbox. Carried batches are set down in `folder`."""
+    order, inbox = None, []
+    with open(f"{folder}/inbox", "wb") as file:
+        for item in mail:
+            if isinstance(item, Order):
+                order = item
+            else:
+                message = exchange.Message(*item)
+                inbox.append(
+                    exchange.set_down(message, file) if isinstance(message.place, bytes) else message
+                )
+    assert order is not None, "rows were sent to a task that the step does not have"
+    return dataclasses.replace(order, inbox=inbox, spill_folder=folder if order.build.clustered else None)

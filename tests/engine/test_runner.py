@@ -1,0 +1,52 @@
+import pytest
+from engine import toy_stages as toys
+from support import make_build
+
+from webtext.pipeline.engine import parts
+from webtext.pipeline.engine.runner import run_job
+from webtext.pipeline.engine.stage import Step
+from webtext.schemas.errors import InputError, WebtextError
+
+SENT = [*range(20, 30), *range(20)]
+SHUFFLED = [number for receiver in range(3) for number in SENT if number % 3 == receiver]
+
+
+def kept(records):
+    return parts.read(records["toy"].of("kept"))["number"].to_pylist()
+
+
+def runs(folder):
+    return len((folder / "runs.log").read_text().split())
+
+
+@pytest.mark.parametrize("clustered", [False, True], ids=["references", "batches"])
+def test_both_forms_of_the_exchange_deliver_in_order_of_sender(tmp_path, clustered):
+    assert kept(run_job(make_build(tmp_path, workers=2, clustered=clustered), [toys.SHUFFLE])) == SHUFFLED
+
+
+@pytest.mark.parametrize(("clustered", "sender_runs"), [(False, 3), (True, 6)])
+def test_a_failed_stage_resumes_and_a_finished_one_is_reused(tmp_path, clustered, sender_runs):
+    (tmp_path / "fail").touch()
+    with pytest.raises(InputError, match=r"^told to fail$"):
+        run_job(make_build(tmp_path, clustered=clustered), [toys.SHUFFLE])
+    (tmp_path / "fail").unlink()
+    for reused in (False, True):
+        records = run_job(make_build(tmp_path, clustered=clustered), [toys.SHUFFLE])
+        assert (kept(records), records["toy"].reused, runs(tmp_path)) == (SHUFFLED, reused, sender_runs)
+
+
+def test_only_an_item_that_hangs_or_keeps_crashing_is_given_up(tmp_path):
+    step = Step(toys.guarded_items, over=toys.over(["fine", "killed once", "crashes", "hangs", "last"]))
+    facts = run_job(make_build(tmp_path), [toys.stage(step)])["toy"].facts
+    assert facts == {
+        "fine": "done",
+        "killed once": "done",
+        "crashes": "crash",
+        "hangs": "timeout",
+        "last": "done",
+    }
+
+
+def test_a_task_that_always_dies_ends_the_job_with_the_cause(tmp_path):
+    with pytest.raises(WebtextError, match="died 3 times in toy: it was killed"):
+        run_job(make_build(tmp_path), [toys.DYING])

@@ -1,0 +1,63 @@
+"""Small stages for testing the engine. They are in a module so that child processes can import them."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from webtext.pipeline.engine.stage import Stage, Step, once
+from webtext.schemas.errors import InputError
+
+NUMBERS = pa.schema([("number", pa.int64())])
+
+
+def stage(*steps, name="toy", recipe=None, **fields):
+    return Stage(name, version=1, recipe=lambda build: recipe, steps=steps, **fields)
+
+
+def over(*pieces):
+    return lambda state: pieces
+
+
+def log_run(task):
+    with open(Path(task.build.output, "runs.log"), "a") as log:
+        print(task.piece, file=log)
+
+
+def send_numbers(task):
+    log_run(task)
+    numbers = np.arange(task.piece, task.piece + 10)
+    task.send(numbers % 3, pa.table({"number": numbers}))
+
+
+def keep_received(task):
+    if Path(task.build.output, "fail").exists():
+        raise InputError("told to fail")
+    task.keep(task.receive(NUMBERS))
+
+
+def guarded_items(task):
+    for item, behaviour in enumerate(task.piece):
+        if item in task.casualties:
+            task.record(behaviour, task.casualties[item])
+            continue
+        with task.guard(item, 0.3):
+            flag = Path(task.build.output, "killed")
+            if behaviour == "killed once" and not flag.exists():
+                flag.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            if behaviour == "crashes":
+                os.kill(os.getpid(), signal.SIGSEGV)
+            if behaviour == "hangs":
+                sum(range(10**12))
+        task.record(behaviour, "done")
+
+
+def die(task):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+SHUFFLE = stage(Step(send_numbers, over=over(20, 0, 10)), Step(keep_received, over=over(0, 1, 2)))
+DYING = stage(Step(die, over=once))

@@ -1,0 +1,1 @@
+"""The links stage: posts and URL lists become one row for each distinct link."""

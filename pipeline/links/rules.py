@@ -1,0 +1,76 @@
+"""The rules that judge a URL by itself. The crawler asks them again at every redirect."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from webtext.pipeline.engine import storage
+from webtext.pipeline.links import urls
+from webtext.pipeline.links.blocklists import BLOCKED_DOMAINS, BLOCKED_EXTENSIONS
+from webtext.schemas.errors import UsageError
+from webtext.schemas.reasons.links import LinkReason
+from webtext.schemas.settings.links import LinksSettings
+
+
+class LinkRules:
+    """Of the listed domains that a host lies in, the narrowest decides."""
+
+    def __init__(self, settings: LinksSettings) -> None:
+        only = dict.fromkeys(_domains("only_domains", settings.only_domains))
+        self._otherwise = LinkReason.BLOCKED_DOMAIN if settings.only_domains else None
+        self._domains: dict[str, LinkReason | None] = {
+            **BLOCKED_DOMAINS,
+            **only,
+            **dict.fromkeys(_domains("allow_domains", settings.allow_domains)),
+            **dict.fromkeys(_domains("block_domains", settings.block_domains), LinkReason.BLOCKED_DOMAIN),
+        }
+        self._judge_host = lru_cache(1 << 16)(self._look_up)
+
+    def verdict(self, spelling: str) -> LinkReason | None:
+        """Why not to fetch this URL, if there is a reason."""
+        url = urls.canonical(spelling)
+        return self.verdict_on_canonical(url) if url else LinkReason.INVALID_URL
+
+    def verdict_on_canonical(self, url: str) -> LinkReason | None:
+        host, path = urls.host_and_path(url)
+        if reason := self._judge_host(host):
+            return reason
+        return LinkReason.FILE_TYPE if path.rpartition(".")[2].lower() in BLOCKED_EXTENSIONS else None
+
+    def _look_up(self, host: str) -> LinkReason | None:
+        while host:
+            if host in self._domains:
+                return self._domains[host]
+            host = host.partition(".")[2]
+        return self._otherwise
+
+
+def list_files(settings: LinksSettings) -> list[storage.File]:
+    """The files that the settings name, for a recipe."""
+    lists = (settings.block_subreddits, settings.only_subreddits)
+    domain_lists = (settings.block_domains, settings.allow_domains, settings.only_domains)
+    return [_file(entry) for entries in (*lists, *domain_lists) for entry in entries if entry.startswith("@")]
+
+
+def names(entries: Iterable[str]) -> Iterator[str]:
+    """The entries of a list in the settings, with the lines of the file in place of each "@PATH"."""
+    for entry in entries:
+        if entry.startswith("@"):
+            lines = storage.read_bytes(_file(entry).path).decode("utf-8-sig").splitlines()
+            yield from filter(None, (line.partition("#")[0].strip() for line in lines))
+        else:
+            yield entry.strip()
+
+
+def _file(entry: str) -> storage.File:
+    try:
+        return storage.describe(storage.absolute(entry[1:]))
+    except FileNotFoundError:
+        raise UsageError(f"the links settings name {entry[1:]}, which does not exist") from None
+
+
+def _domains(setting: str, entries: Iterable[str]) -> Iterator[str]:
+    for name in names(entries):
+        bare = name.rpartition("://")[2].removesuffix("/").lstrip("*.")
+        if not (domain := urls.canonical_host(bare)):
+            raise UsageError(f"links.{setting} holds {urls.identify(name)[1]!r}, which is not a domain")
+        yield domain

@@ -1,0 +1,152 @@
+"""One spelling for each URL, and the id that all its spellings share.
+
+>>> canonical("HTTPS://Example.com:443/a/../b?x=1&amp;utm_source=feed#top")
+'https://example.com/b?x=1'
+"""
+
+import ipaddress
+import re
+from functools import cache, lru_cache
+from typing import Any
+from urllib.parse import quote, unquote
+
+from webtext.pipeline.ids import make_id
+
+MAX_URL_LENGTH = 8192  # servers refuse longer ones
+SHOWN_LENGTH = 300  # of a link that is no URL, in the ledger
+
+# Only those that never choose the page. `ref`, `source` and `s` sometimes do.
+_TRACKING = re.compile(
+    r"(?:utm_\w*|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|twclid|ttclid|igshid|srsltid"
+    r"|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|__twitter_impression|ref_src|wt\.mc_id)(?:=|$)",
+    re.IGNORECASE,
+)
+# Most links are already canonical, and this one match shows it.
+_PLAIN = re.compile(r"https?://(?:[a-z0-9-]++\.)++[a-z]++(?:/(?!\.)[A-Za-z0-9_~.,:@!$'()*+=-]*+)++").fullmatch
+_PARTS = re.compile(
+    r"(?:(?P<scheme>https?):[/\\]+|//|(?![^/?#]*@))(?:[^/\\?#]*@)?"
+    r"(?P<host>\[[^\]/]*\]|[^/\\?#:@]+)(?::(?P<port>[0-9]{0,5}))?"
+    r"(?P<path>[/\\][^?#]*)?(?:\?(?P<query>[^#]*))?(?:#.*)?",
+    re.IGNORECASE,
+)
+_HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
+_TO_RESPELL = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9_~.,:;@!$&'()*+=/?\[\]-]")
+_ENTITY = re.compile(r"&(?:amp;)+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_USER = re.compile(r"^(\s*(?:[A-Za-z][A-Za-z0-9+.-]*:)?//)[^/?#]*@")
+_BEFORE_LAST_AT = re.compile(r"^([A-Za-z][A-Za-z0-9+.-]*://)?.*@")
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def canonical(spelling: str) -> str | None:
+    """The URL to request: ASCII, with no user name, password or fragment. None if it is no web address."""
+    if len(spelling) > MAX_URL_LENGTH:
+        return None
+    if _PLAIN(spelling):
+        return spelling
+    spelling = spelling.strip()
+    if "&" in spelling:  # Reddit escapes these three, and people paste links that were escaped before
+        spelling = _ENTITY.sub("&", spelling).replace("&lt;", "<").replace("&gt;", ">")
+    parts = None if _CONTROL.search(spelling) else _PARTS.fullmatch(spelling)
+    if not parts:
+        return None
+    scheme, host, port, path, query = parts.groups("")
+    host = canonical_host(host)
+    if not host or (port and not 0 < int(port) < 65536):
+        return None
+    if not scheme and not (port or "." in host or host == "localhost"):
+        return None  # a bare word
+    scheme = scheme.lower() or ("https" if port == "443" else "http")
+    if port and int(port) != _DEFAULT_PORTS[scheme]:
+        host = f"{host}:{int(port)}"
+    path = _without_dot_segments(_TO_RESPELL.sub(_respell, path.replace("\\", "/"))) or "/"
+    if query:
+        fields = _TO_RESPELL.sub(_respell, query).split("&")
+        query = "&".join([field for field in fields if field and not _TRACKING.match(field)])
+    url = f"{scheme}://{host}{path}?{query}" if query else f"{scheme}://{host}{path}"
+    return url if len(url) <= MAX_URL_LENGTH else None
+
+
+def identify(spelling: str) -> tuple[str, str, bool]:
+    """A link's id, its URL as the ledger shows it, and whether that is a web address."""
+    if url := canonical(spelling):
+        return make_id(url.partition("//")[2]), url, True  # http and https are one link
+    shown = _BEFORE_LAST_AT.sub(r"\1[removed]@", _CONTROL.sub("\ufffd", spelling.strip()))
+    return make_id("invalid", shown), shown[:SHOWN_LENGTH], False
+
+
+def link_id(spelling: str) -> str:
+    return identify(spelling)[0]
+
+
+def without_credentials(url: str) -> str:
+    """`url` as it is spelt, less any user name and password."""
+    return _USER.sub(r"\1", url) if "@" in url else url
+
+
+@lru_cache(1 << 16)
+def canonical_host(host: str) -> str | None:
+    """Lower case and ASCII, with no final dot. None if it can't be a host."""
+    try:
+        if host.startswith("["):
+            return None if "%" in host else f"[{ipaddress.IPv6Address(host[1:-1]).compressed}]"
+        host = unquote(host)
+        if not host.isascii():
+            import idna
+
+            labels = idna.uts46_remap(host, std3_rules=False).split(".")
+            host = ".".join(
+                label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
+            )
+    except ValueError:
+        return None
+    host = host.lower().removesuffix(".")
+    return host if len(host) < 254 and _HOST.fullmatch(host) else None
+
+
+def host_and_path(url: str) -> tuple[str, str]:
+    """Of a canonical URL, without port and query. An IPv6 address keeps its brackets."""
+    _, _, host, path = url.split("/", 3)
+    if ":" in host and not host.endswith("]"):
+        host = host.rpartition(":")[0]
+    return host, "/" + path.partition("?")[0]
+
+
+@lru_cache(1 << 16)
+def registrable_domain(host: str) -> str:
+    """What one owner registered: `bbc.co.uk` for `news.bbc.co.uk`, and `blogspot.com` for all its blogs.
+
+    An IP address, or a name with nothing below a public suffix, is its own domain.
+    """
+    host = host.lower().removesuffix(".")
+    if ":" in host or not host.rpartition(".")[2][:1].isalpha():
+        return host
+    return _public_suffixes().privatesuffix(host) or host
+
+
+@cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList(only_icann=True)  # a hosting platform's sites share its servers
+
+
+def _respell(match: re.Match[str]) -> str:
+    """Escapes what a URL can't hold, and unescapes what never needs it (RFC 3986, 6.2.2)."""
+    text = match[0]
+    return quote(bytes.fromhex(text[1:]) if len(text) == 3 else text, safe="")
+
+
+def _without_dot_segments(path: str) -> str:
+    if "/." not in path:
+        return path
+    kept: list[str] = []
+    segments = path.split("/")[1:]
+    for segment in segments:
+        if segment == "..":
+            del kept[-1:]
+        elif segment != ".":
+            kept.append(segment)
+    if segments[-1] in (".", ".."):
+        kept.append("")
+    return "/" + "/".join(kept)

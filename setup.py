@@ -8,7 +8,7 @@ setup(
     package_dir={"webtext": "webtext"} | {f"webtext.{folder}": folder for folder in FOLDERS},
     packages=[
         "webtext",
-        "webtext.commands",
+        *(f"webtext.{package}" for package in find_packages("webtext", exclude=[f"{f}*" for f in FOLDERS])),
         *(f"webtext.{folder}" for folder in FOLDERS),
         *(f"webtext.{folder}.{package}" for folder in FOLDERS for package in find_packages(folder)),
     ],

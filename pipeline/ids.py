@@ -31,16 +31,8 @@ def make_id(*fields: str | bytes) -> str:
 
 def hashes(ids: pa.Array | pa.ChunkedArray, purpose: Purpose, seed: int = 0) -> np.ndarray:
     """A uniform uint64 for each id."""
-    if not len(ids):
-        return np.empty(0, np.uint64)
-    fixed = (
-        pa.chunked_array([ids] if isinstance(ids, pa.Array) else ids)
-        .cast(pa.binary(ID_LENGTH))
-        .combine_chunks()
-    )
-    words = np.frombuffer(fixed.buffers()[1], "<u8", len(fixed) * 3, fixed.offset * ID_LENGTH).reshape(-1, 3)
-    state = np.full(len(fixed), seed << 8 | purpose, np.uint64)
-    for word in (0, *words.T):
+    state = np.full(len(ids), seed << 8 | purpose, np.uint64)
+    for word in (0, *_characters(ids).view("<u8").T):
         state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ state >> 32) * np.uint64(0xD6E8FEB86659FD93)
         state ^= state >> 32
@@ -61,3 +53,19 @@ def sampled(
 ) -> np.ndarray:
     """Which ids are in a sample. A larger fraction takes all that a smaller one does."""
     return hashes(ids, purpose) >> 11 < fraction * 2**53
+
+
+def sort_keys(ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """A uniform uint64 for each id, which grows with the id: its first 16 digits."""
+    digits = _characters(ids)[:, :16].tobytes().decode()
+    return np.frombuffer(bytes.fromhex(digits), ">u8").astype(np.uint64)
+
+
+def _characters(ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """One row of ASCII bytes for each id."""
+    fixed = pa.chunked_array([ids] if isinstance(ids, pa.Array) else ids).cast(pa.binary(ID_LENGTH))
+    fixed = fixed.combine_chunks()
+    data = np.frombuffer(
+        fixed.buffers()[1] or b"", np.uint8, len(fixed) * ID_LENGTH, fixed.offset * ID_LENGTH
+    )
+    return data.reshape(-1, ID_LENGTH)

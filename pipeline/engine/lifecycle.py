@@ -72,15 +72,24 @@ def commit(state: State, stage: Stage) -> State:
     record.final = stage.is_final is None or stage.is_final(state.build, record)
     records.save(record, record.folder, RECORD)
     if not state.build.clustered:  # a cluster may yet run a step again, to replace what a lost worker held
-        sweep(record.folder, [record])
+        _sweep(record.folder, [record])
     return dataclasses.replace(_with_record(state, record), previous=())
 
 
-def sweep(folder: str, wanted: Sequence[Record]) -> None:
-    """Removes all below `folder` but these records and their parts."""
+def tidy(folder: str, done: Sequence[Record]) -> None:
+    """After a build, removes what its stages left in the work folder on earlier runs, and their scratch.
+
+    Stages that it did not reach keep their work: `--until links` must not cost the next run its dedup.
+    """
+    _sweep(folder, done, prefixes=("run-", *(f"{record.stage}-" for record in done)))
+
+
+def _sweep(folder: str, wanted: Sequence[Record], prefixes: Sequence[str] = ("",)) -> None:
+    """Removes all below `folder` that starts with one of `prefixes`, except these records and their parts."""
+    starts = tuple(f"{folder}/{prefix}" for prefix in prefixes)
     paths = {f"{record.folder}/{RECORD}.json" for record in wanted}
     paths |= {part.path for record in wanted for part in record.parts}
-    storage.remove(file.path for file in storage.list_files(folder) if file.path not in paths)
+    storage.remove(path for path in storage.walk(folder) if path.startswith(starts) and path not in paths)
     storage.remove_empty_folders(folder)
 
 

@@ -27,6 +27,10 @@ class Part(Struct, frozen=True):
     def path(self) -> str:
         return f"{self.folder}/{self.name}"
 
+    def schema(self) -> pa.Schema:
+        with storage.open_file(self.path) as file:
+            return pa.ipc.open_file(file).schema
+
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The rows, as they were written. Columns not asked for are not decompressed."""
         with storage.open_file(self.path) as file:

@@ -16,6 +16,7 @@ KEPT = "kept"  # the links or documents that go on to the next stage
 LEDGER = "ledger"  # the dropped ones
 SAMPLES = "samples"  # the start of a few dropped texts
 SPILL = "spill"  # what a task sent through the exchange
+FILES = "files"  # those that move into the build's folder at the end, under their own names
 
 MAX_NOTES = 20
 

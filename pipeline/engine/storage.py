@@ -78,6 +78,13 @@ def list_files(folder: str) -> list[File]:
     return sorted(files)
 
 
+def walk(folder: str) -> Iterator[str]:
+    """The paths of the files below `folder`, as they are found."""
+    if is_remote(folder):
+        return (file.path for file in list_files(folder))
+    return (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
+
+
 def open_file(path: str) -> BinaryIO:
     """The stored bytes, seekable."""
     return _store(path).open(path, compression_type="uncompressed") if is_remote(path) else open(path, "rb")

@@ -1,0 +1,1 @@
+"""The end of every build: the ledger, the card, the report, and the swap that makes them public."""

@@ -1,0 +1,82 @@
+"""The dataset card: README.md, with the front matter that `datasets.load_dataset` follows."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from webtext.pipeline.publish import funnel
+from webtext.schemas.manifest import SPLITS, Manifest
+
+MAX_INPUTS = 50
+
+
+def render(manifest: Manifest) -> str:
+    sections = [
+        _front_matter(manifest),
+        "# A webtext corpus",
+        f"Built by webtext {manifest.webtext_version}, through its `{manifest.until}` stage"
+        + (f", from a {manifest.sample:g} sample of its inputs." if manifest.sample < 1 else ".")
+        + " The texts belong to their authors.",
+        *_contents(manifest),
+        "## Sources",
+        _table(["Kind", "File", "Bytes"], _sources(manifest)),
+        "## What was dropped",
+        "`ledger/` has one row for each link or document, kept or not.",
+        _table(["Stage", "Reason", "Count", "Meaning"], _verdicts(manifest)),
+        "## Settings",
+        "\n".join(f"    {line}" for line in json.dumps(manifest.settings, indent=2).splitlines()),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _front_matter(manifest: Manifest) -> str:
+    lines = []
+    for folder in filter(manifest.files_in, ("tokens", "text")):
+        lines += [f"- config_name: {folder}", *([] if lines else ["  default: true"]), "  data_files:"]
+        for split in SPLITS:
+            if manifest.files_in(folder, split):
+                lines += [f"  - split: {split}", f"    path: {folder}/{split}-*.parquet"]
+    return "\n".join(["---", "configs:", *lines, "---"]) if lines else ""
+
+
+def _contents(manifest: Manifest) -> list[str]:
+    if not manifest.files_in("text"):
+        return []
+    rows = [
+        (split, sum(file.rows or 0 for file in files), manifest.tokens(split) or "", len(files))
+        for split in SPLITS
+        if (files := manifest.files_in("text", split))
+    ]
+    about = "`text/` holds the documents, shuffled."
+    if manifest.tokens():
+        about += (
+            f" `tokens/` holds the same rows as `input_ids`, each ending with id {manifest.end_of_text}."
+            f" `tokenizer/` has the vocabulary of {manifest.vocab_size:,} tokens."
+        )
+    return ["## Contents", about, _table(["Split", "Documents", "Tokens", "Shards"], rows)]
+
+
+def _sources(manifest: Manifest) -> Iterable[Sequence[object]]:
+    yield from ((entry.kind, entry.name, entry.size) for entry in manifest.inputs[:MAX_INPUTS])
+    if rest := manifest.inputs[MAX_INPUTS:]:
+        yield "", f"{len(rest):,} more, listed in the manifest", sum(entry.size for entry in rest)
+
+
+def _verdicts(manifest: Manifest) -> Iterable[Sequence[object]]:
+    for level in funnel.levels(manifest):
+        yield from ((level.stage, *drop) for drop in level.drops)
+        yield level.stage, "kept", level.kept, f"The {level.unit} that went on"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *([_cell(value) for value in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(value: object) -> str:
+    """A value that Markdown shows as it is, whatever a file was named."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    text = "".join(" " if unicodedata.category(char)[0] == "C" else char for char in str(value))
+    return re.sub(r"[\\`*\[\]<>|&~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

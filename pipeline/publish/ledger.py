@@ -1,0 +1,59 @@
+"""Gathers every verdict into ledger files, sorted by id so that one row is quick to find."""
+
+import math
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from webtext.pipeline.engine import records
+from webtext.pipeline.engine.parts import Part, bundle
+from webtext.pipeline.engine.stage import State
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.ids import ranges, sort_keys
+from webtext.pipeline.shards import parquet
+from webtext.schemas import tables
+from webtext.schemas.reasons import KEPT
+
+ROWS_PER_FILE = 500_000
+ROWS_PER_GROUP = 20_000
+
+
+class Verdicts(NamedTuple):
+    parts: list[Part]
+    stage: str  # the last one, which the kept rows name
+    files: int
+
+
+def verdicts(until: str, state: State) -> list[Verdicts]:
+    parts = _parts(state)
+    return [Verdicts(piece, until, len(files(state))) for piece in bundle(parts)]
+
+
+def files(state: State) -> range:
+    return range(max(1, math.ceil(sum(part.rows for part in _parts(state)) / ROWS_PER_FILE)))
+
+
+def _parts(state: State) -> list[Part]:
+    *stages, _ = state.records.values()
+    return [part for stage in stages for part in stage.of(records.LEDGER)] + stages[-1].of(records.KEPT)
+
+
+def deal(task: Task[Verdicts]) -> None:
+    parts, stage, file_count = task.piece
+    for part in parts:
+        for rows in part.batches([name for name in part.schema().names if name in tables.LEDGER.names]):
+            if part.output == records.KEPT:
+                rows = rows.append_column("stage", pa.repeat(stage, len(rows)))
+                rows = rows.append_column("reason", pa.repeat(KEPT, len(rows)))
+            task.send(ranges(sort_keys(rows["id"]), file_count), tables.conform(rows, tables.LEDGER))
+
+
+def write(task: Task[int], output: str) -> pa.Table:
+    """Writes one ledger file as a part of `output`, and returns its rows."""
+    rows = task.receive(tables.LEDGER).sort_by("id")
+    name = f"ledger/part-{task.index:05d}-of-{task.count:05d}.parquet"
+    with task.create(output, name) as file, parquet.open_writer(file, tables.LEDGER) as writer:
+        writer.write_table(rows, ROWS_PER_GROUP)
+        file.rows = len(rows)
+    task.advance(len(rows))
+    return rows

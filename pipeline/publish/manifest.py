@@ -1,0 +1,69 @@
+"""Describes a build from its stages' records."""
+
+from importlib.metadata import version
+
+from webtext.pipeline.engine.build import Inputs
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.records import FILES, Record
+from webtext.pipeline.engine.stage import State
+from webtext.schemas.configuration import publishable
+from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
+
+
+def published_parts(state: State) -> list[Part]:
+    return state.parts("vocab", "tokenizer") + [
+        part for record in state.records.values() for part in record.of(FILES)
+    ]
+
+
+def describe(state: State, until: str, key: str) -> Manifest:
+    *stages, _ = state.records.values()
+    vocab = state.records["vocab"].facts if "vocab" in state.records else {}
+    tokens = state.records["shards"].facts if "shards" in state.records else {}
+    return Manifest(
+        webtext_version=version("webtext"),
+        key=key if all(stage.final for stage in stages) else None,
+        until=until,
+        sample=state.build.sample,
+        settings=publishable(state.build.settings),
+        inputs=_inputs(state.build.inputs),
+        stages=[_stage(stage) for stage in stages],
+        vocab_size=vocab.get("vocab_size"),
+        end_of_text=vocab.get("end_of_text"),
+        files=[
+            FileEntry(
+                part.name,
+                part.size,
+                part.sha256,
+                rows=part.rows if part.name.endswith(".parquet") else None,
+                tokens=tokens.get(part.name),
+            )
+            for part in sorted(published_parts(state), key=lambda part: part.name)
+        ],
+    )
+
+
+def _inputs(inputs: Inputs) -> list[InputEntry]:
+    entries = [
+        InputEntry(kind, file.name, file.size)
+        for kind in ("reddit", "urls", "warc", "text")
+        for file in getattr(inputs, kind)
+    ]
+    if inputs.html:  # there may be a million, and the ledger names each
+        size = sum(page.file.size for page in inputs.html)
+        entries.append(InputEntry("html", f"{len(inputs.html):,} files", size))
+    return entries
+
+
+def _stage(record: Record) -> StageEntry:
+    return StageEntry(
+        name=record.stage,
+        kept=None if record.stage == "vocab" else record.kept,
+        drops=dict(sorted(record.drops.items(), key=lambda drop: (-drop[1], drop[0]))),
+        counts=record.counts,
+        facts={} if record.stage == "shards" else record.facts,  # those are with their files
+        notes=record.notes,
+        seconds=round(record.seconds, 2),
+        cpu_seconds=round(record.cpu_seconds, 2),
+        reused=record.reused,
+    )

@@ -1,0 +1,1 @@
+"""The shards stage: shuffle, split, encode and write."""

@@ -1,0 +1,68 @@
+"""Finds the files that the user named."""
+
+import os
+from collections.abc import Iterable
+
+from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.build import HtmlFile, Inputs, crawl_folder
+from webtext.pipeline.engine.storage import File
+from webtext.schemas.errors import UsageError
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+HTML_ENDINGS = (".html", ".htm", ".xhtml")
+
+
+def find_inputs(
+    output: str, *, reddit: Paths = (), urls: Paths = (), warc: Paths = (), html: Paths = (), text: Paths = ()
+) -> Inputs:
+    """Each path is a file, a folder or a glob pattern. A file that is named twice is read once."""
+
+    def files(option: str, paths: Paths) -> tuple[File, ...]:
+        found = {file for path in each_path(paths) for file, _ in _find(option, path, output)}
+        return tuple(sorted(found))
+
+    pages = {file: name for path in each_path(html) for file, name in _find("html", path, output)}
+    inputs = Inputs(
+        reddit=files("reddit", reddit),
+        urls=files("urls", urls),
+        warc=files("warc", warc),
+        html=tuple(sorted(HtmlFile(*page) for page in pages.items())),
+        text=files("text", text),
+    )
+    if not any(inputs):
+        raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
+    return inputs
+
+
+def each_path(paths: Paths) -> list[str]:
+    return [storage.absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _find(option: str, path: str, output: str) -> list[tuple[File, str]]:
+    """The files, each with its name below the folder that was given."""
+    if storage.exists(path) or (os.path.exists(path) and not os.path.isdir(path)):
+        found = [(storage.describe(path), os.path.basename(path))]
+        if _is_replaced(path, output):
+            raise UsageError(f"--{option} {path} lies in the output folder, where the build would replace it")
+        return found
+    if below := storage.list_files(path):
+        found = [(file, file.path.removeprefix(f"{path}/")) for file in below]
+        found = [(file, name) for file, name in found if "/." not in f"/{name}"]  # hidden, as from a glob
+        if option == "html":
+            found = [(file, name) for file, name in found if name.lower().endswith(HTML_ENDINGS)]
+    else:
+        found = [(file, file.name) for file in storage.match(path)]
+    inputs = [(file, name) for file, name in found if not _is_replaced(file.path, output)]
+    if not inputs:
+        where = " outside the output folder" if found else ""
+        raise UsageError(f"--{option} {path} matches no {'HTML ' if option == 'html' else ''}file{where}")
+    return inputs
+
+
+def _is_replaced(path: str, output: str) -> bool:
+    if not storage.is_remote(path):
+        path, output = os.path.realpath(path), os.path.realpath(output)
+    ours = ("tokens", "text", "ledger", "tokenizer", "private", "manifest.json", "README.md", "report.html")
+    inside = path.startswith(f"{output}/") and path.removeprefix(f"{output}/").split("/")[0] in ours
+    return inside and not path.startswith(crawl_folder(output))

@@ -1,0 +1,100 @@
+"""`webtext.build`: checks a request, and sees it through."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+from webtext.display import show_progress
+from webtext.pipeline.chain import chain
+from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.engine import lifecycle, records, storage
+from webtext.pipeline.engine.build import Build, work_folder
+from webtext.pipeline.engine.lock import locked
+from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.runner import run_job
+from webtext.pipeline.publish import funnel, swap
+from webtext.pipeline.publish.stage import publish_stage
+from webtext.pipeline.sources import Paths, each_path, find_inputs
+from webtext.schemas.configuration import load_settings, publishable
+from webtext.schemas.errors import UsageError, WebtextError
+from webtext.schemas.manifest import Manifest
+
+
+def build(
+    output: str | os.PathLike[str],
+    *,
+    reddit: Paths = (),
+    urls: Paths = (),
+    warc: Paths = (),
+    html: Paths = (),
+    text: Paths = (),
+    preset: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    until: str = "shards",
+    sample: float = 1.0,
+    reuse: Paths = (),
+    workers: int | None = None,
+    runner: str = "DirectRunner",
+    beam_options: Sequence[str] = (),
+    progress: bool = True,
+) -> Manifest:
+    """Builds a corpus in `output`, or resumes one. The arguments are those of `webtext build`.
+
+        manifest = build("corpus", text="books/*.jsonl", settings={"vocab.size": 32768})
+        print(manifest.kept, manifest.tokens("train"))
+
+    Raises `UsageError` before any work, `InputError` for a damaged file, and `WebtextError` otherwise.
+    """
+    if not 0 < sample <= 1:
+        raise UsageError(f"--sample takes a fraction above 0 and at most 1, not {sample}")
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers must be at least 1, not {workers}")
+    if not os.fspath(output):
+        raise UsageError("the output folder's name is empty")
+    request = Build(
+        output=storage.absolute(output),
+        settings=load_settings(preset, config, settings),
+        sample=float(sample),
+        reuse=tuple(each_path(reuse)),
+        workers=workers or _cores(),
+    )
+    cluster_options = None
+    if runner != "DirectRunner" or beam_options:
+        from webtext.pipeline.engine import cluster
+
+        request, cluster_options = cluster.prepare(request, runner, beam_options)
+    storage.configure(request.storage_options)
+    inputs = find_inputs(request.output, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
+    with show_progress() if progress else nullcontext(Progress()) as watcher:
+        manifest = _run(replace(request, inputs=inputs), until, watcher, cluster_options)
+    if not manifest.kept:
+        raise WebtextError(funnel.why_nothing_survived(manifest))
+    return manifest
+
+
+def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -> Manifest:
+    output = request.output
+    for other in request.reuse:
+        if not storage.exists(f"{other}/{swap.NOTICE}"):
+            raise UsageError(f"--reuse {other} is not a build with its private/ folder")
+    swap.check_owner(output)
+    stages = [stage.prepared(request) for stage in chain(request.inputs, until)]
+    key = records.digest([version("webtext"), publishable(request.settings), until, [s.key for s in stages]])
+    swap.claim(output)
+    with locked(request):
+        previous = swap.previous_manifest(output)
+        if previous and previous.key == key and swap.is_whole(output, previous):
+            progress.note(f"{output} is up to date")
+            return previous
+        stages.append(publish_stage(until, key))
+        done = run_job(request, stages, progress=progress, cluster_options=cluster_options)
+        lifecycle.tidy(work_folder(output), list(done.values()))
+        return Dataset.open(output).manifest
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

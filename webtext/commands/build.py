@@ -1,0 +1,51 @@
+"""`webtext build`."""
+
+import argparse
+
+from webtext.schemas.configuration import PRESETS, parse_assignment
+
+STAGES = ("links", "crawl", "extract", "filter", "dedup", "vocab", "shards")
+INPUTS = {
+    "reddit": ("GLOB", "Reddit submission dumps, whose outbound links are crawled"),
+    "urls": ("FILE", "lists of URLs to crawl: one on a line, or CSV with a url column"),
+    "warc": ("GLOB", "WARC or WET archives"),
+    "html": ("DIR", "folders of HTML files"),
+    "text": ("GLOB", "JSON Lines or Parquet with a text field, or .txt files"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Other options go to Beam. The same command again resumes a build."
+    parser.set_defaults(beam_options=[])
+    several = {"nargs": "+", "action": "extend", "default": []}
+    inputs = parser.add_argument_group("inputs, alone or together")
+    for name, (metavar, about) in INPUTS.items():
+        inputs.add_argument(f"--{name}", metavar=metavar, help=about, **several)  # type: ignore[arg-type]
+    parser.add_argument("-o", "--output", metavar="DIR", required=True, help="local, gs:// or s3://")
+    add_settings_arguments(parser)
+    parser.add_argument("--until", choices=STAGES, default="shards", help="stop after this stage")
+    parser.add_argument("--sample", metavar="FRACTION", type=float, default=1.0, help="take a share, by hash")
+    parser.add_argument(
+        "--reuse", metavar="DIR", action="append", default=[], help="read another build's crawl and stages"
+    )
+    parser.add_argument("--workers", metavar="N", type=int, help="tasks at once (default: all cores)")
+    parser.add_argument("--runner", default="DirectRunner", help="or FlinkRunner, or DataflowRunner")
+
+
+def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--preset", choices=PRESETS, help="start from a published recipe")
+    parser.add_argument("--config", metavar="FILE.toml", help="settings, as `webtext config` prints them")
+    parser.add_argument(
+        "--set", metavar="KEY=VALUE", action="append", default=[], help="one setting: TOML or a bare string"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = dict(map(parse_assignment, args.set))
+
+    from webtext.api import build
+    from webtext.display import print_summary
+
+    passed = (*INPUTS, "preset", "config", "until", "sample", "reuse", "workers", "runner", "beam_options")
+    manifest = build(args.output, settings=settings, **{name: getattr(args, name) for name in passed})
+    print_summary(manifest, args.output)

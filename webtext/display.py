@@ -1,0 +1,146 @@
+"""What a build shows while it runs, and when it ends."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, TaskID, TextColumn
+from rich.progress import Progress as Bars
+from rich.table import Table
+from rich.text import Text
+
+from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.records import MAX_NOTES, Record
+from webtext.pipeline.engine.stage import Stage
+from webtext.pipeline.publish import funnel
+from webtext.schemas.manifest import Manifest
+from webtext.terminal import printable
+
+SECONDS_BETWEEN_LINES = 10
+
+
+class _StageMeter:
+    """How far one stage has come."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.stage, self.started = stage, time.monotonic()
+        self.count = 0
+        self.start_step(0, 1)
+
+    def start_step(self, step: int, tasks: int) -> None:
+        weights = [each.weight for each in self.stage.steps]
+        self.fraction = sum(weights[:step]) / sum(weights)
+        self._task_share = weights[step] / sum(weights) / max(tasks, 1)
+        self._task_fractions: dict[int, float] = {}
+
+    def advance(self, task: int, count: int, fraction: float | None) -> None:
+        self.count += count
+        if fraction is not None:
+            self.fraction += (fraction - self._task_fractions.get(task, 0)) * self._task_share
+            self._task_fractions[task] = fraction
+
+    def status(self) -> str:
+        elapsed = max(time.monotonic() - self.started, 1e-3)
+        status = f"{self.fraction:4.0%}  {self.count:,} {self.stage.unit}, {self.count / elapsed:,.0f}/s"
+        if self.fraction <= 0:
+            return status
+        return f"{status}, {timedelta(seconds=round(elapsed * (1 - self.fraction) / self.fraction))} left"
+
+
+class _Display(Progress):
+    """A bar for each stage on a terminal. Elsewhere, a plain line now and then."""
+
+    def __init__(self, bars: Bars | None) -> None:
+        self._bars, self._lock = bars, threading.Lock()
+        self._meter: _StageMeter | None = None
+        self._bar = TaskID(0)
+        self._notes: set[str] = set()
+        self._printed_at = time.monotonic()
+
+    def step_started(self, stage: Stage, step: int, tasks: int) -> None:
+        with self._lock:
+            if self._meter is None:
+                self._meter, self._printed_at = _StageMeter(stage), time.monotonic()
+                if self._bars:
+                    self._bar = self._bars.add_task(stage.name, total=1, status="")
+            self._meter.start_step(step, tasks)
+        self.advance(0, 0, None)
+
+    def advance(self, task: int, count: int, fraction: float | None) -> None:
+        with self._lock:
+            if not (meter := self._meter):
+                return
+            meter.advance(task, count, fraction)
+            if self._bars:
+                self._bars.update(self._bar, completed=meter.fraction, status=meter.status())
+            elif time.monotonic() - self._printed_at > SECONDS_BETWEEN_LINES:
+                self._print(f"{meter.stage.name}: {meter.status().strip()}")
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            if text not in self._notes and len(self._notes) < MAX_NOTES:
+                self._notes.add(text)
+                self._print("\n".join(map(printable, text.splitlines())))
+
+    def stage_finished(self, record: Record) -> None:
+        for note in record.notes:  # of tasks that ran before, or elsewhere
+            self.note(note)
+        with self._lock:
+            status = "reused" if record.reused else f"done in {record.seconds:.1f} s"
+            if self._meter and self._meter.count:
+                count, unit = self._meter.count, self._meter.stage.unit
+                status += f", {count:,} {unit}, {count / max(record.seconds, 1e-3):,.0f}/s"
+            if self._bars:
+                bar = self._bar if self._meter else self._bars.add_task(record.stage, total=1, status="")
+                self._bars.update(bar, completed=1, status=status)
+            else:
+                self._print(f"{record.stage}: {status}")
+            self._meter = None
+            self._notes.clear()
+
+    def _print(self, line: str) -> None:
+        self._printed_at = time.monotonic()
+        if self._bars:
+            self._bars.console.print(Text(line))
+        else:
+            print(line, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def show_progress() -> Iterator[Progress]:
+    console = Console(stderr=True)
+    if not console.is_interactive:
+        yield _Display(None)
+        return
+    columns = TextColumn("{task.description:8}"), BarColumn(20), TextColumn("{task.fields[status]}")
+    with Bars(*columns, console=console, refresh_per_second=5, redirect_stdout=False) as bars:
+        yield _Display(bars)
+
+
+def print_summary(manifest: Manifest, output: str) -> None:
+    """The funnel: what each stage dropped and why, and where the rest is."""
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Stage", no_wrap=True)
+    table.add_column("Count", justify="right", no_wrap=True)
+    table.add_column("Fate", no_wrap=True)
+    table.add_column("")
+    for level in funnel.levels(manifest):
+        table.add_row(
+            level.stage, f"{level.kept + level.dropped:,}", "in", funnel.uncounted(manifest, level.stage)
+        )
+        for drop in level.drops:
+            table.add_row(
+                "", f"-{drop.rows:,}", Text(printable(drop.reason)), Text(drop.meaning), style="dim"
+            )
+    table.add_row("kept", f"{manifest.kept:,}", funnel.levels(manifest)[-1].unit, style="bold")
+    if manifest.tokens():
+        about = f"{manifest.tokens('validation'):,} for validation; vocabulary of {manifest.vocab_size:,}"
+        table.add_row("", f"{manifest.tokens():,}", "tokens", about, style="bold")
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 140)
+    console.print("", table, "")
+    folders = [f"{name}/" for name in ("tokens", "text", "tokenizer", "ledger") if manifest.files_in(name)]
+    print(f"Output in {printable(output)}: {', '.join(folders)} and report.html")

@@ -1,0 +1,79 @@
+import datetime
+import itertools
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from webtext.pipeline.shards.parquet import open_writer
+from webtext.schemas import tables
+from webtext.schemas.manifest import FileEntry, Manifest, StageEntry
+
+TEXTS = ['a "quote"\\ and\ttab', "line\nbreaks\r\n\u2028", "日本語 🙂", "\x00\x1b[31m"]
+CREATED = datetime.datetime(2017, 12, 31, 23, 59, 59, tzinfo=datetime.UTC)
+
+
+class Shards(NamedTuple):
+    folder: Path
+    documents: dict  # split -> lists of ids
+    end_of_text: int
+
+    def stream(self, split="train"):
+        return list(itertools.chain(*self.documents[split]))
+
+
+@pytest.fixture
+def make_shards(tmp_path):
+    """Writes a build by hand. No id but end-of-text occurs twice, so a token tells its own position."""
+    numbers = itertools.count()
+
+    def make(train=(23, 1, 30), validation=(5,), *, vocab_size=65536, group_rows=4, seed=0):
+        folder, random = tmp_path / f"build{next(numbers)}", np.random.default_rng(seed)
+        end_of_text, ids = vocab_size - 1, itertools.count(vocab_size - 2, -1)
+        schema = tables.tokens_schema(pa.uint16() if vocab_size <= 65536 else pa.uint32())
+        files, documents = [], {"train": [], "validation": []}
+
+        def write(path, table, tokens=None):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            with open(folder / path, "wb") as file, open_writer(file, table.schema) as writer:
+                writer.write_table(table, row_group_size=group_rows)
+            files.append(FileEntry(path, (folder / path).stat().st_size, "", len(table), tokens))
+
+        for split, shards in (("train", train), ("validation", validation)):
+            for index, count in enumerate(shards):
+                rows = [[*itertools.islice(ids, size), end_of_text] for size in random.integers(0, 40, count)]
+                names = [f"{split}{len(documents[split]) + row}" for row in range(count)]
+                documents[split] += rows
+                name = f"{split}-{index:05}-of-{len(shards):05}.parquet"
+                tokens = pa.table({"id": names, "input_ids": rows})
+                write(f"tokens/{name}", tables.conform(tokens, schema), sum(map(len, rows)))
+                text = pa.table({"id": names, "text": (TEXTS * count)[:count], "created": [CREATED] * count})
+                write(f"text/{name}", tables.conform(text, tables.TEXT))
+        (folder / "tokenizer").mkdir()
+        files.append(
+            FileEntry("tokenizer/merges.txt", (folder / "tokenizer/merges.txt").write_text("#\n"), "")
+        )
+        manifest = Manifest(
+            webtext_version="0",
+            key=None,
+            until="shards",
+            sample=1.0,
+            settings={},
+            inputs=[],
+            stages=[StageEntry("shards", sum(train) + sum(validation), {}, {}, {}, [], 0, 0, False)],
+            vocab_size=vocab_size,
+            end_of_text=end_of_text,
+            files=files,
+        )
+        (folder / "manifest.json").write_bytes(msgspec.json.encode(manifest))
+        return Shards(folder, documents, end_of_text)
+
+    return make
+
+
+@pytest.fixture
+def shards(make_shards):
+    return make_shards()

@@ -1,0 +1,1 @@
+"""Writes a build in the formats that trainers read."""

@@ -1,0 +1,125 @@
+"""A folder of results that a rerun replaces as a whole, and that may also hold other people's files."""
+
+import os
+import threading
+import uuid
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from typing import Annotated, BinaryIO, NamedTuple
+
+import msgspec
+
+from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.engine import storage
+from webtext.schemas.errors import InputError, UsageError
+
+RECORD = ".webtext-files.json"
+STAGING = ".webtext-unfinished"
+
+Steps = Generator[object, None, None]
+
+
+class Output(NamedTuple):
+    """Files that are written together."""
+
+    names: tuple[str, ...]
+    write: Callable[..., Steps]  # takes an open file for each name; yields where it may be stopped
+
+
+class _Written(msgspec.Struct, frozen=True):
+    name: Annotated[str, msgspec.Meta(pattern=r"^(tokenizer/)?\w[\w.-]*$")]  # never outside the folder
+    size: int
+
+
+class _Record(msgspec.Struct):
+    version: int
+    files: list[_Written]
+
+
+def copy_of(source: str, name: str) -> Output:
+    def write(file: BinaryIO) -> Steps:
+        with storage.open_file(source) as original:
+            while block := original.read(1 << 24):
+                yield file.write(block)
+
+    return Output((name,), write)
+
+
+class ResultFolder:
+    def __init__(self, path: str | os.PathLike[str], dataset: Dataset) -> None:
+        self.path = storage.absolute(path)
+        if os.path.lexists(self.path) and not os.path.isdir(self.path):
+            raise UsageError(f"{self.path} is not a folder")
+        published = {os.path.realpath(os.path.dirname(dataset.path(file))) for file in dataset.manifest.files}
+        if os.path.realpath(self.path) in published | {os.path.realpath(dataset.folder)}:
+            raise UsageError(f"{self.path} holds the build's own files: choose another folder")
+
+    def check(self, names: Iterable[str]) -> list[_Written]:
+        """Refuses names that someone else's files have. Returns the files of the last run."""
+        earlier = [file for file in self._recorded() if self._size(file.name) == file.size]
+        for name in sorted(set(names) - {file.name for file in earlier}):
+            if os.path.lexists(path := f"{self.path}/{name}") or storage.exists(path):
+                raise UsageError(f"{path} is not as webtext wrote it: move it, or choose another folder")
+        return earlier
+
+    def replace(self, outputs: Sequence[Output], workers: int = 1) -> list[str]:
+        """Writes `outputs`, which take their names only once all are whole. Returns the names it removed."""
+        names = [name for output in outputs for name in output.names]
+        self.check(names)
+        self._clear_staging()  # what a killed run left
+        staging = f"{STAGING}/{uuid.uuid4().hex[:12]}"
+        try:
+            _write_all(outputs, f"{self.path}/{staging}", workers)
+            written = [
+                _Written(name, storage.describe(f"{self.path}/{staging}/{name}").size) for name in names
+            ]
+            earlier = self.check(names)
+            self._record(earlier + written)  # so that a run killed from here on still owns both sets
+            storage.remove(f"{self.path}/{file.name}" for file in earlier)
+            for name in names:
+                storage.move(f"{self.path}/{staging}/{name}", f"{self.path}/{name}")
+            self._record(written)
+        finally:
+            self._clear_staging()
+        return sorted({file.name for file in earlier} - set(names))
+
+    def _recorded(self) -> list[_Written]:
+        if not storage.exists(path := f"{self.path}/{RECORD}"):
+            return []
+        try:
+            return msgspec.json.decode(storage.read_bytes(path), type=_Record).files
+        except msgspec.DecodeError as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+
+    def _record(self, files: list[_Written]) -> None:
+        storage.write_bytes(f"{self.path}/{RECORD}", msgspec.json.encode(_Record(1, files)))
+
+    def _size(self, name: str) -> int | None:
+        return storage.describe(path).size if storage.exists(path := f"{self.path}/{name}") else None
+
+    def _clear_staging(self) -> None:
+        storage.remove(file.path for file in storage.list_files(f"{self.path}/{STAGING}"))
+        storage.remove_empty_folders(f"{self.path}/{STAGING}")
+
+
+def _write_all(outputs: Sequence[Output], folder: str, workers: int) -> None:
+    """Threads are enough: decoding, compressing and writing all release the GIL."""
+    stopping = threading.Event()
+
+    def write(output: Output) -> None:
+        with ExitStack() as stack:
+            files = [stack.enter_context(storage.create(f"{folder}/{name}")) for name in output.names]
+            steps = output.write(*files)
+            stack.callback(steps.close)
+            for _ in steps:
+                if stopping.is_set():
+                    raise CancelledError
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        for future in as_completed([pool.submit(write, output) for output in outputs]):
+            future.result()
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)

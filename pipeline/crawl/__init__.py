@@ -1,0 +1,1 @@
+"""The crawl stage: fetches links politely, into WARC files that no rerun fetches again."""

@@ -1,0 +1,113 @@
+"""Response bodies: which are text, and how to undo their compression in bounded memory."""
+
+import sys
+from collections.abc import Callable
+
+import brotli
+from isal import isal_zlib
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_BODY_BYTES = 16 << 20  # as sent, and again once decoded
+ACCEPT_ENCODING = "gzip, deflate, br, zstd"
+
+_TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}
+_GZIP_MAGIC = b"\x1f\x8b"
+_MAX_CODINGS = 3
+
+
+class BodyError(ValueError):
+    """A body that can't be decoded. The message suits the ledger's `detail`."""
+
+
+class BodyTooLarge(BodyError):
+    pass
+
+
+def media_type(content_type: str | None) -> str:
+    """
+    >>> media_type("Text/HTML; charset=utf-8")
+    'text/html'
+    """
+    return (content_type or "").partition(";")[0].partition(",")[0].strip().lower()
+
+
+def is_text_type(content_type: str | None) -> bool:
+    """Whether a Content-Type promises a page or plain text. Where there is none, only the body can tell."""
+    kind = media_type(content_type)
+    return not kind or kind in _TEXT_TYPES
+
+
+def looks_binary(body: bytes) -> bool:
+    """Whether a decoded body is an image, an archive, a PDF or the like, whatever its Content-Type."""
+    start = body[:1024]
+    if start.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16
+        return False
+    controls = len(start) - len(start.translate(None, bytes([*range(9), *range(14, 27), *range(28, 32)])))
+    return start.startswith(b"%PDF-") or controls * 25 > len(start)
+
+
+def decode(body: bytes, content_encoding: str | None, limit: int = MAX_BODY_BYTES) -> bytes:
+    """The body with its Content-Encoding undone. Never holds much more than `limit` bytes of it."""
+    codings = [name for name in map(str.strip, (content_encoding or "").lower().split(",")) if name]
+    if len(codings) > _MAX_CODINGS:
+        raise BodyError("too many layers of compression")
+    for coding in reversed(codings):
+        # Servers also write "identity", "none" or a character set here, and browsers ignore those.
+        if coding in _DECODERS and 0 < len(body) <= limit:
+            try:
+                body = _DECODERS[coding](body, limit + 1)
+            except (isal_zlib.error, brotli.error, zstd.ZstdError, EOFError):
+                raise BodyError(f"damaged {coding} data") from None
+    if len(body) > limit:
+        raise BodyTooLarge(f"over {limit:,} bytes")
+    return body
+
+
+def _decode_streams(body: bytes, most: int, new_decoder: Callable, magic: bytes) -> bytes:
+    """One compressed stream, and any that follow it. Other bytes after the end are ignored."""
+    pieces = []
+    for _ in range(1024):  # each stream costs a copy of the rest
+        decoder = new_decoder()
+        pieces.append(decoder.decompress(body, most))
+        most -= len(pieces[-1])
+        if most > 0 and not decoder.eof:
+            raise EOFError
+        body = decoder.unused_data
+        if most <= 0 or not body.startswith(magic):
+            return b"".join(pieces)
+    raise BodyError("too many compressed streams")
+
+
+def _decode_gzip(body: bytes, most: int) -> bytes:
+    return _decode_streams(body, most, lambda: isal_zlib.decompressobj(31), _GZIP_MAGIC)
+
+
+def _decode_deflate(body: bytes, most: int) -> bytes:
+    """The standard asks for a zlib header, which many servers leave out."""
+    has_header = body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
+    return _decode_streams(body, most, lambda: isal_zlib.decompressobj(15 if has_header else -15), body[:2])
+
+
+def _decode_zstd(body: bytes, most: int) -> bytes:
+    return _decode_streams(body, most, zstd.ZstdDecompressor, b"\x28\xb5\x2f\xfd")
+
+
+def _decode_brotli(body: bytes, most: int) -> bytes:
+    decoder = brotli.Decompressor()
+    decoded = decoder.process(body, output_buffer_limit=most)
+    if len(decoded) < most and not decoder.is_finished():
+        raise EOFError
+    return decoded
+
+
+_DECODERS = {
+    "gzip": _decode_gzip,
+    "x-gzip": _decode_gzip,
+    "deflate": _decode_deflate,
+    "br": _decode_brotli,
+    "zstd": _decode_zstd,
+}

@@ -16,7 +16,7 @@ from webtext.pipeline.shards.stage import shards_stage
 from webtext.pipeline.vocab.stage import VOCAB
 from webtext.schemas.errors import UsageError
 
-SHARDS = shards_stage("dedup")
+SHARDS = shards_stage("dedup", with_tokens=True)
 
 
 def chain(inputs: Inputs, until: str) -> list[Stage]:
@@ -27,5 +27,6 @@ def chain(inputs: Inputs, until: str) -> list[Stage]:
     if until not in names:
         raise UsageError(f"can't stop after {until!r}: with these inputs the stages are {', '.join(names)}")
     stages = stages[: names.index(until) + 1]
-    text_only = {"filter": [shards_stage("filter")], "dedup": [SHARDS], "vocab": [SHARDS]}
-    return stages + text_only.get(until, [])
+    if until in ("filter", "dedup", "vocab"):
+        stages.append(shards_stage("filter" if until == "filter" else "dedup", with_tokens=False))
+    return stages

@@ -35,6 +35,8 @@ LEDGER = pa.schema(
         ("detail", pa.string()),
         ("duplicate_of", pa.string()),
         *list(ORIGIN)[3:],
+        ("language", pa.string()),
+        ("text_bytes", pa.int64()),  # of a kept document
         ("shard", pa.string()),  # the file name, in both text/ and tokens/, of a kept document
         ("row", pa.int64()),
     ]

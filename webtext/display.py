@@ -130,7 +130,7 @@ def print_summary(manifest: Manifest, output: str) -> None:
     table.add_column("")
     for level in funnel.levels(manifest):
         table.add_row(
-            level.stage, f"{level.kept + level.dropped:,}", "in", funnel.uncounted(manifest, level.stage)
+            level.stage, f"{level.kept + level.dropped:,}", "in", funnel.asides(manifest, level.stage)
         )
         for drop in level.drops:
             table.add_row(

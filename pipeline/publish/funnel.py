@@ -9,8 +9,10 @@ UNITS = {"links": "links", "crawl": "pages"}
 _COUNTS = {
     "posts": "posts",
     "posts_without_link": "with no link",
+    "listed_urls": "listed URLs",
+    "repeated_links": "repeats",
     "malformed": "malformed",
-    "not_sampled": "outside the sample",
+    "unsampled": "outside the sample",
 }
 
 
@@ -57,7 +59,7 @@ def _drops(stage: StageEntry) -> list[Drop]:
     return [Drop(reason, count, MEANINGS.get(reason, unknown)) for reason, count in stage.drops.items()]
 
 
-def uncounted(manifest: Manifest, stage: str) -> str:
+def asides(manifest: Manifest, stage: str) -> str:
     """What a stage read or passed over that has no row in the ledger, such as posts with no link."""
     counts = next(entry.counts for entry in manifest.stages if entry.name == stage)
     return ", ".join(f"{counts[name]:,} {label}" for name, label in _COUNTS.items() if counts.get(name))

@@ -1,6 +1,7 @@
-"""Shuffles the whole corpus, encodes it, and writes text/ and tokens/ with the same rows in the same order."""
+"""Shuffles the corpus, encodes it, and writes text/ and tokens/ with the same rows in the same order."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -28,18 +29,18 @@ class ShardFile(NamedTuple):
     slices: list[Slice]
 
 
-def shards_stage(source: str) -> Stage:
-    """Shards what `source` kept. In a build with no vocab stage, it writes only text/."""
+def shards_stage(source: str, *, with_tokens: bool) -> Stage:
+    """Shards what the stage `source` kept."""
     return Stage(
         "shards",
         version=1,
-        needs=(source, "vocab"),
+        needs=(source, "vocab") if with_tokens else (source,),
         outputs=(FILES,),
-        recipe=lambda build: build.settings.shards,
+        recipe=lambda build: (build.settings.shards, with_tokens),
         steps=(
             Step(_deal, over=partial(_documents, source)),
-            Step(_encode, over=_tokenizer_for_each_partition, weight=2),
-            Step(_write, over=_files, weight=3),
+            Step(_encode, over=_tokenizers if with_tokens else _no_tokenizers, weight=2),
+            Step(_write, over=partial(_files, ("text", "tokens") if with_tokens else ("text",)), weight=3),
         ),
     )
 
@@ -58,9 +59,12 @@ def _deal(task: Task[tuple[list[Part], int]]) -> None:
     task.send(ids.ranges(keys, task.partitions), documents.append_column("key", pa.array(keys)))
 
 
-def _tokenizer_for_each_partition(state: State) -> list[str | None]:
-    files = state.parts("vocab", "tokenizer")
-    return [os.path.dirname(files[0].path) if files else None] * state.partitions
+def _tokenizers(state: State) -> list[str]:
+    return [os.path.dirname(state.parts("vocab", "tokenizer")[0].path)] * state.partitions
+
+
+def _no_tokenizers(state: State) -> list[None]:
+    return [None] * state.partitions
 
 
 def _encode(task: Task[str | None]) -> None:
@@ -85,7 +89,7 @@ def _encode(task: Task[str | None]) -> None:
     task.advance(len(documents))
 
 
-def _files(state: State) -> list[ShardFile]:
+def _files(folders: Sequence[str], state: State) -> list[ShardFile]:
     files = []
     for name in SPLITS:
         parts = state.current.of(name)
@@ -94,7 +98,7 @@ def _files(state: State) -> list[ShardFile]:
         files += [
             ShardFile(folder, f"{name}-{index:05d}-of-{len(shards):05d}.parquet", slices)
             for index, slices in enumerate(shards)
-            for folder in (("text", "tokens") if "vocab" in state.records else ("text",))
+            for folder in folders
         ]
     return files
 
@@ -113,8 +117,11 @@ def _write(task: Task[ShardFile]) -> None:
             writer.write_table(tables.conform(group, schema))
             file.rows += len(group)
             tokens += pc.sum(group[TOKENS]).as_py()
-            if folder == "text":  # copied, since a slice would keep the text in memory
-                origins.append(group.select(tables.ORIGIN.names).take(np.arange(len(group))))
+            if folder == "text":
+                origin = group.drop_columns(["text", TOKENS]).take(
+                    np.arange(len(group))
+                )  # a copy frees the text
+                origins.append(origin.append_column("text_bytes", pc.binary_length(group["text"])))
             task.advance(0, file.rows / total_rows)
     if folder == "text":
         kept = pa.concat_tables(origins).append_column("shard", pa.repeat(name, total_rows))

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint test-flink test-cloud test-probe bench
+
+demo: .venv/installed
+	$(BIN)/webtext demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# Each of these makes an environment of its own.
+test-flink test-cloud test-probe:
+	PYTHON=$(PYTHON) bash scripts/$@.sh
+
+bench: .venv/installed-dev
+	$(BIN)/python benchmarks/run_all.py --data "$(DATA)" --corpus "$(CORPUS)"
+
+.venv/installed: pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,42 @@
+"""`webtext demo`."""
+
+import argparse
+import json
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from webtext.schemas.errors import UsageError
+
+DUMP = "RS_demo.jsonl"
+SETTINGS = {"crawl.allow_networks": ["127.0.0.1/32"], "crawl.delay": 0.01, "vocab.size": 2048}
+FIRST_POST, WEEK = 1_420_070_400, 7 * 86_400
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="DIR", default="demo-output", help="default: %(default)s")
+
+
+def run(args: argparse.Namespace) -> None:
+    from webtext.api import build
+    from webtext.demo import server, site
+    from webtext.display import print_summary
+    from webtext.pipeline.publish.swap import previous_manifest
+
+    previous = previous_manifest(args.output)
+    if previous and [entry.name for entry in previous.inputs] != [DUMP]:
+        raise UsageError(f"{args.output} holds a corpus, which the demo would replace: choose another folder")
+    pages, posts = site.pages_and_posts()
+    with server.serve(pages, site.ROBOTS) as address, tempfile.TemporaryDirectory() as folder:
+        with open(dump := Path(folder, DUMP), "w") as lines:
+            for number, (path, karma) in enumerate(posts):
+                post = {"id": f"demo{number}", "url": address + path, "score": karma, "subreddit": "demo"}
+                print(json.dumps(post | {"created_utc": FIRST_POST + 2 * WEEK * number}), file=lines)
+        print(
+            f"Serving {len(pages)} pages at {address}, and {len(posts)} posts that link there",
+            file=sys.stderr,
+        )
+        manifest = build(args.output, reddit=dump, settings=SETTINGS)
+    print_summary(manifest, args.output)
+    print(f"Next, try: webtext explain {shlex.quote(args.output)} {address}/mirror/execmodel")

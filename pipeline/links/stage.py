@@ -1,0 +1,100 @@
+"""Posts and URL lists in, one row for each distinct link out."""
+
+from collections import deque
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.pipeline import ids
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.parts import bundle, piece_bytes
+from webtext.pipeline.engine.stage import Stage, State, Step, partitions
+from webtext.pipeline.engine.storage import File
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.files import lines, malformed
+from webtext.pipeline.files.streams import Span
+from webtext.pipeline.links import mentions, reddit, rules, url_lists
+from webtext.schemas import tables
+
+MENTION_BYTES = 120  # about, for each line of input
+
+
+class Source(NamedTuple):
+    span: Span
+    is_dump: bool
+
+    @property
+    def nbytes(self) -> int:
+        return self.span.nbytes
+
+
+def recipe(build: Build) -> object:
+    settings = build.settings.links
+    rules.LinkRules(settings)
+    for file in build.inputs.reddit:
+        reddit.check(file)
+    for file in build.inputs.urls:
+        url_lists.check(file)
+    return build.inputs.reddit, build.inputs.urls, build.sample, settings, rules.list_files(settings)
+
+
+def sources(state: State) -> list[list[Source]]:
+    inputs = state.build.inputs
+    limit = piece_bytes(sum(file.size for file in (*inputs.reddit, *inputs.urls)))
+    dumps = [Source(span, True) for file in inputs.reddit for span in lines.split(file, limit)]
+    lists = [Source(span, False) for file in inputs.urls for span in url_lists.split(file, limit)]
+    return bundle(dumps + lists)
+
+
+def find_links(task: Task[list[Source]]) -> None:
+    """Sends all mentions of a link to one task."""
+    for done, (span, is_dump) in enumerate(task.piece):
+        for found, fraction in (reddit.read if is_dump else url_lists.read)(task, span):
+            task.send(ids.partition(found["id"], task.partitions), found)
+            task.advance(0, (done + (fraction or 0)) / len(task.piece))
+
+
+def choose_links(task: Task[int]) -> None:
+    deque(malformed.report(task), maxlen=0)  # what is no link has no ledger row
+    reddit.note_early_scores(task)
+    received = task.receive(mentions.MENTIONS)
+    if not len(received):
+        return
+    links = mentions.best_of_each(received, task.settings.links)
+    task.tally("repeated_links", len(received) - len(links))
+    in_sample = ids.sampled(links["id"], task.build.sample)
+    task.tally("unsampled", len(links) - in_sample.sum())
+
+    passes = pc.is_null(links["reason"]).to_numpy()
+    failed, links = links.filter(in_sample & ~passes), links.filter(in_sample & passes)
+    task.drop(failed, failed["reason"], failed["detail"])
+    verdict = rules.LinkRules(task.settings.links).verdict_on_canonical
+    reasons = pa.array(map(verdict, links["url"].to_pylist()), pa.string())
+    task.drop(links.filter(reasons.is_valid()), reasons.drop_null())
+    task.keep(tables.conform(links.filter(reasons.is_null()), tables.ORIGIN))
+
+
+def expected_bytes(state: State) -> int:
+    """Of all mentions. Files differ tenfold in bytes for each line, so the start of each is measured."""
+    inputs = state.build.inputs
+    return sum(map(_expected_lines, (*inputs.reddit, *inputs.urls))) * MENTION_BYTES
+
+
+def _expected_lines(file: File) -> int:
+    start = list(islice(lines.blocks(Span.whole(file)), 2))
+    return int(sum(block.count(b"\n") for block, _ in start) / start[-1][1]) if start else 0
+
+
+LINKS = Stage(
+    "links",
+    version=1,
+    recipe=recipe,
+    steps=(
+        Step(find_links, over=sources, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
+        Step(choose_links, over=partitions),
+    ),
+    unit="posts",
+    input_bytes=expected_bytes,
+)

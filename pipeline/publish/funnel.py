@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from webtext.schemas.manifest import Manifest, StageEntry
-from webtext.schemas.reasons import MEANINGS
+from webtext.schemas.reasons import meaning
 
 UNITS = {"links": "links", "crawl": "pages"}
 _COUNTS = {
@@ -55,8 +55,7 @@ def why_nothing_survived(manifest: Manifest) -> str:
 
 
 def _drops(stage: StageEntry) -> list[Drop]:
-    unknown = "A filter of your own dropped it"
-    return [Drop(reason, count, MEANINGS.get(reason, unknown)) for reason, count in stage.drops.items()]
+    return [Drop(reason, count, meaning(reason)) for reason, count in stage.drops.items()]
 
 
 def asides(manifest: Manifest, stage: str) -> str:

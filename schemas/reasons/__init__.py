@@ -8,8 +8,12 @@ from webtext.schemas.reasons.links import LinkReason
 
 KEPT = "kept"
 
-MEANINGS = {
+_MEANINGS = {
     reason.value: reason.meaning
     for reasons in (LinkReason, CrawlReason, ExtractReason, FilterReason, DedupReason)
     for reason in reasons
 }
+
+
+def meaning(reason: str) -> str:
+    return _MEANINGS.get(reason, "A filter of your own dropped it")

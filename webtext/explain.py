@@ -1,0 +1,110 @@
+"""Finds a link or document in the ledger, and tells its story."""
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from webtext.pipeline import ids
+from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.engine import storage
+from webtext.pipeline.links.urls import identify, link_id
+from webtext.schemas.manifest import FileEntry
+from webtext.schemas.reasons import KEPT, meaning
+
+Row = dict[str, Any]
+
+_ID = re.compile(f"[0-9a-f]{{{ids.ID_LENGTH}}}")
+
+
+def find(dataset: Dataset, query: str) -> list[Row]:
+    """The rows for an id, any spelling of a URL, the place a redirect led to, or an input's own id."""
+    query = query.strip()
+    if _ID.fullmatch(query) and (rows := by_id(dataset, query)):
+        return rows
+    rows = by_id(dataset, link_id(query))
+    if rows and all(entry.kind in ("reddit", "urls") for entry in dataset.manifest.inputs):
+        return rows
+    # A document from a file has its id from its content, so only a search finds it by URL.
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        found = threads.map(partial(_search, dataset, query), dataset.manifest.files_in("ledger"))
+        return list({row["id"]: row for rows in (rows, *found) for row in rows}.values())
+
+
+def by_id(dataset: Dataset, row_id: str) -> list[Row]:
+    """Reads one row group: files divide the range of ids evenly, and each is sorted."""
+    files = dataset.manifest.files_in("ledger")
+    file = files[ids.ranges(ids.sort_keys(pa.array([row_id])), len(files))[0]]
+    with storage.open_file(dataset.path(file)) as stored:
+        ledger = pq.ParquetFile(stored)
+        for group in range(ledger.num_row_groups):
+            bounds = ledger.metadata.row_group(group).column(0).statistics
+            if bounds and bounds.min <= row_id <= bounds.max:
+                rows = ledger.read_row_group(group)
+                return rows.filter(pc.equal(rows["id"], row_id)).to_pylist()
+    return []
+
+
+def _search(dataset: Dataset, query: str, file: FileEntry) -> list[Row]:
+    wanted, url, is_url = identify(query)
+    with storage.open_file(dataset.path(file)) as stored:
+        ledger = pq.ParquetFile(stored)
+        names = ledger.read(["source_id", "url", "final_url"], use_threads=False)
+        hits = set(pc.indices_nonzero(pc.equal(names["source_id"], query)).to_pylist())
+        for column in ("url", "final_url"):
+            candidates = pa.table({"url": names[column], "row": pa.arange(0, len(names))})
+            for word in _sure_words(url) if is_url else [query]:
+                candidates = candidates.filter(
+                    pc.match_substring(pc.ascii_lower(candidates["url"]), word.lower())
+                )
+            hits |= {row["row"] for row in candidates.to_pylist() if link_id(row["url"] or "") == wanted}
+        return ledger.read().take(sorted(hits)).to_pylist() if hits else []
+
+
+def _sure_words(url: str) -> list[str]:
+    """A few long runs of characters that every usual spelling of a canonical URL holds."""
+    plain = re.sub(r"^\w+://|%..|xn--[\w-]+", " ", url)
+    return sorted(re.findall(r"[A-Za-z0-9.-]+", plain), key=len, reverse=True)[:3]
+
+
+def story(dataset: Dataset, row: Row) -> Iterator[tuple[str, str]]:
+    """What happened, in order, as labelled lines."""
+    yield "id", row["id"]
+    if row["url"]:
+        yield "url", row["url"]
+    if row["karma"] is not None or row["subreddit"]:
+        place = f" in r/{row['subreddit']}" if row["subreddit"] else ""
+        day = f" on {row['created']:%Y-%m-%d}" if row["created"] else ""
+        yield "post", f"{row['source_id'] or 'posted'}{place}{day}, with karma {row['karma']}"
+    elif row["source_id"]:
+        yield "source", row["source_id"]
+    if row["fetched"]:
+        redirect = f", after a redirect to {row['final_url']}" if row["final_url"] else ""
+        yield "fetched", f"{row['fetched']:%Y-%m-%d %H:%M:%S} UTC{redirect}"
+    if row["language"]:
+        yield "language", row["language"]
+    if row["reason"] == KEPT:
+        yield "kept", _place(dataset, row)
+        return
+    yield "dropped", f"by the {row['stage']} stage, as {row['reason']}. {meaning(row['reason'])}"
+    if row["detail"]:
+        yield "detail", row["detail"]
+    if row["duplicate_of"]:
+        kept = [other for other in by_id(dataset, row["duplicate_of"]) if other["reason"] == KEPT]
+        names = [
+            f" ({other['url'] or other['source_id']})" for other in kept if other["url"] or other["source_id"]
+        ]
+        place = _place(dataset, kept[0]) if kept else "in an earlier build"
+        yield "replaced", f"by {row['duplicate_of']}{''.join(names)}, {place}"
+
+
+def _place(dataset: Dataset, row: Row) -> str:
+    if row["shard"] is None:
+        return f"so far: the build stopped after the {row['stage']} stage"
+    paths = [f"{folder}/{row['shard']}" for folder in ("tokens", "text") if dataset.manifest.files_in(folder)]
+    return f"in row {row['row']} of {' and '.join(paths)}"

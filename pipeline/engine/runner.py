@@ -20,14 +20,18 @@ from webtext.pipeline.engine.stage import Stage, State
 def run_job(
     build: Build, stages: Sequence[Stage], *, progress: Progress | None = None, cluster_options: Any = None
 ) -> dict[str, Record]:
-    """The stages' records, by name. Runs here, unless given the PipelineOptions of a cluster."""
+    """The stages' records, by name. Runs here, unless given the PipelineOptions of a cluster.
+
+    There are none after a dry run, or where the job is left for Dataflow to start.
+    """
     stages = [stage.prepared(build) for stage in stages]
     if cluster_options is None:
         _run_here(build, stages, progress)
     else:
         from webtext.pipeline.engine import cluster
 
-        cluster.run(build, stages, cluster_options, progress or Progress())
+        if not cluster.run(build, stages, cluster_options, progress or Progress()):
+            return {}
     return msgspec.json.decode(storage.read_bytes(result_path(build)), type=dict[str, Record])
 
 
@@ -47,6 +51,7 @@ def result_path(build: Build) -> str:
 
 
 def _save_result(state: Any) -> None:
+    storage.configure(state.build.storage_options)
     storage.write_bytes(result_path(state.build), msgspec.json.encode(state.records))
 
 

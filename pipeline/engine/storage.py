@@ -1,37 +1,35 @@
-"""All file access. A path is local, or `gs://` or `s3://` through Beam's FileSystems.
+"""All file I/O. A path is local, or names an object on s3:// or gs://."""
 
-Local paths bypass Beam, whose import costs every worker and every small command a second.
-"""
-
+import fnmatch
+import functools
 import glob
+import io
 import os
+import re
 import stat
+import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
+from webtext.pipeline.engine.redaction import without_passwords
+from webtext.pipeline.engine.stores.base import File as File
+from webtext.pipeline.engine.stores.base import Reader, Store
 from webtext.schemas.errors import UsageError
 
-UNFINISHED = ".unfinished"  # ends the name of a file that is still being written
+UNFINISHED = ".unfinished"  # ends the name of a local file that is still being written
+REQUESTS_AT_ONCE = 8
+EXTRAS = {"s3": "aws", "gs": "gcp"}
 
-_beam_options: dict[str, Any] = {}
-
-
-class File(NamedTuple):
-    path: str
-    size: int
-    stamp: str  # differs whenever the content may
-
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.path)
+_options: tuple[tuple[str, Any], ...] = ()
 
 
-def configure(beam_options: Mapping[str, Any]) -> None:
-    """Gives this process the endpoints and credentials among Beam's options."""
-    _beam_options.clear()
-    _beam_options.update(beam_options)
+def configure(options: Mapping[str, Any]) -> None:
+    """Gives this process a build's endpoints and credentials."""
+    global _options
+    _options = tuple(options.items())
 
 
 def is_remote(path: str) -> bool:
@@ -45,9 +43,7 @@ def absolute(path: str | os.PathLike[str]) -> str:
 
 def describe(path: str) -> File:
     if is_remote(path):
-        if not exists(path):
-            raise FileNotFoundError(2, "No such file", path)
-        return _remote_file(_store(path).metadata(path))
+        return store_of(path).describe(path)
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise UsageError(f"{path} is not a regular file")
@@ -56,20 +52,26 @@ def describe(path: str) -> File:
 
 def exists(path: str) -> bool:
     """Whether `path` is a file."""
-    return _store(path).exists(path) if is_remote(path) else os.path.isfile(path)
+    if not is_remote(path):
+        return os.path.isfile(path)
+    store = store_of(path)
+    with suppress(FileNotFoundError):
+        return path.count("/") > 2 and not path.endswith("/") and bool(store.describe(path))
+    return False
 
 
 def match(pattern: str) -> list[File]:
     """The files that fit a glob pattern, in order of path."""
     if is_remote(pattern):
-        return sorted(map(_remote_file, _store(pattern).match([pattern])[0].metadata_list))
+        candidates = _objects(re.split(r"[*?[]", pattern)[0])
+        return [file for file in candidates if _fits(file.path.split("/"), pattern.split("/"))]
     return [describe(path) for path in sorted(glob.glob(pattern, recursive=True)) if exists(path)]
 
 
 def list_files(folder: str) -> list[File]:
     """Every file below `folder`, in order of path. None if there is no such folder."""
     if is_remote(folder):
-        return match(f"{folder}/**")
+        return _objects(f"{folder}/")
     files = []
     for parent, _, names in os.walk(folder):
         for name in names:
@@ -87,7 +89,7 @@ def walk(folder: str) -> Iterator[str]:
 
 def open_file(path: str) -> BinaryIO:
     """The stored bytes, seekable."""
-    return _store(path).open(path, compression_type="uncompressed") if is_remote(path) else open(path, "rb")
+    return io.BufferedReader(Reader(store_of(path), path)) if is_remote(path) else open(path, "rb")
 
 
 def read_bytes(path: str) -> bytes:
@@ -98,18 +100,20 @@ def read_bytes(path: str) -> bytes:
 @contextmanager
 def create(path: str) -> Iterator[BinaryIO]:
     """Writes a file that is whole or absent: it gets its name only if the block ends well."""
+    if is_remote(path):
+        with tempfile.TemporaryFile() as spooled:
+            yield spooled
+            spooled.seek(0)
+            store_of(path).upload(path, spooled)
+        return
     folder, name = os.path.split(path)
     temporary = f"{folder or '.'}/.{name}.{uuid.uuid4().hex[:12]}{UNFINISHED}"
     try:
-        if is_remote(path):
-            with _store(path).create(temporary, compression_type="uncompressed") as file:
-                yield file
-        else:
-            os.makedirs(folder or ".", exist_ok=True)
-            with open(temporary, "wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
+        os.makedirs(folder or ".", exist_ok=True)
+        with open(temporary, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         move(temporary, path)
     except BaseException as error:
         with suppress(OSError):
@@ -126,7 +130,8 @@ def write_bytes(path: str, data: bytes) -> None:
 
 def move(source: str, target: str) -> None:
     if is_remote(source):
-        _store(source).rename([source], [target])
+        store_of(source).copy(source, target)
+        remove([source])
     else:
         os.makedirs(os.path.dirname(target) or ".", exist_ok=True)
         os.replace(source, target)
@@ -136,11 +141,11 @@ def remove(paths: Iterable[str]) -> None:
     """Removes files. One that is already gone is no fault."""
     paths = list(paths)
     if paths and is_remote(paths[0]):
-        _store(paths[0]).delete(paths)
-        return
-    for path in paths:
-        with suppress(FileNotFoundError):
-            os.remove(path)
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+            list(threads.map(_remove_one, paths))
+    else:
+        for path in paths:
+            _remove_one(path)
 
 
 def remove_empty_folders(folder: str) -> None:
@@ -150,17 +155,47 @@ def remove_empty_folders(folder: str) -> None:
             os.rmdir(parent)
 
 
-def _store(path: str) -> Any:
-    from apache_beam.io.filesystems import FileSystems
-
-    FileSystems.set_options(_beam_options)
+@functools.cache
+def _connect(scheme: str, options: tuple[tuple[str, Any], ...], process: int) -> Store:
+    """One client for each process: it is slow to make, and can't cross a fork."""
     try:
-        return FileSystems.get_filesystem(path)
-    except ValueError:
-        raise UsageError(
-            f"can't open {path}: a path is local, s3:// with the [aws] extra, or gs:// with the [gcp] extra"
-        ) from None
+        if scheme == "s3":
+            from webtext.pipeline.engine.stores.s3 import S3
+
+            return S3(dict(options))
+        from webtext.pipeline.engine.stores.gcs import Gcs
+
+        return Gcs()
+    except ImportError:
+        raise UsageError(f"{scheme}:// paths need webtext's [{EXTRAS[scheme]}] extra") from None
 
 
-def _remote_file(metadata: Any) -> File:
-    return File(metadata.path, metadata.size_in_bytes, str(metadata.last_updated_in_seconds))
+def store_of(path: str) -> Store:
+    scheme, _, rest = path.partition("://")
+    if scheme not in EXTRAS:
+        raise UsageError(f"can't open {without_passwords(path)}: a path is local, s3:// or gs://")
+    if not re.fullmatch(r"[\w.-]+", rest.partition("/")[0]):
+        raise UsageError(f"{without_passwords(path)} must start with {scheme}:// and a bucket's name alone")
+    return _connect(scheme, _options, os.getpid())
+
+
+def _fits(names: Sequence[str], patterns: Sequence[str]) -> bool:
+    """Matches a path, name by name, as `glob` does: ** is any number of folders, and dot files are hidden."""
+    if not names or not patterns:
+        return not names and not patterns
+    visible = patterns[0].startswith(".") or not names[0].startswith(".")
+    if patterns[0] != "**":
+        return visible and fnmatch.fnmatchcase(names[0], patterns[0]) and _fits(names[1:], patterns[1:])
+    return _fits(names, patterns[1:]) or (
+        visible and (len(patterns) == len(names) == 1 or _fits(names[1:], patterns))
+    )
+
+
+def _objects(prefix: str) -> list[File]:
+    files = store_of(prefix).starting_with(prefix)
+    return sorted(file for file in files if not file.path.endswith("/"))  # consoles mark folders so
+
+
+def _remove_one(path: str) -> None:
+    with suppress(FileNotFoundError):
+        store_of(path).delete(path) if is_remote(path) else os.remove(path)

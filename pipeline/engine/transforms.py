@@ -12,7 +12,6 @@ Keys and partition counts are worked out as the job runs, so one graph serves a 
 
 import copy
 import dataclasses
-import functools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -25,7 +24,7 @@ from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 from msgspec.structs import replace
 
-from webtext.pipeline.engine import exchange, lifecycle, storage
+from webtext.pipeline.engine import exchange, lifecycle, relay, storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.pool import Pool
 from webtext.pipeline.engine.records import SPILL, Outcome
@@ -71,19 +70,19 @@ class RunStage(beam.PTransform):
         return states | "Commit" >> beam.Map(_commit, self.stage)
 
 
-@functools.cache
-def _worker_pool() -> Pool:
-    return Pool(256)  # the runner decides how many threads ask for a child
-
-
 @contextmanager
 def _working_on(build: Build) -> Iterator[Pool]:
+    """The pool to work with. An error in the block reaches the driver as it was raised."""
     storage.configure(build.storage_options)
-    try:
-        yield lent_pools.get(build.run_id) or _worker_pool()
-    except Exception as error:
-        failures.setdefault(build.run_id, copy.copy(error).with_traceback(error.__traceback__))
-        raise
+    if pool := lent_pools.get(build.run_id):
+        try:
+            yield pool
+        except Exception as error:
+            failures.setdefault(build.run_id, copy.copy(error).with_traceback(error.__traceback__))
+            raise
+    else:
+        with relay.on_worker(build) as pool:
+            yield pool
 
 
 def _as_keyed(element: Any) -> _Keyed:

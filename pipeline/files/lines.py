@@ -47,7 +47,7 @@ def of_block(block: bytes) -> list[bytes]:
 
 
 def text_lines(span: Span) -> Iterator[str]:
-    """Lines with any kind of end. Bytes that are not UTF-8 become lone surrogates, for the caller to judge."""
+    """Lines with any kind of end. Bytes that are not UTF-8 come as lone surrogates."""
     for block, _ in blocks(span):
         yield from io.StringIO(block.decode(errors="surrogateescape"), newline=None)
 

@@ -1,0 +1,111 @@
+"""Crawled pages, archives, HTML files and text files in, documents out."""
+
+from collections import defaultdict
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
+from webtext.pipeline.engine.stage import Stage, State, Step, partitions
+from webtext.pipeline.engine.storage import File
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.extract import findings, parquet
+from webtext.pipeline.extract.archives import Archive
+from webtext.pipeline.extract.findings import Findings
+from webtext.pipeline.extract.pages import CrawledPages, SavedPage
+from webtext.pipeline.extract.source import FILE_OVERHEAD, FileSource, Source
+from webtext.pipeline.extract.texts import JsonLines, PlainText
+from webtext.pipeline.files import malformed, streams
+from webtext.pipeline.ids import make_id
+from webtext.schemas.reasons.extract import ExtractReason
+
+MAX_PART_BYTES = 48 << 20
+PLAIN_TEXT_ENDINGS = (".txt", ".text", ".md", ".rst")
+
+
+class Work(NamedTuple):
+    sources: list[Source]
+    part_bytes: int
+
+
+def files_with_formats(inputs: Inputs) -> list[tuple[File, type[FileSource]]]:
+    return [(file, Archive) for file in inputs.warc] + [(file, _text_format(file)) for file in inputs.text]
+
+
+def _text_format(file: File) -> type[FileSource]:
+    name = streams.plain_name(file.name).lower()
+    if name.endswith(PLAIN_TEXT_ENDINGS):
+        return PlainText
+    if name.endswith(".wet"):
+        return Archive
+    if name.endswith(".parquet") or (not name.endswith(".jsonl") and streams.head(file, 4) == parquet.MAGIC):
+        return parquet.RowGroups
+    return JsonLines
+
+
+def recipe(build: Build) -> object:
+    inputs = build.inputs
+    for file, form in files_with_formats(inputs):
+        form.check(file)
+    return inputs.warc, inputs.html, inputs.text, build.sample, build.settings.extract
+
+
+def sources(state: State) -> list[Work]:
+    inputs, crawled = state.build.inputs, state.parts("crawl")
+    found: list[Source] = [SavedPage(html.file.size + FILE_OVERHEAD, html) for html in inputs.html]
+    files = files_with_formats(inputs)
+    page_bytes = sum(page.nbytes for page in found) + sum(part.nbytes for part in crawled)
+    limit = piece_bytes(page_bytes + sum(file.size for file, _ in files))
+    found += [source for part in crawled for source in CrawledPages.split(part, limit)]
+    found += [source for file, form in files for source in form.split(file, limit)]
+    part_bytes = min(piece_bytes(expected_bytes(state)), MAX_PART_BYTES)
+    return [Work(some, part_bytes) for some in bundle(found)]
+
+
+def read_sources(task: Task[Work]) -> None:
+    found = Findings(task, task.piece.part_bytes)
+    total, done = sum(source.nbytes for source in task.piece.sources) or 1, 0
+    for source in task.piece.sources:
+        for records, fraction in source.read(task, found):
+            task.advance(records, (done + fraction * source.nbytes) / total)
+        done += source.nbytes
+    found.close()
+
+
+def check_ids(task: Task[int]) -> None:
+    """Also enters the malformed records in the ledger, now that their lines are known."""
+    skipped = enumerate(malformed.report(task))
+    while batch := list(islice(skipped, 10_000)):
+        ids = [make_id(str(number), record.digest) for number, record in batch]
+        task.drop(pa.table({"id": ids}), ExtractReason.MALFORMED, [record.detail for _, record in batch])
+    findings.rename_repeats(task)
+
+
+def findings_by_task(state: State) -> list[list[Part]]:
+    by_task = defaultdict(list)
+    for part in state.current.parts:
+        if part.output in (findings.DOCUMENTS, findings.DROPPED):
+            by_task[part.task].append(part)
+    return [by_task[index] for index in range(max(by_task, default=-1) + 1)]
+
+
+def expected_bytes(state: State) -> int:
+    inputs = state.build.inputs
+    files = (*inputs.warc, *inputs.text, *(html.file for html in inputs.html))
+    return sum(map(streams.expected_size, files)) + sum(part.nbytes for part in state.parts("crawl"))
+
+
+EXTRACT = Stage(
+    "extract",
+    version=1,
+    needs=("crawl",),
+    recipe=recipe,
+    steps=(
+        Step(read_sources, over=sources, weight=30),
+        Step(check_ids, over=partitions),
+        Step(findings.release, over=findings_by_task),
+    ),
+    input_bytes=lambda state: expected_bytes(state) // 8,  # only ids go through the exchange
+)

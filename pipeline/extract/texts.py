@@ -1,0 +1,102 @@
+"""Documents that are text already: JSON Lines, and plain files that are one document each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pyarrow as pa
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from webtext.pipeline.engine.storage import File
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.extract.findings import Findings
+from webtext.pipeline.extract.source import FILE_OVERHEAD, FileSource, Progress
+from webtext.pipeline.files import json_lines, lines, malformed, streams
+from webtext.pipeline.files.streams import Span
+from webtext.pipeline.ids import make_id
+from webtext.pipeline.links.urls import without_credentials
+from webtext.schemas.reasons.extract import ExtractReason
+
+EXPECTED = "JSON Lines with a `text` field"
+
+
+class Document(Struct, gc=False):
+    text: str
+    id: Any = None
+    url: Any = None
+
+
+_DOCUMENTS = Decoder(Document)
+
+
+@dataclass(frozen=True)
+class JsonLines(FileSource):
+    span: Span
+
+    @staticmethod
+    def check(file: File) -> None:
+        next(json_lines.first_records(file, _DOCUMENTS, EXPECTED))
+
+    @classmethod
+    def split(cls, file: File, limit: int) -> list[Self]:
+        return [cls(span.nbytes, span) for span in lines.split(file, limit)]
+
+    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
+        log = malformed.Log(task, self.span.file, EXPECTED)
+        for documents, fraction in json_lines.read(self.span, _DOCUMENTS, log):
+            add_documents(findings, documents)
+            yield len(documents), fraction
+
+
+@dataclass(frozen=True)
+class PlainText(FileSource):
+    file: File
+
+    @staticmethod
+    def check(file: File) -> None:
+        if file.size > lines.MAX_RECORD_BYTES:
+            raise lines.too_large(file, "is one document")
+
+    @classmethod
+    def split(cls, file: File, limit: int) -> list[Self]:
+        return [cls(file.size + FILE_OVERHEAD, file)]
+
+    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
+        text = lines.read_text(self.file)
+        if "\0" in text[:4096]:
+            raise malformed.wrong_format(self.file.path, "UTF-8 text", "it holds NUL bytes")
+        name = streams.plain_name(self.file.name)
+        origin = {"id": make_id(name, "", text), "source_id": name}
+        if findings.in_sample([origin["id"]])[0]:
+            findings.add(origin, text)
+        yield 1, 1.0
+
+
+def add_documents(findings: Findings, documents: Sequence[Document]) -> None:
+    """Adds a batch by column, which is several times as fast as `findings.add` on short texts."""
+    if not documents:
+        return
+    texts = [document.text.encode() for document in documents]
+    source_ids = [None if document.id is None else str(document.id) for document in documents]
+    urls = [
+        without_credentials(url) if isinstance(url := document.url, str) else None for document in documents
+    ]
+    fields = zip(source_ids, urls, texts, strict=True)
+    row_ids = [make_id(source_id or "", url or "", text) for source_id, url, text in fields]
+    table = pa.table(
+        {
+            "id": pa.array(row_ids, pa.string()),
+            "source_id": pa.array(source_ids, pa.string()),
+            "url": pa.array(urls, pa.string()),
+            "text": pa.array(texts, pa.large_binary()).view(pa.large_string()),
+        }
+    )
+    del texts, fields
+    chosen = findings.in_sample(row_ids)
+    for row, document in enumerate(documents):
+        if (not document.text or document.text.isspace()) and chosen[row]:
+            chosen[row] = False
+            origin = {"id": row_ids[row], "source_id": source_ids[row], "url": urls[row]}
+            findings.drop(origin, ExtractReason.NO_TEXT)
+    findings.add_table(table if chosen.all() else table.filter(chosen))

@@ -8,7 +8,20 @@ from webtext.schemas.settings.base import Section
 class VocabSettings(Section, frozen=True):
     """The tokenizer."""
 
-    size: Annotated[int, Meta(ge=257, description="256 bytes, the merges, and <|endoftext|> last")] = 50257
-    pretrained: Annotated[str | None, Meta(description="A folder or hub name, used instead of training")] = (
-        None
-    )
+    size: Annotated[
+        int, Meta(ge=257, le=2_000_000, description="256 bytes, the merges, and <|endoftext|> last")
+    ] = 50257
+    pretrained: Annotated[
+        str | None, Meta(min_length=1, description="A folder or hub name, used instead of training")
+    ] = None
+    special_tokens: Annotated[
+        tuple[str, ...], Meta(description="More special tokens, counted in size, just before <|endoftext|>")
+    ] = ()
+    memory_gb: Annotated[
+        float,
+        Meta(gt=0, le=16, description="Most memory for merging; past it, a sample of documents is used"),
+    ] = 16.0
+
+    def __post_init__(self) -> None:
+        if self.pretrained and self.special_tokens:
+            raise ValueError("special_tokens can't be added to a pretrained tokenizer")

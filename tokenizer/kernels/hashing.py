@@ -36,6 +36,12 @@ def combine(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @inlined
+def hash_two_words(first: np.uint64, second: np.uint64) -> np.uint64:
+    """A quick hash of 16 bytes, good enough to choose a slot."""
+    return folded_product(first ^ _GOLDEN, second ^ _E)
+
+
+@inlined
 def load_bytes(data: np.ndarray, start: int, count: int) -> np.uint64:
     """`data[start:start + count]` as a little-endian integer, for a count of 1 to 8. Stays inside `data`."""
     if start + 8 <= len(data):

@@ -1,0 +1,29 @@
+"""Opens a build's tokenizer, wherever it is stored."""
+
+from functools import lru_cache
+from typing import TypeAlias
+
+from webtext.pipeline.engine import storage
+from webtext.tokenizer import files
+from webtext.tokenizer.bpe import Tokenizer
+from webtext.tokenizer.foreign import ForeignTokenizer, open_any
+
+Encoder: TypeAlias = Tokenizer | ForeignTokenizer
+
+
+def load_encoder(folder: str) -> Encoder:
+    """The tokenizer in `folder`. A process keeps the last one, and its warm cache, until the files change."""
+    found = read_folder(folder)
+    return _open(folder, tuple(found.contents.items()))
+
+
+def read_folder(folder: str) -> files.Files:
+    def fetch(name: str) -> bytes | None:
+        return storage.read_bytes(f"{folder}/{name}") if storage.exists(f"{folder}/{name}") else None
+
+    return files.gather(folder, fetch)
+
+
+@lru_cache(maxsize=1)
+def _open(folder: str, contents: tuple[tuple[str, bytes], ...]) -> Encoder:
+    return open_any(files.Files(folder, dict(contents)))

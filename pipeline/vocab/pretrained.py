@@ -1,0 +1,59 @@
+"""Checks the tokenizer that `vocab.pretrained` names, and gathers the files to publish."""
+
+import zlib
+from typing import NamedTuple
+
+import msgspec
+
+from webtext.pipeline.engine import storage
+from webtext.pipeline.vocab.encoder import read_folder
+from webtext.schemas.errors import InputError, UsageError
+from webtext.tokenizer import files
+from webtext.tokenizer.bpe import Tokenizer
+from webtext.tokenizer.foreign import open_any
+from webtext.tokenizer.formats import write_vocabulary
+
+
+class Finished(NamedTuple):
+    """A tokenizer, ready to be written."""
+
+    files: dict[str, bytes]
+    vocab_size: int
+    end_of_text: int
+
+    def pack(self) -> bytes:
+        return zlib.compress(msgspec.msgpack.encode(self), 1)  # a job's graph has a limit on its size
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> "Finished":
+        return msgspec.msgpack.decode(zlib.decompress(packed), type=cls)
+
+
+def find_pretrained(source: str) -> Finished:
+    try:
+        found = _read(source)
+        tokenizer = open_any(found)
+    except (InputError, UsageError, OSError) as error:
+        raise UsageError(f"vocab.pretrained: {error}") from None
+    config = found.json(files.SPECIAL_TOKENS) | found.json(files.CONFIG)
+    if isinstance(tokenizer, Tokenizer):
+        contents = write_vocabulary(tokenizer.vocabulary)
+        config = msgspec.json.decode(contents[files.CONFIG]) | config
+    else:
+        contents = {files.TOKENIZER: found.text(files.TOKENIZER).encode()}
+        config = {"tokenizer_class": "PreTrainedTokenizerFast"} | config
+    # Said outright, since the model's own config.json, which may have said it, stays behind.
+    config["eos_token"] = config.get("eos_token") or tokenizer.token_bytes(tokenizer.end_of_text).decode()
+    contents[files.CONFIG] = msgspec.json.format(msgspec.json.encode(config)) + b"\n"
+    return Finished(contents, tokenizer.vocab_size, tokenizer.end_of_text)
+
+
+def _read(source: str) -> files.Files:
+    if not storage.is_remote(source):
+        return files.read(source)
+    folder, _, name = source.rpartition("/")
+    if name in files.FOLDER_NAMES:
+        return read_folder(folder)
+    if name.endswith((".json", files.RANKS_SUFFIX)):
+        return files.single(source, storage.read_bytes(source))
+    return read_folder(storage.absolute(source))

@@ -1,0 +1,182 @@
+"""Trains the tokenizer: count pre-tokens in parallel, add the counts up in parallel, and merge once.
+
+Merging holds every distinct pre-token in memory. If they might not fit, each is counted by level: a hash puts
+half of the documents at level 1 or deeper, a quarter at level 2 or deeper, and so on. Merging then takes the
+largest of these samples that fits.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.pipeline import ids, split
+from webtext.pipeline.engine import parts
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.records import digest
+from webtext.pipeline.engine.stage import Stage, State, Step, partitions
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.vocab.pretrained import Finished, find_pretrained
+from webtext.schemas.errors import WebtextError
+from webtext.schemas.settings.vocab import VocabSettings
+from webtext.tokenizer import training
+from webtext.tokenizer.batches import batches
+from webtext.tokenizer.counting import Counter, partition_of, sum_counts
+from webtext.tokenizer.formats import write_vocabulary
+from webtext.tokenizer.vocabulary import from_merges, merges_wanted, shortfall, special_names
+
+DEEPEST_LEVEL = 40
+
+
+class Documents(NamedTuple):
+    parts: list[Part]
+    validation_cutoff: int
+    deepest_level: int
+
+
+class Counts(NamedTuple):
+    parts: list[Part]
+    sizes: list[Part]
+
+
+def plan_counting(state: State) -> list[Documents]:
+    kept, settings = state.parts("dedup"), state.build.settings
+    cutoff = split.validation_cutoff(kept, settings.shards.validation_fraction)
+    surely_fits = 2 * sum(part.nbytes for part in kept) <= _most_cells(settings.vocab)
+    return [Documents(piece, cutoff, 0 if surely_fits else DEEPEST_LEVEL) for piece in parts.bundle(kept)]
+
+
+def count(task: Task[Documents]) -> None:
+    counters: dict[int, Counter] = defaultdict(Counter)
+    for part in task.piece.parts:
+        for documents in part.batches((*split.COLUMNS, "text")):
+            levels = np.minimum(_levels(documents["id"]), task.piece.deepest_level)
+            levels[split.is_validation(documents, task.piece.validation_cutoff)] = -1
+            for level in set(levels.tolist()) - {-1}:
+                for strings in batches(documents["text"].filter(levels == level)):
+                    counters[level].add(strings)
+            task.advance(len(documents))
+    for level in sorted(counters):
+        counts = counters.pop(level).take()
+        task.send(partition_of(counts, task.partitions), _at_level(counts, level))
+
+
+def add_up(task: Task[int]) -> None:
+    """Writes this partition's counts for each level's sample, which includes all the deeper levels."""
+    received = list(task.receive_batches())
+    if not received:
+        return
+    rows, total = pa.concat_tables(received), sum_counts([])
+    for level in range(pc.max(rows["level"]).as_py(), -1, -1):
+        total = sum_counts([total, _of_level(rows, level)])
+        task.write("counts", _at_level(total, level))
+        task.write("sizes", pa.table({"level": [level], "cells": [training.cells_needed(total)]}))
+
+
+def plan_merging(state: State) -> list[Counts]:
+    return [Counts(state.current.of("counts"), state.current.of("sizes"))]
+
+
+def merge(task: Task[Counts]) -> None:
+    settings = task.settings.vocab
+    level = _first_level_to_fit(task.piece.sizes, settings)
+    if level:
+        task.note(
+            f"merging all the text would take over {settings.memory_gb:g} GB (vocab.memory_gb), so the "
+            f"tokenizer is trained on 1 document in {2**level:,}, chosen by hash"
+        )
+    task.record("sample_fraction", 0.5**level)
+    special = special_names(settings.special_tokens)
+    pairs = training.learn_merges(
+        _read_counts(task.piece.parts, level), merges_wanted(settings.size, special)
+    )
+    vocabulary = from_merges(pairs, special)
+    if message := shortfall(vocabulary, settings.size):
+        task.note(message)
+    _publish(task, Finished(write_vocabulary(vocabulary), len(vocabulary.tokens), vocabulary.end_of_text))
+
+
+def copy(task: Task[bytes]) -> None:
+    _publish(task, Finished.unpack(task.piece))
+
+
+def _publish(task: Task, tokenizer: Finished) -> None:
+    for name, content in tokenizer.files.items():
+        with task.create("tokenizer", f"tokenizer/{name}") as file:
+            file.write(content)
+    task.record("vocab_size", tokenizer.vocab_size)
+    task.record("end_of_text", tokenizer.end_of_text)
+
+
+def _levels(document_ids: pa.ChunkedArray) -> np.ndarray:
+    """How many zero bits lead each document's hash."""
+    leading_bits = ids.hashes(document_ids, ids.Purpose.VOCABULARY) >> (64 - DEEPEST_LEVEL)
+    return DEEPEST_LEVEL - np.frexp(leading_bits.astype(np.float64))[1]
+
+
+def _at_level(counts: pa.Table, level: int) -> pa.Table:
+    return counts.append_column("level", pa.array(np.full(len(counts), level, np.int8)))
+
+
+def _of_level(rows: pa.Table, level: int) -> pa.Table:
+    return rows.filter(pc.equal(rows["level"], level)).drop_columns("level")
+
+
+def _read_counts(counts: list[Part], level: int) -> pa.Table:
+    tables = (_of_level(batch, level) for part in counts for batch in part.batches())
+    return pa.concat_tables([sum_counts([]), *tables]).combine_chunks()
+
+
+def _most_cells(settings: VocabSettings) -> int:
+    return int(settings.memory_gb * 1e9 / training.BYTES_PER_CELL)
+
+
+def _first_level_to_fit(sizes: list[Part], settings: VocabSettings) -> int:
+    if not sizes:
+        return 0
+    table = parts.read(sizes)
+    cells = np.bincount(table["level"].to_numpy(), table["cells"].to_numpy())
+    if cells[-1] > _most_cells(settings):
+        raise WebtextError(
+            f"vocab.memory_gb is {settings.memory_gb:g}: too little for even the smallest sample"
+        )
+    return int(np.argmax(cells <= _most_cells(settings)))
+
+
+def _recipe(build: Build) -> object:
+    settings = build.settings.vocab
+    merges_wanted(settings.size, special_names(settings.special_tokens))  # refuses what can't work
+    return settings, build.settings.shards.validation_fraction
+
+
+def _only(piece: bytes, state: State) -> list[bytes]:
+    return [piece]
+
+
+class _VocabStage(Stage):
+    def prepared(self, build: Build) -> Stage:
+        """A pretrained tokenizer is read on the driver and travels with the job, so no worker fetches it."""
+        if self.key or not build.settings.vocab.pretrained:
+            return super().prepared(build)
+        tokenizer = find_pretrained(build.settings.vocab.pretrained)
+        step = Step(copy, over=partial(_only, tokenizer.pack()))
+        return replace(self, steps=(step,), needs=(), key=digest([self.version, tokenizer]))
+
+
+VOCAB: Stage = _VocabStage(
+    "vocab",
+    version=1,
+    needs=("dedup",),
+    outputs=("tokenizer",),
+    recipe=_recipe,
+    steps=(
+        Step(count, over=plan_counting),
+        Step(add_up, over=partitions),
+        Step(merge, over=plan_merging, weight=2, memory_gb=16),
+    ),
+)

@@ -1,0 +1,94 @@
+"""What a tokenizer's files say about its design: whether it is GPT-2's, and which token ends a text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from webtext.schemas.errors import InputError
+from webtext.tokenizer.files import CONFIG, MODEL_CONFIG, SPECIAL_TOKENS, Files
+from webtext.tokenizer.vocabulary import END_OF_TEXT
+
+
+class ForeignDesign(InputError):
+    """The files may be sound, but only the `tokenizers` library can run them."""
+
+    def __init__(self, files: Files | str, difference: str = "") -> None:
+        if isinstance(files, Files):  # or else the finished message, when unpickled
+            files = f"{files.source} is not a byte-level BPE of GPT-2's design: {difference}"
+        super().__init__(files)
+
+
+class AddedToken(Struct):
+    id: int
+    content: str
+    special: bool = False
+
+
+class Model(Struct):
+    vocab: dict[str, int] | list[Any]
+    type: str = "BPE"
+    merges: list[str | list[str]] | None = None
+    dropout: float | None = None
+    continuing_subword_prefix: str | None = None
+    end_of_word_suffix: str | None = None
+    ignore_merges: bool = False
+
+
+class Description(Struct):
+    """The parts of tokenizer.json that decide the ids."""
+
+    model: Model
+    added_tokens: list[AddedToken] = []
+    normalizer: dict[str, Any] | None = None
+    pre_tokenizer: dict[str, Any] | None = None
+    post_processor: dict[str, Any] | None = None
+
+    def difference(self) -> str | None:
+        """The first way in which it departs from GPT-2's design."""
+        model, splitter = self.model, self.pre_tokenizer or {}
+        plain_splitter = splitter.get("use_regex", True) and not splitter.get("add_prefix_space", True)
+        differences = {
+            "its model is not BPE": model.type != "BPE"
+            or model.merges is None
+            or isinstance(model.vocab, list),
+            "it normalises text": self.normalizer,
+            "it splits text in another way": splitter.get("type") != "ByteLevel" or not plain_splitter,
+            "it marks the edges of words": model.continuing_subword_prefix or model.end_of_word_suffix,
+            "it skips merges": model.dropout or model.ignore_merges,
+            "it matches added tokens in text": not all(token.special for token in self.added_tokens),
+            "it wraps each text in tokens": _adds_tokens(self.post_processor or {}),
+        }
+        return next((difference for difference, holds in differences.items() if holds), None)
+
+
+def _adds_tokens(post_processor: dict[str, Any]) -> bool:
+    if post_processor.get("type") == "TemplateProcessing":
+        return bool(post_processor.get("special_tokens"))
+    return post_processor.get("type", "ByteLevel") != "ByteLevel"
+
+
+def declared_special_tokens(files: Files) -> list[str]:
+    settings = files.json(SPECIAL_TOKENS) | files.json(CONFIG)
+    tokens = [value for key, value in settings.items() if key.endswith("_token")]
+    return [_name(token) for token in (*tokens, *(settings.get("additional_special_tokens") or ()))]
+
+
+def end_of_text_id(files: Files, ids: Mapping[str, int]) -> int:
+    """That of the `eos_token` that the files declare, or else of GPT-2's."""
+    for file in (CONFIG, SPECIAL_TOKENS):
+        if name := _name(files.json(file).get("eos_token")):
+            if name not in ids:
+                raise InputError(f"{file} of {files.source} names the eos_token {name!r}, which is no token")
+            return ids[name]
+    if END_OF_TEXT in ids:
+        return ids[END_OF_TEXT]
+    declared = files.json(MODEL_CONFIG).get("eos_token_id")
+    declared = declared[0] if declared and isinstance(declared, list) else declared
+    if declared in ids.values():
+        return declared
+    raise InputError(f"{files.source} has no end-of-text token: name one as eos_token in its {CONFIG}")
+
+
+def _name(token: Any) -> str:
+    return str((token.get("content") if isinstance(token, dict) else token) or "")

@@ -1,0 +1,151 @@
+"""Text to ids. Most pre-tokens have been seen before, so their ids come from a cache of fixed size.
+
+An entry is four words: the key's two, then 15 bytes of ids and a byte that counts them. A new entry replaces
+whatever held its slot. Each batch of pre-tokens goes through four passes that hardly branch: make the keys,
+look them up, merge those that were missing, write the ids.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
+from webtext.tokenizer.kernels.intrinsics import load_word, store_word
+from webtext.tokenizer.kernels.strings import Strings
+from webtext.tokenizer.kernels.vectors import LANES, unchecked
+from webtext.tokenizer.keys import KEY, LONGEST_KEY, length_of, make_keys, room_for_keys
+from webtext.tokenizer.merging import LONGEST_IN_ROW, Merges, lay_out, merge_long, merge_rows, write_ids
+from webtext.tokenizer.splitting import BATCH_ROOM, split
+
+CACHE_BYTES = 32 << 20
+SPARE_IDS = 8  # the output needs this much room beyond its last id
+
+_ENTRY = 4
+_ALL_BUT_COUNT = np.uint64(2**56 - 1)
+
+
+class Workspace(NamedTuple):
+    """What one thread needs to encode."""
+
+    cache: np.ndarray
+    bounds: np.ndarray  # of the batch's pre-tokens
+    keys: np.ndarray
+    values: np.ndarray  # two words for each pre-token, copied from its entry
+    misses: np.ndarray  # which pre-tokens the cache lacks; each gets a row of `cells` and `bids`
+    cells: np.ndarray
+    bids: np.ndarray
+    places: np.ndarray
+
+
+def new_workspace() -> Workspace:
+    return Workspace(
+        cache=_aligned(CACHE_BYTES // 8, np.uint64),
+        bounds=np.empty(BATCH_ROOM, np.int64),
+        keys=room_for_keys(),
+        values=np.empty(2 * BATCH_ROOM, np.uint64),
+        misses=np.empty(BATCH_ROOM, np.int64),
+        cells=np.empty(BATCH_ROOM * LANES, np.int64),
+        bids=_aligned(BATCH_ROOM * LANES, np.int32),
+        places=np.empty(BATCH_ROOM, np.int64),
+    )
+
+
+def _aligned(length: int, dtype: type) -> np.ndarray:
+    """Zeros that start on a line of the processor's cache."""
+    size = length * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype)
+
+
+@lean_kernel
+def encode_strings(
+    merges: Merges, space: Workspace, strings: Strings, last_id: int, ids: np.ndarray, offsets: np.ndarray
+) -> int:
+    """Writes the ids of each string, then `last_id` unless it is negative. Returns the offset after them.
+
+    Writing starts at `ids[offsets[0]]`, and the end of string `row` goes in `offsets[row + 1]`.
+    """
+    written = offsets[0]
+    for row in range(len(strings.offsets) - 1):
+        start, end = strings.offsets[row], strings.offsets[row + 1]
+        while start < end:
+            count = split(strings.data, start, end, space.bounds)
+            make_keys(strings.data, space.bounds, count, space.cache, _ENTRY, space.keys)
+            missing = _look_up(space, count)
+            _merge_misses(merges, space, strings.data, missing)
+            written = _write(merges, space, strings.data, count, missing, ids, written)
+            start = space.bounds[count]
+        if last_id >= 0:
+            ids[written] = last_id
+            written += 1
+        offsets[row + 1] = written
+    return written
+
+
+@inlined
+def _look_up(space: Workspace, count: int) -> int:
+    """Fills `values`, and lists in `misses` those that belong to another key. Returns how many do."""
+    cache, keys = unchecked(space.cache), unchecked(space.keys)
+    values, misses = unchecked(space.values), unchecked(space.misses)
+    missing = 0
+    for index in range(count):
+        entry = keys[index * KEY + 2]
+        difference = cache[entry] ^ keys[index * KEY] | cache[entry + 1] ^ keys[index * KEY + 1]
+        values[2 * index], values[2 * index + 1] = cache[entry + 2], cache[entry + 3]
+        misses[missing] = index
+        missing += difference != 0
+    misses[missing] = count
+    return missing
+
+
+@inlined
+def _merge_misses(merges: Merges, space: Workspace, data: np.ndarray, missing: int) -> None:
+    bounds, misses = unchecked(space.bounds), unchecked(space.misses)
+    for row in range(missing):
+        start, end = bounds[misses[row]], bounds[misses[row] + 1]
+        end = end if end - start <= LONGEST_IN_ROW else start  # a long one leaves its row empty
+        lay_out(merges, data, start, end, space.cells, space.bids, row * LANES)
+    merge_rows(merges, unchecked(space.cells), unchecked(space.bids), unchecked(space.places), missing)
+
+
+@inlined
+def _write(
+    merges: Merges,
+    space: Workspace,
+    data: np.ndarray,
+    count: int,
+    missing: int,
+    ids: np.ndarray,
+    written: int,
+) -> int:
+    """Appends the batch's ids: a run of hits, then a miss, and so on."""
+    bounds, values, misses = unchecked(space.bounds), unchecked(space.values), unchecked(space.misses)
+    ids_in_word, first_hit = 8 // ids.itemsize, 0
+    for row in range(missing + 1):
+        miss = misses[row]
+        for index in range(first_hit, miss):
+            low, high = values[2 * index], values[2 * index + 1]
+            store_word(ids, written, low)
+            store_word(ids, written + ids_in_word, high)
+            written += length_of(high)
+        if miss == count:
+            break
+        first_hit, first_id, length = miss + 1, written, bounds[miss + 1] - bounds[miss]
+        if length > LONGEST_IN_ROW:
+            written = merge_long(merges, data, bounds[miss], bounds[miss + 1], ids, written)
+        else:
+            written = write_ids(space.cells, row * LANES, ids, written)
+        if length <= LONGEST_KEY and written - first_id < 2 * ids_in_word:
+            _remember(space, miss, ids, first_id, written - first_id)
+    return written
+
+
+@inlined
+def _remember(space: Workspace, index: int, ids: np.ndarray, first_id: int, id_count: int) -> None:
+    cache, keys = unchecked(space.cache), unchecked(space.keys)
+    entry = keys[index * KEY + 2]
+    cache[entry], cache[entry + 1] = keys[index * KEY], keys[index * KEY + 1]
+    cache[entry + 2] = load_word(ids, first_id)
+    cache[entry + 3] = load_word(ids, first_id + 8 // ids.itemsize) & _ALL_BUT_COUNT | np.uint64(
+        id_count << 56
+    )

@@ -1,0 +1,94 @@
+"""Reads a benchmark file as items: lines of text, or records with all the strings that they hold."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.storage import File
+from webtext.pipeline.files import lines, streams
+from webtext.schemas.errors import InputError
+
+_WHITE_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined have byte order marks inside
+
+
+def format_of(file: File) -> str:
+    suffix = streams.plain_name(file.name).lower().rpartition(".")[2]
+    start = streams.head(file, 4)
+    if suffix == "parquet" or start == b"PAR1":
+        return "parquet"
+    if suffix in ("csv", "tsv"):
+        return "csv"
+    return "json" if suffix in ("json", "jsonl", "ndjson") or start.startswith(b'{"') else "text"
+
+
+def read_items(file: File) -> Iterator[list[str]]:
+    """Each item's fields that are not blank."""
+    reader = {"parquet": _parquet_rows, "csv": _csv_rows, "json": _json_values, "text": _lines}
+    for record in reader[format_of(file)](file):
+        if fields := [field for field in _strings(record) if field and not field.isspace()]:
+            yield fields
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield (
+            value if value.isascii() else value.encode(errors="replace").decode()
+        )  # JSON allows half an emoji
+    elif isinstance(value, dict | list | tuple):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _strings(member)
+
+
+def _lines(file: File) -> list[str]:
+    text = lines.read_text(file)
+    if "\0" in text:
+        raise InputError(f"{file.path} is not a benchmark in text, JSON Lines, CSV or Parquet")
+    return text.split("\n")
+
+
+def _json_values(file: File) -> Iterator[Any]:
+    """One value after another, however they are laid out. The members of a lone array count as values."""
+    text, decoder = lines.read_text(file), json.JSONDecoder(strict=False)
+    start = position = _skip_space(text, 0)
+    while position < len(text):
+        try:
+            value, end = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{file.path} is not valid JSON: {error}") from None
+        is_first, position = position == start, _skip_space(text, end)
+        yield from value if isinstance(value, list) and is_first and position == len(text) else [value]
+
+
+def _skip_space(text: str, position: int) -> int:
+    return _WHITE_SPACE.match(text, position).end()  # type: ignore[union-attr]
+
+
+def _csv_rows(file: File) -> Iterator[list[str]]:
+    """A header is a row like any other: it is too short to matter, and some benchmarks have none."""
+    text = lines.read_text(file)
+    csv.field_size_limit(lines.MAX_RECORD_BYTES)
+
+    def rows(delimiter: str) -> Iterator[list[str]]:
+        return (row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if row)
+
+    def columns(delimiter: str) -> int:
+        return min(map(len, islice(rows(delimiter), 20)), default=0)
+
+    return rows(max(",;\t", key=columns))
+
+
+def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
+    try:
+        with storage.open_file(file.path) as stored:
+            for batch in pq.ParquetFile(stored).iter_batches(1024, use_threads=False):
+                yield from batch.to_pylist()
+    except pa.ArrowException as error:
+        raise InputError(f"{file.path} is not valid Parquet: {error}") from None

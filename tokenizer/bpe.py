@@ -13,7 +13,7 @@ import pyarrow as pa
 from webtext.tokenizer import files, formats
 from webtext.tokenizer.batches import AnyTexts, batches, id_lists, id_type, utf8
 from webtext.tokenizer.counting import count_pre_tokens
-from webtext.tokenizer.decoding import Decoder, Ids, checked_ids
+from webtext.tokenizer.decoding import Ids, checked_id, join_tokens, token_table
 from webtext.tokenizer.encoding import SPARE_IDS, Workspace, encode_strings, new_workspace
 from webtext.tokenizer.kernels.strings import Strings
 from webtext.tokenizer.merging import Merges, index_merges
@@ -100,15 +100,13 @@ class Tokenizer:
 
     def decode(self, ids: Ids) -> str:
         """Ids that stop inside a character give U+FFFD there."""
-        return self._decoder.text(ids)
+        return join_tokens(self._token_table, self.vocab_size, ids).decode("utf-8", "replace")
 
     def decode_bytes(self, ids: Ids) -> bytes:
-        return self._decoder.bytes(ids)
+        return bytes(join_tokens(self._token_table, self.vocab_size, ids))
 
     def token_bytes(self, id: int) -> bytes:
-        return self.vocabulary.tokens[
-            id if 0 <= id < self.vocab_size else checked_ids([id], self.vocab_size)[0]
-        ]
+        return self.vocabulary.tokens[checked_id(id, self.vocab_size)]
 
     def __reduce__(self) -> Any:
         return type(self), (self.vocabulary,)
@@ -121,8 +119,8 @@ class Tokenizer:
         return index_merges(self.vocabulary)
 
     @cached_property
-    def _decoder(self) -> Decoder:
-        return Decoder(self.vocabulary.tokens)
+    def _token_table(self) -> np.ndarray:
+        return token_table(self.vocabulary.tokens)
 
     def _take_workspace(self) -> Workspace:
         try:

@@ -1,57 +1,84 @@
 """Ids to bytes."""
 
-from collections.abc import Iterable, Sequence
-from operator import index, itemgetter
+import operator
+from array import array
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from webtext.schemas.errors import InputError
-from webtext.tokenizer.kernels.strings import as_strings
+from webtext.tokenizer.kernels.compiling import lean_kernel
+from webtext.tokenizer.kernels.intrinsics import load_word, store_word
+from webtext.tokenizer.kernels.strings import read_only
+from webtext.tokenizer.kernels.vectors import unchecked
 
-Ids: TypeAlias = Sequence[int] | np.ndarray | pa.Array | pa.ChunkedArray | pa.ListScalar
+Ids: TypeAlias = Iterable[int] | np.ndarray | pa.Array | pa.ChunkedArray | pa.ListScalar
 
-
-def checked_ids(ids: Ids, vocab_size: int) -> np.ndarray:
-    """The ids as a flat array of integers, all in range."""
-    array = np.asarray(ids.values if isinstance(ids, pa.ListScalar) else ids)
-    if (
-        array.ndim == 1
-        and array.dtype.kind in "iu"
-        and len(array)
-        and 0 <= array.min() <= array.max() < vocab_size
-    ):
-        return array
-    return np.array(list(_check_each(array.tolist() if array.ndim else ids, vocab_size)), np.int64)
+_SPARE = 16  # bytes are copied this many at a time
 
 
-def _check_each(ids: Iterable[Any], vocab_size: int) -> Iterable[int]:
-    for id in ids:
-        try:
-            number = index(id)
-        except TypeError:
-            raise InputError(f"an id must be a whole number, not {id!r:.40}") from None
-        if not 0 <= number < vocab_size:
-            raise InputError(f"id {number} is out of range: this vocabulary has ids 0 to {vocab_size - 1}")
-        yield number
+def checked_id(id: Any, vocab_size: int) -> int:
+    try:
+        number = operator.index(id)
+    except TypeError:
+        raise InputError(f"an id must be a whole number, not {id!r:.40}") from None
+    if not 0 <= number < vocab_size:
+        raise InputError(f"id {number} is out of range: this vocabulary has ids 0 to {vocab_size - 1}")
+    return number
 
 
-class Decoder:
-    def __init__(self, tokens: list[bytes]) -> None:
-        self._tokens = pa.array(tokens, pa.large_binary())
-        # Python joins strings faster than bytes. A negative id lands on a None, which can't be joined.
-        self._latin: list[Any] = [token.decode("latin-1") for token in tokens] + [None] * len(tokens)
+def checked_ids(ids: Ids, vocab_size: int) -> array:
+    """The ids as uint32, all in range."""
+    ids = ids.values if isinstance(ids, pa.ListScalar) else ids
+    if hasattr(ids, "__array__"):
+        numbers = np.asarray(ids)
+        is_plain = numbers.ndim == 1 and numbers.dtype.kind in "iu" and len(numbers)
+        if is_plain and numbers.min() >= 0 and numbers.max() < vocab_size:
+            return array("I", numbers.astype(np.uint32).tobytes())
+        ids = numbers.tolist()
+    return array("I", [checked_id(id, vocab_size) for id in ids])
 
-    def text(self, ids: Ids) -> str:
-        if type(ids) is list and len(ids) > 1:
-            try:
-                joined = "".join(itemgetter(*ids)(self._latin))
-            except (IndexError, TypeError):
-                pass  # the general way names the cause
-            else:
-                return joined if joined.isascii() else joined.encode("latin-1").decode(errors="replace")
-        return self.bytes(ids).decode(errors="replace")
 
-    def bytes(self, ids: Ids) -> bytes:
-        return as_strings(self._tokens.take(checked_ids(ids, len(self._tokens)))).data.tobytes()
+def token_table(tokens: list[bytes]) -> np.ndarray:
+    """Where each token starts and the last ends, in bytes from the table's start; then the tokens.
+
+    One array, since each argument adds to the cost of calling a kernel.
+    """
+    offsets = np.cumsum([4 * (len(tokens) + 1), *map(len, tokens)], dtype=np.uint32)
+    return read_only(np.frombuffer(offsets.tobytes() + b"".join(tokens) + bytes(_SPARE), np.uint8))
+
+
+def join_tokens(table: np.ndarray, vocab_size: int, ids: Ids) -> bytearray:
+    try:
+        numbers = array("I", ids) if type(ids) in (list, tuple) else checked_ids(ids, vocab_size)
+    except (OverflowError, TypeError):
+        numbers = checked_ids(ids, vocab_size)  # names the cause
+    output = bytearray(6 * len(numbers) + 2 * _SPARE)
+    size = _join(table, vocab_size, numbers, output)
+    if size < 0:
+        checked_ids(numbers, vocab_size)
+    if size + _SPARE > len(output):
+        output = bytearray(size + _SPARE)
+        _join(table, vocab_size, numbers, output)
+    del output[size:]
+    return output
+
+
+@lean_kernel
+def _join(table: np.ndarray, vocab_size: int, id_array: Any, output: Any) -> int:
+    """Returns the size of the text, even if it outgrew `output`, or -1 if an id is out of range."""
+    ids, size = unchecked(id_array), 0
+    for index in range(len(id_array)):
+        if ids[index] >= vocab_size:
+            return -1
+        both_ends = np.int64(load_word(table, 4 * ids[index]))
+        start, length = both_ends & 0xFFFFFFFF, (both_ends >> 32) - (both_ends & 0xFFFFFFFF)
+        copied = 0
+        while copied < length and size + length + _SPARE <= len(output):
+            store_word(output, size + copied, load_word(table, start + copied))
+            store_word(output, size + copied + 8, load_word(table, start + copied + 8))
+            copied += _SPARE
+        size += length
+    return size

@@ -44,9 +44,13 @@ def read(source: str | os.PathLike[str]) -> Files:
     """What is on disk comes first. Only a string that names nothing there is looked up on the hub."""
     path = Path(source).expanduser()
     if path.is_dir():
-        ranks = list(path.glob(f"*{RANKS_SUFFIX}"))
-        if len(ranks) == 1 and not (path / TOKENIZER).exists() and not (path / VOCAB).exists():
-            return read(ranks[0])
+        if not (path / TOKENIZER).exists() and not (path / VOCAB).exists():
+            inside = [
+                *path.glob(f"tokenizer/{TOKENIZER}"),
+                *path.glob(f"*{RANKS_SUFFIX}"),
+            ]  # a build has the first
+            if len(inside) == 1:
+                return read(inside[0])
         return gather(str(source), lambda name: _read_if_there(path / name))
     if path.is_file():
         if path.name in FOLDER_NAMES:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from webtext.tokenizer.batches import AnyTexts, batches, id_lists, id_type
 from webtext.tokenizer.bpe import Tokenizer
-from webtext.tokenizer.decoding import Ids, checked_ids
+from webtext.tokenizer.decoding import Ids, checked_id, checked_ids
 from webtext.tokenizer.description import ForeignDesign, end_of_text_id
 from webtext.tokenizer.files import TOKENIZER, Files
 from webtext.tokenizer.formats import read_vocabulary
@@ -58,7 +58,7 @@ class ForeignTokenizer:
         return self._library.decode(checked_ids(ids, self.vocab_size).tolist(), skip_special_tokens=False)
 
     def token_bytes(self, id: int) -> bytes:
-        name = self._library.id_to_token(int(checked_ids([id], self.vocab_size)[0])) or ""
+        name = self._library.id_to_token(checked_id(id, self.vocab_size)) or ""
         if self._spells_bytes:
             return unspell(name) or name.encode()
         byte = _BYTE_TOKEN.fullmatch(name)

@@ -41,7 +41,7 @@ def read_vocabulary(files: Files, extra_special: Sequence[str] = ()) -> Vocabula
 
 
 def _check_pattern(files: Files, vocabulary: Vocabulary) -> Vocabulary:
-    """These formats don't say how text is split, but the tokens betray any pattern that is looser than ours."""
+    """These formats don't say how text is split, but the tokens betray a pattern looser than ours."""
     tokens = [vocabulary.tokens[id] for id in vocabulary.merges[:, 2].tolist()]
     for token, crosses in zip(tokens, crosses_pre_tokens(tokens), strict=True):
         if crosses:

@@ -1,6 +1,6 @@
 """A short pre-token as two machine words, so that a table can compare it without following a pointer.
 
-The first 15 bytes of the key are the text, padded with zeros, and the last is its length. No key is all zeros.
+A key's first 15 bytes are the text, padded with zeros, and the last is its length. No key is all zeros.
 """
 
 import numpy as np

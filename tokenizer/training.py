@@ -1,7 +1,7 @@
 """Learns the merges from counted pre-tokens: again and again, join the pair that occurs most.
 
 Every distinct pre-token is laid out once, a cell for each byte, with an edge between each two. A token's id
-stands in its first cell and in its last. Its first cell also names the pair that it forms with the next token.
+stands in its first cell and in its last. The first also names the pair that it forms with the next token.
 Each pair lists the places where it arose, so a merge visits only those, and skips any that has since changed.
 
 A pair can only arise in the merge that makes its newer token, and from then on its count only falls. So one

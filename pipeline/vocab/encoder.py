@@ -13,11 +13,23 @@ Encoder: TypeAlias = Tokenizer | ForeignTokenizer
 
 def load_encoder(folder: str) -> Encoder:
     """The tokenizer in `folder`. A process keeps the last one, and its warm cache, until the files change."""
-    found = read_folder(folder)
+    found = _read_folder(folder)
     return _open(folder, tuple(found.contents.items()))
 
 
-def read_folder(folder: str) -> files.Files:
+def read_source(source: str) -> files.Files:
+    """Whatever `Tokenizer.load` reads, and the same on gs:// or s3://."""
+    if not storage.is_remote(source):
+        return files.read(source)
+    folder, _, name = source.rpartition("/")
+    if name in files.FOLDER_NAMES:
+        return _read_folder(folder)
+    if name.endswith((".json", files.RANKS_SUFFIX)):
+        return files.single(source, storage.read_bytes(source))
+    return _read_folder(storage.absolute(source))
+
+
+def _read_folder(folder: str) -> files.Files:
     def fetch(name: str) -> bytes | None:
         return storage.read_bytes(f"{folder}/{name}") if storage.exists(f"{folder}/{name}") else None
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from webtext.pipeline.engine import storage
-from webtext.pipeline.vocab.encoder import read_folder
+from webtext.pipeline.vocab.encoder import read_source
 from webtext.schemas.errors import InputError, UsageError
 from webtext.tokenizer import files
 from webtext.tokenizer.bpe import Tokenizer
@@ -31,7 +30,7 @@ class Finished(NamedTuple):
 
 def find_pretrained(source: str) -> Finished:
     try:
-        found = _read(source)
+        found = read_source(source)
         tokenizer = open_any(found)
     except (InputError, UsageError, OSError) as error:
         raise UsageError(f"vocab.pretrained: {error}") from None
@@ -46,14 +45,3 @@ def find_pretrained(source: str) -> Finished:
     config["eos_token"] = config.get("eos_token") or tokenizer.token_bytes(tokenizer.end_of_text).decode()
     contents[files.CONFIG] = msgspec.json.format(msgspec.json.encode(config)) + b"\n"
     return Finished(contents, tokenizer.vocab_size, tokenizer.end_of_text)
-
-
-def _read(source: str) -> files.Files:
-    if not storage.is_remote(source):
-        return files.read(source)
-    folder, _, name = source.rpartition("/")
-    if name in files.FOLDER_NAMES:
-        return read_folder(folder)
-    if name.endswith((".json", files.RANKS_SUFFIX)):
-        return files.single(source, storage.read_bytes(source))
-    return read_folder(storage.absolute(source))

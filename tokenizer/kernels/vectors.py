@@ -18,7 +18,7 @@ LANES = 64
 def unchecked(typing: Any, array: Any) -> Any:
     """`unchecked(array)`: a pointer, indexed like the array but with no test for negative indices.
 
-    It does not keep the array alive, so take it only from an argument of a `lean_kernel` or `inlined` function.
+    It does not keep the array alive, so take it only from an argument, in a `lean_kernel` or a helper.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

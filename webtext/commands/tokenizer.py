@@ -1,0 +1,143 @@
+"""`webtext tokenizer`: the byte-level BPE on its own."""
+
+import argparse
+import itertools
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from webtext.schemas.errors import InputError, UsageError
+from webtext.terminal import printable
+
+if TYPE_CHECKING:
+    from webtext.pipeline.vocab.encoder import Encoder
+
+GPT2 = "openai-community/gpt2"
+COLOURS = ("light_sky_blue1", "pale_green1", "navajo_white1", "plum1", "khaki1")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def add_action(action: object, name: str, summary: str) -> argparse.ArgumentParser:
+        subparser = actions.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        subparser.set_defaults(action=action)
+        return subparser
+
+    trainer = add_action(train, "train", "learn a vocabulary from text files")
+    trainer.add_argument(
+        "files", nargs="+", metavar="FILE", help="JSON Lines, Parquet or .txt; a folder; a glob"
+    )
+    trainer.add_argument("-o", "--output", required=True, metavar="DIR", help="a folder, or a .tiktoken file")
+    trainer.add_argument("--vocab-size", type=int, default=50257, metavar="N", help="default: %(default)s")
+    trainer.add_argument(
+        "--special-token", action="append", default=[], metavar="NAME", help="may be repeated"
+    )
+
+    encoder = add_action(encode, "encode", "print the ids of a text")
+    decoder = add_action(decode, "decode", "print the text of some ids")
+    viewer = add_action(show, "show", "print a text's tokens in colour, with their ids")
+    decoder.add_argument("ids", nargs="*", metavar="ID", help="default: standard input")
+    for subparser in (encoder, viewer):
+        subparser.add_argument("text", nargs="?", metavar="TEXT", help="default: standard input")
+    for subparser in (encoder, decoder, viewer):
+        summary = "a folder, a build, a file or a hub name (default: %(default)s)"
+        subparser.add_argument("-t", "--tokenizer", default=GPT2, metavar="SOURCE", help=summary)
+
+
+def run(args: argparse.Namespace) -> None:
+    args.action(args)
+
+
+def train(args: argparse.Namespace) -> None:
+    from webtext.pipeline.engine import storage
+    from webtext.pipeline.sources import find_inputs
+    from webtext.pipeline.vocab.text_files import read_texts
+    from webtext.tokenizer import Tokenizer
+    from webtext.tokenizer.files import RANKS_SUFFIX
+
+    if storage.is_remote(args.output) or (
+        Path(args.output).is_file() and not args.output.endswith(RANKS_SUFFIX)
+    ):
+        raise UsageError(f"-o {args.output} is not a local folder")
+    texts = read_texts(find_inputs(storage.absolute(args.output), text=args.files), _tell)
+    with warnings.catch_warnings(record=True) as caught:
+        tokenizer = Tokenizer.train(texts, args.vocab_size, special_tokens=args.special_token)
+    for warning in caught:
+        _tell(str(warning.message))
+    tokenizer.save(args.output)
+    _tell(f"wrote a tokenizer of {tokenizer.vocab_size:,} tokens to {args.output}")
+
+
+def encode(args: argparse.Namespace) -> None:
+    print(" ".join(map(str, _open(args).encode(_text(args)))))
+
+
+def decode(args: argparse.Namespace) -> None:
+    words = re.findall(r"[^\s,\[\]\ufeff]+", " ".join(args.ids) or _standard_input())
+    if wrong := next((word for word in words if not re.fullmatch(r"-?[0-9]{1,30}", word)), None):
+        raise InputError(f"an id must be a whole number, not {wrong!r:.40}")
+    text = _open(args).decode(list(map(int, words)))
+    if sys.stdout.isatty():
+        print(re.sub(r"[^\n\t]+", lambda match: printable(match[0]), text))
+    else:
+        sys.stdout.buffer.write(text.encode())  # exactly the text, for a pipe or a file
+
+
+def show(args: argparse.Namespace) -> None:
+    """Tokens side by side, each above its id, wrapped to the terminal's width."""
+    from rich.cells import cell_len, set_cell_size
+    from rich.console import Console
+    from rich.text import Text
+
+    tokenizer, text, console = _open(args), _text(args), Console(highlight=False)
+    ids = tokenizer.encode(text)
+    rows = [(Text(), Text(style="dim"))]
+    for (label, numbers), colour in zip(_labels(tokenizer, ids), itertools.cycle(COLOURS), strict=False):
+        width = max(cell_len(label), len(numbers)) + 1
+        if rows[-1][1] and len(rows[-1][1]) + width > console.width:
+            rows.append((Text(), Text(style="dim")))
+        rows[-1][0].append(label, f"black on {colour}").append(" " * (width - cell_len(label)))
+        rows[-1][1].append(set_cell_size(numbers, width))
+    for labels, numbers_row in rows if ids else ():
+        console.print(labels, numbers_row, "", sep="\n", soft_wrap=True)
+    console.print(
+        f"{len(ids):,} token{'s' * (len(ids) != 1)}, {len(text):,} character{'s' * (len(text) != 1)}"
+    )
+
+
+def _labels(tokenizer: "Encoder", ids: list[int]) -> Iterator[tuple[str, str]]:
+    """Each token's text and id. Tokens that share a character are shown as one, with their ids joined."""
+    data, numbers = b"", []
+    for place, id in enumerate(ids, 1):
+        data += tokenizer.token_bytes(id)
+        numbers.append(str(id))
+        following = tokenizer.token_bytes(ids[place]) if place < len(ids) else b""
+        if not b"\x80" <= following < b"\xc0":
+            yield printable(data.decode(errors="backslashreplace")).replace(" ", "·"), "+".join(numbers)
+            data, numbers = b"", []
+
+
+def _open(args: argparse.Namespace) -> "Encoder":
+    from webtext.pipeline.vocab.encoder import read_source
+    from webtext.tokenizer.foreign import open_any
+
+    return open_any(read_source(args.tokenizer))
+
+
+def _text(args: argparse.Namespace) -> str:
+    return _standard_input() if args.text is None else args.text
+
+
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode()
+    except UnicodeDecodeError as error:
+        raise InputError(f"standard input is not UTF-8 at byte {error.start}") from None
+
+
+def _tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)

@@ -22,11 +22,11 @@ LINES_TO_CHECK = 1000
 _REFUSALS = (ValueError, msgspec.MsgspecError, RecursionError)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PADDING = re.compile(rb"(?:[\0\s\x1a]|\xef\xbb\xbf)*+")  # some dumps have NULs; joined files have marks
+_ARRAY_START = re.compile(rb"\s*\[\s*(?:\{|$)")
 _OTHER_FORMATS = {
     b"WARC/": "it is a WARC archive, for --warc",
     b"PAR1": "it is Parquet",
     b"PK\x03\x04": "it is a zip file: unpack it",
-    b"[": "it is a JSON array: write one object on each line",
     b"<": "it is HTML or XML",
 }
 
@@ -69,6 +69,9 @@ def first_records(file: File, decoder: Decoder[Record], expected: str) -> Iterat
                 any_sound = True
                 yield record
         except _Malformed as problem:
+            if not why and _ARRAY_START.match(line):  # its last element alone would pass for a record
+                why = "it is a JSON array: write one object on each line, with no commas between"
+                break
             other = (text for start, text in _OTHER_FORMATS.items() if line.startswith(start))
             why = why or next(other, f"line {number}: {problem}")
     if not any_sound:

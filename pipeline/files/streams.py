@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
@@ -24,7 +24,8 @@ else:
 
 TYPICAL_RATIO = 4  # of content to stored bytes in a compressed file
 
-_LONG_WINDOW = {zstd.DecompressionParameter.window_log_max: 31}  # Reddit's dumps need 2 GiB
+# Reddit's dumps need a window of 2 GiB.
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _CODECS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", igzip.open),
     "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.open),
@@ -95,7 +96,7 @@ class Stream:
             raise InputError(
                 f"{self._span.file.path} is truncated: its {self.codec} data stop short"
             ) from None
-        except (OSError, isal_zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        except (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError) as error:
             if not self.codec or getattr(error, "errno", None):
                 raise  # the disk's fault, not the file's
             raise InputError(f"{self._span.file.path} holds damaged {self.codec} data: {error}") from None

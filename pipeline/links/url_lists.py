@@ -107,20 +107,34 @@ def _entries(span: Span) -> Iterator[_Entry]:
 
 
 def _table_entries(span: Span, header: _Header) -> Iterator[_Entry]:
-    rest = islice(lines.text_lines(span), header.line, None)
-    uncommented = ("\n" if line.startswith("#") and "://" not in line else line for line in rest)
-    reader = csv.reader(uncommented, delimiter=header.delimiter, skipinitialspace=True)
+    url_column, width = header.names.index("url"), len(header.names)
+    id_column = header.names.index("id") if "id" in header.names else width
+    for line, cells in _rows(span, header):
+        if cells is None or any(cells[width:]):
+            yield _Entry(line, "?", problem="misplaced quotes, or more cells than the header has")
+            continue
+        cells += [""] * (width + 1 - len(cells))
+        spelling = _unwrapped(cells[url_column])
+        if not spelling.startswith("#") and spelling.lower() != "url":  # joined files repeat the header
+            yield _Entry(line, spelling, cells[id_column].strip().encode(errors="replace").decode() or None)
+
+
+def _rows(span: Span, header: _Header) -> Iterator[tuple[int, list[str] | None]]:
+    """The cells of each row below the header, or None if it can't be read, with the line it starts on."""
     csv.field_size_limit(lines.MAX_RECORD_BYTES)
-    first = header.line + 1
-    for cells in reader:
-        row = dict(zip(header.names, cells, strict=False))
-        spelling = _unwrapped(row.get("url", ""))
-        source_id = row.get("id", "").strip().encode(errors="replace").decode() or None
-        if any(cells[len(header.names) :]):
-            yield _Entry(first, spelling or "?", problem="more cells than the header has: quote the URL")
-        elif not spelling.startswith("#") and [cell.strip().lower() for cell in cells] != header.names:
-            yield _Entry(first, spelling, source_id)
-        first = header.line + reader.line_num + 1
+    rest = islice(lines.text_lines(span), header.line, None)
+    reader = csv.reader(rest, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    while True:
+        line = header.line + reader.line_num + 1
+        try:
+            yield line, next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            if header.line + reader.line_num > line:  # it has swallowed other rows
+                why = f"line {line}: a quote is never closed"
+                raise malformed.wrong_format(span.file.path, EXPECTED, why) from None
+            yield line, None
 
 
 def _find_header(file: File) -> _Header | None:

@@ -51,7 +51,7 @@ def canonical(spelling: str) -> str | None:
     if not parts:
         return None
     scheme, host, port, path, query = parts.groups("")
-    host = canonical_host(host)
+    host = canonical_host(host) or ""
     if not host or (port and not 0 < int(port) < 65536):
         return None
     if not scheme and not (port or "." in host or host == "localhost"):

@@ -1,0 +1,44 @@
+"""Writes input files, and runs the stages that read them."""
+
+import bz2
+import gzip
+import json
+import lzma
+import tempfile
+
+from support import make_build, run_stages
+
+from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.build import HtmlFile, Inputs
+from webtext.pipeline.files.streams import zstd
+
+
+def zstd_long(data):
+    """With the 2 GiB window of Reddit's dumps, which default readers refuse."""
+    compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
+    return compressor.compress(data) + compressor.flush()
+
+
+CODECS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd_long}
+
+
+def json_lines(records):
+    return "".join(f"{json.dumps(record)}\n" for record in records).encode()
+
+
+def run_on_files(stage, folder, settings=None, sample=1.0, **kinds):
+    """Each kind of input, such as `reddit`, maps file names to their bytes."""
+    folder = tempfile.mkdtemp(dir=folder)
+    inputs = {}
+    for kind, contents in kinds.items():
+        for name, content in contents.items():
+            with open(f"{folder}/{name}", "wb") as file:
+                file.write(content)
+        files = [storage.describe(f"{folder}/{name}") for name in contents]
+        inputs[kind] = tuple(HtmlFile(file, file.name) if kind == "html" else file for file in files)
+    return run_stages(make_build(f"{folder}/out", settings, inputs=Inputs(**inputs), sample=sample), stage)
+
+
+def use_small_pieces(monkeypatch, stage_module, size):
+    for module in (stage_module, "webtext.pipeline.engine.parts", "webtext.pipeline.engine.stage"):
+        monkeypatch.setattr(f"{module}.piece_bytes", lambda total: size)

@@ -1,0 +1,162 @@
+import gzip
+import io
+import random
+from contextlib import ExitStack
+
+import brotli
+import pytest
+from input_files import CODECS, run_on_files, use_small_pieces
+from support import make_build, rows, run_stages
+from warcio.archiveiterator import ArchiveIterator
+
+from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.build import Inputs
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.extract import page
+from webtext.pipeline.extract.stage import EXTRACT
+from webtext.pipeline.files import warc_spans
+from webtext.schemas.errors import InputError
+
+PROSE = "The ferry leaves at dawn, and it reaches the island before the café opens for the day. " * 4
+HTML = f"<html><head></head><body><article><p>{PROSE}</p></article></body></html>".encode()
+
+
+def record(name, block, kind="response", content_type="application/http; msgtype=response"):
+    head = (
+        f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:{name}>\r\nWARC-Date: 2020-01-02T03:04:05Z\r\n"
+        f"WARC-Target-URI: <http://me:secret@a.com/{name}>\r\nContent-Type: {content_type}\r\n"
+    )
+    return f"{head}Content-Length: {len(block)}\r\n\r\n".encode() + block + b"\r\n\r\n"
+
+
+def response(name, body=HTML, *headers, status=200, content_type="text/html"):
+    head = "\r\n".join([f"HTTP/1.1 {status} Status", f"Content-Type: {content_type}", *headers, "\r\n"])
+    return record(name, head.encode() + body)
+
+
+def fates(state):
+    """The text of each page by its name, or else the reason why it has none."""
+    found = rows(state, "extract") + rows(state, "extract", "ledger")
+    assert len({row["id"] for row in found}) == len(found)
+    return {
+        row["url"].removeprefix("http://a.com/"): row.get("reason") or row["text"].strip() for row in found
+    }
+
+
+def test_each_kind_of_record(tmp_path):
+    packed = gzip.compress(HTML)
+    chunks = b"5\r\n%s\r\n%x\r\n%s\r\n0\r\n\r\n" % (packed[:5], len(packed) - 5, packed[5:])
+    archive = [
+        record("info", b"software: x", "warcinfo", "application/warc-fields"),
+        record("request", b"GET / HTTP/1.1\r\n\r\n", "request"),
+        response("plain"),
+        response("chunks", chunks, "Transfer-Encoding: chunked", "content-encoding: gzip"),
+        response("joined", HTML, "Transfer-Encoding: chunked"),
+        response("brotli", brotli.compress(HTML), "Content-Encoding: br"),
+        response("latin", HTML.decode().encode("cp1252"), content_type="text/html; charset=windows-1252"),
+        record("resource", HTML, "resource", "text/html"),
+        record("wet", PROSE.encode(), "conversion", "text/plain"),
+        response("gone", status=404),
+        response("picture", content_type="image/png"),
+        response("mislabelled", b"%PDF-1.4"),
+        response("damaged", packed[:40], "Content-Encoding: gzip"),
+        record("garbage", b"no response at all"),
+        response("bomb", gzip.compress(bytes(40 << 20), 1), "Content-Encoding: gzip"),
+        response("header", HTML, "X-Robots-Tag: noindex", "X-Robots-Tag: noai"),
+        response("meta", HTML.replace(b"<head>", b'<head><meta name="tdm-reservation" content="1">')),
+        response("blank", b""),
+    ]
+    readable = ["plain", "chunks", "joined", "brotli", "latin", "resource", "wet"]
+    assert fates(run_on_files(EXTRACT, tmp_path, warc={"a.warc": b"".join(archive)})) == {
+        **dict.fromkeys(readable, PROSE.strip()),
+        **dict.fromkeys(["picture", "mislabelled"], "not_text"),
+        **dict.fromkeys(["damaged", "garbage"], "bad_body"),
+        **dict.fromkeys(["header", "meta"], "opted_out"),
+        **{"gone": "archived_error", "bomb": "page_past_limit", "blank": "no_text"},
+    }
+
+
+def test_a_bad_page_costs_that_page_alone(tmp_path, monkeypatch):
+    def extract(body, **options):
+        if body == b"raises":
+            raise RecursionError(body)
+        if body == b"refused":
+            raise page.PageRefused("too deep")
+        return body.decode()
+
+    def with_casualties(task, *arguments, start=Task.__init__):
+        start(task, *arguments)
+        task.casualties = {0: "timeout", 2: "crash"}
+
+    monkeypatch.setattr(page, "extract", extract)
+    monkeypatch.setattr("webtext.pipeline.extract.pages._warm_up", lambda engine: None)
+    monkeypatch.setattr(Task, "__init__", with_casualties)
+    expected = {"hangs": "parser_timeout", "raises": "parser_crash", "crashes": "parser_crash"}
+    expected |= {"refused": "page_past_limit", "fine": "fine"}
+    archive = b"".join(response(name, name.encode()) for name in expected)
+    assert fates(run_on_files(EXTRACT, tmp_path, warc={"a.warc": archive})) == expected
+
+
+def text_records(count=60):
+    generator = random.Random(0)
+    texts = (generator.randbytes(generator.randrange(1, 4000)).hex().encode() for _ in range(count))
+    return [record(str(number), text, "conversion", "text/plain") for number, text in enumerate(texts)]
+
+
+def members(records):
+    return b"".join(map(gzip.compress, records))
+
+
+@pytest.mark.parametrize("pack", [members, b"".join, lambda records: gzip.compress(b"".join(records))])
+def test_no_packing_or_split_changes_the_rows(tmp_path, monkeypatch, pack):
+    records = text_records() * 2
+    whole = rows(
+        run_on_files(EXTRACT, tmp_path, text={"a.wet.zst": CODECS["zst"](b"".join(records))}), "extract"
+    )
+    assert len({row["id"] for row in whole}) == 120
+    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", 40_000)
+    assert rows(run_on_files(EXTRACT, tmp_path, warc={"b": pack(records)}), "extract") == whole
+
+
+@pytest.mark.parametrize("pack", [lambda records: b"".join(gzip.compress(r, 0) for r in records), b"".join])
+def test_an_archive_inside_a_record_is_never_taken_for_records(tmp_path, pack):
+    inner = text_records(100)
+    nested = [response("inner", body, content_type="application/warc") for body in (members(inner), inner[0])]
+    content = pack([*inner[:9], *nested, *inner[:9]])
+    (tmp_path / "a").write_bytes(content)
+    spans = warc_spans.split(storage.describe(f"{tmp_path}/a"), 3000)
+    found = [[record.record_id for record, _, _ in warc_spans.records(span, 0)] for span in spans]
+    assert sum(map(bool, found)) > 8
+    expected = [record.rec_headers["WARC-Record-ID"] for record in ArchiveIterator(io.BytesIO(content))]
+    assert [name for names in found for name in names] == expected
+
+
+@pytest.mark.parametrize("pack", [members, b"".join])
+def test_a_cut_anywhere_in_a_record_is_an_error(tmp_path, monkeypatch, pack):
+    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", 9000)
+    records = text_records(8)
+    start, content = len(pack(records[:-1])), pack(records)
+    for cut in (0, 3, start + 1, start + 3, start + 30, start + 190, len(content) - 10):
+        with pytest.raises(InputError, match=r"a\.warc (is truncated|is not a WARC|holds damaged)"):
+            run_on_files(EXTRACT, tmp_path, warc={"a.warc": content[:cut]})
+
+
+def test_html_files(tmp_path):
+    unix = HTML.replace(b"<p>", b'\n<meta name="robots" content="noai"><p>')
+    (document,) = rows(run_on_files(EXTRACT, tmp_path, html={"a.html": unix}), "extract")
+    assert (document["source_id"], document["text"]) == ("a.html", PROSE.strip())
+    windows = gzip.compress(b"\xef\xbb\xbf" + unix.replace(b"\n", b"\r\n"))
+    assert rows(run_on_files(EXTRACT, tmp_path, html={"a.html.gz": windows}), "extract") == [document]
+
+
+def test_archives_of_other_programs(tmp_path, shared_data):
+    files = storage.match(f"{shared_data}/archives/*")
+    state = run_stages(make_build(tmp_path, inputs=Inputs(warc=tuple(files))), EXTRACT)
+    with ExitStack() as stack:
+        records = (r for file in files for r in ArchiveIterator(stack.enter_context(open(file.path, "rb"))))
+        expected = [
+            r.rec_headers["WARC-Record-ID"] for r in records if r.rec_type in ("response", "conversion")
+        ]
+    ledger = rows(state, "extract", "ledger")
+    assert sorted(row["source_id"] for row in rows(state, "extract") + ledger) == sorted(expected)
+    assert {row["reason"] for row in ledger} <= {"no_text"}

@@ -12,7 +12,8 @@ class VocabSettings(Section, frozen=True):
         int, Meta(ge=257, le=2_000_000, description="256 bytes, the merges, and <|endoftext|> last")
     ] = 50257
     pretrained: Annotated[
-        str | None, Meta(min_length=1, description="A folder or hub name, used instead of training")
+        Annotated[str, Meta(min_length=1)] | None,
+        Meta(description="A folder or hub name, used instead of training"),
     ] = None
     special_tokens: Annotated[
         tuple[str, ...], Meta(description="More special tokens, counted in size, just before <|endoftext|>")

@@ -2,7 +2,7 @@
 
 The figure is pages per CPU second on one worker, start-up left out on both sides. For us that is the CPU
 time of the whole command, all its processes included, less that of the same command on the first few pages.
-For datatrove it is a second pass in a process that a first pass on those few pages has warmed.
+For datatrove it is the same difference, taken in one process that is already warm.
 """
 
 import json

@@ -7,7 +7,7 @@ import os
 import re
 import textwrap
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -38,6 +38,7 @@ def load_settings(
     preset: str | None = None,
     config: str | os.PathLike[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
+    read: Callable[[str], bytes] = lambda path: Path(path).read_bytes(),
 ) -> Settings:
     """The defaults, then the preset, then the file, then `overrides`, whose keys may be dotted."""
     values: dict[str, Any] = {}
@@ -47,7 +48,7 @@ def load_settings(
         values |= _flatten(tomllib.loads((_PRESETS / f"{preset}.toml").read_text()))
     if config is not None:
         try:
-            values |= _flatten(tomllib.loads(Path(config).expanduser().read_text("utf-8-sig")))
+            values |= _flatten(tomllib.loads(read(os.path.expanduser(config)).decode("utf-8-sig")))
         except UnicodeDecodeError:
             raise UsageError(f"{config} is not UTF-8 text: save it as UTF-8") from None
         except (tomllib.TOMLDecodeError, UsageError) as error:

@@ -10,7 +10,8 @@ from typing import Any
 from webtext.display import show_progress
 from webtext.pipeline.chain import chain
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import lifecycle, records, storage
+from webtext.pipeline.engine import cluster, lifecycle, records, storage
+from webtext.pipeline.engine.beam_options import split_off_storage
 from webtext.pipeline.engine.build import Build, work_folder
 from webtext.pipeline.engine.lock import locked
 from webtext.pipeline.engine.progress import Progress
@@ -41,12 +42,13 @@ def build(
     runner: str = "DirectRunner",
     beam_options: Sequence[str] = (),
     progress: bool = True,
-) -> Manifest:
+) -> Manifest | None:
     """Builds a corpus in `output`, or resumes one. The arguments are those of `webtext build`.
 
         manifest = build("corpus", text="books/*.jsonl", settings={"vocab.size": 32768})
         print(manifest.kept, manifest.tokens("train"))
 
+    Returns the manifest, or None after a dry run or a template launch, where no job has run yet.
     Raises `UsageError` before any work, `InputError` for a damaged file, and `WebtextError` otherwise.
     """
     if not 0 < sample <= 1:
@@ -55,28 +57,24 @@ def build(
         raise UsageError(f"--workers must be at least 1, not {workers}")
     if not os.fspath(output):
         raise UsageError("the output folder's name is empty")
+    storage.configure(split_off_storage(beam_options)[0])
     request = Build(
         output=storage.absolute(output),
-        settings=load_settings(preset, config, settings),
+        settings=load_settings(preset, config, settings, storage.read_bytes),
         sample=float(sample),
         reuse=tuple(each_path(reuse)),
         workers=workers or _cores(),
     )
-    cluster_options = None
-    if runner != "DirectRunner" or beam_options:
-        from webtext.pipeline.engine import cluster
-
-        request, cluster_options = cluster.prepare(request, runner, beam_options)
-    storage.configure(request.storage_options)
+    request, cluster_options = cluster.prepare(request, runner, beam_options)
     inputs = find_inputs(request.output, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
     with show_progress() if progress else nullcontext(Progress()) as watcher:
         manifest = _run(replace(request, inputs=inputs), until, watcher, cluster_options)
-    if not manifest.kept:
+    if manifest and not manifest.kept:
         raise WebtextError(funnel.why_nothing_survived(manifest))
     return manifest
 
 
-def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -> Manifest:
+def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -> Manifest | None:
     output = request.output
     for other in request.reuse:
         if not storage.exists(f"{other}/{swap.NOTICE}"):
@@ -85,13 +83,15 @@ def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -
     stages = [stage.prepared(request) for stage in chain(request.inputs, until)]
     key = records.digest([version("webtext"), publishable(request.settings), until, [s.key for s in stages]])
     swap.claim(output)
-    with locked(request):
+    with locked(request, progress):
         previous = swap.previous_manifest(output)
         if previous and previous.key == key and swap.is_whole(output, previous):
             progress.note(f"{output} is up to date")
             return previous
         stages.append(publish_stage(until, key))
         done = run_job(request, stages, progress=progress, cluster_options=cluster_options)
+        if not done:
+            return None
         lifecycle.tidy(work_folder(output), list(done.values()))
         return Dataset.open(output).manifest
 

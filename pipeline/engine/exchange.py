@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.parts import WRITE_OPTIONS
 from webtext.pipeline.engine.records import SPILL, Outcome
 
@@ -21,7 +22,7 @@ class Message(NamedTuple):
     offset: int  # in the sender's spill file. With `sender`, it fixes the order of delivery
     channel: str
     size: int
-    place: tuple[str, int] | bytes  # a local file and a position in it, or the batch itself
+    place: tuple[str, int] | bytes  # a file and a position in it, or the batch itself
 
 
 def split_by_receiver(receivers: np.ndarray, rows: pa.Table) -> Iterator[tuple[int, pa.Buffer]]:
@@ -47,7 +48,7 @@ def references(sender: int, outcome: Outcome) -> Iterator[tuple[int, Message]]:
 def with_batches(messages: Iterable[Message]) -> Iterator[Message]:
     """The same messages, each holding its batch."""
     for path, run in groupby(messages, lambda message: _reference(message)[0]):
-        with open(path, "rb") as file:
+        with storage.open_file(path) as file:
             for message in run:
                 file.seek(_reference(message)[1])
                 yield message._replace(place=file.read(message.size))

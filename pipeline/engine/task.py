@@ -222,6 +222,10 @@ def _samples(rows: pa.Table) -> pa.Table:
         seen[reason] += 1
         if seen[reason] <= SAMPLES_PER_REASON:
             chosen.append(row)
-    rows = rows.take(chosen)
+    return excerpts(rows.take(chosen))
+
+
+def excerpts(rows: pa.Table) -> pa.Table:
+    """The same rows with only the start of each text."""
     starts = pc.utf8_slice_codeunits(rows["text"], 0, SAMPLE_CHARACTERS)
     return rows.set_column(rows.schema.get_field_index("text"), "text", starts)

@@ -10,10 +10,13 @@ from webtext.pipeline.engine.parts import Part, bundle
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges, sort_keys
+from webtext.pipeline.report.evidence import save_statistics
+from webtext.pipeline.report.statistics import summarise
 from webtext.pipeline.shards import parquet
 from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT
 
+DUPLICATES = "duplicates"
 ROWS_PER_FILE = 500_000
 ROWS_PER_GROUP = 20_000
 
@@ -25,8 +28,8 @@ class Verdicts(NamedTuple):
 
 
 def verdicts(until: str, state: State) -> list[Verdicts]:
-    parts = _parts(state)
-    return [Verdicts(piece, until, len(files(state))) for piece in bundle(parts)]
+    file_count = len(files(state))
+    return [Verdicts(piece, until, file_count) for piece in bundle(_parts(state))]
 
 
 def files(state: State) -> range:
@@ -45,15 +48,17 @@ def deal(task: Task[Verdicts]) -> None:
             if part.output == records.KEPT:
                 rows = rows.append_column("stage", pa.repeat(stage, len(rows)))
                 rows = rows.append_column("reason", pa.repeat(KEPT, len(rows)))
-            task.send(ranges(sort_keys(rows["id"]), file_count), tables.conform(rows, tables.LEDGER))
+            rows = tables.conform(rows, tables.LEDGER)
+            task.send(ranges(sort_keys(rows["id"]), file_count), rows)
+            duplicates = rows.filter(rows["duplicate_of"].is_valid())  # to meet their keeper, for the report
+            task.send(ranges(sort_keys(duplicates["duplicate_of"]), file_count), duplicates, DUPLICATES)
 
 
-def write(task: Task[int], output: str) -> pa.Table:
-    """Writes one ledger file as a part of `output`, and returns its rows."""
+def write(task: Task[int]) -> None:
     rows = task.receive(tables.LEDGER).sort_by("id")
     name = f"ledger/part-{task.index:05d}-of-{task.count:05d}.parquet"
-    with task.create(output, name) as file, parquet.open_writer(file, tables.LEDGER) as writer:
+    with task.create(records.FILES, name) as file, parquet.open_writer(file, tables.LEDGER) as writer:
         writer.write_table(rows, ROWS_PER_GROUP)
         file.rows = len(rows)
+    save_statistics(task, summarise(rows, task.receive(tables.LEDGER, DUPLICATES)))
     task.advance(len(rows))
-    return rows

@@ -1,5 +1,6 @@
 """Writes the ledger, the card and the report, then swaps the new build in."""
 
+from collections.abc import Callable
 from functools import partial
 
 from webtext.pipeline.engine.parts import Part
@@ -8,6 +9,8 @@ from webtext.pipeline.engine.stage import Stage, State, Step
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.publish import card, funnel, ledger, swap
 from webtext.pipeline.publish.manifest import describe, published_parts
+from webtext.pipeline.report import evidence
+from webtext.pipeline.report.evidence import Evidence
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.manifest import Manifest
 
@@ -15,8 +18,8 @@ from webtext.schemas.manifest import Manifest
 def publish_stage(until: str, key: str) -> Stage:
     """`key` stands for the whole request, so that the same command can see that it has nothing to do."""
 
-    def manifest(state: State) -> list[tuple[Manifest, list[Part]]]:
-        return [(describe(state, until, key), published_parts(state))]
+    def with_manifest(more: Callable[[State], object]) -> Callable[[State], list[object]]:
+        return lambda state: [(describe(state, until, key), more(state))]
 
     return Stage(
         "publish",
@@ -26,21 +29,25 @@ def publish_stage(until: str, key: str) -> Stage:
         is_final=lambda build, record: False,  # its parts leave its folder
         steps=(
             Step(ledger.deal, over=partial(ledger.verdicts, until)),
-            Step(_write_ledger, over=ledger.files, weight=2),
-            Step(_write_documents, over=manifest),
-            Step(_swap, over=manifest, weight=0.1),
+            Step(ledger.write, over=ledger.files, weight=2),
+            Step(evidence.find_texts, over=evidence.places_to_look, weight=0.2),
+            Step(_write_card_and_report, over=with_manifest(Evidence.of), weight=0.2),
+            Step(_swap, over=with_manifest(published_parts), weight=0.1),
         ),
     )
 
 
-def _write_ledger(task: Task[int]) -> None:
-    ledger.write(task, FILES)
+def _write_card_and_report(task: Task[tuple[Manifest, Evidence]]) -> None:
+    from webtext.pipeline.report import page  # only this one task needs the plotting library
 
-
-def _write_documents(task: Task[tuple[Manifest, list[Part]]]) -> None:
-    manifest, _ = task.piece
-    with task.create(FILES, swap.CARD) as file:
-        file.write(card.render(manifest).encode())
+    manifest, found = task.piece
+    texts = {
+        swap.CARD: card.render(manifest),
+        swap.REPORT: page.render(manifest, task.settings.filter, found),
+    }
+    for name, text in texts.items():
+        with task.create(FILES, name) as file:
+            file.write(text.encode())
 
 
 def _swap(task: Task[tuple[Manifest, list[Part]]]) -> None:

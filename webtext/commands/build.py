@@ -48,4 +48,5 @@ def run(args: argparse.Namespace) -> None:
 
     passed = (*INPUTS, "preset", "config", "until", "sample", "reuse", "workers", "runner", "beam_options")
     manifest = build(args.output, settings=settings, **{name: getattr(args, name) for name in passed})
-    print_summary(manifest, args.output)
+    if manifest:
+        print_summary(manifest, args.output)

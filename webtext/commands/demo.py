@@ -38,5 +38,6 @@ def run(args: argparse.Namespace) -> None:
             file=sys.stderr,
         )
         manifest = build(args.output, reddit=dump, settings=SETTINGS)
+    assert manifest
     print_summary(manifest, args.output)
     print(f"Next, try: webtext explain {shlex.quote(args.output)} {address}/mirror/execmodel")

@@ -1,0 +1,80 @@
+"""Charts, as inline SVG with no script."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pygal
+from markupsafe import Markup
+from pygal.style import Style
+
+KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR = "#2f6f9f", "#d9822b", "#222222"
+WIDTH = 440
+
+
+def bars(values: Mapping[str, float], value_format: str = "{:,.0f}") -> Markup:
+    """One labelled bar for each value, the first on top."""
+    chart = _chart(
+        pygal.HorizontalBar, height=40 + 24 * len(values), truncate_label=24, max_scale=4, min_scale=2
+    )
+    chart.value_formatter = value_format.format
+    chart.x_labels = list(values)[::-1]
+    chart.add("", list(values.values())[::-1])
+    return _svg(chart)
+
+
+def histogram(
+    bins: Sequence[tuple[float, float, int]],
+    *,
+    least: float | None = None,
+    most: float | None = None,
+    logarithmic: bool = False,
+) -> Markup:
+    """Bins of (low, high, count), with a line at each limit. The bins beyond a limit change colour."""
+
+    def place(value: float) -> float:
+        return math.log10(max(value, 0.5)) if logarithmic else value
+
+    limits = [place(limit) for limit in (least, most) if limit is not None]
+    passing, failing = [], []
+    for low, high, count in bins:
+        fails = (least is not None and high <= least) or (most is not None and low > most)
+        (failing if fails else passing).append((count, place(low), place(high)))
+    edges = [*limits, *(place(edge) for low, high, _ in bins for edge in (low, high))]
+    left, right = min(edges), max(edges)
+    half_line = (right - left) / WIDTH
+    chart = _chart(pygal.Histogram, height=190, max_scale=5, min_scale=2, xrange=(left, right + half_line))
+    chart.value_formatter = chart.x_value_formatter = "{:,.10g}".format
+    if logarithmic:
+        powers = range(math.ceil(left), math.floor(right) + 1)
+        chart.x_labels = [{"value": power, "label": f"{10**power:,}"} for power in powers]
+    height = max(count for _, _, count in bins)
+    chart.add("", passing)
+    chart.add("", failing)
+    chart.add("", [(height, limit - half_line, limit + half_line) for limit in limits])
+    return _svg(chart)
+
+
+def _chart(kind: Any, **options: Any) -> Any:
+    style = Style(
+        background="transparent",
+        plot_background="transparent",
+        foreground="#333",
+        guide_stroke_color="#ddd",
+        major_guide_stroke_color="#ddd",
+        font_family="system-ui, sans-serif",
+        label_font_size=12,
+        major_label_font_size=12,
+        opacity=1,
+        colors=(KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR),
+    )
+    return kind(width=WIDTH, style=style, js=[], show_legend=False, margin=8, margin_right=24, **options)
+
+
+def _svg(chart: Any) -> Markup:
+    """pygal builds an element tree, so labels are escaped. Its script is for tooltips, which we don't load."""
+    tree = chart.render_tree()
+    for parent in list(tree.iter()):
+        for script in parent.findall("script"):
+            parent.remove(script)
+    return Markup(pygal.etree.etree.tostring(tree, encoding="unicode"))

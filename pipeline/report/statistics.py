@@ -1,0 +1,117 @@
+"""What the report shows of the ledger, gathered from each ledger file in a size that does not grow."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import groupby, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from webtext.pipeline.engine.task import SAMPLES_PER_REASON
+from webtext.pipeline.links.urls import registrable_domain
+from webtext.schemas.reasons import KEPT
+from webtext.schemas.reasons.crawl import DEAD_LINK
+from webtext.schemas.reasons.filter import FilterReason
+
+LABELS_KEPT = 500  # per file. Files are random draws, so the top few overall are in every file's list
+GROUPS_SHOWN = 5
+SHOWN_COLUMNS = ("id", "source_id", "url", "reason", "detail")
+
+Row = dict[str, Any]
+
+
+class Group(Struct):
+    """A kept document, how many were removed on its account, and one of those."""
+
+    kept: Row
+    removed: Row
+    size: int
+
+
+class Statistics(Struct):
+    tallies: dict[str, dict[str, int]] = {}
+    examples: list[Row] = []
+    groups: list[Group] = []
+    specimen: str | None = None  # the id of one kept document
+
+    def ids(self) -> list[str]:
+        """Of the rows whose text is shown. A benchmark's text is not to be published again."""
+        rows = [*self.examples, *(row for group in self.groups for row in (group.kept, group.removed))]
+        shown = [row["id"] for row in rows if row["reason"] != FilterReason.BENCHMARK]
+        return [*shown, self.specimen] if self.specimen else shown
+
+    def tally(self, name: str) -> Counter[str]:
+        return Counter(self.tallies.get(name, {}))
+
+
+def summarise(ledger: pa.Table, duplicates: pa.Table) -> Statistics:
+    """`ledger` is one file, sorted by id. `duplicates` are the rows whose `duplicate_of` is in its range."""
+    kept = ledger.filter(pc.field("reason") == KEPT)
+    hosts = pc.struct_field(pc.extract_regex(kept["url"], r"(?i)^https?://(?P<host>[^/:?#]+)"), "host")
+    domains: Counter[str] = Counter()
+    for host, count in _count(hosts).items():
+        domains[registrable_domain(host.lower())] += count
+    sizes = kept["text_bytes"].drop_null().to_numpy()
+    dated = ledger.filter(pc.field("created").is_valid())
+    tallies = {
+        "domains": domains,
+        "subreddits": _count(kept["subreddit"]),
+        "languages": _count(ledger["language"]),
+        "log2_bytes": _count(pa.array(np.log2(np.maximum(sizes, 1)).astype(int))),
+        "alive": _count(pc.year(dated.filter(_was_fetched())["created"])),
+        "dead": _count(pc.year(dated.filter(pc.field("reason").isin(list(map(str, DEAD_LINK))))["created"])),
+    }
+    firsts = [
+        ledger.select(SHOWN_COLUMNS).take(
+            pc.indices_nonzero(pc.equal(ledger["reason"], reason))[:SAMPLES_PER_REASON]
+        )
+        for reason in _count(ledger["reason"])
+        if reason != KEPT
+    ]
+    return Statistics(
+        tallies={name: dict(tally.most_common(LABELS_KEPT)) for name, tally in tallies.items()},
+        examples=[row for rows in firsts for row in rows.to_pylist()],
+        groups=_largest_groups(kept, duplicates),
+        specimen=kept["id"][0].as_py() if len(kept) else None,
+    )
+
+
+def merge(files: Iterable[Statistics]) -> Statistics:
+    total = Statistics()
+    for file in files:
+        for name in file.tallies:
+            total.tallies[name] = dict((total.tally(name) + file.tally(name)).most_common(10 * LABELS_KEPT))
+        examples = sorted(total.examples + file.examples, key=lambda row: (row["reason"], row["id"]))
+        by_reason = groupby(examples, lambda row: row["reason"])
+        total.examples = [row for _, rows in by_reason for row in islice(rows, SAMPLES_PER_REASON)]
+        groups = sorted(total.groups + file.groups, key=lambda group: (-group.size, group.kept["id"]))
+        total.groups = groups[:GROUPS_SHOWN]
+        total.specimen = total.specimen or file.specimen
+    return total
+
+
+def _was_fetched() -> pc.Expression:
+    return (pc.field("reason") == KEPT) & pc.field("fetched").is_valid() | pc.field("stage").isin(
+        ["extract", "filter", "dedup"]
+    )
+
+
+def _count(values: pa.Array | pa.ChunkedArray) -> Counter[str]:
+    counts = values.drop_null().value_counts()
+    return Counter(dict(zip(map(str, counts.field(0).to_pylist()), counts.field(1).to_pylist(), strict=True)))
+
+
+def _largest_groups(kept: pa.Table, duplicates: pa.Table) -> list[Group]:
+    duplicates = duplicates.filter(pc.is_in(duplicates["duplicate_of"], kept["id"]))  # not of earlier builds
+    sizes = sorted(_count(duplicates["duplicate_of"]).items(), key=lambda group: (-group[1], group[0]))
+
+    def first(rows: pa.Table, column: str, value: str) -> Row:
+        return rows.filter(pc.field(column) == value).select(SHOWN_COLUMNS).sort_by("id")[:1].to_pylist()[0]
+
+    return [
+        Group(first(kept, "id", keeper), first(duplicates, "duplicate_of", keeper), size)
+        for keeper, size in sizes[:GROUPS_SHOWN]
+    ]

@@ -33,7 +33,7 @@ _BEST_FIRST = [
 
 
 def from_spellings(spellings: Sequence[str], **columns: object) -> pa.Table:
-    link_ids, shown, valid = zip(*map(urls.identify, spellings), strict=True)
+    link_ids, shown, valid = urls.identify_all(spellings)
     columns |= {"id": link_ids, "url": shown, "valid": valid}
     arrays = {name: pa.array(values, MENTIONS.field(name).type) for name, values in columns.items()}
     return tables.conform(pa.table(arrays), MENTIONS)

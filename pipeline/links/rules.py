@@ -72,5 +72,5 @@ def _domains(setting: str, entries: Iterable[str]) -> Iterator[str]:
     for name in names(entries):
         bare = name.rpartition("://")[2].removesuffix("/").lstrip("*.")
         if not (domain := urls.canonical_host(bare)):
-            raise UsageError(f"links.{setting} holds {urls.identify(name)[1]!r}, which is not a domain")
+            raise UsageError(f"links.{setting}: {urls.without_credentials(name)!r} is not a domain")
         yield domain

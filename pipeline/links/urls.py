@@ -6,23 +6,30 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 
-from webtext.pipeline.ids import make_id
+from xxhash import xxh3_128_hexdigest
+
+from webtext.pipeline.ids import ID_LENGTH, make_id
 
 MAX_URL_LENGTH = 8192  # servers refuse longer ones
 SHOWN_LENGTH = 300  # of a link that is no URL, in the ledger
 
 # Only those that never choose the page. `ref`, `source` and `s` sometimes do.
 _TRACKING = re.compile(
-    r"(?:utm_\w*|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|twclid|ttclid|igshid|srsltid"
-    r"|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|__twitter_impression|ref_src|wt\.mc_id)(?:=|$)",
-    re.IGNORECASE,
+    r"(?i:utm_\w*|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|twclid|ttclid|igshid|srsltid"
+    r"|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|__twitter_impression|ref_src|wt\.mc_id)(?:[=&#]|$)"
 )
-# Most links are already canonical, and this one match shows it.
-_PLAIN = re.compile(r"https?://(?:[a-z0-9-]++\.)++[a-z]++(?:/(?!\.)[A-Za-z0-9_~.,:@!$'()*+=-]*+)++").fullmatch
+# Most links are canonical up to their fragment, and this one match shows it.
+_SAFE = r"A-Za-z0-9_~.,:@!$'()*+=\-"
+_FIELD = rf"(?!{_TRACKING.pattern})[{_SAFE}/]++"
+_PLAIN = re.compile(
+    rf"(https?://(?:[a-z0-9-]{{1,40}}+\.){{1,5}}+[a-z]{{1,40}}+(?:/(?!\.)[{_SAFE}]*+)++"
+    rf"(?:\?{_FIELD}(?:&{_FIELD})*+)?)(?:#[!-~]*+)?"
+).fullmatch
 _PARTS = re.compile(
     r"(?:(?P<scheme>https?):[/\\]+|//|(?![^/?#]*@))(?:[^/\\?#]*@)?"
     r"(?P<host>\[[^\]/]*\]|[^/\\?#:@]+)(?::(?P<port>[0-9]{0,5}))?"
@@ -42,11 +49,11 @@ def canonical(spelling: str) -> str | None:
     """The URL to request: ASCII, with no user name, password or fragment. None if it is no web address."""
     if len(spelling) > MAX_URL_LENGTH:
         return None
-    if _PLAIN(spelling):
-        return spelling
-    spelling = spelling.strip()
     if "&" in spelling:  # Reddit escapes these three, and people paste links that were escaped before
         spelling = _ENTITY.sub("&", spelling).replace("&lt;", "<").replace("&gt;", ">")
+    if plain := _PLAIN(spelling):
+        return plain[1]
+    spelling = spelling.strip()
     parts = None if _CONTROL.search(spelling) else _PARTS.fullmatch(spelling)
     if not parts:
         return None
@@ -67,12 +74,21 @@ def canonical(spelling: str) -> str | None:
     return url if len(url) <= MAX_URL_LENGTH else None
 
 
+def identify_all(spellings: Sequence[str]) -> tuple[list[str], list[str], list[bool]]:
+    """Each link's id, its URL as the ledger shows it, and whether that is a web address."""
+    found = list(map(canonical, spellings))
+    # The scheme is left out, so http and https are one link. `make_id` would double the time this takes.
+    ids = [
+        xxh3_128_hexdigest(url.partition("//")[2].encode())[:ID_LENGTH] if url else make_id(_defused(text))
+        for url, text in zip(found, spellings, strict=True)
+    ]
+    shown = [url or _defused(text)[:SHOWN_LENGTH] for url, text in zip(found, spellings, strict=True)]
+    return ids, shown, list(map(bool, found))
+
+
 def identify(spelling: str) -> tuple[str, str, bool]:
-    """A link's id, its URL as the ledger shows it, and whether that is a web address."""
-    if url := canonical(spelling):
-        return make_id(url.partition("//")[2]), url, True  # http and https are one link
-    shown = _BEFORE_LAST_AT.sub(r"\1[removed]@", _CONTROL.sub("\ufffd", spelling.strip()))
-    return make_id("invalid", shown), shown[:SHOWN_LENGTH], False
+    (link,) = zip(*identify_all([spelling]), strict=True)
+    return link
 
 
 def link_id(spelling: str) -> str:
@@ -129,6 +145,11 @@ def _public_suffixes() -> Any:
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList(only_icann=True)  # a hosting platform's sites share its servers
+
+
+def _defused(spelling: str) -> str:
+    """What is no URL has no known parts, so all that could be a password goes."""
+    return _BEFORE_LAST_AT.sub(r"\1[removed]@", _CONTROL.sub("\ufffd", spelling.strip()))
 
 
 def _respell(match: re.Match[str]) -> str:

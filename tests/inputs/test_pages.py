@@ -23,7 +23,8 @@ HTML = f"<html><head></head><body><article><p>{PROSE}</p></article></body></html
 
 def record(name, block, kind="response", content_type="application/http; msgtype=response"):
     head = (
-        f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:{name}>\r\nWARC-Date: 2020-01-02T03:04:05Z\r\n"
+        f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:{name}>\r\n"
+        "WARC-Date: 2020-01-02T03:04:05Z\r\n"
         f"WARC-Target-URI: <http://me:secret@a.com/{name}>\r\nContent-Type: {content_type}\r\n"
     )
     return f"{head}Content-Length: {len(block)}\r\n\r\n".encode() + block + b"\r\n\r\n"
@@ -72,7 +73,9 @@ def test_each_kind_of_record(tmp_path):
         **dict.fromkeys(["picture", "mislabelled"], "not_text"),
         **dict.fromkeys(["damaged", "garbage"], "bad_body"),
         **dict.fromkeys(["header", "meta"], "opted_out"),
-        **{"gone": "archived_error", "bomb": "page_past_limit", "blank": "no_text"},
+        "gone": "archived_error",
+        "bomb": "page_past_limit",
+        "blank": "no_text",
     }
 
 

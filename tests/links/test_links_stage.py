@@ -66,9 +66,14 @@ def test_a_link_stands_on_its_best_post_that_counts(tmp_path):
     for order in (posts, posts[::-1]):
         (link,) = rows(run_posts(tmp_path, order, {"until": "2017-12-31"}), "links")
         assert link == {
-            **{"id": link_id("a.com/x"), "source_id": "best", "url": "https://a.com/x", "karma": 7},
-            **{"subreddit": "science", "created": datetime.fromtimestamp(1300000000, UTC)},
-            **{"fetched": None, "final_url": None},
+            "id": link_id("a.com/x"),
+            "source_id": "best",
+            "url": "https://a.com/x",
+            "karma": 7,
+            "subreddit": "science",
+            "created": datetime.fromtimestamp(1300000000, UTC),
+            "fetched": None,
+            "final_url": None,
         }
 
 

@@ -71,6 +71,7 @@ def test_no_password_is_shown(form, user):
 
 def test_random_spellings(monkeypatch):
     pieces = [*"ab/.?&=#%;:@ \\+~'é[|", "..", "/./", "%41", "%2f", "%2e", "&amp;", "amp;", "utm_a=1", "%25"]
+    pieces += ["?a=1", "_ga", "&lt;"]
     generator = random.Random(0)
     spellings = [
         "http://example.com/" + "".join(generator.choices(pieces, k=generator.randrange(8)))

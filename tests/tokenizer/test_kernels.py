@@ -1,0 +1,95 @@
+import os
+import random
+import subprocess
+import sys
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import regex
+import unicodedata2
+
+from webtext.tokenizer.kernels import unicode
+from webtext.tokenizer.kernels.compiling import lean_kernel
+from webtext.tokenizer.kernels.hashing import empty_table, find_slot, hash_bytes
+from webtext.tokenizer.kernels.strings import as_arrow, as_strings
+
+CHARACTERS = "".join(chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000)
+
+
+@lean_kernel
+def describe(data, flags, lowered):
+    position = written = count = 0
+    while position < len(data):
+        code_point, position = unicode.decode_utf8(data, position)
+        flags[count] = unicode.flags_of(code_point)
+        written = unicode.encode_utf8(unicode.lower_case(code_point), lowered, written)
+        count += 1
+    return written
+
+
+@lean_kernel
+def hash_into_table(strings, keys, slots):
+    for row in range(len(slots)):
+        key = hash_bytes(strings.data, strings.offsets[row], strings.offsets[row + 1])
+        slots[row] = find_slot(keys, key)
+        keys[slots[row]] = key
+
+
+def test_every_character_against_unicode_16():
+    data = as_strings([CHARACTERS]).data
+    flags, lowered = np.empty(len(CHARACTERS), np.uint8), np.empty(2 * len(data), np.uint8)
+    lower = lowered[: describe(data, flags, lowered)].tobytes().decode()
+
+    def having(flag):
+        return "".join(CHARACTERS[index] for index in np.flatnonzero(flags & flag))
+
+    categories = np.array([unicodedata2.category(char)[0] for char in CHARACTERS])
+    names = {"L": "LETTER", "N": "NUMBER", "M": "MARK", "P": "PUNCTUATION", "S": "SYMBOL"}
+    for category, name in names.items():
+        assert np.array_equal(flags & getattr(unicode, name) > 0, categories == category)
+    assert having(unicode.SPACE) == "".join(regex.findall(r"\s", CHARACTERS))
+    assert set("日あアーกລកမཀ") < set(having(unicode.UNSPACED)) - set("a한жक。")
+    changed = {char: small for char, small in zip(CHARACTERS, lower, strict=True) if char != small}
+    assert "".join(changed) == having(unicode.UPPER)
+    assert changed["\ua7cb"] == "ɤ"  # new in Unicode 16
+    for char in CHARACTERS[:0x20000]:
+        if "Cn" not in (unicodedata.category(char), unicodedata2.category(char)):
+            assert changed.get(char, char) == char.lower()[0]
+
+
+def test_equal_bytes_share_a_slot_and_others_do_not():
+    generator = random.Random(0)
+    texts = ["".join(generator.choices("a\0", k=generator.randrange(20))) for _ in range(5000)]
+    slots = np.empty(len(texts), np.int64)
+    hash_into_table(as_strings(texts), empty_table(len(texts)), slots)
+    assert len(set(texts)) == len(set(slots)) == len(set(zip(texts, slots, strict=True)))
+
+
+@pytest.mark.parametrize("arrow_type", [pa.string(), pa.large_string()])
+def test_a_slice_of_arrow_is_not_copied(arrow_type):
+    column = pa.array(["ab", "cd", "é"], arrow_type)
+    strings = as_strings(pa.chunked_array([column[1:]]))
+    assert strings.data.ctypes.data == column.buffers()[2].address + 2
+    assert as_arrow(strings, pa.large_string()).to_pylist() == ["cd", "é"]
+
+
+def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path):
+    decorators = "from webtext.tokenizer.kernels.compiling import inlined, lean_kernel\n"
+    (tmp_path / "main.py").write_text(
+        f"{decorators}from helper import step\n@lean_kernel\ndef answer(): return step()\n"
+        "print(answer(), sum(answer.stats.cache_hits.values()))"
+    )
+    (tmp_path / "__pycache__").touch()  # unlike permissions, this stops root too
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment.pop("NUMBA_CACHE_DIR", None)
+
+    def run(constant):
+        (tmp_path / "helper.py").write_text(
+            f"{decorators}STEP = {constant}\n@inlined\ndef step(): return STEP"
+        )
+        return subprocess.check_output([sys.executable, tmp_path / "main.py"], env=environment).split()
+
+    assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
+    assert len(list(tmp_path.glob("cache/webtext/kernels/answer-*.kernel"))) == 2

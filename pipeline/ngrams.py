@@ -183,7 +183,7 @@ def _unspaced_kind(code_point: int) -> int:
 
 @lean_kernel
 def _roll_ngrams(words: Hashes, needed: int, short_texts_whole: bool, ngrams: Hashes) -> None:
-    """`state` is the polynomial of words `first` to `last`: the shortest run to `last` that is worth enough."""
+    """`state` is the polynomial of words `first` to `last`: the shortest such run that is worth enough."""
     count = 0
     for row in range(len(words.offsets) - 1):
         first = words.offsets[row]

@@ -1,38 +1,25 @@
-"""The dedup stage."""
+"""The dedup stage. Steps on pieces of the corpus trade records with steps on partitions of the buckets."""
 
-import numpy as np
-import xxhash
-
-from webtext.pipeline.engine.parts import Part, read
-from webtext.pipeline.engine.stage import Stage, Step, kept_by, partitions
-from webtext.pipeline.engine.task import Task
-from webtext.schemas import tables
-from webtext.schemas.reasons.dedup import DedupReason
-
-
-def group_copies(task: Task[list[Part]]) -> None:
-    documents = read(task.piece)
-    keys = [
-        xxhash.xxh3_64_intdigest(text.encode()) % task.partitions for text in documents["text"].to_pylist()
-    ]
-    task.send(np.array(keys), documents)
-
-
-def keep_first(task: Task[int]) -> None:
-    documents = task.receive(tables.DOCUMENTS).sort_by("id")
-    first: dict[str, int] = {}
-    keeper = np.array([first.setdefault(text, row) for row, text in enumerate(documents["text"].to_pylist())])
-    if len(keeper):
-        stays = keeper == np.arange(len(keeper))
-        task.keep(documents.filter(stays))
-        originals = documents["id"].take(keeper[~stays])
-        task.drop(documents.filter(~stays), DedupReason.EXACT_DUPLICATE, duplicate_of=originals)
-
+from webtext.pipeline.dedup import buckets, verdicts, verify
+from webtext.pipeline.dedup.pieces import bucket_bytes, pieces, recipe
+from webtext.pipeline.engine.stage import Stage, Step, partitions
 
 DEDUP = Stage(
     "dedup",
-    version=0,
+    version=1,
     needs=("filter",),
-    recipe=lambda build: build.settings.dedup,
-    steps=(Step(group_copies, over=kept_by("filter")), Step(keep_first, over=partitions)),
+    recipe=recipe,
+    input_bytes=bucket_bytes,
+    steps=(
+        Step(buckets.sign_documents, over=pieces, weight=12),
+        Step(buckets.add_up_buckets, over=partitions, weight=2),
+        Step(buckets.nominate_leaders, over=pieces, weight=2),
+        Step(buckets.elect_leaders, over=partitions),
+        Step(verify.choose_rivals, over=pieces),
+        Step(verify.send_texts, over=pieces, weight=5),
+        Step(verify.compare_texts, over=pieces, weight=8),  # and the first round
+        *[Step(verdicts.next_round, over=pieces)] * (verdicts.ROUNDS - 2),
+        Step(verdicts.last_round, over=pieces),
+        Step(verdicts.write_results, over=pieces, weight=12),
+    ),
 )

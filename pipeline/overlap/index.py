@@ -86,7 +86,7 @@ class NgramIndex:
 
 
 def load_index(paths: Sequence[str], length: int, *, across_fields: bool) -> NgramIndex:
-    """With `across_fields`, n-grams run on from a record's field to its next, and from line to line of text."""
+    """With `across_fields`, n-grams run on through a record's fields, and from line to line of text."""
     files = []
     for path in dict.fromkeys(map(storage.absolute, paths)):
         try:

@@ -8,4 +8,9 @@ from webtext.schemas.settings.base import Section
 class DedupSettings(Section, frozen=True):
     """Which documents count as copies."""
 
-    threshold: Annotated[float, Meta(gt=0, le=1, description="Jaccard similarity of word 5-grams")] = 0.7
+    threshold: Annotated[
+        float, Meta(gt=0, le=1, description="Jaccard similarity of word 5-grams at which a copy is removed")
+    ] = 0.7
+    against: Annotated[
+        tuple[str, ...], Meta(description="Folders of earlier builds; copies of their documents are removed")
+    ] = ()

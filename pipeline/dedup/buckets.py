@@ -1,0 +1,137 @@
+"""The first four steps: find exact copies, and the leaders of each LSH bucket.
+
+A bucket's leaders are its best-ranked documents, and only they are compared with its members. So a bucket
+of any size costs linear time. No piece sends more than a few records for one bucket, so none swamps a task.
+
+Copies of one template crowd buckets without being near-duplicates, and two of them that are could hide there.
+What tells such a pair from the crowd is signature values that few others have. So a document in a crowded
+bucket also joins one bucket for each single value, which counts only if it stays small.
+"""
+
+import numpy as np
+
+from webtext.pipeline.dedup import minhash, ranks
+from webtext.pipeline.dedup.channels import (
+    COPIES,
+    MEMBERS,
+    NOMINEES,
+    ORIGINALS,
+    SIGNATURES,
+    SIZES,
+    address_of,
+    piece_of,
+)
+from webtext.pipeline.dedup.pieces import Piece
+from webtext.pipeline.dedup.sorting import first_of_group, places
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.ids import ranges
+from webtext.pipeline.ngrams import join
+
+LEADERS = 4  # of a bucket. With more members it is crowded
+
+
+def sign_documents(task: Task[Piece]) -> None:
+    signed = [np.empty(0, SIGNATURES.dtype)]
+    for _, batch in task.piece.batches([*ranks.COLUMNS, "text"]):
+        signatures, digests = minhash.sign(batch["text"], task.piece.scheme)
+        rank = ranks.ranks_of(batch, task.piece.build)
+        signed.append(SIGNATURES.records(rank=rank, digest=digests, signature=signatures))
+        task.advance(len(batch))
+    documents = np.concatenate(signed)
+    SIGNATURES.save(task, documents)
+    originals = _best_copies(task, documents)
+    originals = originals[originals["address"] == address_of(task, np.arange(len(documents)))]
+    digest_starts = originals["digest"].astype("S8").view(np.uint64)
+    ORIGINALS.send(task, ranges(digest_starts, task.partitions), originals)
+    keys, sizes = np.unique(minhash.band_keys(documents["signature"], task.piece.scheme), return_counts=True)
+    records = SIZES.records(key=keys, piece=task.index, size=np.minimum(sizes, LEADERS + 1))
+    SIZES.send(task, ranges(keys, task.partitions), records)
+
+
+def add_up_buckets(task: Task[int]) -> None:
+    originals = ORIGINALS.receive(task)
+    best = first_of_group(originals["digest"], np.argsort(originals["rank"]))
+    beaten = best != np.arange(len(best))
+    ORIGINALS.send(task, piece_of(originals["address"][beaten]), originals[best[beaten]])
+    sizes = SIZES.receive(task)
+    buckets = np.unique(sizes["key"], return_inverse=True)[1]
+    totals = np.bincount(buckets, sizes["size"])[buckets]
+    shared = sizes[totals > 1]
+    shared["size"] = np.minimum(totals[totals > 1], LEADERS + 1)
+    SIZES.send(task, shared["piece"], shared)
+
+
+def nominate_leaders(task: Task[Piece]) -> None:
+    """Sets exact copies aside. Sends one more nominee than there are leaders, so that a crowd shows."""
+    documents, scheme = SIGNATURES.load(task), task.piece.scheme
+    rows = _set_copies_aside(task, documents)
+    rows = rows[np.argsort(documents["rank"][rows])]
+    signatures = documents["signature"][rows]
+    nominees = NOMINEES.records(
+        address=address_of(task, rows), rank=documents["rank"][rows], sketch=minhash.sketches_of(signatures)
+    )
+
+    def nominate(members: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        is_best = places(keys) <= LEADERS
+        best = nominees[members[is_best]]
+        best["key"] = keys[is_best]
+        NOMINEES.send(task, ranges(best["key"], task.partitions), best)
+        return MEMBERS.records(key=best["key"], row=rows[members[is_best]])
+
+    keys = minhash.band_keys(signatures, scheme).ravel()
+    sizes = SIZES.receive(task)
+    sizes = sizes[np.argsort(sizes["key"])]
+    shared, buckets = join(keys, sizes["key"])
+    nominate(shared // scheme.bands, keys[shared])
+    memberships = [MEMBERS.records(key=keys[shared], row=rows[shared // scheme.bands])]
+
+    crowded = np.zeros((len(rows), scheme.bands), bool)
+    crowded.flat[shared] = sizes["size"][buckets] > LEADERS
+    in_a_crowd = crowded.any(axis=1)
+    for band in range(scheme.bands):
+        members = np.flatnonzero(in_a_crowd & ~crowded[:, band])  # no value of a crowded band is rare
+        for permutation in range(band * scheme.band_length, (band + 1) * scheme.band_length):
+            if len(members):
+                keys = minhash.value_keys(signatures[members, permutation], permutation)
+                memberships.append(nominate(members, keys))
+    if task.piece.build == ranks.THIS_BUILD:
+        MEMBERS.save(task, np.concatenate(memberships))
+
+
+def elect_leaders(task: Task[int]) -> None:
+    """Tells each piece the leaders that outrank some document of its own."""
+    nominees = NOMINEES.receive(task)
+    order = np.lexsort((nominees["rank"], nominees["key"]))
+    keys, pieces = nominees["key"][order], piece_of(nominees["address"])[order]
+    starts = np.searchsorted(keys, keys)
+    crowded = np.searchsorted(keys, keys, side="right") - starts > LEADERS
+    is_common_value = crowded & (keys & 1 == 1)
+    is_last_of_piece = places((starts << 32 | pieces)[::-1])[::-1] == 0
+    asking = np.flatnonzero(is_last_of_piece & ~is_common_value)
+    for place in range(LEADERS):
+        asking = asking[asking > starts[asking] + place]
+        leaders = nominees[order[starts[asking] + place]]
+        leaders["crowded"] = crowded[asking]
+        NOMINEES.send(task, pieces[asking], leaders)
+
+
+def _best_copies(task: Task[Piece], documents: np.ndarray) -> np.ndarray:
+    """For each document, the piece's best one with the same words."""
+    best = first_of_group(documents["digest"], np.argsort(documents["rank"]))
+    return ORIGINALS.records(
+        digest=documents["digest"], rank=documents["rank"][best], address=address_of(task, best)
+    )
+
+
+def _set_copies_aside(task: Task[Piece], documents: np.ndarray) -> np.ndarray:
+    """Returns the rows that go on to MinHash: those that are no copies, and have words."""
+    originals = _best_copies(task, documents)
+    elsewhere = np.sort(ORIGINALS.receive(task), order="digest")
+    beaten, winners = join(originals["digest"], elsewhere["digest"])
+    originals[beaten] = elsewhere[winners]
+    rows = np.arange(len(documents))
+    is_copy = originals["address"] != address_of(task, rows)
+    if task.piece.build == ranks.THIS_BUILD:
+        copies = COPIES.records(row=rows, rival=originals["address"], rank=originals["rank"])
+        COPIES.save(task, copies[is_copy])
+    return rows[~is_copy & (documents["signature"] != minhash.NO_VALUE).any(axis=1)]

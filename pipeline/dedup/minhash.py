@@ -1,0 +1,118 @@
+"""Shingles, their MinHash signatures, and the bucket keys and sketches that are cut from those."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from webtext.pipeline.ngrams import Hashes, batches, hash_ngrams, hash_words
+from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
+from webtext.tokenizer.kernels.strings import Texts, read_only
+
+SHINGLE_WORDS = 5
+PERMUTATIONS = 128
+SKETCH_WORDS = PERMUTATIONS // 16
+NO_VALUE = 2**32 - 1  # fills the signature of a text without words
+ERROR_WEIGHTS = (0.05, 0.95)  # a false candidate costs one comparison, but a missed one stays in the corpus
+
+
+class Scheme(NamedTuple):
+    """datasketch's choices, in a form that spares the workers its slow import."""
+
+    multipliers: np.ndarray
+    addends: np.ndarray
+    bands: int
+    band_length: int
+
+
+@cache
+def scheme_for(threshold: float) -> Scheme:
+    from datasketch import MinHash, MinHashLSH
+
+    index = MinHashLSH(min(threshold, 0.95), PERMUTATIONS, ERROR_WEIGHTS)  # it refuses thresholds near 1
+    multipliers, addends = MinHash(PERMUTATIONS, scheme="affine32").permutations
+    return Scheme(multipliers, addends, index.b, index.r)
+
+
+def shingles_of(words: Hashes) -> Hashes:
+    return hash_ngrams(words, SHINGLE_WORDS, short_texts_whole=True)
+
+
+def sign(texts: Texts, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
+    """For each text its signature, and a 128-bit digest of its words."""
+    signatures = np.full((len(texts), PERMUTATIONS), NO_VALUE, np.uint32)
+    digests = []
+    for start, batch in batches(texts):
+        words = hash_words(batch)
+        _minimise(
+            shingles_of(words), read_only(scheme.multipliers), read_only(scheme.addends), signatures[start:]
+        )
+        for row, hashes in enumerate(words.rows()):
+            # A text without words, such as "👍", is a copy only of the same bytes.
+            content = hashes if len(hashes) else batch.data[batch.offsets[row] : batch.offsets[row + 1]]
+            digests.append(xxhash.xxh3_128_digest(content))
+    return signatures, np.array(digests, "S16")
+
+
+@lean_kernel
+def _minimise(shingles: Hashes, multipliers: np.ndarray, addends: np.ndarray, signatures: np.ndarray) -> None:
+    """Takes four shingles at a time, to load each permutation less often. A repeat changes no minimum."""
+    for row in range(len(shingles.offsets) - 1):
+        signature = signatures[row]
+        last = shingles.offsets[row + 1] - 1
+        for place in range(shingles.offsets[row], last + 1, 4):
+            first = _premix(shingles.values[place])
+            second = _premix(shingles.values[min(place + 1, last)])
+            third = _premix(shingles.values[min(place + 2, last)])
+            fourth = _premix(shingles.values[min(place + 3, last)])
+            for index in range(PERMUTATIONS):
+                times, plus = multipliers[index], addends[index]
+                signature[index] = min(
+                    min(np.uint32(times * first + plus), np.uint32(times * second + plus)),
+                    min(np.uint32(times * third + plus), np.uint32(times * fourth + plus)),
+                    signature[index],
+                )
+
+
+@inlined
+def _premix(shingle: np.uint64) -> np.uint32:
+    """MurmurHash3's finaliser of the low 32 bits, which datasketch applies before it permutes."""
+    value = np.uint32(shingle)
+    value = np.uint32((value ^ value >> np.uint32(16)) * np.uint32(0x85EBCA6B))
+    value = np.uint32((value ^ value >> np.uint32(13)) * np.uint32(0xC2B2AE35))
+    return np.uint32(value ^ value >> np.uint32(16))
+
+
+def band_keys(signatures: np.ndarray, scheme: Scheme) -> np.ndarray:
+    """For each signature, the key of its bucket in each band. These keys are even."""
+    bands = signatures[:, : scheme.bands * scheme.band_length].reshape(-1, scheme.bands, scheme.band_length)
+    keys = np.broadcast_to(np.arange(scheme.bands, dtype=np.uint64) << 32, bands.shape[:2])
+    for place in range(scheme.band_length):
+        keys = _scramble(keys ^ bands[:, :, place])
+    return keys & ~np.uint64(1)
+
+
+def value_keys(values: np.ndarray, permutation: int) -> np.ndarray:
+    """The keys of buckets in which documents share one value of their signatures. These keys are odd."""
+    return _scramble(values.astype(np.uint64) | permutation << 32) | np.uint64(1)
+
+
+def _scramble(keys: np.ndarray) -> np.ndarray:
+    keys = keys * np.uint64(0x9E3779B97F4A7C15)
+    return keys ^ keys >> 32
+
+
+def sketches_of(signatures: np.ndarray) -> np.ndarray:
+    """Four bits of each value: an eighth of the size, for nearly as good an estimate."""
+    nibbles = signatures.astype(np.uint8) & 15
+    return np.ascontiguousarray(nibbles[:, ::2] << 4 | nibbles[:, 1::2]).view(np.uint64)
+
+
+def estimate_similarity(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Of each pair of sketches. Its standard deviation is at most 0.05."""
+    differences = left ^ right
+    differences |= differences >> 2
+    differences |= differences >> 1
+    unequal = np.bitwise_count(differences & 0x1111111111111111).sum(axis=1) / PERMUTATIONS
+    return 1 - unequal * 16 / 15  # one in 16 unequal values has the same four bits

@@ -1,0 +1,112 @@
+"""How the stage's documents, this build's and those of earlier builds, are dealt to tasks."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.dedup.minhash import Scheme, scheme_for
+from webtext.pipeline.dedup.ranks import THIS_BUILD
+from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
+from webtext.pipeline.engine.records import SPILL
+from webtext.pipeline.engine.stage import State
+from webtext.pipeline.text_slices import TextSlice, check_present, even_cuts, text_slices
+from webtext.schemas.errors import UsageError
+
+# What a document weighs for each band, however short its text. These keep a task's records within memory.
+PIECE_BYTES_PER_BAND = 200
+PARTITION_BYTES_PER_BAND = 64
+
+
+class PartSlice(NamedTuple):
+    """A range of the rows of a part."""
+
+    part: Part
+    start: int
+    stop: int
+    nbytes: int
+
+    def batches(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        row = 0
+        for batch in self.part.batches(columns):
+            if row + len(batch) > self.start:
+                yield batch[max(self.start - row, 0) : self.stop - row]
+            row += len(batch)
+            if row >= self.stop:
+                return
+
+
+class Piece(NamedTuple):
+    """Each step that works on pieces gets the same ones, so a task's index stands for its documents."""
+
+    build: int  # its place in `dedup.against`, or THIS_BUILD
+    slices: Sequence[PartSlice | TextSlice]
+    scheme: Scheme
+    scratch: Sequence[Part]  # what earlier steps wrote for this piece
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, pa.Table]]:
+        """The documents, each batch with the number of its first row in the piece."""
+        row = 0
+        for each in self.slices:
+            for batch in each.batches(columns):
+                yield row, batch
+                row += len(batch)
+
+
+def pieces(state: State) -> list[Piece]:
+    """A plan. This build's pieces come first."""
+    if not (parts := state.parts("filter")):
+        return []
+    scheme = scheme_for(state.build.settings.dedup.threshold)
+    row_bytes = scheme.bands * PIECE_BYTES_PER_BAND
+    weights = [max(part.nbytes, part.rows * row_bytes) for part in parts]
+    limit = piece_bytes(sum(weights))
+    slices = [
+        PartSlice(part, *cut)
+        for part, weight in zip(parts, weights, strict=True)
+        for cut in even_cuts(part.rows, weight, limit)
+    ]
+    bundles: list[tuple[int, Sequence[PartSlice | TextSlice]]] = [(THIS_BUILD, run) for run in bundle(slices)]
+    for number, dataset in enumerate(earlier_builds(state.build)):
+        bundles += [(number, run) for run in bundle(text_slices(dataset, row_bytes))]
+    scratch = defaultdict(list)
+    for part in state.current.parts:
+        if part.output != SPILL:
+            scratch[part.task].append(part)
+    return [Piece(build, run, scheme, scratch[index]) for index, (build, run) in enumerate(bundles)]
+
+
+def bucket_bytes(state: State) -> int:
+    """The stage's size as its partitions see it: they get records, and no text."""
+    if not (documents := sum(part.rows for part in state.parts("filter"))):
+        return 0
+    documents += sum(dataset.manifest.kept for dataset in earlier_builds(state.build))
+    return documents * scheme_for(state.build.settings.dedup.threshold).bands * PARTITION_BYTES_PER_BAND
+
+
+def earlier_builds(build: Build) -> list[Dataset]:
+    return [Dataset.open(folder) for folder in build.settings.dedup.against]
+
+
+def name_of(folder: str) -> str:
+    """An earlier build as the ledger names it, which is published and so gives no path."""
+    return os.path.basename(storage.absolute(folder)).encode(errors="replace").decode()
+
+
+def recipe(build: Build) -> object:
+    """The threshold, and the earlier builds' text. Where they lie makes no difference."""
+    if os.path.realpath(build.output) in (
+        os.path.realpath(storage.absolute(folder)) for folder in build.settings.dedup.against
+    ):
+        raise UsageError(f"dedup.against names {build.output}, the output: build into a new folder")
+    contents = []
+    for dataset in earlier_builds(build):
+        files = dataset.require("text") if dataset.manifest.kept else []
+        check_present(dataset, files)
+        contents.append((name_of(dataset.folder), [file.sha256 for file in files]))
+    return build.settings.dedup.threshold, contents

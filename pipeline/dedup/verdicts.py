@@ -1,0 +1,106 @@
+"""The last steps: decide in rounds which documents stay, and write the result.
+
+An edge leads from a document to a better-ranked rival whose similarity reaches the threshold. A document is
+removed once a rival is kept, and is kept once all its rivals are removed. With edges C -> B -> A, round 1
+keeps A, round 2 removes B, and round 3 keeps C.
+
+A round acts only on the verdicts of earlier rounds, even within a piece, so the layout decides nothing.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from webtext.pipeline.dedup import ranks
+from webtext.pipeline.dedup.channels import COPIES, EDGES, LISTENERS, SIGNATURES, VERDICTS, address_of, row_of
+from webtext.pipeline.dedup.pieces import Piece, name_of
+from webtext.pipeline.dedup.sorting import places
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.ngrams import join
+from webtext.schemas.reasons.dedup import DedupReason
+
+ROUNDS = 6
+KEPT, REMOVED, UNDECIDED = range(3)
+
+
+def open_first_round(task: Task[Piece], edges: np.ndarray) -> None:
+    """A piece learns its own verdicts as the others do: by listening."""
+    listeners = [LISTENERS.receive(task)]
+    if len(rows := np.unique(edges["row"])):
+        rank = SIGNATURES.load(task)["rank"][rows]
+        listeners.append(LISTENERS.records(address=address_of(task, rows), rank=rank, piece=task.index))
+    _decide(task, edges, np.concatenate(listeners), KEPT)
+
+
+def next_round(task: Task[Piece]) -> None:
+    _decide(task, EDGES.receive(task), LISTENERS.receive(task), KEPT)
+
+
+def last_round(task: Task[Piece]) -> None:
+    """Keeps nothing, since no document could then be removed on its account."""
+    _decide(task, EDGES.receive(task), LISTENERS.receive(task), UNDECIDED)
+
+
+def _decide(task: Task[Piece], edges: np.ndarray, listeners: np.ndarray, fate_if_unrivalled: int) -> None:
+    """Sends out new verdicts. Hands on the open edges, the listeners who wait, and all verdicts heard."""
+    heard = _heard(task)
+    VERDICTS.send(task, task.index, heard)
+    settled, verdict = join(edges["rival"], heard["address"])
+    fatal = edges[settled[heard["fate"][verdict] == KEPT]]
+    fatal = fatal[np.lexsort((fatal["rank"], -fatal["similarity"], fatal["row"]))]
+    fatal = fatal[places(fatal["row"]) == 0]
+    edges = np.delete(edges, settled)
+    edges = edges[~np.isin(edges["row"], fatal["row"]) & (fate_if_unrivalled == KEPT)]
+    EDGES.send(task, task.index, edges)
+
+    is_waiting = np.isin(row_of(listeners["address"]), edges["row"])
+    LISTENERS.send(task, task.index, listeners[is_waiting])
+    told = listeners[~is_waiting]
+    news = VERDICTS.records(
+        address=told["address"], fate=fate_if_unrivalled, keeper=told["rank"], similarity=1
+    )
+    removed, edge = join(row_of(told["address"]), fatal["row"])
+    news["fate"][removed] = REMOVED
+    news["keeper"][removed], news["similarity"][removed] = fatal["rank"][edge], fatal["similarity"][edge]
+    VERDICTS.send(task, told["piece"], news)
+
+
+def _heard(task: Task[Piece]) -> np.ndarray:
+    """One verdict for each address, in order."""
+    heard = VERDICTS.receive(task)
+    return heard[np.unique(heard["address"], return_index=True)[1]]
+
+
+def write_results(task: Task[Piece]) -> None:
+    if task.piece.build != ranks.THIS_BUILD:
+        return
+    heard, copies = _heard(task), COPIES.load(task)
+    for start, batch in task.piece.batches():
+        verdicts = VERDICTS.records(address=address_of(task, np.arange(start, start + len(batch))), fate=KEPT)
+        # An exact copy goes where its original went: to that one's keeper, at the same similarity.
+        is_copy = np.zeros(len(batch), bool)
+        rows, copy = join(row_of(verdicts["address"]), copies["row"])
+        is_copy[rows], verdicts["address"][rows] = True, copies["rival"][copy]
+        rows, verdict = join(verdicts["address"], heard["address"])
+        verdicts[rows] = heard[verdict]
+        stays = ~is_copy & (verdicts["fate"] != REMOVED)
+        undecided = verdicts["fate"][stays] == UNDECIDED
+        task.tally("undecided", np.count_nonzero(undecided))
+        kept = batch if stays.all() else batch.filter(stays)
+        task.keep(kept.set_column(kept.schema.get_field_index("train_only"), "train_only", [undecided]))
+        _drop(task, batch.filter(~stays), verdicts[~stays])
+
+
+def _drop(task: Task[Piece], documents: pa.Table, verdicts: np.ndarray) -> None:
+    names = [name_of(folder) for folder in task.settings.dedup.against]
+    builds = ranks.builds_of(verdicts["keeper"]).tolist()
+    reasons, details = [], []
+    for build, fate, value in zip(
+        builds, verdicts["fate"].tolist(), verdicts["similarity"].tolist(), strict=True
+    ):
+        if build != ranks.THIS_BUILD:
+            reasons.append(DedupReason.IN_EARLIER_BUILD)
+            details.append(f"Jaccard {value:.4f}, in {names[build]}")
+        else:
+            reasons.append(DedupReason.NEAR_DUPLICATE if fate == REMOVED else DedupReason.EXACT_DUPLICATE)
+            details.append(f"Jaccard {value:.4f}")
+    task.drop(documents, reasons, details, ranks.ids_of(verdicts["keeper"]))

@@ -1,0 +1,78 @@
+STUBS = [
+    (
+        "stub_error",
+        "404\nSorry, we can’t find that page. It may have moved, or you may have mistyped the address.",
+    ),
+    (
+        "stub_error",
+        "Well, this is awkward\nThe page you were looking for doesn't exist. It might have been "
+        "renamed when we redesigned the shop last year. Try the search box above, or head back to our"
+        " homepage and start over. If you think that this is a mistake, drop us a line and we will "
+        "look into it.\nLatest stories\nGarden",
+    ),
+    ("stub_error", "503 Service Unavailable\nThe server is temporarily unable to handle your request."),
+    ("stub_error", "Seite nicht gefunden\nBitte prüfen Sie die Adresse oder gehen Sie zur Startseite."),
+    ("stub_error", "お探しのページは見つかりませんでした。移動または削除された可能性があります。"),
+    (
+        "stub_parked",
+        "fishingboats.net is for sale!\nA great name makes a business easy to remember. Make an offer "
+        "today and one of our brokers will answer within a day. Transfers are fast and payment is "
+        "secure.\nRelated searches",
+    ),
+    (
+        "stub_bot_check",
+        "Just a moment...\nChecking your browser before accessing shop.example. This process is "
+        "automatic. Your browser will redirect to your requested content shortly. Please allow up to "
+        "5 seconds.",
+    ),
+    ("stub_bot_check", "You need to enable JavaScript to run this app."),
+    (
+        "stub_consent",
+        "Your choices\nWe and our 812 partners store information on your device to show personalised "
+        'ads and to measure audiences. Click "Accept" to agree, or open the settings to refuse. You '
+        "can change your mind at any time through the privacy link at the foot of each page.\nAccept "
+        "all\nReject all",
+    ),
+    (
+        "stub_paywall",
+        "Council delays harbour repairs\nThe council has put off repairs to the harbour wall for a "
+        "third year, despite warnings from its own engineers that the next winter storm could breach "
+        "it and flood the…\nSubscribe now to continue reading. Get unlimited access for $1 a week. "
+        "Already a subscriber? Log in.",
+    ),
+]
+
+ARTICLES = [
+    'Why links die\nEvery reader has met the words "page not found" or "the page you requested does '
+    'not exist". A server sends status 404 when it has nothing at an address. A study found that a '
+    "third of the pages of 2013 are gone. Archives keep copies of some, and libraries urge authors to"
+    " cite those.",
+    "How to fix a 500 internal server error\nAn internal server error means that the application "
+    "crashed. Open the log and read the last lines. Most often a plugin is at fault, so disable each "
+    "in turn. If your site comes back, you have found the culprit.",
+    "Nearly every site now says we use cookies, and asks you to accept all cookies before showing a "
+    "word. Regulators in France fined two firms because refusing took more clicks than consent. The "
+    "law requires both choices to be equally easy.",
+    "When a registration lapses, visitors see a banner announcing that this domain is for sale. "
+    "Investors buy thousands of such names and park them, earning a few cents from each advert. Most "
+    "never find a buyer.",
+    "Being told to ‘verify you are human’ has become a daily chore. Puzzles once stopped bots, but "
+    "software now solves them faster than people do, so vendors watch how the mouse moves.",
+    "Publishers have learnt that the line “Subscribe to continue reading” converts about one reader "
+    "in a hundred. Metered paywalls do better, and small papers do best with memberships.",
+]
+ONLY_STUBS = {"rules": ["stub"], "languages": []}
+
+
+def test_stubs_are_dropped(verdicts):
+    reasons, texts = zip(*STUBS, strict=True)
+    assert tuple(row["reason"] for row in verdicts(texts, **ONLY_STUBS)) == reasons
+
+
+def test_articles_about_stubs_are_kept(verdicts):
+    assert [row["reason"] for row in verdicts(ARTICLES, **ONLY_STUBS)] == ["kept"] * len(ARTICLES)
+
+
+def test_an_article_outweighs_its_banner(verdicts, prose):
+    banner = "We use cookies to improve your experience. You can change your settings at any time.\n"
+    assert [row["reason"] for row in verdicts([banner, banner + prose["en"]])] == ["stub_consent", "kept"]

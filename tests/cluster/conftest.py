@@ -1,0 +1,125 @@
+import json
+import os
+import runpy
+import subprocess
+import sys
+import threading
+import uuid
+from types import SimpleNamespace
+
+import pytest
+from cluster import rig
+
+from webtext.pipeline.engine import storage
+
+runpy.run_path(str(rig.HERE / "guard" / "sitecustomize.py"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def environment(tmp_path_factory):
+    """No credentials of the user's, no proxy, and no address but loopback, here and in child processes."""
+    home = tmp_path_factory.mktemp("environment")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.upper().startswith(("AWS_", "GOOGLE_", "CLOUDSDK_")) or name.upper().endswith("_PROXY"):
+                patch.delenv(name)
+        for name, value in {
+            "LOOPBACK_ONLY": home / "attempts",
+            "PYTHONPATH": f"{rig.HERE / 'guard'}{os.pathsep}{rig.HERE.parent}",
+            "NO_GCE_CHECK": "true",
+            "CLOUDSDK_CONFIG": home,
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": home / "none",
+            "AWS_SHARED_CREDENTIALS_FILE": home / "none",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "GRPC_DNS_RESOLVER": "native",  # its own resolver would ask a name server about localhost
+        }.items():
+            patch.setenv(name, str(value))
+        storage.configure({})
+        yield patch
+    storage._connect.cache_clear()
+    assert not (home / "attempts").exists(), (home / "attempts").read_text()
+
+
+@pytest.fixture
+def memory(monkeypatch):
+    store = rig.MemoryStore()
+    monkeypatch.setattr(storage, "_connect", lambda *_: store)
+    return store
+
+
+@pytest.fixture(scope="module")
+def s3(environment):
+    port = rig.free_port()
+    environment.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
+    command = sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port
+    with rig.running(*command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        rig.wait_until(lambda: rig.answers(port))
+        storage.store_of("s3://bucket")._client.create_bucket(Bucket="bucket")
+        yield "s3://bucket"
+
+
+@pytest.fixture(scope="module")
+def gs(environment, tmp_path_factory):
+    port = rig.free_port()
+    environment.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
+    options = "--host=127.0.0.1", f"--port={port}", "--in-memory", "--default-bucket=bucket", "--quiet"
+    command = sys.executable, "-m", "gcp_storage_emulator", "start", *options
+    with rig.running(*command, cwd=tmp_path_factory.mktemp("emulator"), stderr=subprocess.DEVNULL):
+        rig.wait_until(lambda: rig.answers(port))
+        yield "gs://bucket"
+
+
+@pytest.fixture
+def folder(request):
+    """A new folder on the store that the test's parameter names: "memory", "s3" or "gs"."""
+    bucket = request.getfixturevalue(request.param)
+    return f"{'s3://bucket' if request.param == 'memory' else bucket}/{uuid.uuid4().hex[:8]}"
+
+
+class _GatedPages(dict):
+    """Once `hold` is called, a crawl waits at its next page until `gate` is set."""
+
+    def __init__(self, pages):
+        super().__init__(pages)
+        self.reached, self.gate = threading.Event(), threading.Event()
+        self.gate.set()
+
+    def hold(self):
+        self.reached.clear()
+        self.gate.clear()
+
+    def wait_for(self, driver):
+        rig.wait_until(lambda: self.reached.is_set() or driver.poll() is not None)
+        assert driver.poll() is None, driver.stdout.read()
+
+    def __getitem__(self, path):
+        self.reached.set()
+        self.gate.wait(rig.PATIENCE)
+        return super().__getitem__(path)
+
+
+@pytest.fixture(scope="module")
+def web(tmp_path_factory):
+    """The demo's site, a dump that links to it, and what an undisturbed local build makes of them."""
+    from webtext.demo import server, site
+
+    home = tmp_path_factory.mktemp("web")
+    pages, posts = site.pages_and_posts()
+    pages = _GatedPages(pages)
+    (home / "settings.toml").write_text(
+        '[crawl]\nallow_networks = ["127.0.0.1/32"]\ndelay = 0.01\ntimeout = 600\n'
+        "[vocab]\nsize = 1024\n[shards]\ntokens = 20000\n"
+    )
+    with server.serve(pages, site.ROBOTS) as address:
+        lines = (
+            {"url": address + path, "score": karma, "created_utc": 1_420_070_400} for path, karma in posts
+        )
+        (home / "RS_test.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+        arguments = "--reddit", home / "RS_test.jsonl", "--config", home / "settings.toml"
+        rig.build(*arguments, "-o", home / "local")
+        yield SimpleNamespace(
+            home=home, pages=pages, arguments=arguments, expected=rig.published(home / "local")
+        )
+        pages.gate.set()

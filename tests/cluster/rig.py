@@ -1,0 +1,158 @@
+"""Processes, servers and stand-ins for the cluster tests."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.stores.base import File, Store
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+WEBTEXT = [sys.executable, "-P", "-m", "webtext"]
+PATIENCE = 600  # seconds: only a hang takes this long
+SECRET = "hunter2-do-not-print"
+
+needs_emulators = pytest.mark.skipif(
+    not (find_spec("moto") and find_spec("gcp_storage_emulator")),
+    reason="needs the cloud extras and emulators: run make test-cloud",
+)
+
+
+@contextmanager
+def running(*command, **options):
+    """A process, and all that it starts, for the length of the block."""
+    with subprocess.Popen([*map(str, command)], start_new_session=True, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def start_build(*arguments):
+    return running(*WEBTEXT, "build", *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+
+def finish(process, status=0):
+    said, _ = process.communicate(timeout=PATIENCE)
+    assert process.returncode == status, said
+    assert "Traceback" not in said and SECRET not in said, said
+    return said
+
+
+def build(*arguments, status=0):
+    with start_build(*arguments) as process:
+        return finish(process, status)
+
+
+def published(folder):
+    """What a build says, whatever ran it: each file's name with its rows, or its checksum."""
+    dataset = Dataset.open(folder)
+    content = {file.path: file.sha256 for file in dataset.require("tokenizer")}
+    for file in (*dataset.require("tokens"), *dataset.require("text"), *dataset.require("ledger")):
+        with storage.open_file(dataset.path(file)) as stored:
+            table = pq.read_table(stored)
+        content[file.path] = table.select([name for name in table.column_names if "fetched" not in name])
+    return content
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def answers(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def processes_in(group, running_code):
+    """The ids of those processes in a group of ours whose command line holds `running_code`."""
+    listing = subprocess.check_output(["ps", "-A", "-ww", "-o", "pgid=,pid=,args="], text=True)
+    rows = (line.split(maxsplit=2) for line in listing.splitlines())
+    return [int(row[1]) for row in rows if row and row[0] == str(group) and running_code in row[-1]]
+
+
+@contextmanager
+def json_server(respond):
+    """Answers each request with `respond(method, path, body)`. Yields the port."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            answer = json.dumps(respond(self.command, self.path, body and json.loads(body))).encode()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(answer)))
+            self.end_headers()
+            self.wfile.write(answer)
+
+        do_POST = do_PUT = do_GET
+
+        def log_message(self, *_): ...
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
+
+
+class MemoryStore(Store):
+    """An object store for the quick tests. The emulators' tests hold it to the same contract."""
+
+    faults = ()
+
+    def __init__(self):
+        self.objects, self.reads, self._lock = {}, [], threading.Lock()
+
+    def describe(self, path):
+        if not (entry := self.objects.get(path)):
+            raise FileNotFoundError(2, "Not Found", path)
+        return File(path, len(entry[0]), entry[1])
+
+    def starting_with(self, prefix):
+        return [self.describe(path) for path in list(self.objects) if path.startswith(prefix)]
+
+    def read(self, path, start, stop):
+        self.reads.append(stop - start)
+        return self.objects[path][0][start:stop]
+
+    def upload(self, path, file):
+        self.objects[path] = file.read(), os.urandom(8).hex()
+
+    def replace(self, path, data, stamp):
+        with self._lock:
+            if self.objects.get(path, (b"", None))[1] != stamp:
+                raise FileExistsError(path)
+            self.objects[path] = data, os.urandom(8).hex()
+
+    def copy(self, source, target):
+        self.objects[target] = self.objects[source]
+
+    def delete(self, path):
+        self.objects.pop(path, None)
+
+    def http_status(self, fault): ...

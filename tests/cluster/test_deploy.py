@@ -1,0 +1,100 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+import yaml
+from cluster import rig
+
+import webtext
+from webtext import cli
+
+DEPLOY = rig.ROOT / "deploy"
+LINTERS = {
+    "hadolint": ["Dockerfile"],
+    "shellcheck": [
+        "install.sh",
+        "dataflow/launch.sh",
+        "../tests/cluster/isolated.sh",
+        "../scripts/test-cloud.sh",
+        "../scripts/test-flink.sh",
+    ],
+    "check-jsonschema": ["--builtin-schema=vendor.compose-spec", "flink/compose.yaml"],
+    "kubernetes-validate": ["--strict", "flink/kubernetes.yaml"],
+}
+
+
+@pytest.mark.parametrize("linter", LINTERS)
+def test_linters_pass(linter):
+    if not (program := Path(sys.executable).with_name(linter)).exists():
+        pytest.skip(f"needs {linter}: run make test-cloud")
+    subprocess.run([program, *LINTERS[linter]], cwd=DEPLOY, check=True)
+
+
+def test_the_templates_parameters_are_options_of_a_build():
+    examples = {
+        "preset": "gpt2",
+        "set": "dedup.threshold=0.5",
+        "until": "dedup",
+        "sample": "0.01",
+        "workers": "8",
+    }
+    arguments = []
+    for parameter in json.loads((DEPLOY / "dataflow/metadata.json").read_text())["parameters"]:
+        value = examples.get(parameter["name"], "gs://bucket/path")
+        assert re.fullmatch(parameter["regexes"][0], value)
+        arguments.append(f"--{parameter['name']}={value}")
+    assert cli.parse(["build", *arguments]).beam_options == ["--sdk_container_image=gs://bucket/path"]
+
+
+def test_the_templates_metadata_fits_dataflows_schema():
+    dataflow = pytest.importorskip("google.cloud.dataflow_v1beta3", reason="needs [gcp]: run make test-cloud")
+    assert dataflow.TemplateMetadata.from_json((DEPLOY / "dataflow/metadata.json").read_text()).parameters
+
+
+def test_the_launch_script_hands_values_on_whole(tmp_path):
+    (tmp_path / "gcloud").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    (tmp_path / "gcloud").chmod(0o755)
+    given = {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "PROJECT": "p",
+        "REGION": "r",
+        "IMAGE": "i",
+        "TEMP": "t",
+    }
+    command = [
+        DEPLOY / "dataflow/launch.sh",
+        "text=gs://b/*",
+        'set=filter.languages=["en", "de"]',
+        "--max-workers=9",
+    ]
+    passed = subprocess.check_output(command, env=given, text=True).splitlines()
+    assert '--parameters=^|^sdk_container_image=i|text=gs://b/*|set=filter.languages=["en", "de"]' in passed
+    assert passed[-1] == "--max-workers=9"
+
+
+def test_kubernetes_has_the_flink_settings_that_are_tested_for_compose():
+    compose = yaml.safe_load((DEPLOY / "flink/compose.yaml").read_text())["x-flink"]["environment"]
+    resources = yaml.safe_load_all((DEPLOY / "flink/kubernetes.yaml").read_text())
+    kubernetes = next(resource["data"] for resource in resources if resource["kind"] == "ConfigMap")
+    ours, theirs = (yaml.safe_load(each["FLINK_PROPERTIES"]).items() for each in (compose, kubernetes))
+    sizes = {"jobmanager.rpc.address", "taskmanager.numberOfTaskSlots", "parallelism.default"}
+    assert {name for name, _ in ours ^ theirs} == sizes
+
+
+@pytest.mark.skipif(
+    "WEBTEXT_TEST_IMAGE" not in os.environ, reason="needs the image's install: run make test-cloud"
+)
+def test_the_images_install_leaves_no_kernel_to_compile(tmp_path):
+    installed = Path(webtext.__file__).parent
+    assert installed.is_relative_to(sys.prefix)
+    assert f"ARG BEAM_VERSION={version('apache-beam')}\n" in (DEPLOY / "Dockerfile").read_text()
+    built = max(path.stat().st_mtime for path in Path(sys.prefix).glob("installed"))
+    (tmp_path / "page.html").write_text(f"<article><p>{(rig.ROOT / 'README.md').read_text()}</p></article>")
+    rig.build("--html", tmp_path / "page.html", "--text", rig.ROOT / "docs/*.md", "-o", tmp_path / "out")
+    kernels = list(installed.rglob("*.kernel"))
+    assert kernels and not [path.name for path in kernels if path.stat().st_mtime > built]

@@ -1,0 +1,107 @@
+import json
+import time
+from contextlib import ExitStack
+from unittest.mock import Mock
+
+import pytest
+from cluster import rig
+from support import make_build
+
+from webtext.pipeline.engine import jobs, lease, relay, storage
+from webtext.pipeline.engine.lock import locked
+from webtext.schemas.errors import WebtextError
+
+OUTPUT = "s3://bucket/corpus"
+LEASE = f"{OUTPUT}/private/lock.json"
+
+
+@pytest.fixture(autouse=True)
+def quick_leases(memory, monkeypatch, tmp_path):
+    monkeypatch.setattr(lease, "SECONDS_BETWEEN_RENEWALS", 0.05)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+
+def plant_lease(run_id):
+    storage.write_bytes(LEASE, json.dumps({"run_id": run_id, "host": "elsewhere", "process": 7}).encode())
+
+
+@pytest.mark.parametrize("same_machine", [True, False])
+def test_a_second_build_is_refused_until_the_first_ends(same_machine, memory, tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "RENEWALS_MISSED_BY_THE_DEAD", 1000)
+    with locked(make_build(OUTPUT)):
+        if not same_machine:
+            next(tmp_path.glob("*.lock")).unlink()
+        with pytest.raises(WebtextError, match=rf"another build is running in {OUTPUT} \(process \d+ on"):
+            ExitStack().enter_context(locked(make_build(OUTPUT)))
+    assert not memory.objects and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("same_machine", [True, False])
+def test_a_dead_build_is_taken_over_and_at_once_on_its_own_machine(same_machine, tmp_path):
+    plant_lease("dead")
+    if same_machine:
+        (tmp_path / "webtext-dead.lock").touch()
+    with locked(build := make_build(OUTPUT), progress := Mock()):
+        assert json.loads(storage.read_bytes(LEASE))["run_id"] == build.run_id
+    assert progress.note.call_count == (0 if same_machine else 1)
+
+
+@pytest.mark.parametrize("content", [b"", b"{", b'{"run_id": "../x", "host": "", "process": 1}'])
+def test_a_damaged_lease_blocks_nothing(content, memory):
+    storage.write_bytes(LEASE, content)
+    with locked(make_build(OUTPUT)):
+        assert storage.read_bytes(LEASE) != content
+
+
+def test_a_build_that_lost_its_lease_stops_and_leaves_the_new_one_alone():
+    with pytest.raises(WebtextError, match="another build took over"), locked(make_build(OUTPUT)):
+        plant_lease("rival")
+        time.sleep(rig.PATIENCE)
+    assert json.loads(storage.read_bytes(LEASE))["run_id"] == "rival"
+
+
+def cluster_with(state, created="2020-01-01T00:00:00.123456Z"):
+    """Lists jobs with the fields of both Flink and Dataflow."""
+
+    def job(name, state):
+        flink = {"jid": "id-1", "name": name, "state": state}
+        return flink | {"id": "id-1", "currentState": f"JOB_STATE_{state}", "createTime": created}
+
+    return rig.json_server(lambda *_: {"jobs": [job("other", "RUNNING"), job("ours", state)]})
+
+
+@pytest.mark.parametrize(
+    ("service", "state"), [("Flink", "RUNNING"), ("Flink", "RESTARTING"), ("Dataflow", "QUEUED")]
+)
+def test_a_job_that_outlived_its_driver_is_named(service, state):
+    with cluster_with(state) as port:
+        jobs.write_ticket(OUTPUT, ticket := jobs.Ticket("old", "ours", service, f"http://127.0.0.1:{port}"))
+        with pytest.raises(WebtextError, match=rf"{service} job ours .* still building .*\(id id-1\)"):
+            ExitStack().enter_context(locked(make_build(OUTPUT)))
+    assert jobs.read_ticket(OUTPUT) == ticket
+
+
+@pytest.mark.parametrize(
+    ("service", "state", "created_before"),
+    [("Flink", "CANCELED", None), ("Dataflow", "FAILED", None), ("Dataflow", "QUEUED", 1e9)],
+    ids=["cancelled", "failed", "a later launch under the same name"],
+)
+def test_a_job_that_ended_blocks_nothing(service, state, created_before):
+    with cluster_with(state) as port:
+        address = f"http://127.0.0.1:{port}"
+        jobs.write_ticket(OUTPUT, jobs.Ticket("old", "ours", service, address, created_before=created_before))
+        with locked(make_build(OUTPUT), progress := Mock()):
+            assert jobs.read_ticket(OUTPUT) is None and not progress.note.called
+
+
+def test_a_job_that_cannot_be_asked_after_is_named_and_stopped(monkeypatch):
+    monkeypatch.setattr(relay, "SECONDS_BETWEEN_REPORTS", 0)
+    with cluster_with("RUNNING") as port:
+        old = make_build(OUTPUT)
+        jobs.write_ticket(OUTPUT, jobs.Ticket(old.run_id, "ours", "Flink", f"127.0.0.1:{port}"))
+    with relay.on_worker(old) as pool, locked(make_build(OUTPUT), progress := Mock()):
+        assert "can't ask whether Flink job ours" in progress.note.call_args.args[0]
+        with pytest.raises(WebtextError, match="no claim"):
+            pool.progress.advance(0, 1, 0.5)
+    with pytest.raises(WebtextError, match="no claim"):
+        ExitStack().enter_context(relay.on_worker(old))

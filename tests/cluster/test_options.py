@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import pytest
+from cluster.rig import SECRET
+from support import make_build
+
+from webtext.pipeline.engine import beam_options, cluster
+from webtext.pipeline.engine.build import HtmlFile, Inputs
+from webtext.pipeline.engine.storage import File
+from webtext.schemas.errors import UsageError
+
+OUTPUT = "gs://bucket/corpus"
+DATAFLOW = (
+    "--project=my-project --region=us-central1 --temp_location=gs://bucket/temp --sdk_container_image=x"
+)
+FLINK = "--job_endpoint=localhost:8099 --environment_type=EXTERNAL --environment_config=localhost:50000"
+
+
+@pytest.mark.parametrize(
+    ("runner", "arguments", "complaint"),
+    [
+        ("Flink", "", "--runner takes"),
+        ("DirectRunner", "--sampel 0.1", "--sampel is not an option"),
+        ("DirectRunner", "--direct_running_mode=multi_processing", "--direct_running_mode is not an option"),
+        ("DirectRunner", f"--s3_secret_acess_key={SECRET}", "--s3_secret_acess_key is not an option"),
+        ("DirectRunner", "--s3_endpoint_url", "expected one argument"),
+        ("FlinkRunner", f"{FLINK} --sampel 0.1", "--sampel is not an option"),
+        ("FlinkRunner", f"{FLINK} --parallelism=many", "--parallelism: invalid int"),
+        ("FlinkRunner", f"{FLINK} --streaming", "batch job"),
+        ("FlinkRunner", f"{FLINK} --dry_run=True", "only DataflowRunner"),
+        ("FlinkRunner", f"{FLINK} --azure_connection_string={SECRET}", "not an option"),
+        ("FlinkRunner", f"{FLINK} --flink_master=http://me:{SECRET}@localhost", "can't hold a password"),
+        ("FlinkRunner", "--job_endpoint=localhost:8099", "the workers need webtext"),
+        ("FlinkRunner", "--job_server_java_launcher=/no/java", "needs Java"),
+        ("PortableRunner", "", "needs --job_endpoint"),
+        ("PortableRunner", "--job_endpoint=embed", "every interface"),
+        ("DataflowRunner", "--region=us-central1", "needs --project, --temp_location"),
+        ("DataflowRunner", f"{DATAFLOW} --temp_location=/tmp", "must be a folder in a bucket"),
+        ("DataflowRunner", f"{DATAFLOW} --staging_location=gs://bucket/", "must be a folder in a bucket"),
+        ("DataflowRunner", f"{DATAFLOW} --temp_location={OUTPUT}/temp", "outside the output"),
+        ("DataflowRunner", f"{DATAFLOW} --sdk_container_image=", "the workers need webtext"),
+        ("DataflowRunner", f"{DATAFLOW} --setup_file=/no/setup.py", "there is no /no/setup.py"),
+    ],
+)
+def test_bad_options_are_refused_by_name_and_without_secrets(runner, arguments, complaint, memory):
+    with pytest.raises(UsageError, match=complaint) as refusal:
+        cluster.prepare(make_build(OUTPUT), runner, arguments.split())
+    assert SECRET not in str(refusal.value)
+
+
+def test_keys_reach_the_build_but_not_beam():
+    arguments = [*FLINK.split(), "--s3_secret_access_key", SECRET, "--execution_mode_for_batch=BATCH_FORCED"]
+    build, options = cluster.prepare(make_build(OUTPUT), "FlinkRunner", arguments)
+    assert build.clustered and build.storage_options == {"s3_secret_access_key": SECRET}
+    for_beam = options.get_all_options(retain_unknown_options=True)
+    assert for_beam["execution_mode_for_batch"] == "BATCH_FORCED"
+    assert SECRET not in f"{for_beam} {build}"
+
+
+LOCAL = File("/home/file", 0, "")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"output": "/home/file"},
+        {"reuse": ("/home/file",)},
+        {"inputs": Inputs(warc=(LOCAL._replace(path="s3://bucket/file"), LOCAL))},
+        {"inputs": Inputs(html=(HtmlFile(LOCAL, "file"),))},
+        {"settings": {"filter": {"benchmarks": ["/home/file"]}}},
+        {"settings": {"links": {"block_domains": ["example.com", "@/home/file"]}}},
+        {"settings": {"vocab": {"pretrained": "/"}}},
+    ],
+    ids=str,
+)
+def test_dataflow_refuses_every_kind_of_local_path(fields):
+    beam_options.refuse_local_paths(make_build(OUTPUT, {"vocab": {"pretrained": "openai-community/gpt2"}}))
+    build = (
+        make_build(OUTPUT, fields["settings"])
+        if "settings" in fields
+        else replace(make_build(OUTPUT), **fields)
+    )
+    with pytest.raises(UsageError, match="can't reach /"):
+        beam_options.refuse_local_paths(build)

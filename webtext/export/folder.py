@@ -55,18 +55,19 @@ class ResultFolder:
         if os.path.realpath(self.path) in published | {os.path.realpath(dataset.folder)}:
             raise UsageError(f"{self.path} holds the build's own files: choose another folder")
 
-    def check(self, names: Iterable[str]) -> list[_Written]:
-        """Refuses names that someone else's files have. Returns the files of the last run."""
+    def reserve(self, names: Iterable[str]) -> list[_Written]:
+        """Fails if someone else's files have these names, or nothing can be written. Returns our files."""
         earlier = [file for file in self._recorded() if self._size(file.name) == file.size]
         for name in sorted(set(names) - {file.name for file in earlier}):
             if os.path.lexists(path := f"{self.path}/{name}") or storage.exists(path):
                 raise UsageError(f"{path} is not as webtext wrote it: move it, or choose another folder")
+        self._record(earlier)
         return earlier
 
     def replace(self, outputs: Sequence[Output], workers: int = 1) -> list[str]:
         """Writes `outputs`, which take their names only once all are whole. Returns the names it removed."""
         names = [name for output in outputs for name in output.names]
-        self.check(names)
+        self.reserve(names)
         self._clear_staging()  # what a killed run left
         staging = f"{STAGING}/{uuid.uuid4().hex[:12]}"
         try:
@@ -74,7 +75,7 @@ class ResultFolder:
             written = [
                 _Written(name, storage.describe(f"{self.path}/{staging}/{name}").size) for name in names
             ]
-            earlier = self.check(names)
+            earlier = self.reserve(names)
             self._record(earlier + written)  # so that a run killed from here on still owns both sets
             storage.remove(f"{self.path}/{file.name}" for file in earlier)
             for name in names:

@@ -1,0 +1,26 @@
+#!/bin/sh
+# Runs the tests that need PyTorch or other trainers' readers, in an environment of their own.
+# Arguments go to pytest.
+set -eu
+cd "$(dirname "$0")/.."
+environment=$PWD/.venv-probe
+wanted=$(cat pyproject.toml scripts/test-probe.sh | cksum)
+
+if [ "$(cat "$environment/installed" 2>/dev/null)" != "$wanted" ]; then
+    if [ ! -x "$environment/bin/python" ]; then
+        if command -v micromamba >/dev/null; then
+            # A CPU build: PyPI's PyTorch for Linux brings gigabytes of CUDA.
+            micromamba create --quiet --yes --prefix "$environment" --channel conda-forge python=3.11 pip pytorch-cpu
+        else
+            python3 -m venv "$environment"
+        fi
+    fi
+    "$environment/bin/python" -m pip install --quiet --root-user-action ignore uv
+    "$environment/bin/python" -m uv pip install --quiet --system-certs --editable ".[train]" \
+        datasets duckdb megatron-core polars pytest
+    echo "$wanted" >"$environment/installed"
+fi
+
+# conda-forge's PyTorch needs its own libstdc++, and a wheel imported before it would load the system's.
+export LD_LIBRARY_PATH="$environment/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+exec "$environment/bin/python" -m pytest tests/probe "$@"

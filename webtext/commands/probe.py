@@ -1,0 +1,46 @@
+import argparse
+import os
+from importlib.util import find_spec
+
+from webtext.pipeline.dataset import Dataset
+from webtext.probe.results import describe, score_table
+from webtext.probe.sizes import SIZES
+from webtext.schemas.errors import UsageError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", help="a finished build")
+    add("-o", "--output", metavar="DIR", help="for the model and probe.json (default: DIR/private/probe)")
+    add("--size", choices=SIZES, help="tiny and small suit a CPU, the others a GPU (default: small)")
+    add("--steps", type=int, metavar="N", help="optimizer steps (default: the size's budget)")
+    add("--seed", type=int, default=0, metavar="N", help="decides the first weights and the batches")
+    add("--text", action="append", default=[], metavar="FILE", help="also score this text or JSON Lines file")
+    add("--score-only", action="store_true", help="train nothing: score with the model of an earlier probe")
+
+
+def run(args: argparse.Namespace) -> None:
+    if (args.steps is not None and args.steps < 1) or not 0 <= args.seed < 2**32:
+        raise UsageError("--steps must be at least 1, and --seed from 0 to 4294967295")
+    if args.score_only and (args.size or args.steps):
+        raise UsageError("--score-only trains nothing, so it takes no --size or --steps")
+    dataset = Dataset.open(args.folder)
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise UsageError(
+            'the probe needs PyTorch and transformers: in your clone, run pip install ".[train]"'
+        )
+    # Every step maps fresh memory for the logits. With huge pages, a CPU trains up to twice as fast.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    from transformers.utils.logging import disable_progress_bar
+
+    from webtext.probe.model import best_device
+    from webtext.probe.probing import Probe, saved_size
+
+    disable_progress_bar()
+    output = args.output or f"{dataset.folder}/private/probe"
+    probe = Probe(dataset, output, saved_size(output) if args.score_only else args.size or "small", args.text)
+    if args.score_only:
+        print(*score_table(probe.score(probe.saved_model().to(best_device()))), sep="\n")
+    else:
+        print(*describe(probe.run(args.steps, args.seed, best_device())), sep="\n")
+        print(f"\nThe model and probe.json are in {probe.output.path}")

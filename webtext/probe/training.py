@@ -1,0 +1,41 @@
+"""The training loop."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from transformers import GPT2LMHeadModel
+
+from webtext.loader import Loader
+from webtext.probe.model import summed_loss
+from webtext.probe.sizes import Size
+from webtext.schemas.errors import WebtextError
+
+
+def train(model: GPT2LMHeadModel, loader: Loader, size: Size, steps: int) -> Iterator[float]:
+    """Takes `steps` steps of AdamW, and yields each one's loss in nats a token."""
+    matrices = [weights for weights in model.parameters() if weights.dim() > 1]
+    vectors = [weights for weights in model.parameters() if weights.dim() == 1]
+    groups = [{"params": matrices, "weight_decay": 0.1}, {"params": vectors, "weight_decay": 0.0}]
+    optimizer = torch.optim.AdamW(groups, size.learning_rate, betas=(0.9, 0.95), fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: learning_rate_share(step, steps))
+    for step in range(steps):
+        inputs, targets = loader[step]
+        loss = torch.zeros((), device=model.device)
+        for start in range(0, len(inputs), size.micro_batch):
+            part = slice(start, start + size.micro_batch)
+            share = summed_loss(model, inputs[part], targets[part]) / targets.size
+            share.backward()
+            loss += share.detach()
+        if not math.isfinite(nats := loss.item()):
+            raise WebtextError(f"training diverged at step {step + 1}: try another --seed")
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+        yield nats
+
+
+def learning_rate_share(step: int, steps: int) -> float:
+    """Rises over the first twentieth of the steps, holds, and falls over the second half."""
+    return min((step + 1) / math.ceil(steps / 20), 1.0, 2 * (steps - step) / steps)

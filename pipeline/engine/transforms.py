@@ -55,7 +55,7 @@ class RunStage(beam.PTransform):
             mail = states | f"{label}: plan" >> beam.FlatMap(_plan, self.stage, index)
             if messages is not None:
                 mail = (mail, messages) | f"{label}: add messages" >> beam.Flatten()
-            work = beam.ParDo(_RunTasks(step.memory_gb))
+            work: Any = beam.ParDo(_RunTasks(step.memory_gb))
             if self.clustered and step.memory_gb:
                 work = work.with_resource_hints(min_ram=f"{step.memory_gb}GB")
             done = (

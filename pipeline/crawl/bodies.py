@@ -13,6 +13,7 @@ else:
 
 MAX_BODY_BYTES = 16 << 20  # as sent, and again once decoded
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
+UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 _TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -44,7 +45,7 @@ def is_text_type(content_type: str | None) -> bool:
 def looks_binary(body: bytes) -> bool:
     """Whether a decoded body is an image, an archive, a PDF or the like, whatever its Content-Type."""
     start = body[:1024]
-    if start.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16
+    if start.startswith(UTF16_MARKS):
         return False
     controls = len(start) - len(start.translate(None, bytes([*range(9), *range(14, 27), *range(28, 32)])))
     return start.startswith(b"%PDF-") or controls * 25 > len(start)

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from webtext.pipeline.crawl.bodies import UTF16_MARKS
+
 AGENT = "webtext"  # our product token, in the User-Agent and in rules that address us
 
 _NOAI = re.compile(r"(?<![\w-])noai(?![\w-])")
@@ -30,7 +32,7 @@ def from_headers(headers: Iterable[tuple[str, str]]) -> str | None:
 
 def from_html(page: bytes) -> str | None:
     """Looks at meta tags alone: not at text, comments or scripts that spell one."""
-    if page.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if page.startswith(UTF16_MARKS):
         page = page.decode("utf-16", "replace").encode()
     if not _may_opt_out(page):
         return None

@@ -1,4 +1,6 @@
+import ipaddress
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from msgspec import Meta
 
@@ -6,8 +8,56 @@ from webtext.schemas.settings.base import Section
 
 
 class CrawlSettings(Section, frozen=True):
-    """How pages are fetched."""
+    """How pages are fetched. No change here makes a stored page be fetched again."""
 
-    delay: Annotated[float, Meta(ge=0, description="Least seconds between requests to a host")] = 1.0
+    contact: Annotated[
+        str | None, Meta(description="A URL or e-mail address for site owners, sent in the User-Agent")
+    ] = None
+    delay: Annotated[float, Meta(ge=0, le=300, description="Least seconds between requests to a host")] = 1.0
     timeout: Annotated[float, Meta(gt=0, description="Seconds for a whole request, body included")] = 30.0
-    allow_networks: Annotated[tuple[str, ...], Meta(description="Non-public networks to reach")] = ()
+    max_rate: Annotated[float, Meta(gt=0, description="Most requests a second, by all workers")] = 500.0
+    connections: Annotated[int, Meta(ge=1, description="Most requests in progress in one worker")] = 500
+    max_hours: Annotated[
+        Annotated[float, Meta(gt=0)] | None,
+        Meta(description="Then go on with what is fetched, best karma first. A rerun fetches more"),
+    ] = None
+    retry_failed: Annotated[bool, Meta(description="Whether to try links that failed in earlier runs")] = (
+        False
+    )
+    allow_networks: Annotated[
+        tuple[str, ...], Meta(description='Non-public networks that may be reached, such as ["127.0.0.0/8"]')
+    ] = ()
+    proxy: Annotated[
+        str | None,
+        Meta(description="An HTTP proxy, as http://USER:PASSWORD@HOST:PORT", extra={"secret": True}),
+    ] = None
+    check_network: Annotated[
+        bool, Meta(description="Whether to stop when no host answers, and not record the links as dead")
+    ] = True
+    wayback: Annotated[bool, Meta(description="Whether to fetch dead links from the Wayback Machine")] = False
+    wayback_url: Annotated[str, Meta(description="Where it is")] = "https://web.archive.org/web"
+
+    def __post_init__(self) -> None:
+        for network in self.allow_networks:
+            try:
+                ipaddress.ip_network(network, strict=False)
+            except ValueError:
+                raise ValueError(f"crawl.allow_networks holds {network!r}, which is not a network") from None
+        if self.contact and not (self.contact.isascii() and self.contact.isprintable()):
+            raise ValueError("crawl.contact goes in a header, so it must be one line of ASCII")
+        if self.proxy and not _is_server(self.proxy):
+            raise ValueError(
+                "crawl.proxy must be http:// or https://, then [USER:PASSWORD@]HOST[:PORT], "
+                "with any / ? # in the password percent-encoded"
+            )
+        if "@" in self.wayback_url or not _is_server("/".join(self.wayback_url.split("/")[:3])):
+            raise ValueError("crawl.wayback_url must be an http or https address with no password")
+
+
+def _is_server(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_bare = not (parts.path.strip("/") or parts.query or parts.fragment)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and is_bare
+    except ValueError:
+        return False

@@ -1,0 +1,96 @@
+"""Tells dead hosts from a dead network of our own.
+
+A visit that got no answer is held back until a request that began later is answered. If none is,
+hosts that answered before are asked again. No host outside the crawl is ever contacted.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+
+from webtext.pipeline.crawl.itinerary import origin_of
+from webtext.pipeline.crawl.visits import Visit
+from webtext.schemas.errors import WebtextError
+
+WITNESSES = 5
+HOLD_SECONDS = 15.0
+
+_SUSPICIOUS_VISITS = 50  # fewer at the end of a crawl are taken to be dead links
+_SUSPICIOUS_SITES = 20
+_MOST_HELD = 10_000
+
+
+class NetworkDown(WebtextError):
+    def __init__(self) -> None:
+        super().__init__(
+            "no host answers, so the network seems to be down. What was fetched is kept, and the same "
+            "command goes on from there. If these hosts really are all dead, set crawl.check_network=false"
+        )
+
+
+class NoWitness(NetworkDown):
+    """The same, but no host is known that ever answered. Another task may have met one."""
+
+
+class NetworkWatch:
+    def __init__(
+        self,
+        witnesses: Iterable[str],
+        is_reachable: Callable[[str], Awaitable[bool]],
+        release: Callable[[Visit], None],
+    ) -> None:
+        self.held: deque[tuple[float, Visit]] = deque()
+        self._witnesses = deque(witnesses, WITNESSES)  # origins
+        self._is_reachable, self._release = is_reachable, release
+        self._checking = asyncio.Lock()
+        self._checked = 0.0
+
+    def answered(self, origin: str, started: float) -> None:
+        """Reports the answer to a request that needed DNS and a new connection."""
+        if origin not in self._witnesses:
+            self._witnesses.append(origin)
+        self._release_before(started)
+
+    async def hold(self, visit: Visit) -> None:
+        self.held.append((time.monotonic(), visit))
+        if len(self.held) >= _MOST_HELD:
+            async with self._checking:
+                if len(self.held) >= _MOST_HELD:
+                    await self._check()
+
+    async def check_if_due(self) -> None:
+        async with self._checking:
+            waited = time.monotonic() - max(self.held[0][0], self._checked) if self.held else 0
+            if self._witnesses and waited > HOLD_SECONDS:
+                await self._check()
+
+    async def finish(self) -> None:
+        if len(self.held) >= _SUSPICIOUS_VISITS or len(self._silent_sites()) >= _SUSPICIOUS_SITES:
+            await self._check()
+        self._release_before(time.monotonic())
+
+    async def _check(self) -> None:
+        """Releases what is held, or raises, or where the evidence is too thin does neither."""
+        started = time.monotonic()
+        witnesses = list(self._witnesses)
+        for origin in reversed(witnesses):
+            if not self.held or self.held[0][0] > started or await self._is_reachable(origin):
+                self._release_before(started)
+                return
+        self._checked = time.monotonic()
+        if not self.held or self.held[0][0] > started:
+            return
+        if (
+            len(witnesses) > 1
+            or len(self._silent_sites()) >= _SUSPICIOUS_SITES
+            or len(self.held) >= _MOST_HELD
+        ):
+            raise NetworkDown if witnesses else NoWitness
+
+    def _silent_sites(self) -> set[str]:
+        return {origin_of(visit.target) for _, visit in self.held}
+
+    def _release_before(self, moment: float) -> None:
+        while self.held and self.held[0][0] <= moment:
+            self._release(self.held.popleft()[1])

@@ -1,0 +1,61 @@
+"""Asynchronous DNS with a cache. It hands out only addresses that the guard permits."""
+
+import socket
+import time
+from collections import OrderedDict
+
+import aiodns
+from aiohttp.abc import AbstractResolver, ResolveResult
+
+from webtext.pipeline.crawl.addresses import AddressGuard, literal_address
+from webtext.pipeline.crawl.visits import Fault
+from webtext.schemas.reasons.crawl import CrawlReason
+
+CACHE_SECONDS = 600
+CACHE_NAMES = 20_000
+
+
+class Resolver(AbstractResolver):
+    def __init__(self, guard: AddressGuard) -> None:
+        self._guard = guard
+        self._dns: aiodns.DNSResolver | None = None
+        self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
+
+    async def addresses(self, host: str) -> list[str]:
+        if literal := literal_address(host):
+            return self._guard.select([literal])
+        expiry, found = self._cache.get(host, (0.0, []))
+        if expiry < time.monotonic():
+            found = await self.look_up(host)
+            self._cache.pop(host, None)
+            self._cache[host] = time.monotonic() + CACHE_SECONDS, found
+            if len(self._cache) > CACHE_NAMES:
+                self._cache.popitem(last=False)
+        return self._guard.select(found)
+
+    async def look_up(self, host: str) -> list[str]:
+        self._dns = self._dns or aiodns.DNSResolver()
+        try:
+            answer = await self._dns.getaddrinfo(host, family=socket.AF_UNSPEC, type=socket.SOCK_STREAM)
+        except aiodns.error.DNSError as error:
+            if error.args[0] in (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA):
+                raise Fault(CrawlReason.DEAD_HOST, "no such host", silent=True) from None
+            raise Fault(CrawlReason.DEAD_HOST, "DNS failed", attempts=3, silent=True) from None
+        return [node.addr[0].decode() for node in answer.nodes]
+
+    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_UNSPEC) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
+            )
+            for address in await self.addresses(host)
+        ]
+
+    async def close(self) -> None:
+        if self._dns:
+            await self._dns.close()

@@ -1,0 +1,71 @@
+"""The rounds of fetching. A redirect to another task's domain is followed in the next one."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from webtext.pipeline.crawl import estimate, frontier
+from webtext.pipeline.crawl.itinerary import MAX_DOMAIN_CHANGES
+from webtext.pipeline.crawl.visits import Visit
+from webtext.pipeline.engine import parts
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.stage import State
+from webtext.pipeline.engine.task import Task
+
+ROUNDS = 1 + MAX_DOMAIN_CHANGES
+HOSTS = "hosts"  # the output in which a task leaves robots.txt and pauses for its next round
+
+# Under crawl.max_hours the first rounds end early. Otherwise good links that redirect would get no time.
+_SHARES_OF_TIME = (0.9, 0.97)
+
+
+class Round(NamedTuple):
+    number: int
+    deadline: float  # in seconds since 1970
+    passes_leftovers: bool  # whether what is left at the deadline goes on to the next round
+    may_defer: bool  # whether a task that gets no answer at all may wait to see if the others did
+    has_work: bool
+    hosts: list[Part]
+    forecast: list[Part]
+
+    @property
+    def is_last(self) -> bool:
+        return self.number == ROUNDS - 1
+
+
+def plan(number: int, state: State) -> list[Round]:
+    """A task for each worker, if the step before sent anything."""
+    receivers = {to for outcome in state.previous for to in outcome.receivers}
+    workers, hours = state.build.workers, state.build.settings.crawl.max_hours
+    ends_early = hours is not None and workers > 1 and number < len(_SHARES_OF_TIME)
+    seconds = math.inf if hours is None else hours * 3600 * (_SHARES_OF_TIME[number] if ends_early else 1)
+    return [
+        Round(
+            number,
+            deadline=state.current.started + seconds,
+            passes_leftovers=ends_early,
+            may_defer=number == 0 and workers > 1,
+            has_work=index in receivers,
+            hosts=[part for part in state.current.of(HOSTS) if part.task == index][-1:],
+            forecast=state.current.of(estimate.FORECAST) if number == index == 0 else [],
+        )
+        for index in range(workers if receivers else 0)
+    ]
+
+
+def fetch(task: Task[Round]) -> None:
+    if task.piece.forecast:
+        task.note(estimate.describe(parts.read(task.piece.forecast), task.settings.crawl))
+    if task.piece.has_work:
+        from webtext.pipeline.crawl.crawler import crawl  # a build with nothing to fetch needs no aiohttp
+
+        crawl(task)
+
+
+def send(task: Task, visits: Sequence[Visit]) -> pa.Table:
+    """Sends each visit to the task that owns its domain, and returns them as sent."""
+    owners, rows = frontier.address(visits, task.build.workers)
+    task.send(owners, rows)
+    return rows

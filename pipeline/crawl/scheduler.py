@@ -1,0 +1,76 @@
+"""Which hosts are served when. Each has a coroutine to itself, so a slow or huge one holds up no other."""
+
+import asyncio
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from webtext.pipeline.crawl.frontier import ANY_KARMA, Frontier
+from webtext.pipeline.crawl.pacing import OutOfTime, Pacer
+from webtext.pipeline.crawl.visits import Visit
+from webtext.pipeline.links import urls
+
+MAX_LANES = 10_000  # hosts being served at once
+LANES_PER_DOMAIN = 40  # so that a million blogs on one domain can't take them all
+
+
+class Scheduler:
+    def __init__(
+        self, frontier: Frontier, pacer: Pacer, make: Callable[[Visit], Awaitable[None]], *, by_karma: bool
+    ) -> None:
+        self._frontier, self._pacer, self._make, self._by_karma = frontier, pacer, make, by_karma
+        self._due: dict[str, int] = {}  # for each host that is served or in line: the least karma that is due
+        self._lines: dict[str, deque[str]] = {}  # by domain, the hosts that wait for one of its lanes
+        self._lanes: Counter[str] = Counter()
+        self._lane_count = 0
+        self._group: asyncio.TaskGroup | None = None
+
+    async def run(self) -> None:
+        """Ends when the frontier is empty or time is up. What was not done is then in the frontier."""
+        async with asyncio.TaskGroup() as self._group:
+            with suppress(OutOfTime):
+                for host, least_karma in self._frontier.openings(by_karma=self._by_karma):
+                    await self._pacer.spare_capacity()
+                    while self._lane_count >= MAX_LANES:
+                        await asyncio.sleep(0.05)
+                    self._open(host, least_karma)
+        self._group = None
+
+    def add(self, visit: Visit) -> None:
+        """Takes on a visit that came of another, such as a redirect."""
+        self._frontier.add(visit)
+        if self._group:
+            self._open(visit.host, visit.karma if self._by_karma else ANY_KARMA)
+
+    def _open(self, host: str, least_karma: int) -> None:
+        if host in self._due:
+            self._due[host] = min(self._due[host], least_karma)
+            return
+        self._due[host] = least_karma
+        domain = urls.registrable_domain(host)
+        self._lines.setdefault(domain, deque()).append(host)
+        if self._group and self._lanes[domain] < LANES_PER_DOMAIN:
+            self._lanes[domain] += 1
+            self._lane_count += 1
+            self._group.create_task(self._lane(domain))
+
+    async def _lane(self, domain: str) -> None:
+        line = self._lines[domain]
+        while line:
+            await self._serve(host := line.popleft())
+            del self._due[host]
+        self._lane_count -= 1
+        self._lanes[domain] -= 1
+        if not self._lanes[domain]:
+            del self._lanes[domain], self._lines[domain]
+
+    async def _serve(self, host: str) -> None:
+        served = 0
+        while visit := self._frontier.take(host, self._due[host]):
+            try:
+                await self._make(visit)
+            except OutOfTime:
+                self._frontier.add(visit)
+                return
+            if (served := served + 1) % 64 == 0:  # refusals need no request, so they would never yield
+                await asyncio.sleep(0)

@@ -1,0 +1,161 @@
+"""The crawl stage.
+
+    gather -> route -> fetch, in rounds -> gather -> settle -> lay out
+
+The store is the only state. `route` asks it what each link still needs, the rounds add to it, and
+`settle` asks it what became of each link. So the result does not depend on which run fetched what.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from webtext.pipeline import ids
+from webtext.pipeline.crawl import estimate, rounds, store, visits
+from webtext.pipeline.crawl.itinerary import History, Itinerary
+from webtext.pipeline.crawl.pages import PAGES, crawl_folders
+from webtext.pipeline.crawl.store import Segment
+from webtext.pipeline.crawl.visits import PAGE, Visit
+from webtext.pipeline.engine import parts
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.records import KEPT, Record
+from webtext.pipeline.engine.stage import Stage, State, Step
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.links import rules
+from webtext.schemas import tables
+from webtext.schemas.reasons.crawl import CrawlReason
+
+LARGEST_PART_BYTES, SMALLEST_PART_BYTES = 16 << 20, 256 << 10  # of stored pages
+
+_LINKS, _VISITS = "links", "visits"  # channels
+
+
+class Sources(NamedTuple):
+    links: list[Part]
+    segments: list[Segment]
+    store: str  # the fingerprint of all segments
+
+
+def sources(state: State) -> list[Sources]:
+    links = state.parts("links")
+    segments = store.list_segments(crawl_folders(state.build)) if links else []
+    fingerprint = store.fingerprint(segments)
+    return [
+        *(Sources(bundle, [], fingerprint) for bundle in parts.bundle(links)),
+        *(Sources([], bundle, fingerprint) for bundle in parts.bundle(segments)),
+    ]
+
+
+def gather(task: Task[Sources]) -> None:
+    """Brings each link together with its stored visits."""
+    for part in task.piece.links:
+        for rows in part.batches():
+            task.send(ids.partition(rows["id"], task.partitions), rows, _LINKS)
+    for segment in task.piece.segments:
+        rows = segment.read_index()
+        task.send(ids.partition(rows["id"], task.partitions), rows, _VISITS)
+    task.record("store", task.piece.store)
+
+
+def route(task: Task[int]) -> None:
+    following = map(Itinerary(task.settings).resume, _histories(task, task.receive(tables.ORIGIN, _LINKS)))
+    sent = rounds.send(task, list(filter(None, following)))
+    task.write(estimate.FORECAST, estimate.largest(sent["host"]))
+
+
+def settle(task: Task[int]) -> None:
+    links = task.receive(tables.ORIGIN, _LINKS).sort_by("id")
+    verdicts = list(map(Itinerary(task.settings).verdict, _histories(task, links)))
+    columns = {
+        "fetched": pa.array([visit.time // 1000 or None for visit in verdicts], tables.TIME),
+        "final_url": pa.array([visit.target if visit.hops else None for visit in verdicts], pa.string()),
+        **{name: [getattr(visit, name) for visit in verdicts] for name in ("segment", "offset", "size")},
+    }
+    rows = tables.conform(pa.table({name: links[name] for name in links.column_names} | columns), PAGES)
+    is_page = np.array([visit.status == PAGE for visit in verdicts], bool)
+    dropped = [visit for visit in verdicts if visit.status != PAGE]
+    task.drop(
+        rows.filter(~is_page), [str(visit.status) for visit in dropped], [visit.detail for visit in dropped]
+    )
+    pages = [visit for visit in verdicts if visit.status == PAGE]
+    by_segment = [xxhash.xxh32_intdigest(visit.segment.encode()) % task.partitions for visit in pages]
+    task.send(np.array(by_segment), rows.filter(is_page))
+    task.tally("stored_bytes", sum(visit.size for visit in pages))
+    task.tally("from_wayback_machine", sum(visit.archived for visit in pages))
+
+
+def part_sizes(state: State) -> list[int]:
+    total = state.current.counts.get("stored_bytes", 0)
+    return [min(max(total // 32, SMALLEST_PART_BYTES), LARGEST_PART_BYTES)] * len(receivers(state))
+
+
+def lay_out(task: Task[int]) -> None:
+    """Cuts the pages into parts of about equal weight, each of which is read front to back."""
+    rows = task.receive(PAGES).sort_by([("segment", "ascending"), ("offset", "ascending")])
+    sizes = rows["size"].to_numpy()
+    numbers = (np.cumsum(sizes) - sizes) // task.piece
+    for number, start, count in zip(*np.unique(numbers, return_index=True, return_counts=True), strict=True):
+        with task.create(KEPT, f"{KEPT}/{task.index:05d}-{number:05d}.arrow") as file:
+            with pa.ipc.new_file(file, PAGES, options=parts.WRITE_OPTIONS) as writer:
+                writer.write_table(rows.take(np.arange(start, start + count)).combine_chunks())
+            file.rows, file.content_bytes = int(count), int(sizes[start : start + count].sum())
+
+
+def receivers(state: State) -> range:
+    return range(state.partitions if any(outcome.receivers for outcome in state.previous) else 0)
+
+
+def _histories(task: Task[int], links: pa.Table) -> Iterator[History]:
+    stored: dict[str, list[Visit]] = defaultdict(list)
+    wanted = pc.field("id").isin(links["id"].combine_chunks())  # a sample needs little of a large store
+    for rows in task.receive_batches(_VISITS):
+        for visit in visits.from_table(rows.filter(wanted)):
+            stored[visit.id].append(visit)
+    fields = [links["id"], links["url"], links["karma"].fill_null(0), links["created"].cast(pa.int64())]
+    for link in visits.from_table(pa.table(fields, names=visits.VISITS.names[:4])):
+        yield History.of(link, stored.pop(link.id, ()))
+
+
+def recipe(build: Build) -> object:
+    """The pace and the limits are left out: they change when a page is fetched, not what is kept."""
+    links, crawl = build.settings.links, build.settings.crawl
+    domains = links.block_domains, links.allow_domains, links.only_domains
+    return domains, rules.list_files(links), crawl.allow_networks, crawl.wayback and crawl.wayback_url
+
+
+def is_final(build: Build, record: Record) -> bool:
+    if "store" not in record.facts:  # there were no links
+        return True
+    if CrawlReason.WAITING in record.drops or build.settings.crawl.retry_failed:
+        return False
+    return record.facts["store"] == store.fingerprint(store.list_segments(crawl_folders(build)))
+
+
+CRAWL = Stage(
+    "crawl",
+    version=1,
+    needs=("links",),
+    recipe=recipe,
+    is_final=is_final,
+    unit="links",
+    # A link with its visits, as Python objects, takes many times its size in Arrow.
+    input_bytes=lambda state: 4 * sum(part.nbytes for part in state.parts("links")),
+    steps=(
+        Step(gather, over=sources, weight=0.2),
+        Step(route, over=receivers, weight=0.3),
+        *(
+            Step(rounds.fetch, over=partial(rounds.plan, number), weight=1 if number else 90)
+            for number in range(rounds.ROUNDS)
+        ),
+        Step(gather, over=sources, weight=0.2),
+        Step(settle, over=receivers, weight=0.3),
+        Step(lay_out, over=part_sizes, weight=0.2),
+    ),
+)

@@ -1,0 +1,116 @@
+"""The stored crawl: WARC segments, each with an index of the visits made while it was filled.
+
+A segment counts once its index exists. Nothing here ever changes or removes a file.
+"""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.pipeline.crawl import visits, warc
+from webtext.pipeline.crawl.visits import VISITS, Visit
+from webtext.pipeline.engine import records, storage
+from webtext.pipeline.engine.parts import WRITE_OPTIONS
+from webtext.schemas.errors import InputError
+
+FORMAT_VERSION = 1
+COMMIT_SECONDS = 20.0
+SEGMENT_BYTES = 64 << 20
+SEGMENT_VISITS = 100_000
+
+_WARC, _INDEX = ".warc.gz", ".index.arrow"
+_VERSION_KEY = b"webtext_crawl_format"
+
+
+class Segment(NamedTuple):
+    name: str  # of the WARC file
+    size: int  # 0 if it is gone
+    index: str  # a path
+    nbytes: int  # of the index in memory, roughly
+
+    def read_index(self) -> pa.Table:
+        """Its visits, less any whose page has been lost, so that those are fetched again."""
+        try:
+            rows = pa.ipc.open_file(storage.read_bytes(self.index)).read_all()
+            version = int(rows.schema.metadata[_VERSION_KEY])
+        except (pa.ArrowException, KeyError, TypeError):
+            raise InputError(f"{self.index} is damaged: delete it, and its links are fetched again") from None
+        if version > FORMAT_VERSION:
+            raise InputError(f"{self.index} was written by a later webtext, in crawl format {version}")
+        rows = rows.select(VISITS.names).replace_schema_metadata()
+        rows = rows.filter(pc.less_equal(pc.add(rows["offset"], rows["size"]), self.size))
+        return rows.append_column("segment", pa.repeat(self.name, len(rows)))
+
+
+def list_segments(folders: Iterable[str]) -> list[Segment]:
+    """Oldest first. Of two copies of a segment, the more complete."""
+    found: list[Segment] = []
+    for folder in folders:
+        sizes = {file.path: file.size for file in storage.list_files(folder)}
+        for path, size in sizes.items():
+            if path.endswith(_INDEX):
+                name = path.removesuffix(_INDEX) + _WARC
+                found.append(Segment(name.removeprefix(f"{folder}/"), sizes.get(name, 0), path, 3 * size))
+    return list({segment.name: segment for segment in sorted(found)}.values())
+
+
+def fingerprint(segments: Iterable[Segment]) -> str:
+    return records.digest([(segment.name, segment.size) for segment in segments])
+
+
+class SegmentWriter:
+    """Gathers visits in memory, and commits them on another thread while fetching goes on."""
+
+    def __init__(self, folder: str, label: str, user_agent: str) -> None:
+        self._folder, self._label, self._user_agent = folder, label, user_agent
+        self._committing = asyncio.Lock()
+        self._begin()
+
+    def add(self, visit: Visit, record: bytes | None = None) -> None:
+        if record:
+            visit.offset, visit.size = self._size, len(record)
+            self._records.append(record)
+            self._size += len(record)
+        self._visits.append(visit)
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= SEGMENT_BYTES or len(self._visits) >= SEGMENT_VISITS
+
+    async def commit_if_due(self) -> None:
+        async with self._committing:  # so that fetching waits for a slow disk, and memory stays bounded
+            if self.is_full or time.monotonic() - self._begun >= COMMIT_SECONDS:
+                await asyncio.to_thread(self._write, *self._detach())
+
+    def commit(self) -> None:
+        self._write(*self._detach())
+
+    def _begin(self) -> None:
+        self._name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{self._label}-{uuid.uuid4().hex[:8]}"
+        self._records = [warc.info_record(self._name + _WARC, self._user_agent)]
+        self._size = len(self._records[0])
+        self._visits: list[Visit] = []
+        self._begun = time.monotonic()
+
+    def _detach(self) -> tuple[str, list[bytes], list[Visit]]:
+        gathered = f"{self._folder}/{self._name}", self._records, self._visits
+        self._begin()
+        return gathered
+
+    @staticmethod
+    def _write(stem: str, warc_records: list[bytes], made: list[Visit]) -> None:
+        if not made:
+            return
+        with storage.create(stem + _WARC) as file:
+            for record in warc_records:
+                file.write(record)
+        rows = visits.to_table(made).replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+        index = pa.BufferOutputStream()
+        with pa.ipc.new_file(index, rows.schema, options=WRITE_OPTIONS) as writer:
+            writer.write_table(rows)
+        storage.write_bytes(stem + _INDEX, index.getvalue().to_pybytes())

@@ -1,0 +1,88 @@
+"""A link's journey, as a row of visits. The store keeps each, so any run can go on from the last."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+from msgspec import Struct, structs
+
+from webtext.pipeline.links import urls
+from webtext.schemas.reasons.crawl import CrawlReason
+
+# A visit's status is one of these two, or a CrawlReason.
+PENDING = "pending"  # `target` is yet to be requested
+PAGE = "page"
+
+_DETAIL_CHARACTERS = 300
+
+
+class Visit(Struct, array_like=True, gc=False):
+    id: str  # the link's
+    url: str
+    karma: int = 0
+    posted: int | None = None  # milliseconds since 1970
+    hops: Sequence[str] = ()  # where it has been redirected so far
+    archived: bool = False  # if so, the first hop is its address in the Wayback Machine
+    status: str = PENDING
+    detail: str | None = None
+    time: int = 0  # microseconds since 1970. It rises along a journey, whatever the workers' clocks say
+    offset: int = 0  # of a page's record in its segment
+    size: int = 0
+    segment: str = ""  # known once it is read back
+
+    @property
+    def target(self) -> str:
+        return self.hops[-1] if self.hops else self.url
+
+    @property
+    def host(self) -> str:
+        return urls.host_and_path(self.target)[0]
+
+    def then(self, status: str, detail: str | None = None, *, hop: str | None = None) -> "Visit":
+        """What came of requesting `target`."""
+        return structs.replace(
+            self,
+            status=status,
+            detail=detail and ascii(detail[:_DETAIL_CHARACTERS])[1:-1],  # it may quote the server
+            hops=(*self.hops, hop) if hop else self.hops,
+            time=max(time.time_ns() // 1000, self.time + 1),
+        )
+
+
+VISITS = pa.schema(
+    [
+        ("id", pa.string()),
+        ("url", pa.string()),
+        ("karma", pa.int64()),
+        ("posted", pa.int64()),
+        ("hops", pa.list_(pa.string())),
+        ("archived", pa.bool_()),
+        ("status", pa.string()),
+        ("detail", pa.string()),
+        ("time", pa.int64()),
+        ("offset", pa.int64()),
+        ("size", pa.int64()),
+    ]
+)
+
+
+class Fault(Exception):
+    """Why a visit gave no page."""
+
+    def __init__(self, reason: CrawlReason, detail: str, *, attempts: int = 1, silent: bool = False) -> None:
+        self.reason, self.detail = reason, detail
+        self.attempts = attempts  # worth making in all: more than one if the fault may pass
+        self.silent = silent  # nothing came back, so our own network may be the cause
+
+    def copy(self) -> "Fault":
+        """To raise again: one exception raised many times keeps every traceback."""
+        return Fault(self.reason, self.detail, attempts=self.attempts, silent=self.silent)
+
+
+def to_table(visits: Sequence[Visit]) -> pa.Table:
+    return pa.table([[getattr(visit, name) for visit in visits] for name in VISITS.names], schema=VISITS)
+
+
+def from_table(rows: pa.Table) -> Iterable[Visit]:
+    """`rows` has the first few of a visit's fields, or all, in order."""
+    return map(Visit, *(column.to_pylist() for column in rows.columns))

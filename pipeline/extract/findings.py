@@ -57,7 +57,7 @@ class Findings:
         if not text or text.isspace():
             self.drop(origin, ExtractReason.NO_TEXT)
             return
-        self._pages.append(origin | {"text": text})
+        self._pages.append(origin | {"text": text.encode(errors="replace")})  # Arrow holds no lone surrogate
         self._page_bytes += len(text)
         if self._page_bytes > self._part_bytes // 8 or len(self._pages) >= BATCH_ROWS:
             self._join_pages()

@@ -48,8 +48,8 @@ def add_page(
             text = "" if refusal else page.extract(body, url=url, content_type=content_type, engine=engine)
     except page.PageRefused as error:
         findings.drop(origin, ExtractReason.PAST_LIMIT, str(error))
-    except (ImportError, OSError):
-        raise  # the machine's fault, which would cost every page
+    except ImportError:
+        raise  # the installation's fault, which would cost every page
     except Exception as error:
         findings.drop(origin, ExtractReason.CRASH, type(error).__name__)  # the message may quote the page
     else:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from msgspec import Struct
 from msgspec.json import Decoder
 
+from webtext.pipeline.crawl.bodies import looks_binary
 from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.findings import Findings
@@ -64,8 +65,8 @@ class PlainText(FileSource):
 
     def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
         text = lines.read_text(self.file)
-        if "\0" in text[:4096]:
-            raise malformed.wrong_format(self.file.path, "UTF-8 text", "it holds NUL bytes")
+        if looks_binary(text[:1024].encode()):
+            raise malformed.wrong_format(self.file.path, "UTF-8 text", "it holds binary data")
         name = streams.plain_name(self.file.name)
         origin = {"id": make_id(name, "", text), "source_id": name}
         if findings.in_sample([origin["id"]])[0]:
@@ -78,7 +79,7 @@ def add_documents(findings: Findings, documents: Sequence[Document]) -> None:
     if not documents:
         return
     texts = [document.text.encode() for document in documents]
-    source_ids = [None if document.id is None else str(document.id) for document in documents]
+    source_ids = [_source_id(document.id) for document in documents]
     urls = [
         without_credentials(url) if isinstance(url := document.url, str) else None for document in documents
     ]
@@ -100,3 +101,9 @@ def add_documents(findings: Findings, documents: Sequence[Document]) -> None:
             origin = {"id": row_ids[row], "source_id": source_ids[row], "url": urls[row]}
             findings.drop(origin, ExtractReason.NO_TEXT)
     findings.add_table(table if chosen.all() else table.filter(chosen))
+
+
+def _source_id(value: Any) -> str | None:
+    if value is None:
+        return None
+    return without_credentials(text) if "://" in (text := str(value)) else text

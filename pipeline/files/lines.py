@@ -43,7 +43,7 @@ def blocks(span: Span, size: int = BLOCK_BYTES) -> Iterator[tuple[bytes, float]]
 
 def of_block(block: bytes) -> list[bytes]:
     """The lines, with their ends. Three times as fast as `splitlines`."""
-    return io.BytesIO(block).readlines()
+    return io.BytesIO(block if b"\n" in block else block.replace(b"\r", b"\n")).readlines()
 
 
 def text_lines(span: Span) -> Iterator[str]:

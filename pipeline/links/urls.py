@@ -40,7 +40,7 @@ _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _TO_RESPELL = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9_~.,:;@!$&'()*+=/?\[\]-]")
 _ENTITY = re.compile(r"&(?:amp;)+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
-_USER = re.compile(r"^(\s*(?:[A-Za-z][A-Za-z0-9+.-]*:)?//)[^/?#]*@")
+_USER = re.compile(r"^(\s*(?:[A-Za-z][A-Za-z0-9+.-]*:)?//|(?=[^/?#@]*:))[^/?#]*@")
 _BEFORE_LAST_AT = re.compile(r"^([A-Za-z][A-Za-z0-9+.-]*://)?.*@")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

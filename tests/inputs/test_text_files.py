@@ -43,6 +43,7 @@ def test_every_record_is_a_document_with_an_id_of_its_own(clean):
 FORMS = {
     "plain.jsonl": json_lines(RECORDS),
     "windows.json": b"\xef\xbb\xbf" + json_lines(RECORDS).replace(b"\n", b"\r\n\r\n").rstrip(),
+    "mac.jsonl": json_lines(RECORDS).replace(b"\n", b"\r"),
     "powershell.jsonl": json_lines(RECORDS).decode().encode("utf-16"),
     "groups.parquet": parquet(pa.Table.from_pylist(RECORDS), row_group_size=50, use_dictionary=False),
     "unnamed": parquet(pa.Table.from_pylist(RECORDS)),
@@ -87,10 +88,12 @@ def test_malformed_records_are_in_the_ledger_by_line(tmp_path, monkeypatch):
 def test_odd_records(tmp_path):
     records = [
         {"text": "half \ud83d whole \U0001f600", "score": float("nan"), "url": "https://me:secret@a.com/@b"},
+        {"text": "A", "id": "http://me:secret@a.com/", "url": "me:secret@a.com"},
         *[{"text": " \n", "id": "blank"}] * 2,
     ]
     state = run_text(tmp_path, "a.jsonl", json_lines(records))
-    (document,) = rows(state, "extract")
+    document, named_by_url = rows(state, "extract")
+    assert (named_by_url["source_id"], named_by_url["url"]) == ("http://a.com/", "a.com")
     assert (document["text"], document["url"]) == ("half \ufffd whole \U0001f600", "https://a.com/@b")
     first, second = rows(state, "extract", "ledger")
     assert (first["source_id"], first["reason"]) == ("blank", "no_text") and first["id"] != second["id"]
@@ -125,6 +128,7 @@ REFUSED = {
     "columns.parquet": (parquet(pa.table({"body": ["a"]})), "body"),
     "numbers.parquet": (parquet(pa.table({"text": [1]})), "int64"),
     "latin.txt": ("one\ncafé".encode("latin-1"), r"not UTF-8 text \(line 2\)"),
+    "unmarked.txt": ("UTF-16 with no mark".encode("utf-16-le"), "not UTF-8"),
     "crawl.warc": (b"WARC/1.0\r\n", "--warc"),
 }
 

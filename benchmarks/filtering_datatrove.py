@@ -1,6 +1,6 @@
 """The peer's side of filtering.py: runs each of datatrove's quality filters alone on every text.
 
-Takes a JSON Lines file. Prints the version, the CPU time of the Gopher filters, and the verdicts.
+Takes a JSON Lines file. Prints the version, and the CPU time and verdicts of each filter.
 """
 
 import json

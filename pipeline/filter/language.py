@@ -129,7 +129,7 @@ def _add_weights(texts: Strings, profiles: Profiles, sums: np.ndarray, letter_by
                 continue
             before = position
             code_point, position = decode_utf8(data, position)
-            letter = np.int64(profiles.folded[code_point]) if code_point < len(profiles.folded) else BLANK
+            letter = profiles.folded[code_point] if code_point < len(profiles.folded) else BLANK
             if letter != BLANK:
                 script = 0 if _is_latin(letter) else 1
                 letter_bytes[row, script] += position - before

@@ -22,7 +22,8 @@ _NAMES_VERSION = regex.compile(
     r"|\w[=<>~!]=$|\b(chrome|chromium|safari|firefox|edge?|opr|version)/$"
 )
 _NAMES_ADDRESS = regex.compile(
-    r"(?i)\b(ips?|ipv4|address\w*|addr|inet|host\w*|\w*servers?|dns|gateway|proxy|ping|ssh|connect\w*)\b|//$|@$"
+    r"(?i)\b(ips?|ipv4|address\w*|addr|inet|host\w*|\w*servers?|dns|gateway|proxy|ping|ssh|connect\w*)\b"
+    r"|//$|@$"
 )
 _NAMES_PRODUCT = regex.compile(r"(\b(?!From|To|At|By|Via)\w*\p{Lu}\w* \(?|\b(kernel|linux) |[a-z][-_])$")
 
@@ -57,15 +58,16 @@ def _is_public_ipv4(match: regex.Match) -> bool:
     if not _is_public(address):
         return False
     start, end = match.start("head"), match.end()
-    before = match.string[max(0, start - CONTEXT) : start].rpartition("\n")[2]
+    before = match.string[max(0, start - CONTEXT) : start]
     after = match.string[end : end + CONTEXT]
-    if _NAMES_VERSION.search(before):
+    is_heading = not before and max(numbers[1:]) < SMALL and regex.match(r"\.\s\w", after)
+    if is_heading or _NAMES_VERSION.search(before):
         return False
     if max(numbers[:2]) >= SMALL or address in RESOLVERS or regex.match(r":\d\d|/\d", after):
         return True
     if regex.match(r"[-+~]\w++(?!\.\d+\.\d+\.)", after):  # a package's revision, and no range of addresses
         return False
-    if _NAMES_ADDRESS.search(before):
+    if _NAMES_ADDRESS.search(before) and not regex.search(r"\w/$", before):  # "Server: nginx/1.9.7.1"
         return True
     return max(numbers) >= SMALL and not (numbers[1] < 10 and _NAMES_PRODUCT.search(before))
 
@@ -112,18 +114,21 @@ def mask(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
     is_suspect = pc.match_substring_regex(texts, "|".join(kind.hint for kind in KINDS)).fill_null(False)
-    suspects = texts.filter(is_suspect)
-    if not len(suspects):
+    split = pc.split_pattern(texts.filter(is_suspect), "\n")
+    if not len(split):
         return texts
-    masked = suspects.to_pylist()
-    for kind in KINDS:
-        for row in np.flatnonzero(pc.match_substring_regex(suspects, kind.hint)):
-            masked[row] = _replace(masked[row], kind)
-    return pc.replace_with_mask(texts, is_suspect, pa.array(masked, texts.type))
+    lines = split.flatten()
+    for kind in KINDS:  # only the lines with a hint become Python strings
+        has_hint = pc.match_substring_regex(lines, kind.hint)
+        masked = [_replace(line, kind) for line in lines.filter(has_hint).to_pylist()]
+        lines = pc.replace_with_mask(lines, has_hint, pa.array(masked, texts.type))
+    joined = pc.binary_join(pa.ListArray.from_arrays(split.offsets, lines), pa.scalar("\n", texts.type))
+    return pc.replace_with_mask(texts, is_suspect, joined)
 
 
 def _replace(text: str, kind: Kind) -> str:
-    pieces, copied = [], 0
+    pieces: list[str] = []
+    copied = 0
     for match in kind.pattern.finditer(text):
         if kind.is_private(match):
             pieces += text[copied : match.start("head")], kind.stand_in

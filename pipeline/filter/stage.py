@@ -101,7 +101,7 @@ def _apply_rules(task: Task[list[Part]], rows: pa.Table, histograms: dict[Rule, 
     for rule, values in measured.values.items():
         histograms[rule] = histograms[rule] + rule.histogram(values)
     reasons, details = measured.verdicts(settings)
-    is_kept = np.equal(reasons, None)
+    is_kept = ~reasons.astype(bool)
     task.drop(rows.filter(~is_kept), reasons[~is_kept].tolist(), details[~is_kept].tolist())
     return _with(rows, "text", measured.texts).filter(is_kept)
 

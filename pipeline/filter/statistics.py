@@ -8,7 +8,7 @@ import numpy as np
 from webtext.pipeline.filter.repetition import REPEATS, Workspace, find_repeats
 from webtext.pipeline.filter.words import (
     BULLET,
-    CLOSER,
+    BRACKET,
     COUNTS,
     MOST_STOP_WORDS,
     RULING,
@@ -66,8 +66,10 @@ def gather(
         lists[languages == language] = row
     room = min(MOST_ITEMS, int(np.diff(strings.offsets).max(initial=0)) // 2 + 1)
     items = tuple(Items(np.empty(room, np.uint64), np.zeros(room + 1, np.int64)) for _ in range(3))
-    repeats = tuple(np.zeros((len(texts), lengths), REPEATS) for lengths in (longest_ngram, 1, 1))
-    found = Statistics(np.zeros(len(texts), COUNTS), *repeats, np.zeros(len(texts), np.int64))
+    ngrams, lines, paragraphs = (np.zeros((len(texts), n), REPEATS) for n in (longest_ngram, 1, 1))
+    found = Statistics(
+        np.zeros(len(texts), COUNTS), ngrams, lines, paragraphs, np.zeros(len(texts), np.int64)
+    )
     _gather(strings, stop_words, lists, short_line, items, Workspace.holding(room), found)
     return found
 
@@ -132,7 +134,7 @@ def _read_line(
             open_words, roles = open_words + 1, ending
         else:  # bullets and a table's bars are layout, not symbols
             counts["symbol_words"] += not (is_bullet or ending & RULING)
-            roles = roles | ending if ending == CLOSER else ending
+            roles = roles | ending if ending == BRACKET else ending
         if roles & STOP and open_words > (0 if flags & UNSPACED else 1):  # "1." and "Dr." are no sentences
             counts["sentences"] += 1
             open_words = 0

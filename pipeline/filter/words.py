@@ -29,12 +29,12 @@ MOST_STOP_WORDS = 12
 HASH, BRACE, DOT = map(ord, "#{.")
 
 # What a punctuation mark does, by code point. The last entry stands for all higher ones.
-BULLET, STOP, CLOSER, TRAILS_OFF, RULING = 1, 2, 4, 8, 16
+BULLET, STOP, BRACKET, TRAILS_OFF, RULING = 1, 2, 4, 8, 16
 ROLES = np.zeros(0x10000, np.uint8)
 for _role, _marks in {
     BULLET: "-*•‣⁃◦▪▫●○■□·・",
     STOP: ".!?‼⁇⁈⁉。．！？｡।॥؟۔։።፧။។།",
-    CLOSER: "\"'”“’»«)]）」』",
+    BRACKET: "\"'”“’»«)]）「」『』",
     TRAILS_OFF: "…",
     RULING: "|",
 }.items():
@@ -124,7 +124,7 @@ def read_word(data: np.ndarray, position: int, end: int, stop_words: np.ndarray,
             counts["ellipses"] += role == TRAILS_OFF and dots % 3 == 0
             counts["hashes"] += code_point == HASH
             counts["braces"] += code_point == BRACE
-            roles = roles | role if role & CLOSER else role
+            roles = roles | role if role & BRACKET else role
             marks, previous = marks + 1, 0
         position = after
     return position, key, flags, width, width + marks, roles

@@ -1,12 +1,18 @@
-"""Runs stages in this process, through the engine's own functions but without Beam."""
+"""What tests share: sample text, and a way to run stages in this process, by the engine but without Beam."""
 
 import dataclasses
+import json
 import pickle
+import random
+import re
 import time
 from collections import defaultdict
+from pathlib import Path
+from pydoc_data.topics import topics
 
 import msgspec
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from webtext.pipeline.engine import exchange, lifecycle, parts, records
 from webtext.pipeline.engine.build import Build
@@ -60,3 +66,27 @@ def rows(state, stage, output=records.KEPT):
     """A stage's "kept", "ledger" or other output, as dictionaries."""
     found = state.parts(stage, output)
     return parts.read(found).to_pylist() if found else []
+
+
+def prose(count, seed=0):
+    """Distinct English documents that pass the default filters: sentences of Python's reference, redealt."""
+    text = " ".join(" ".join(topics.values()).split())
+    sentences = sorted(set(re.findall(r"(?<=\. )[A-Z][a-z]* [a-z ,]{40,200}\.", text)))
+    rng = random.Random(seed)
+    return [" ".join(rng.sample(sentences, rng.randint(8, 14))) for _ in range(count)]
+
+
+def write_jsonl(path, texts):
+    path.write_text(
+        "".join(json.dumps({"id": index, "text": text}) + "\n" for index, text in enumerate(texts))
+    )
+    return path
+
+
+def published(folder, name):
+    """The rows of a build's tokens/, text/ or ledger/, in order."""
+    return [
+        row
+        for path in sorted(Path(folder, name).glob("*.parquet"))
+        for row in pq.read_table(path).to_pylist()
+    ]

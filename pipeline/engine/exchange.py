@@ -41,7 +41,7 @@ def references(sender: int, outcome: Outcome) -> Iterator[tuple[int, Message]]:
     """What a task sent, by receiver."""
     for spill in outcome.of(SPILL):
         path = spill.path
-        for to, channel, offset, size in outcome.sent:
+        for to, channel, offset, size in outcome.addresses:
             yield to, Message(sender, offset, channel, size, (path, offset))
 
 

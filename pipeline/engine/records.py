@@ -39,7 +39,8 @@ class Outcome(Struct, kw_only=True):
     facts: dict[str, Any] = {}
     notes: list[str] = []
     cpu_seconds: float = 0.0
-    sent: list[Address] = []
+    receivers: set[int] = set()  # the tasks of the next step that it sent rows to
+    addresses: list[Address] = []
 
     def of(self, output: str) -> list[Part]:
         return [part for part in self.parts if part.output == output]

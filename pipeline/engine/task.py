@@ -161,8 +161,9 @@ class Task(Generic[Piece]):
                 self._spill = self._files.enter_context(spill)
             receivers, batches = zip(*sendings, strict=True)
             for to, batch in exchange.split_by_receiver(np.concatenate(receivers), pa.concat_tables(batches)):
-                self._outcome.sent.append(Address(to, channel, self._spill.tell(), batch.size))
+                self._outcome.addresses.append(Address(to, channel, self._spill.tell(), batch.size))
                 self._spill.write(batch)
+                self._outcome.receivers.add(to)
         self._outbox.clear()
         self._outbox_bytes = 0
 
@@ -199,7 +200,7 @@ def run_task(order: Order, supervisor: Supervisor) -> Outcome:
     storage.configure(order.build.storage_options)
     receipt = f"receipts/{order.name}"
     outcome = records.load(Outcome, order.folder, receipt) if order.resumable else None
-    if outcome and not (outcome.sent and order.spill_folder):
+    if outcome and not (outcome.receivers and order.spill_folder):
         return outcome
     start = time.process_time()
     with ExitStack() as files:
@@ -208,7 +209,7 @@ def run_task(order: Order, supervisor: Supervisor) -> Outcome:
         task._flush()
     outcome = task._outcome
     outcome.cpu_seconds = time.process_time() - start
-    if order.resumable and not (outcome.sent and order.spill_folder):  # a shuffle ends with its job
+    if order.resumable and not (outcome.receivers and order.spill_folder):  # a shuffle ends with its job
         records.save(outcome, order.folder, receipt)
     return outcome
 

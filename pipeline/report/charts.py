@@ -72,7 +72,7 @@ def _chart(kind: Any, **options: Any) -> Any:
 
 
 def _svg(chart: Any) -> Markup:
-    """pygal builds an element tree, so labels are escaped. Its script is for tooltips, which we don't load."""
+    """pygal builds an element tree, so labels are escaped. Its script only serves tooltips."""
     tree = chart.render_tree()
     for parent in list(tree.iter()):
         for script in parent.findall("script"):

@@ -66,7 +66,8 @@ def render(manifest: Manifest, settings: FilterSettings, evidence: Evidence) -> 
 
 def _funnel(manifest: Manifest) -> dict[str, int]:
     first, *_ = levels = funnel.levels(manifest)
-    posts = {"posts": stage.counts["posts"] for stage in manifest.stages if stage.counts.get("posts")}
+    count = manifest.stages[0].counts.get("posts")
+    posts = {"posts": count} if count else {}
     return (
         posts
         | {f"{first.unit} in": first.kept + first.dropped}

@@ -13,11 +13,17 @@ from msgspec import Struct
 from webtext.pipeline.engine.task import SAMPLES_PER_REASON
 from webtext.pipeline.links.urls import registrable_domain
 from webtext.schemas.reasons import KEPT
-from webtext.schemas.reasons.crawl import DEAD_LINK
+from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.filter import FilterReason
 
 LABELS_KEPT = 500  # per file. Files are random draws, so the top few overall are in every file's list
 GROUPS_SHOWN = 5
+DEAD_LINK = (
+    CrawlReason.DEAD_HOST,
+    CrawlReason.NOT_FOUND,
+    CrawlReason.HOME_REDIRECT,
+    CrawlReason.BAD_REDIRECT,
+)
 SHOWN_COLUMNS = ("id", "source_id", "url", "reason", "detail")
 
 Row = dict[str, Any]

@@ -18,7 +18,7 @@ from webtext.pipeline.files import malformed, streams, warc_spans
 from webtext.pipeline.files.streams import Span
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.links.urls import without_credentials
-from webtext.schemas.reasons.extract import ExtractReason
+from webtext.schemas.reasons.crawl import CrawlReason
 
 # Archives also hold DNS answers, their crawler's logs and screenshots.
 _NO_PAGE = ("dns:", "metadata:", "urn:", "screenshot:", "thumbnail:", "whois:")
@@ -27,7 +27,7 @@ _FIRST_CHUNK = re.compile(rb"(?:[^\r\n]++\r?\n)++\r?\n[0-9A-Fa-f]{1,16}[ \t]*(?:
 
 
 class _Refused(Exception):
-    def __init__(self, reason: ExtractReason, detail: str) -> None:
+    def __init__(self, reason: CrawlReason, detail: str) -> None:
         self.reason, self.detail = reason, detail
 
 
@@ -84,31 +84,31 @@ def _payload(record: Any, block: bytes, *, is_http: bool) -> tuple[bytes, str | 
             _check_response(headers)
             body = record.reader.read() if len(block) <= MAX_BYTES else block
         except OSError as error:
-            raise _Refused(ExtractReason.UNDECODABLE, str(error)) from None
+            raise _Refused(CrawlReason.BAD_RESPONSE, str(error)) from None
     else:
         headers, body = record.headers, block
         _check_type(headers.get("Content-Type"))
     try:
         body = bodies.decode(body, ",".join(headers.get_multiple("Content-Encoding")), MAX_BYTES)
     except bodies.BodyTooLarge as error:
-        raise _Refused(ExtractReason.PAST_LIMIT, str(error)) from None
+        raise _Refused(CrawlReason.TOO_LARGE, str(error)) from None
     except bodies.BodyError as error:
-        raise _Refused(ExtractReason.UNDECODABLE, str(error)) from None
+        raise _Refused(CrawlReason.BAD_RESPONSE, str(error)) from None
     if bodies.looks_binary(body):
-        raise _Refused(ExtractReason.NOT_A_PAGE, "binary data")
+        raise _Refused(CrawlReason.NOT_TEXT, "binary data")
     return body, headers.get("Content-Type")
 
 
 def _check_response(headers: Any) -> None:
     if headers.status_code is None:
-        raise _Refused(ExtractReason.UNDECODABLE, "no HTTP status line")
+        raise _Refused(CrawlReason.BAD_RESPONSE, "no HTTP status line")
     if headers.status_code != 200:
-        raise _Refused(ExtractReason.ARCHIVED_ERROR, f"HTTP {headers.status_code}")
+        raise _Refused(CrawlReason.HTTP_ERROR, f"HTTP {headers.status_code}")
     if said := optout.from_headers(headers.items()):
-        raise _Refused(ExtractReason.OPTED_OUT, said)
+        raise _Refused(CrawlReason.OPT_OUT, said)
     _check_type(headers.get("Content-Type"))
 
 
 def _check_type(content_type: str | None) -> None:
     if not bodies.is_text_type(content_type):
-        raise _Refused(ExtractReason.NOT_A_PAGE, bodies.media_type(content_type)[:100])
+        raise _Refused(CrawlReason.NOT_TEXT, bodies.media_type(content_type)[:100])

@@ -17,6 +17,7 @@ from webtext.pipeline.engine.parts import WRITE_OPTIONS, Part
 from webtext.pipeline.engine.records import KEPT
 from webtext.pipeline.engine.task import Task
 from webtext.schemas import tables
+from webtext.schemas.reasons.base import Reason
 from webtext.schemas.reasons.extract import ExtractReason
 
 DOCUMENTS, DROPPED = "found_documents", "found_dropped"  # scratch outputs
@@ -62,7 +63,7 @@ class Findings:
         if self._page_bytes > self._part_bytes // 8 or len(self._pages) >= BATCH_ROWS:
             self._join_pages()
 
-    def drop(self, origin: Origin, reason: ExtractReason, detail: str | None = None) -> None:
+    def drop(self, origin: Origin, reason: Reason, detail: str | None = None) -> None:
         self._dropped.append(origin | {"reason": reason.value, "detail": detail})
         if len(self._dropped) >= 64 * BATCH_ROWS:
             self._write_dropped()

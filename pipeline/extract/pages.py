@@ -18,6 +18,7 @@ from webtext.pipeline.extract.source import Progress, Source
 from webtext.pipeline.files import streams
 from webtext.pipeline.ids import make_id
 from webtext.schemas import tables
+from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.extract import ExtractReason
 
 PAGE_SECONDS = 30  # of CPU time; a usual page takes a few thousandths of one
@@ -54,7 +55,7 @@ def add_page(
         findings.drop(origin, ExtractReason.CRASH, type(error).__name__)  # the message may quote the page
     else:
         if refusal:
-            findings.drop(origin, ExtractReason.OPTED_OUT, refusal)
+            findings.drop(origin, CrawlReason.OPT_OUT, refusal)
         else:
             findings.add(origin, text)
 
@@ -91,7 +92,7 @@ class SavedPage(Source):
         origin = {"id": make_id(name, "", unmarked), "source_id": name}
         if findings.in_sample([origin["id"]])[0]:
             if bodies.looks_binary(body):
-                findings.drop(origin, ExtractReason.NOT_A_PAGE, "binary data")
+                findings.drop(origin, CrawlReason.NOT_TEXT, "binary data")
             else:
                 add_page(task, findings, origin, body)
         yield 1, 1.0

@@ -71,10 +71,10 @@ def test_each_kind_of_record(tmp_path):
     assert fates(run_on_files(EXTRACT, tmp_path, warc={"a.warc": b"".join(archive)})) == {
         **dict.fromkeys(readable, PROSE.strip()),
         **dict.fromkeys(["picture", "mislabelled"], "not_text"),
-        **dict.fromkeys(["damaged", "garbage"], "bad_body"),
-        **dict.fromkeys(["header", "meta"], "opted_out"),
-        "gone": "archived_error",
-        "bomb": "page_past_limit",
+        **dict.fromkeys(["damaged", "garbage"], "bad_response"),
+        **dict.fromkeys(["header", "meta"], "opt_out"),
+        "gone": "http_error",
+        "bomb": "too_large",
         "blank": "no_text",
     }
 

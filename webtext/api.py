@@ -65,7 +65,7 @@ def build(
         reuse=tuple(each_path(reuse)),
         workers=workers or _cores(),
     )
-    request, cluster_options = cluster.prepare(request, runner, beam_options)
+    request, cluster_options = cluster.prepare(request, runner, beam_options, workers)
     inputs = find_inputs(request.output, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
     with show_progress() if progress else nullcontext(Progress()) as watcher:
         manifest = _run(replace(request, inputs=inputs), until, watcher, cluster_options)

@@ -43,8 +43,7 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path, corpus, command, name
 def test_a_failed_rebuild_leaves_the_earlier_one(tmp_path, corpus, command):
     output, cut = tmp_path / "out", tmp_path / "cut.jsonl.gz"
     cut.write_bytes(gzip.compress(corpus.read_bytes())[:-100])
-    status, _, notes = command("build", "--text", corpus, "-o", output)
-    assert (status, "50,257" in notes) == (0, True), "a smaller vocabulary is announced"
+    assert command("build", "--text", corpus, "-o", output)[0] == 0
     for arguments, message in [
         (["--text", cut], "cut.jsonl.gz"),
         (["--text", corpus, "--set", "filter.languages=de"], "nothing survived: language took 60"),

@@ -1,0 +1,89 @@
+"""The report, the card and the terminal show strangers' text as text."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import lxml.html
+import pytest
+from support import prose
+
+import webtext
+
+ATTACK = (
+    "</div></svg><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">\x1b[31m"
+)
+ADDRESS = "jo.reader@mailhost.net"
+
+
+@pytest.fixture
+def hostile(tmp_path, without_beam):
+    first, *others = prose(12)
+    texts = [f"{ATTACK} Write to {ADDRESS} today. {first}"] * 3 + others
+    texts.append(f"{ATTACK} This is too short to keep, so write to {ADDRESS} about it.")
+    source = tmp_path / "<b>[x](javascript:alert(1))|.jsonl"
+    rows = [
+        {"id": ATTACK, "url": f"https://example.com/{n}?q={ATTACK}", "text": text}
+        for n, text in enumerate(texts)
+    ]
+    source.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    webtext.build(tmp_path / "out", text=source, settings={"vocab.size": 400})
+    return tmp_path / "out"
+
+
+def test_text_stays_text_and_masked_details_stay_masked(hostile, command):
+    html = (hostile / "report.html").read_text()
+    page = lxml.html.fromstring(html)
+    assert not page.xpath("//script | //img | //a | //link | //*[@src or @href or @onerror]")
+    assert ADDRESS not in html
+    sample, kept, removed = (element.text for element in page.find_class("text"))
+    assert sample.startswith(ATTACK[:40]) and "too short to keep" in sample
+    assert kept == removed and "3 documents" in page.text_content()
+    assert not re.search(r"(?<!\\)[<\[]", (hostile / "README.md").read_text().partition("## Settings")[0])
+    status, story, _ = command("explain", hostile, ATTACK)
+    assert (status, story.count("\nurl "), "\x1b" in story) == (0, 15, False)
+
+
+def test_the_demos_report_has_every_section(demo):
+    page = lxml.html.parse(demo[0] / "report.html").getroot()
+    titles = {element.text for element in page.xpath("//figcaption/h3")}
+    assert {"Kept, by domain", "Kept, by subreddit", "Links still alive, by year of post", "words"} <= titles
+    assert all(
+        figure.xpath(".//svg//rect[contains(@class, 'reactive')]") for figure in page.xpath("//figure")
+    )
+    assert len(page.xpath("//*[@class='tokens']/span")) > 100
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
+def test_a_browser_runs_none_of_it_and_it_fits_a_phone_and_a_laptop(hostile, tmp_path):
+    frames = "".join(f'<iframe src="out/report.html" width="{width}"></iframe>' for width in (360, 1280))
+    (tmp_path / "probe.html").write_text(f"""{frames}<output></output><script>
+        onload = () => document.querySelector("output").textContent = JSON.stringify([0, 1].map(index => {{
+            const page = frames[index].document, root = page.documentElement;
+            page.querySelectorAll("details").forEach(details => details.open = true);
+            const chart = page.querySelector("svg").getBoundingClientRect();
+            return [page.title, root.scrollWidth <= root.clientWidth, chart.width > 280 && chart.height > 50];
+        }}));
+    </script>""")
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--allow-file-access-from-files",
+        "--dump-dom",
+    ]
+    flags += [f"--user-data-dir={tmp_path}/profile", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    done = subprocess.run(
+        ["chromium", *flags, (tmp_path / "probe.html").as_uri()], capture_output=True, timeout=120
+    )
+    assert (
+        json.loads(lxml.html.fromstring(done.stdout).findtext(".//output"))
+        == [["webtext report", True, True]] * 2
+    )

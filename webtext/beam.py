@@ -1,0 +1,88 @@
+"""The cleaning stages as a transform for a Beam pipeline of your own."""
+
+import dataclasses
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import apache_beam as beam
+import msgspec
+
+from webtext.pipeline.dedup.stage import DEDUP
+from webtext.pipeline.engine import jobs, records, storage
+from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.engine.stage import State
+from webtext.pipeline.engine.transforms import RunStage
+from webtext.pipeline.extract.stage import EXTRACT
+from webtext.pipeline.filter.stage import FILTER
+from webtext.schemas import tables
+from webtext.schemas.configuration import load_settings
+
+Row = dict[str, Any]
+
+BATCH_CHARACTERS = 16 << 20
+
+
+class CleanDocuments(beam.PTransform):
+    """Filters, masks and deduplicates dictionaries that have a `text`, and may have an `id` and a `url`.
+
+    The result is a dictionary of two PCollections: "kept" has the rows of text/, and "dropped" those of
+    the ledger. Every worker must reach `scratch`, which is yours to delete when the job has ended.
+    """
+
+    def __init__(
+        self,
+        scratch: str | os.PathLike[str],
+        *,
+        preset: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self._scratch, self._settings = storage.absolute(scratch), load_settings(preset, None, settings)
+
+    def expand(self, rows: beam.PCollection) -> dict[str, beam.PCollection]:
+        # A new folder each time: the rows are not known yet, so no key could tell that they had changed.
+        build = Build(output=f"{self._scratch}/{uuid.uuid4().hex}", settings=self._settings, clustered=True)
+        jobs.write_ticket(build.output, jobs.Ticket(build.run_id, self.label, ""))
+        states = (
+            rows
+            | beam.BatchElements(BATCH_CHARACTERS, BATCH_CHARACTERS, element_size_fn=_characters)
+            | beam.Map(_store, build.output)
+            | beam.combiners.ToList()
+            | beam.Map(_first_state, build)
+        )
+        states = states | RunStage(EXTRACT, build) | RunStage(FILTER, build) | RunStage(DEDUP, build)
+        return {
+            "kept": states | "Kept" >> _ReadRows(["dedup"], records.KEPT, tables.TEXT.names),
+            "dropped": states
+            | "Dropped" >> _ReadRows(["extract", "filter", "dedup"], records.LEDGER, tables.LEDGER.names),
+        }
+
+
+@beam.ptransform_fn
+def _ReadRows(
+    states: beam.PCollection, stages: list[str], output: str, columns: list[str]
+) -> beam.PCollection:
+    def rows(part: Any) -> Iterator[Row]:
+        for batch in part.batches(columns):
+            yield from batch.to_pylist()
+
+    parts = states | "List" >> beam.FlatMap(
+        lambda state: [p for stage in stages for p in state.parts(stage, output)]
+    )
+    return parts | beam.Reshuffle() | "Read" >> beam.FlatMap(rows)
+
+
+def _characters(row: Row) -> int:
+    return len(row.get("text") or "") + 200
+
+
+def _store(rows: Iterable[Any], folder: str) -> Any:
+    path = f"{folder}/input/{uuid.uuid4().hex}.jsonl"
+    storage.write_bytes(path, msgspec.json.Encoder().encode_lines(rows))
+    return storage.describe(path)
+
+
+def _first_state(files: Any, build: Build) -> Any:
+    return State(dataclasses.replace(build, inputs=Inputs(text=tuple(sorted(files)))))

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from isal import igzip, igzip_lib
 
@@ -21,6 +21,8 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+GzipError = cast(type[Exception], igzip_lib.IsalError)  # its stubs declare an instance
 
 TYPICAL_RATIO = 4  # of content to stored bytes in a compressed file
 
@@ -96,7 +98,7 @@ class Stream:
             raise InputError(
                 f"{self._span.file.path} is truncated: its {self.codec} data stop short"
             ) from None
-        except (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError) as error:
+        except (OSError, GzipError, lzma.LZMAError, zstd.ZstdError) as error:
             if not self.codec or getattr(error, "errno", None):
                 raise  # the disk's fault, not the file's
             raise InputError(f"{self._span.file.path} holds damaged {self.codec} data: {error}") from None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, BinaryIO
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
@@ -89,6 +89,6 @@ def _is_run_of_records(data: bytes) -> bool:
             while not member.eof and member.decompress(member.unconsumed_tail, 1 << 20):
                 pass
             data = member.unused_data if member.eof else b""
-    except igzip_lib.IsalError:
+    except streams.GzipError:
         return False
     return any_record

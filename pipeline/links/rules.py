@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from webtext.pipeline.engine import storage
+from webtext.pipeline.files import lines
 from webtext.pipeline.links import urls
 from webtext.pipeline.links.blocklists import BLOCKED_DOMAINS, BLOCKED_EXTENSIONS
 from webtext.schemas.errors import UsageError
@@ -55,8 +56,8 @@ def names(entries: Iterable[str]) -> Iterator[str]:
     """The entries of a list in the settings, with the lines of the file in place of each "@PATH"."""
     for entry in entries:
         if entry.startswith("@"):
-            lines = storage.read_bytes(_file(entry).path).decode("utf-8-sig").splitlines()
-            yield from filter(None, (line.partition("#")[0].strip() for line in lines))
+            listed = lines.read_text(_file(entry)).splitlines()
+            yield from filter(None, (line.partition("#")[0].strip() for line in listed))
         else:
             yield entry.strip()
 

@@ -32,7 +32,7 @@ class Source(NamedTuple):
 
 def recipe(build: Build) -> object:
     settings = build.settings.links
-    rules.LinkRules(settings)
+    rules.LinkRules(settings)  # refuses a faulty list
     for file in build.inputs.reddit:
         reddit.check(file)
     for file in build.inputs.urls:

@@ -27,7 +27,7 @@ BLANK = ord(" ")
 COUNT_LANE = LANES - 1  # weighs 1 in every row, so its sum is the number of n-grams
 # Their scripts name them, and their profiles hold few of their trigrams, so shorter n-grams measure the fit.
 OWN_SCRIPT = ("el", "gu", "ja", "kn", "ko", "ml", "pa", "ta", "te", "th", "zh")
-LENIENCE = 0.85  # English terms lower the fit of real pages in every other language
+LENIENCE = 0.6  # English terms and dialects lower the fit of real pages in every other language
 DOUBTFUL_FIT = 0.7
 
 
@@ -58,9 +58,7 @@ def identify(texts: pa.Array | pa.ChunkedArray) -> Guesses:
     )
     for row, start in zip(doubtful, starts, strict=True):
         if not unicodedata.is_normalized("NFC", start):
-            nearest, fit = _guess([unicodedata.normalize("NFC", start)])
-            if fit[0] > guesses.fit[row]:
-                guesses.nearest[row], guesses.fit[row] = nearest[0], fit[0]
+            guesses.nearest[[row]], guesses.fit[[row]] = _guess([unicodedata.normalize("NFC", start)])
     return guesses
 
 

@@ -4,7 +4,6 @@ import ipaddress
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import regex
@@ -17,8 +16,8 @@ SMALL = 32  # few addresses have only numbers below this, and most versions and 
 _LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Mn}"  # not the scripts that set no space around an address
 _AT = "(?:@|＠|%40)"
 _NAMES_VERSION = regex.compile(
-    r"(?i)(\b(versi[oó]ns?|versão|ver|v|releases?|build|revision|firmware|sections?|chapter|clause|upgrad\w+ to)"
-    r"|§|バージョン|版本|버전|версия)[\s:=.\"'(]*(is |number |[\d.]+,? (to |and |or )?)?$"
+    r"(?i)(\b(versi[oó]ns?|versão|ver|v|releases?|build|revision|firmware|sections?|chapter|clause"
+    r"|upgrad\w+ to)|§|バージョン|版本|버전|версия)[\s:=.\"'(]*(is |number |[\d.]+,? (to |and |or )?)?$"
     r"|\w[=<>~!]=$|\b(chrome|chromium|safari|firefox|edge?|opr|version)/$"
 )
 _NAMES_ADDRESS = regex.compile(

@@ -7,8 +7,8 @@ import numpy as np
 
 from webtext.pipeline.filter.repetition import REPEATS, Workspace, find_repeats
 from webtext.pipeline.filter.words import (
-    BULLET,
     BRACKET,
+    BULLET,
     COUNTS,
     MOST_STOP_WORDS,
     RULING,

@@ -25,8 +25,16 @@ PAGES = pa.schema(
 
 
 class Page(NamedTuple):
+    """The crawl has looked only at its start. The rest may yet be damaged, too large, or opt out."""
+
     headers: warc.Headers  # names in lower case
-    body: bytes  # decoded. The crawl has checked that it is text, within the size limit, and not opted out
+    encoded: bytes
+
+    @property
+    def body(self) -> bytes:
+        """Decoded on each use. Raises `bodies.BodyError`."""
+        codings = ",".join(value for name, value in self.headers if name == "content-encoding")
+        return bodies.decode(self.encoded, codings)
 
     @property
     def content_type(self) -> str | None:
@@ -53,5 +61,4 @@ def read_pages(build: Build, rows: pa.Table) -> Iterator[Page]:
                     raise InputError(
                         f"{path} is damaged: delete it, and its pages are fetched again"
                     ) from None
-                codings = ",".join(value for name, value in headers if name == "content-encoding")
-                yield Page(headers, bodies.decode(body, codings))
+                yield Page(headers, body)

@@ -43,6 +43,10 @@ STUBS = [
 ]
 
 ARTICLES = [
+    "The 404 page not found error is one of the most common problems on the web. It happens when a browser "
+    "asks for a page that the server cannot locate. A good error page offers a search box.",
+    "The service shows a page that is checking your browser when a site is under attack. The check runs a "
+    "script that measures the client and sets a cookie. Engineers like it because it is cheap.",
     'Why links die\nEvery reader has met the words "page not found" or "the page you requested does '
     'not exist". A server sends status 404 when it has nothing at an address. A study found that a '
     "third of the pages of 2013 are gone. Archives keep copies of some, and libraries urge authors to"

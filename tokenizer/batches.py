@@ -1,6 +1,8 @@
 """Turns whatever texts a caller has into batches that kernels can read."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from operator import length_hint
 from typing import TypeAlias
 
 import numpy as np
@@ -32,18 +34,30 @@ def batches(texts: AnyTexts) -> Iterator[Strings]:
             raise TypeError(f"an Arrow array of texts must hold strings, not {texts.type}")
         yield from map(as_strings, texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts])
         return
-    pieces, offsets = [], [0]
-    for piece in map(utf8, texts):
-        pieces.append(piece)
-        offsets.append(offsets[-1] + len(piece))
-        if offsets[-1] + len(offsets) > _BATCH_BYTES:
-            yield _joined(pieces, offsets)
-            pieces, offsets = [], [0]
-    yield _joined(pieces, offsets)
+    batch, size = [], 0
+    for text in texts:
+        batch.append(text)
+        size += length_hint(text) + 16
+        if size > _BATCH_BYTES:
+            yield _joined(batch)
+            batch, size = [], 0
+    yield _joined(batch)
 
 
-def _joined(pieces: list[bytes], offsets: list[int]) -> Strings:
-    return strings_from(np.frombuffer(b"".join(pieces), np.uint8), np.array(offsets))
+def expected_bytes(texts: AnyTexts) -> int:
+    """A guess at the size of the texts, with some room to spare, made without reading an iterator."""
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        return texts.nbytes + 64
+    return sum(map(length_hint, texts)) + 2 * len(texts) + 64 if isinstance(texts, list | tuple) else 0
+
+
+def _joined(texts: list[str]) -> Strings:
+    try:
+        pieces = list(map(str.encode, texts))
+    except (UnicodeEncodeError, TypeError):
+        pieces = list(map(utf8, texts))
+    offsets = np.fromiter(accumulate(map(len, pieces), initial=0), np.int64, len(pieces) + 1)
+    return strings_from(np.frombuffer(b"".join(pieces), np.uint8), offsets)
 
 
 def id_lists(ids: np.ndarray, offsets: np.ndarray) -> pa.Array:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.tokenizer import files, formats
-from webtext.tokenizer.batches import AnyTexts, batches, id_lists, id_type, utf8
+from webtext.tokenizer.batches import AnyTexts, batches, expected_bytes, id_lists, id_type, utf8
 from webtext.tokenizer.counting import count_pre_tokens
 from webtext.tokenizer.decoding import Ids, checked_id, join_tokens, token_table
 from webtext.tokenizer.encoding import SPARE_IDS, Workspace, encode_strings, new_workspace
@@ -130,11 +130,12 @@ class Tokenizer:
 
     def _encode_all(self, texts: AnyTexts, last_id: int) -> pa.Array:
         space = self._take_workspace()
-        ids, all_offsets, written = np.empty(0, self._id_type), [np.zeros(1, np.int64)], 0
+        ids = np.empty(expected_bytes(texts), self._id_type)  # pages that are never written take no memory
+        all_offsets, written = [np.zeros(1, np.int64)], 0
         for strings in batches(texts):
             room = written + len(strings.data) + len(strings.offsets) + SPARE_IDS
-            if room > len(ids):  # pages that are never written take no memory
-                smaller, ids = ids, np.empty(max(room, 4 * len(ids)), self._id_type)
+            if room > len(ids):
+                smaller, ids = ids, np.empty(max(room, 2 * len(ids)), self._id_type)
                 ids[:written] = smaller[:written]
             offsets = np.full(len(strings.offsets), written)
             written = encode_strings(self._merges, space, strings, last_id, ids, offsets)

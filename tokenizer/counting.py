@@ -109,7 +109,7 @@ def _count(
     while tally.row < len(strings.offsets) - 1:
         end = strings.offsets[tally.row + 1]
         while tally.position < end:
-            if 2 * _ENTRY * tally.short > len(table):
+            if 3 * _ENTRY * tally.short > 2 * len(table):
                 return False
             count = split(strings.data, tally.position, end, bounds)
             make_keys(strings.data, bounds, count, table, _ENTRY, key_array)

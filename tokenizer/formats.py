@@ -12,6 +12,7 @@ from webtext.tokenizer.files import CONFIG, MERGES, RANKS_SUFFIX, TOKENIZER, VOC
 from webtext.tokenizer.ranks import read_ranks
 from webtext.tokenizer.vocabulary import (
     BYTE_SPELLINGS,
+    ID_BITS,
     MOST_TOKENS,
     Vocabulary,
     crosses_pre_tokens,
@@ -87,7 +88,10 @@ def _merge_table(files: Files, ids: dict[str, int], merges: Sequence[Any]) -> np
             raise _mismatch(files, f"merge {number} needs the token {error}, which is not listed") from None
     if not 0 <= min(numbers, default=0) <= max(numbers, default=0) <= MOST_TOKENS >= len(merges):
         raise ForeignDesign(files, f"its ids or merges are not numbered from 0 to at most {MOST_TOKENS:,}")
-    return np.array(numbers, np.int64).reshape(-1, 3)
+    table = np.array(numbers, np.int64).reshape(-1, 3)
+    if not np.diff(np.sort(table[:, 0] << ID_BITS | table[:, 1])).all():
+        raise ForeignDesign(files, "it lists a merge twice")
+    return table
 
 
 def _mismatch(files: Files, problem: str) -> InputError:

@@ -14,15 +14,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined, kernel, lean_kernel
-from webtext.tokenizer.kernels.hashing import empty_table, find_slot
+from webtext.tokenizer.kernels.compiling import inlined, kernel
+from webtext.tokenizer.kernels.intrinsics import prefetch
 from webtext.tokenizer.kernels.vectors import LANES, least_of_lanes, unchecked
+from webtext.tokenizer.pair_ranks import NO_RANK, rank_of, rank_table
 from webtext.tokenizer.vocabulary import ID_BITS, Vocabulary
 
 LONGEST_IN_ROW = LANES - 2  # bytes that fit in one row of lanes, with their edges
 
 _LANE_BITS = 6
-_NO_BID = 1 << 30
+_NO_BID = NO_RANK << _LANE_BITS
 _LENGTH_BITS = 40
 _EDGE_ID = (1 << ID_BITS) - 1  # no token has it
 _EDGE = _EDGE_ID << _LENGTH_BITS | 1
@@ -31,37 +32,19 @@ _EDGE = _EDGE_ID << _LENGTH_BITS | 1
 class Merges(NamedTuple):
     byte_ids: np.ndarray  # the id of each byte
     byte_bids: np.ndarray  # the bid of each two bytes, at first * 256 + second
-    pairs: np.ndarray  # a hash table of pairs of ids
-    pair_bids: np.ndarray  # beside it
+    ranks: np.ndarray  # see pair_ranks
     merged_ids: np.ndarray  # by rank
 
 
 def index_merges(vocabulary: Vocabulary) -> Merges:
     left, right, merged_ids = vocabulary.merges.T
-    pairs = empty_table(2 * len(merged_ids))  # sparse, since most lookups find nothing
-    merges = Merges(
-        vocabulary.byte_ids,
-        np.empty(256 * 256, np.int32),
-        pairs,
-        np.full(len(pairs), _NO_BID, np.int32),
-        merged_ids.astype(np.int32),
-    )
-    _fill(merges, left << ID_BITS | right)
-    return merges
-
-
-@lean_kernel
-def _fill(merges: Merges, pairs: np.ndarray) -> None:
-    for rank in range(len(pairs)):
-        slot = find_slot(merges.pairs, np.uint64(pairs[rank]))
-        merges.pairs[slot], merges.pair_bids[slot] = pairs[rank], rank << _LANE_BITS
-    for both in range(256 * 256):
-        merges.byte_bids[both] = _bid(merges, merges.byte_ids[both >> 8], merges.byte_ids[both & 255])
-
-
-@inlined
-def _bid(merges: Merges, left: int, right: int) -> int:
-    return unchecked(merges.pair_bids)[find_slot(merges.pairs, np.uint64(left << ID_BITS | right))]
+    byte_of = np.full(len(vocabulary.tokens), -1)
+    byte_of[vocabulary.byte_ids] = range(256)
+    of_bytes = np.flatnonzero(byte_of[left] | byte_of[right] >= 0)
+    byte_bids = np.full(256 * 256, _NO_BID, np.int32)
+    byte_bids[byte_of[left[of_bytes]] * 256 + byte_of[right[of_bytes]]] = of_bytes << _LANE_BITS
+    ranks = rank_table(left << ID_BITS | right)
+    return Merges(vocabulary.byte_ids, byte_bids, ranks, merged_ids.astype(np.int32))
 
 
 @inlined
@@ -94,9 +77,11 @@ def _merge(merges: Merges, cells: Any, bids: Any, place: int) -> tuple[int, int]
     merged = np.int64(unchecked(merges.merged_ids)[bids[place] >> _LANE_BITS])
     before, second = cells[place - 1], place + _length(cells[place])
     previous, following = place - _length(before), second + _length(cells[second])
+    rank_before = rank_of(merges.ranks, before >> _LENGTH_BITS << ID_BITS | merged)
+    rank_after = rank_of(merges.ranks, merged << ID_BITS | cells[following] >> _LENGTH_BITS)
     cells[place] = cells[following - 1] = merged << _LENGTH_BITS | following - place
-    bids[previous] = _bid(merges, before >> _LENGTH_BITS, merged) | previous & (LANES - 1)
-    bids[place] = _bid(merges, merged, cells[following] >> _LENGTH_BITS) | place & (LANES - 1)
+    bids[previous] = rank_before << _LANE_BITS | previous % LANES
+    bids[place] = rank_after << _LANE_BITS | place % LANES
     bids[second] = _NO_BID
     return previous, second
 
@@ -107,12 +92,15 @@ def merge_rows(merges: Merges, cells: Any, bids: Any, places: Any, rows: int) ->
     for row in range(rows):
         places[row] = row * LANES
     while rows:
-        unfinished = 0
         for turn in range(rows):
             first = places[turn] & -LANES
             best = least_of_lanes(bids, first)
-            places[unfinished] = first + (best & (LANES - 1))
-            unfinished += best < _NO_BID
+            places[turn] = first + best % LANES if best < _NO_BID else 0
+            prefetch(merges.merged_ids, best >> _LANE_BITS)
+        unfinished = 0
+        for turn in range(rows):
+            place = places[unfinished] = places[turn]
+            unfinished += place != 0
         rows = unfinished
         for turn in range(rows):
             _merge(merges, cells, bids, places[turn])

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.intrinsics import count_ones, trailing_zeros
+from webtext.tokenizer.kernels.intrinsics import count_ones, prefetch, trailing_zeros
 from webtext.tokenizer.kernels.strings import Strings
 from webtext.tokenizer.kernels.unicode import LETTER, NUMBER, SPACE, decode_utf8, flags_of
 from webtext.tokenizer.kernels.vectors import LANES, bytes_between, unchecked, window
@@ -28,6 +28,7 @@ BATCH = 512  # `split` pauses once it has found this many pre-tokens
 BATCH_ROOM = BATCH + 2 * LANES  # the length of its `bounds`
 
 _STRIDE = 56  # bytes settled at each step; the rest of the window is there to look ahead
+_READ_AHEAD = 2048
 _NONE, _ONE = np.uint64(0), np.uint64(1)
 _SETTLED = np.uint64((1 << _STRIDE) - 1)
 _WHOLE_CHARACTERS = np.uint64((1 << 60) - 1)  # one that starts here ends inside the window
@@ -49,6 +50,7 @@ def split(data: np.ndarray, start: int, end: int, bounds: np.ndarray) -> int:
         if found > BATCH:
             return found - 1
         text = window(data, start)
+        prefetch(data, start + _READ_AHEAD)
         inside = ~_NONE if end - start >= LANES else (_ONE << np.uint64(end - start)) - _ONE
         letters, numbers, spaces = _classify(data, start, text, inside)
         letters |= old_letters >> _STRIDE  # a character may have begun in the step before

@@ -1,0 +1,123 @@
+"""One measurement for benchmarks/tokenizing.py, in a fresh process of the library's own environment.
+
+    tokenizing_work.py train LIBRARY LINES.txt
+    tokenizing_work.py encode LIBRARY TEXTS.jsonl GPT2_FOLDER list|arrow
+
+Prints the CPU seconds, the peak memory, and a digest of the result so that the caller can compare.
+"""
+
+import hashlib
+import json
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+VOCAB_SIZE = 50257
+PATTERN = r"""'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
+
+Job = tuple[
+    Callable[..., Any], Callable[[Any], Any]
+]  # what is timed; what turns its result into a common form
+
+
+def trainer(library: str, path: str) -> Job:
+    if library == "webtext":
+        from webtext import Tokenizer
+        from webtext.tokenizer.vocabulary import spell
+
+        return (
+            lambda: Tokenizer.train(open(path, encoding="utf-8", newline="\n"), VOCAB_SIZE),
+            lambda tokenizer: [list(map(spell, merge)) for merge in tokenizer.merges],
+        )
+    if library == "gigabpe":
+        import gigabpe
+
+        return (
+            lambda: gigabpe.train_bpe(
+                [path], VOCAB_SIZE, special_tokens=["<|endoftext|>"], pretokenizer="bytelevel", threads=1
+            ),
+            lambda result: result[1][: VOCAB_SIZE - 257],  # it has no token for a byte that it never saw
+        )
+    import tokenizers
+
+    theirs = tokenizers.ByteLevelBPETokenizer()
+    return (
+        lambda: theirs.train([path], VOCAB_SIZE, 0, show_progress=False, special_tokens=["<|endoftext|>"]),
+        lambda _: json.loads(theirs.to_str())["model"]["merges"],
+    )
+
+
+def open_tiktoken(folder: str) -> Any:
+    import tiktoken
+
+    from webtext import Tokenizer
+
+    ranks = {token: id for id, token in enumerate(Tokenizer.load(folder).vocabulary.tokens[:-1])}
+    return tiktoken.Encoding("gpt2", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+
+
+def encoder(library: str, folder: str, form: str) -> Job:
+    import numpy as np
+
+    if library == "webtext":
+        from webtext import Tokenizer
+
+        return Tokenizer.load(folder).encode_batch, lambda lists: lists.values.to_numpy()
+    if library == "tiktoken":
+        encode = open_tiktoken(folder).encode_to_numpy
+        return lambda texts: [encode(text, disallowed_special=()) for text in texts], np.concatenate
+    if library == "gigatoken":
+        import awkward
+        import gigatoken
+
+        giga = gigatoken.Tokenizer(f"{folder}/tokenizer.json")
+        wrap = awkward.from_arrow if form == "arrow" else lambda texts: texts
+        return (
+            lambda texts: giga.encode_batch(wrap(texts), parallel=False),
+            lambda lists: awkward.flatten(lists).to_numpy(),
+        )
+    import tokenizers
+
+    compiled = tokenizers.Tokenizer.from_file(f"{folder}/tokenizer.json").compile()
+    return (
+        lambda texts: compiled.encode_batch(texts, add_special_tokens=False, encode_special_tokens=True),
+        lambda encodings: np.concatenate([encoding.ids for encoding in encodings]),
+    )
+
+
+def peak_megabytes() -> float:
+    """Unlike `getrusage`, this leaves out the memory of the process that started us."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def main(work: str, library: str, path: str, folder: str = "", form: str = "") -> None:
+    arguments: list[Any] = []
+    if work == "train":
+        run, common_form = trainer(library, path)
+    else:
+        run, common_form = encoder(library, folder, form)
+        with open(path, "rb") as lines:
+            texts, first = [json.loads(line)["text"] for line in lines], ["a"]
+        if form == "arrow":
+            import pyarrow as pa
+
+            texts, first = pa.array(texts, pa.large_string()), pa.array(first, pa.large_string())
+        run(first)  # whatever a library sets up at its first call counts as loading
+        arguments.append(texts)
+    start = time.process_time()
+    result = run(*arguments)
+    figures = {"seconds": time.process_time() - start, "peak": peak_megabytes()}
+    result = common_form(result)
+    content = json.dumps(result).encode() if work == "train" else result.astype("uint32").tobytes()
+    print(
+        json.dumps(
+            figures | {"name": f"{library} {version(library)}", "digest": hashlib.sha256(content).hexdigest()}
+        )
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

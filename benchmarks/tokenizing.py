@@ -1,0 +1,105 @@
+"""Trains and runs the tokenizer beside gigabpe, gigatoken, Hugging Face's tokenizers and tiktoken.
+
+Each figure is CPU time on one thread, in a fresh process, after imports and with our kernels compiled.
+Each peer's merges or ids must equal ours. "Web text" is the labelled main text of the pages under --data.
+
+Training learns 50,257 tokens from a text file, line by line; reading it is included, and the peak is the whole
+process's. Encoding uses GPT-2's vocabulary. The timed call is the first after loading the tokenizer and encoding
+"a", so no cache has seen the text; the figure is the best of three processes (tiktoken's, of one).
+Single calls go over 2 MB of web text in pieces, best of five.
+"""
+
+import gzip
+import json
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from measure import arguments, cpu_seconds, peer_python, print_row, run_json
+from peers.tokenizing_work import open_tiktoken
+
+from webtext import Tokenizer
+
+WORK = Path(__file__).with_name("peers") / "tokenizing_work.py"
+
+
+def best_of(repeats: int, python: Path | str, *command: object) -> dict[str, Any]:
+    return min((run_json(python, WORK, *command) for _ in range(repeats)), key=lambda run: run["seconds"])
+
+
+def check_same(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
+    if ours["digest"] != theirs["digest"]:
+        raise SystemExit(f"{theirs['name']} gave another result")
+
+
+def training(name: str, texts: list[str], folder: Path) -> None:
+    path = folder / "lines.txt"
+    megabytes = path.write_bytes("\n".join(texts).encode()) / 1e6
+    ours = best_of(3, sys.executable, "train", "webtext", path)
+    for library, python, repeats in (
+        ("gigabpe", peer_python("gigabpe"), 2),
+        ("tokenizers", sys.executable, 1),
+    ):
+        theirs = best_of(repeats, python, "train", library, path)
+        check_same(ours, theirs)
+        work = f"Train on {megabytes:.0f} MB of {name}"
+        print_row(work, "MB/s", megabytes / ours["seconds"], theirs["name"], megabytes / theirs["seconds"])
+        print_row(f"{work}, peak memory", "MB", ours["peak"], theirs["name"], theirs["peak"])
+
+
+def encoding(name: str, texts: list[str], folder: Path) -> None:
+    path, megabytes = folder / "texts.jsonl", sum(len(text.encode()) for text in texts) / 1e6
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    gigatoken = ("gigatoken", peer_python("gigatoken", "pyarrow", "numpy"), 3)
+    hugging_face = ("tokenizers", peer_python("tokenizers>=1", "numpy"), 3)
+    forms = {"list": [("tiktoken", sys.executable, 1), hugging_face, gigatoken], "arrow": [gigatoken]}
+    for form, peers in forms.items():
+        ours = best_of(3, sys.executable, "encode", "webtext", path, folder, form)
+        for library, python, repeats in peers:
+            theirs = best_of(repeats, python, "encode", library, path, folder, form)
+            check_same(ours, theirs)
+            work = f"Encode {name}, from {'Arrow' if form == 'arrow' else '`list[str]`'}"
+            print_row(
+                work, "MB/s", megabytes / ours["seconds"], theirs["name"], megabytes / theirs["seconds"]
+            )
+
+
+def single_calls(texts: list[str], folder: Path) -> None:
+    ours, theirs, text = Tokenizer.load(folder), open_tiktoken(str(folder)), " ".join(texts)[:2_000_000]
+
+    def compare(
+        work: str, inputs: Sequence[Any], mine: Callable[[Any], Any], other: Callable[[Any], Any]
+    ) -> None:
+        rates = [
+            len(inputs) / cpu_seconds(lambda call=call: deque(map(call, inputs), 0), repeats=5)  # type: ignore[misc]
+            for call in (mine, other)
+        ]
+        print_row(work, "calls/s", rates[0], f"tiktoken {version('tiktoken')}", rates[1])
+
+    for size in (200, 5000):
+        pieces = [text[start : start + size] for start in range(0, len(text), size)]
+        compare(f"`encode`, {size:,} characters", pieces, ours.encode, theirs.encode_ordinary)
+        compare(f"`decode`, {size:,} characters", list(map(ours.encode, pieces)), ours.decode, theirs.decode)
+
+
+def main() -> None:
+    args = arguments(__doc__).parse_args()
+    with gzip.open(args.data / "pages" / "labels.jsonl.gz") as lines:
+        web = [text for line in lines if (text := json.loads(line).get("text"))]
+    with args.corpus.open("rb") as lines:
+        corpus = [json.loads(line)["text"] for line in lines]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        Tokenizer.load("openai-community/gpt2").save(folder)
+        single_calls(web, folder)
+        for title, texts in (("web text", web), ("the Debian corpus", corpus)):
+            encoding(title, texts, folder)
+            training(title, texts, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -9,7 +9,8 @@ from webtext.pipeline.engine import storage
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import FORMAT, FORMAT_VERSION, FileEntry, Manifest
 
-MANIFEST = "manifest.json"
+MANIFEST, CARD, REPORT = "manifest.json", "README.md", "report.html"
+FOLDERS = ("tokens", "text", "tokenizer", "ledger")
 
 
 class _Header(msgspec.Struct):

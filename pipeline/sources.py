@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterable
 
+from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import HtmlFile, Inputs, crawl_folder
 from webtext.pipeline.engine.storage import File
+from webtext.pipeline.files.streams import plain_name
 from webtext.schemas.errors import UsageError
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -32,6 +34,12 @@ def find_inputs(
     )
     if not any(inputs):
         raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
+    for path in (
+        output,
+        *(file.path for file in (*pages, *inputs.reddit, *inputs.urls, *inputs.warc, *inputs.text)),
+    ):
+        if path.encode(errors="ignore").decode() != path:
+            raise UsageError(f"the name {path} is not UTF-8: rename it")
     return inputs
 
 
@@ -50,7 +58,7 @@ def _find(option: str, path: str, output: str) -> list[tuple[File, str]]:
         found = [(file, file.path.removeprefix(f"{path}/")) for file in below]
         found = [(file, name) for file, name in found if "/." not in f"/{name}"]  # hidden, as from a glob
         if option == "html":
-            found = [(file, name) for file, name in found if name.lower().endswith(HTML_ENDINGS)]
+            found = [(file, name) for file, name in found if plain_name(name).lower().endswith(HTML_ENDINGS)]
     else:
         found = [(file, file.name) for file in storage.match(path)]
     inputs = [(file, name) for file, name in found if not _is_replaced(file.path, output)]
@@ -63,6 +71,6 @@ def _find(option: str, path: str, output: str) -> list[tuple[File, str]]:
 def _is_replaced(path: str, output: str) -> bool:
     if not storage.is_remote(path):
         path, output = os.path.realpath(path), os.path.realpath(output)
-    ours = ("tokens", "text", "ledger", "tokenizer", "private", "manifest.json", "README.md", "report.html")
+    ours = (*FOLDERS, "private", MANIFEST, CARD, REPORT)
     inside = path.startswith(f"{output}/") and path.removeprefix(f"{output}/").split("/")[0] in ours
     return inside and not path.startswith(crawl_folder(output))

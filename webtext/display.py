@@ -13,6 +13,7 @@ from rich.progress import Progress as Bars
 from rich.table import Table
 from rich.text import Text
 
+from webtext.pipeline.dataset import FOLDERS
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import MAX_NOTES, Record
 from webtext.pipeline.engine.stage import Stage
@@ -142,5 +143,5 @@ def print_summary(manifest: Manifest, output: str) -> None:
         table.add_row("", f"{manifest.tokens():,}", "tokens", about, style="bold")
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 140)
     console.print("", table, "")
-    folders = [f"{name}/" for name in ("tokens", "text", "tokenizer", "ledger") if manifest.files_in(name)]
+    folders = [f"{name}/" for name in FOLDERS if manifest.files_in(name)]
     print(f"Output in {printable(output)}: {', '.join(folders)} and report.html")

@@ -10,9 +10,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.dataset import CARD, Dataset
 from webtext.pipeline.engine import storage
-from webtext.pipeline.publish.swap import CARD
 from webtext.pipeline.vocab.encoder import load_encoder
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT

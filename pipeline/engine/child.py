@@ -8,7 +8,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 from webtext.pipeline.engine.task import Supervisor, run_task
@@ -27,7 +27,7 @@ class _Parent(Supervisor):
         self._unreported, self._reported_at = 0, 0.0
 
     def tell(self, kind: str, content: object) -> None:
-        with self._lock:
+        with self._lock, suppress(ConnectionError):  # the parent is dead, and we are about to be
             self._connection.send((kind, content))
 
     def advance(self, count: int, fraction: float | None) -> None:

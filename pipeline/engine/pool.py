@@ -108,14 +108,14 @@ class Pool:
             child = self._take_child()
             result = child.run(order, self.progress)
             if result is not None:
-                self._idle.append(child)
+                with self._lock:
+                    self._idle.append(child)
                 if isinstance(result, Exception):
                     raise result
                 return result
             status, item = child.process.wait(), child.guarded_item()
             with self._lock:
-                self._children.remove(child)
-            child.close()
+                self._bury(child)
             deaths[item] += 1
             if item == NO_ITEM:
                 if deaths[item] == ATTEMPTS:
@@ -128,9 +128,15 @@ class Pool:
         with self._lock:
             if self._closed:
                 raise WebtextError("the build was stopped")
+            while self._idle and self._idle[-1].process.poll() is not None:  # died with no task to blame
+                self._bury(self._idle.pop())
             child = self._idle.pop() if self._idle else _Child()
             self._children.add(child)
             return child
+
+    def _bury(self, child: _Child) -> None:
+        self._children.remove(child)
+        child.close()
 
     def __enter__(self) -> Self:
         return self

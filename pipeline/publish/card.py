@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from webtext.pipeline.engine.records import digest
 from webtext.pipeline.publish import funnel
 from webtext.schemas.manifest import SPLITS, Manifest
 
@@ -33,7 +34,10 @@ def render(manifest: Manifest) -> str:
 def _front_matter(manifest: Manifest) -> str:
     lines = []
     for folder in filter(manifest.files_in, ("tokens", "text")):
-        lines += [f"- config_name: {folder}", *([] if lines else ["  default: true"]), "  data_files:"]
+        lines += [f"- config_name: {folder}", *([] if lines else ["  default: true"])]
+        # `datasets` keys its cache on these lines, not on the files, and would serve an earlier build's rows.
+        content = digest([file.sha256 for file in manifest.files_in(folder)])
+        lines += [f"  description: Content {content}", "  data_files:"]
         for split in SPLITS:
             if manifest.files_in(folder, split):
                 lines += [f"  - split: {split}", f"    path: {folder}/{split}-*.parquet"]

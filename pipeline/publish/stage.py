@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from webtext.pipeline.dataset import CARD, REPORT
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.engine.stage import Stage, State, Step
@@ -32,7 +33,8 @@ def publish_stage(until: str, key: str) -> Stage:
             Step(ledger.write, over=ledger.files, weight=2),
             Step(evidence.find_texts, over=evidence.places_to_look, weight=0.2),
             Step(_write_card_and_report, over=with_manifest(Evidence.of), weight=0.2),
-            Step(_swap, over=with_manifest(published_parts), weight=0.1),
+            Step(_clear, over=with_manifest(published_parts), weight=0.1),
+            Step(_place, over=with_manifest(published_parts), weight=0.1),
         ),
     )
 
@@ -42,17 +44,21 @@ def _write_card_and_report(task: Task[tuple[Manifest, Evidence]]) -> None:
 
     manifest, found = task.piece
     texts = {
-        swap.CARD: card.render(manifest),
-        swap.REPORT: page.render(manifest, task.settings.filter, found),
+        CARD: card.render(manifest),
+        REPORT: page.render(manifest, task.settings.filter, found),
     }
     for name, text in texts.items():
         with task.create(FILES, name) as file:
             file.write(text.encode())
 
 
-def _swap(task: Task[tuple[Manifest, list[Part]]]) -> None:
+def _clear(task: Task[tuple[Manifest, list[Part]]]) -> None:
     manifest, parts = task.piece
     previous = swap.previous_manifest(task.build.output)
     if previous and previous.kept and not manifest.kept:
         raise WebtextError(f"{funnel.why_nothing_survived(manifest)}. The earlier build is left as it was")
-    swap.swap(task.build.output, manifest, parts)
+    swap.clear(task.build.output, parts)
+
+
+def _place(task: Task[tuple[Manifest, list[Part]]]) -> None:
+    swap.place(task.build.output, *task.piece)

@@ -1,19 +1,18 @@
 """The output folder: whose it is, and how a new build replaces the old one."""
 
-import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
-from webtext.pipeline.dataset import MANIFEST, Dataset
+from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT, Dataset
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.schemas.errors import UsageError, WebtextError
 from webtext.schemas.manifest import Manifest
 
-CARD, REPORT = "README.md", "report.html"
 NOTICE = "private/NOTICE.txt"
 NOTICE_TEXT = """This folder belongs to a webtext build. Do not publish it.
 
@@ -21,7 +20,10 @@ crawl/ holds the pages as they were fetched, unmasked. If you delete it, they ar
 work/ holds intermediate results. If you delete it, they are computed again.
 """
 
-_TABLE = re.compile(r"(train|validation|part)-\d{5,}-of-\d{5,}\.parquet")
+_OURS = re.compile(
+    r"/(train|validation|part)-\d{5,}-of-\d{5,}\.parquet$"
+    r"|/tokenizer/(tokenizer\.json|tokenizer_config\.json|vocab\.json|merges\.txt)$"
+)
 _CLUTTER = {".DS_Store", ".gitkeep", "lost+found"}
 
 
@@ -62,35 +64,29 @@ def is_whole(output: str, manifest: Manifest) -> bool:
     return all(size == file.size or file.path == CARD for file, size in sizes)
 
 
-def swap(output: str, manifest: Manifest, parts: Sequence[Part]) -> None:
-    """Takes the old build away, manifest first, then puts the new one in place, manifest last.
+def clear(output: str, parts: Sequence[Part]) -> None:
+    """Takes the old build away, manifest first, so that old and new files never stand side by side."""
+    folders = [f"{output}/{name}" for name in FOLDERS]
+    old = [path for folder in folders for path in storage.walk(folder) if _is_ours(path)]
+    if all(storage.exists(part.path) for part in parts):  # or this is a repeat, and those are the new files
+        storage.remove([f"{output}/{MANIFEST}"])
+        storage.remove([f"{output}/{CARD}", f"{output}/{REPORT}", *old])
+        for folder in folders:
+            storage.remove_empty_folders(folder)
 
-    Old and new files never stand side by side, and a repeat after an interruption does no harm.
-    """
-    staged = [part for part in parts if storage.exists(part.path)]
-    moved_already = {f"{output}/{part.name}" for part in set(parts) - set(staged)}
-    storage.remove([f"{output}/{MANIFEST}"])
-    storage.remove([f"{output}/{CARD}", f"{output}/{REPORT}"] if not moved_already else [])
-    for folder in ("tokens", "text", "ledger", "tokenizer"):
-        old = (path for path in storage.walk(f"{output}/{folder}") if path not in moved_already)
-        storage.remove(path for path in old if _is_ours(folder, os.path.basename(path)))
-        storage.remove_empty_folders(f"{output}/{folder}")
-    for part in sorted(staged, key=lambda part: part.name == CARD):  # loaders follow the card: it goes last
-        if part.output == FILES:
-            storage.move(part.path, f"{output}/{part.name}")
-        else:  # the tokenizer stays with its stage too, to be reused
+
+def place(output: str, manifest: Manifest, parts: Sequence[Part]) -> None:
+    """Puts the new build in place. Loaders follow the card, so only the manifest comes after it."""
+    for part in sorted(parts, key=lambda part: (part.name == CARD, part.output != FILES)):
+        if part.output != FILES:  # the tokenizer stays with its stage too, to be reused
             storage.write_bytes(f"{output}/{part.name}", storage.read_bytes(part.path))
+        elif storage.exists(part.path):
+            with suppress(FileNotFoundError):  # a twin of this task was quicker
+                storage.move(part.path, f"{output}/{part.name}")
     if not is_whole(output, manifest):
         raise WebtextError(f"files vanished from {output} during the build: run it again")
     storage.write_bytes(f"{output}/{MANIFEST}", msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
-def _is_ours(folder: str, name: str) -> bool:
-    if folder == "tokenizer" and name in (
-        "tokenizer.json",
-        "tokenizer_config.json",
-        "vocab.json",
-        "merges.txt",
-    ):
-        return True
-    return bool(_TABLE.fullmatch(name)) or name.endswith(storage.UNFINISHED)
+def _is_ours(path: str) -> bool:
+    return bool(_OURS.search(path)) or path.endswith(storage.UNFINISHED)

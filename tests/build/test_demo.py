@@ -40,7 +40,8 @@ def test_the_ledger_names_each_kept_row(demo):
     joined = duckdb.sql(f"""
         select count(*) from '{demo[0]}/ledger/*.parquet' as ledger
         join read_parquet('{demo[0]}/tokens/*.parquet', filename = true, file_row_number = true) as tokens
-        on ledger.id = tokens.id and ledger.row = tokens.file_row_number and ends_with(tokens.filename, ledger.shard)
+        on ledger.id = tokens.id and ledger.row = tokens.file_row_number
+        and ends_with(tokens.filename, ledger.shard)
     """)
     assert joined.fetchone() == (len(published(demo[0], "tokens")),)
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs whole builds through Beam's portable job service, and checks what it can against a real Flink cluster.
-# Needs Java 11 or 17. Arguments go to pytest.
+# Needs a JDK, 11 or 17. Arguments go to pytest.
 #
 # With FLINK_RUNNER=1 it also fetches Beam's Flink runner with Maven, and runs builds on that cluster.
 # That part has never been run: see docs/deployment.md.
@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 FLINK=1.20.5
 venv=$PWD/.venv-flink
 
-command -v java >/dev/null || { echo "test-flink needs Java 11 or 17" >&2 && exit 1; }
+command -v javac >/dev/null || { echo "test-flink needs a JDK, 11 or 17" >&2 && exit 1; }
 "${PYTHON:-python3}" -m venv "$venv"
 "$venv/bin/pip" install --quiet --editable . pytest
 if [[ ! -d $venv/flink-$FLINK ]]; then

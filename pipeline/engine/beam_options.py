@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
+import msgspec
+
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Build
 from webtext.schemas.errors import UsageError
@@ -108,12 +110,10 @@ def refuse_local_paths(build: Build) -> None:
 
 
 def _paths_in_settings(build: Build) -> Iterator[str]:
-    links, pretrained = build.settings.links, build.settings.vocab.pretrained
+    """Those that workers open. A pretrained tokenizer is read by the driver."""
     yield from build.settings.filter.benchmarks
-    domains = (*links.block_domains, *links.allow_domains, *links.only_domains)
-    yield from (entry[1:] for entry in domains if entry.startswith("@"))
-    if pretrained and os.path.exists(os.path.expanduser(pretrained)):  # or else it is a name on the hub
-        yield pretrained
+    lists = (value for value in msgspec.structs.astuple(build.settings.links) if isinstance(value, tuple))
+    yield from (entry[1:] for entries in lists for entry in entries if entry.startswith("@"))
 
 
 def _check_dataflow(given: Any, build: Build, runner: str) -> None:

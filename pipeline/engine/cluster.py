@@ -20,12 +20,15 @@ from webtext.schemas.errors import UsageError, WebtextError
 
 SECONDS_BETWEEN_LOOKS = 2
 LONGEST_CAUSE = 500
+CRAWL_TASKS = 8  # on a cluster whose size the options don't give
 
 
-def prepare(build: Build, runner: str, arguments: Sequence[str]) -> tuple[Build, Any]:
+def prepare(
+    build: Build, runner: str, arguments: Sequence[str], workers: int | None = None
+) -> tuple[Build, Any]:
     """Checks Beam's options. Returns the build as they shape it, and the options if it is to run elsewhere.
 
-    Called before any file is touched, and only if there is another runner or there are options.
+    `workers` is the user's choice, if they made one.
     """
     if runner not in RUNNERS:
         raise UsageError(f"--runner takes {', '.join(RUNNERS)}, not {runner}")
@@ -35,7 +38,10 @@ def prepare(build: Build, runner: str, arguments: Sequence[str]) -> tuple[Build,
         beam_options.refuse_unknown(arguments, runner)
         return build, None
     with quiet_beam():
-        return build, beam_options.for_cluster(build, runner, arguments)
+        options = beam_options.for_cluster(build, runner, arguments)
+        given = beam_options.values(options)
+    size = max(given.parallelism, given.max_num_workers or 0, given.num_workers or 0)
+    return replace(build, workers=workers or size or CRAWL_TASKS), options
 
 
 def run(build: Build, stages: Sequence[Stage], options: Any, progress: Progress) -> bool:

@@ -123,19 +123,18 @@ class _RunTasks(beam.DoFn):
         self._memory_gb = memory_gb
 
     def start_bundle(self) -> None:
-        self._running: dict[Future[Outcome], Order] = {}
+        self._running: dict[Future[Outcome], tuple[Order, tempfile.TemporaryDirectory[str]]] = {}
 
     def process(self, group: tuple[int, Iterable[Any]]) -> Iterator[_Keyed]:
         index, mail = group
         if index == _STATE:
             yield from ((0, (_STATE, state)) for state in mail)
             return
-        with tempfile.TemporaryDirectory(prefix="webtext-") as folder:
-            order = _open_mail(mail, folder)
-            with _working_on(order.build) as pool:
-                self._running[pool.submit(order)] = order
-            # A cluster spreads bundles over its workers. Locally this one bundle keeps them all busy.
-            yield from self._collect(leave=0 if order.build.clustered else self._fit(order.build.workers) - 1)
+        folder = tempfile.TemporaryDirectory(prefix="webtext-")
+        order = _open_mail(mail, folder.name)
+        with _working_on(order.build) as pool:
+            self._running[pool.submit(order)] = order, folder
+        yield from self._collect(leave=self._fit(order) - 1)
 
     def finish_bundle(self) -> Iterator[Any]:
         for result in self._collect(leave=0):
@@ -144,8 +143,12 @@ class _RunTasks(beam.DoFn):
             else:
                 yield GlobalWindows.windowed_value(result)
 
-    def _fit(self, workers: int) -> int:
-        """How many tasks to have under way: one for each worker and one waiting, if memory allows."""
+    def _fit(self, order: Order) -> int:
+        """How many tasks to have under way. Locally this one bundle must keep every worker busy."""
+        workers = order.build.workers
+        if order.build.clustered:
+            # A runner may deal several of a crawl's tasks to one bundle, where none must wait for another.
+            return workers if not order.resumable and order.count <= workers else 1
         if self._memory_gb is None:
             return workers + 1
         memory_gb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
@@ -154,7 +157,7 @@ class _RunTasks(beam.DoFn):
     def _collect(self, leave: int) -> Iterator[Any]:
         while len(self._running) > leave:
             future = wait(self._running, return_when=FIRST_COMPLETED).done.pop()
-            order = self._running.pop(future)
+            order, folder = self._running.pop(future)
             with _working_on(order.build):
                 outcome = future.result()
             for reason, count in outcome.drops.items():
@@ -162,8 +165,9 @@ class _RunTasks(beam.DoFn):
             for receiver, message in exchange.references(order.index, outcome):
                 carried = next(exchange.with_batches([message])) if order.spill_folder else message
                 yield beam.TaggedOutput(_MESSAGES, (receiver, tuple(carried)))
+            folder.cleanup()
             parts = [part for part in outcome.parts if part.output != SPILL]
-            yield 0, (order.index, replace(outcome, parts=parts, sent=[]))
+            yield 0, (order.index, replace(outcome, parts=parts, addresses=[]))
 
 
 def _open_mail(mail: Iterable[Any], folder: str) -> Order:

@@ -45,4 +45,4 @@ def cluster(folder):
     with ExitStack() as stack:
         processes = [start(f"{role}manager.sh", "start-foreground") for role in ("job", "task", "task")]
         rig.wait_until(is_up)
-        yield SimpleNamespace(master=f"127.0.0.1:{port}", task_managers=processes[1:], start=start, ask=ask)
+        yield SimpleNamespace(master=f"127.0.0.1:{port}", task_managers=processes[1:], ask=ask)

@@ -4,15 +4,15 @@ Beam's version waits for ever on a dead worker. This one runs the job again, as 
 """
 
 import copy
-import queue
 import threading
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 
 import grpc
 from apache_beam.runners.portability import local_job_service
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 
 ATTEMPTS = 3
-endings = queue.Queue()
 make_server = grpc.server
 
 
@@ -28,29 +28,38 @@ class RestartingJob(local_job_service.BeamJob):
         graph = self._pipeline_proto
         for _ in range(ATTEMPTS):
             self._pipeline_proto = copy.deepcopy(graph)
-            threading.Thread(target=self._attempt, daemon=True).start()
-            if (ending := endings.get()) != "a worker died":
+            WatchedWorker.attempt = attempt = Future()
+            threading.Thread(target=self._try, args=[attempt], daemon=True).start()
+            if not isinstance(attempt.exception(), ChildProcessError):
                 break
-            print("restarting", flush=True)
-        if isinstance(ending, Exception | str):
-            raise RuntimeError(ending)
-        return ending
+        return attempt.result()
 
-    def _attempt(self):
+    def _try(self, attempt):
         try:
-            endings.put(super()._invoke_runner())
+            attempt.set_result(super()._invoke_runner())
         except Exception as error:
-            endings.put(error)
+            fail(attempt, error)
 
 
-def on_thread_error(details):
-    if "Worker subprocess exited" in str(details.exc_value):
-        endings.put("a worker died")
+class WatchedWorker(local_job_service.SubprocessSdkWorker):
+    attempt = None  # the one under way
+
+    def run(self):
+        attempt = self.attempt
+        try:
+            super().run()
+        except RuntimeError as error:
+            fail(attempt, ChildProcessError(error))
+
+
+def fail(attempt, error):
+    with suppress(InvalidStateError):  # only the first fault counts
+        attempt.set_exception(error)
 
 
 if __name__ == "__main__":
     grpc.server = loopback_server
     worker_handlers.ExternalWorkerHandler.host_from_worker = lambda self: "localhost"
-    threading.excepthook = on_thread_error
+    local_job_service.SubprocessSdkWorker = WatchedWorker
     print(local_job_service.LocalJobServicer(beam_job_type=RestartingJob).start_grpc_server(), flush=True)
     threading.Event().wait()

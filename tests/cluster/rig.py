@@ -78,6 +78,13 @@ def wait_until(condition):
     return result
 
 
+def meet(task):
+    """A task that ends only once its twin has begun."""
+    Path(task.build.output, f"arrived-{task.index}").touch()
+    wait_until(Path(task.build.output, f"arrived-{1 - task.index}").exists)
+    task.tally("met")
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

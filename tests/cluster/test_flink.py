@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -16,12 +17,16 @@ pytestmark = pytest.mark.skipif(
     "WEBTEXT_FLINK_HOME" not in os.environ, reason="needs Flink: run make test-flink"
 )
 
-ENDLESS_JOB = """SET 'pipeline.name' = 'outlived';
-SET 'parallelism.default' = '1';
-CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '1');
-CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole');
-INSERT INTO nowhere SELECT n FROM numbers;
-"""
+# It asks for more slots than there are, and so waits without using the processor.
+WAITING_JOB = """class Job {
+    public static void main(String[] port) throws Exception {
+        var job = org.apache.flink.streaming.api.environment.StreamExecutionEnvironment
+            .createRemoteEnvironment("127.0.0.1", Integer.parseInt(port[0]), 99);
+        job.fromSequence(1, 99).print();
+        job.executeAsync("outlived");
+        System.exit(0);
+    }
+}"""
 
 
 @pytest.fixture
@@ -31,8 +36,14 @@ def cluster(tmp_path_factory):
 
 
 def test_a_running_job_holds_the_folder_until_it_is_cancelled(cluster, tmp_path):
-    (tmp_path / "job.sql").write_text(ENDLESS_JOB)
-    assert cluster.start("sql-client.sh", "-f", tmp_path / "job.sql").wait(rig.PATIENCE) == 0
+    (tmp_path / "Job.java").write_text(WAITING_JOB)
+    java = (
+        "java",
+        "--add-opens=java.base/java.util=ALL-UNNAMED",
+        "-cp",
+        f"{os.environ['WEBTEXT_FLINK_HOME']}/lib/*",
+    )
+    subprocess.run([*java, tmp_path / "Job.java", cluster.master.partition(":")[2]], check=True)
     [job] = cluster.ask("jobs")["jobs"]
     jobs.write_ticket(str(tmp_path), ticket := jobs.Ticket("old", "outlived", "Flink", cluster.master))
     with pytest.raises(WebtextError, match=f"Flink job outlived at {cluster.master} .*{job['id']}"):

@@ -57,6 +57,12 @@ def test_keys_reach_the_build_but_not_beam():
     assert SECRET not in f"{for_beam} {build}"
 
 
+@pytest.mark.parametrize(("option", "workers", "expected"), [("", None, 8), ("=24", None, 24), ("=24", 3, 3)])
+def test_the_cluster_and_not_the_drivers_cores_sizes_the_crawl(option, workers, expected):
+    arguments = [*FLINK.split(), *([f"--parallelism{option}"] if option else [])]
+    assert cluster.prepare(make_build(OUTPUT), "FlinkRunner", arguments, workers)[0].workers == expected
+
+
 LOCAL = File("/home/file", 0, "")
 
 
@@ -69,12 +75,12 @@ LOCAL = File("/home/file", 0, "")
         {"inputs": Inputs(html=(HtmlFile(LOCAL, "file"),))},
         {"settings": {"filter": {"benchmarks": ["/home/file"]}}},
         {"settings": {"links": {"block_domains": ["example.com", "@/home/file"]}}},
-        {"settings": {"vocab": {"pretrained": "/"}}},
+        {"settings": {"links": {"only_subreddits": ["@/home/file"]}}},
     ],
     ids=str,
 )
 def test_dataflow_refuses_every_kind_of_local_path(fields):
-    beam_options.refuse_local_paths(make_build(OUTPUT, {"vocab": {"pretrained": "openai-community/gpt2"}}))
+    beam_options.refuse_local_paths(make_build(OUTPUT, {"vocab": {"pretrained": "/home/tokenizer"}}))
     build = (
         make_build(OUTPUT, fields["settings"])
         if "settings" in fields

@@ -41,9 +41,14 @@ def test_the_shards_equal_the_local_ones(victim, service, web, tmp_path):
     web.pages.hold()
     with rig.start_build(*web.arguments, "-o", tmp_path, *service.options) as driver:
         web.pages.wait_for(driver)
-        assert len(rig.processes_in(service.process.pid, WORKER)) >= 2
-        for process in rig.processes_in(service.process.pid, victim) if victim else ():
-            os.kill(process, signal.SIGKILL)
+        assert len(rig.processes_in(group := service.process.pid, WORKER)) >= 2
+        if victim:
+            os.killpg(group, signal.SIGSTOP)  # so that all victims die at one moment
+            assert (victims := rig.processes_in(group, victim))
+            for process in victims:
+                os.kill(process, signal.SIGKILL)
+            rig.wait_until(lambda: not rig.processes_in(group, victim))
+            os.killpg(group, signal.SIGCONT)
         web.pages.gate.set()
         said = rig.finish(driver)
     assert rig.published(tmp_path) == web.expected

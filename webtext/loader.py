@@ -4,7 +4,9 @@ import os
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import accumulate
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +14,20 @@ import pyarrow.parquet as pq
 
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine import storage
+from webtext.pipeline.shards.parquet import read_ids
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import SPLITS, FileEntry
 
 BLOCK_TOKENS = 1 << 22  # read and shuffled together; a change here would move every resumed run
 
 Batch = tuple[np.ndarray, np.ndarray]
+
+
+class _Block(NamedTuple):
+    key: tuple[int, int]  # the epoch, and the block's number in it
+    inputs: np.ndarray  # a row for each window
+    targets: np.ndarray
+    batches: np.ndarray  # the rows that each step takes
 
 
 class Loader:
@@ -62,7 +72,7 @@ class Loader:
         self._rank, self._shuffle, self._seed = rank, shuffle, seed
         self._steps = range(start, epochs * self.steps_per_epoch)
         self._block_steps = max(1, BLOCK_TOKENS // (context * batch_size))
-        self._held: tuple[tuple[int, int], np.ndarray, np.ndarray] | None = None
+        self._block: _Block | None = None
 
     def __len__(self) -> int:
         return len(self._steps)
@@ -72,18 +82,16 @@ class Loader:
 
     def __getitem__(self, index: int) -> Batch:
         epoch, step = divmod(self._steps[index], self.steps_per_epoch)
-        block, place = divmod(step, self._block_steps)
-        held = self._held
-        if held is None or held[0] != (epoch, block):
-            held = self._held = ((epoch, block), *self._read_block(epoch, block))
-        _, tokens, order = held
-        inputs, targets = tokens[:-1].reshape(-1, self._context), tokens[1:].reshape(-1, self._context)
-        return inputs[order[place]].astype(np.int64), targets[order[place]].astype(np.int64)
+        number, place = divmod(step, self._block_steps)
+        block = self._block
+        if block is None or block.key != (epoch, number):
+            block = self._block = self._read_block(epoch, number)
+        rows = block.batches[place]
+        return block.inputs.take(rows, 0).astype(np.int64), block.targets.take(rows, 0).astype(np.int64)
 
-    def _read_block(self, epoch: int, block: int) -> tuple[np.ndarray, np.ndarray]:
-        """The block's tokens, and for each of its steps the windows that make the batch."""
-        steps = min(self._block_steps, self.steps_per_epoch - block * self._block_steps)
-        first_step = self._rank * self.steps_per_epoch + block * self._block_steps
+    def _read_block(self, epoch: int, number: int) -> _Block:
+        steps = min(self._block_steps, self.steps_per_epoch - number * self._block_steps)
+        first_step = self._rank * self.steps_per_epoch + number * self._block_steps
         start, windows = first_step * self._batch_size * self._context, steps * self._batch_size
         tokens = np.concatenate(list(self._stream.read(start, start + windows * self._context + 1)))
         order = np.arange(windows)
@@ -91,7 +99,8 @@ class Loader:
             order = (
                 np.random.PCG64([self._seed, epoch, first_step]).random_raw(windows).argsort(kind="stable")
             )
-        return tokens, order.reshape(steps, self._batch_size)
+        inputs, targets = tokens[:-1].reshape(windows, -1), tokens[1:].reshape(windows, -1)
+        return _Block((epoch, number), inputs, targets, order.reshape(steps, -1))
 
 
 class TokenStream:
@@ -118,43 +127,50 @@ class TokenStream:
             if position >= stop:
                 return
             with open_shard(self.dataset, self.files[index]) as shard:
-                for group, size in enumerate(_group_sizes(shard)):
+                for group, size in enumerate(chunk.num_values for chunk in shard.id_chunks):
                     if position < stop and position + size > start:
                         latest = self._latest
                         if latest is None or latest[0] != position:
-                            latest = self._latest = position, read_documents(shard, group).values.to_numpy()
+                            latest = self._latest = position, shard.tokens(group)
                         yield latest[1][max(0, start - position) : stop - position]
                     position += size
 
 
+class Shard(pq.ParquetFile):
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file, pre_buffer=False, page_checksum_verification=True)
+        self._file = file
+
+    @cached_property
+    def id_chunks(self) -> list[pq.ColumnChunkMetaData]:
+        """One for each row group. Its `num_values` counts tokens exactly, as no document is empty."""
+        column = self.schema_arrow.get_field_index("input_ids")
+        return [self.metadata.row_group(group).column(column) for group in range(self.num_row_groups)]
+
+    def documents(self, group: int) -> pa.ListArray:
+        return self.read_row_group(group, ["input_ids"], use_threads=False)["input_ids"].chunk(0)
+
+    def tokens(self, group: int) -> np.ndarray:
+        id_type = np.dtype(str(self.schema_arrow.field("input_ids").type.value_type))
+        ids = read_ids(self._file, self.id_chunks[group], id_type)
+        return self.documents(group).values.to_numpy() if ids is None else ids
+
+
 @contextmanager
-def open_shard(dataset: Dataset, entry: FileEntry) -> Iterator[pq.ParquetFile]:
+def open_shard(dataset: Dataset, entry: FileEntry) -> Iterator[Shard]:
     """A file of tokens/ or text/. Any damage that reading it meets is raised under its name."""
     path = dataset.path(entry)
     with storage.open_file(path) as file:
         try:
-            shard = pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
-            if shard.metadata.num_rows != entry.rows or (
-                entry.tokens and sum(_group_sizes(shard)) != entry.tokens
-            ):
+            shard = Shard(file)
+            tokens = entry.tokens and sum(chunk.num_values for chunk in shard.id_chunks)
+            if (shard.metadata.num_rows, tokens) != (entry.rows, entry.tokens):
                 raise InputError(f"{path} is not the file that the manifest describes")
             yield shard
         except (pa.ArrowInvalid, OSError) as error:
             if getattr(error, "errno", None):  # the system's fault, where Arrow's own have no number
                 raise
             raise InputError(f"{path} is damaged: {error}") from None
-
-
-def read_documents(shard: pq.ParquetFile, group: int) -> pa.ListArray:
-    return shard.read_row_group(group, ["input_ids"], use_threads=False)["input_ids"].chunk(0)
-
-
-def _group_sizes(shard: pq.ParquetFile) -> list[int]:
-    """Tokens in each row group. The footer's count of values is exact, as no document is empty."""
-    column = shard.schema_arrow.get_field_index("input_ids")
-    return [
-        shard.metadata.row_group(group).column(column).num_values for group in range(shard.num_row_groups)
-    ]
 
 
 def _require_at_least(least: int, **arguments: int) -> None:

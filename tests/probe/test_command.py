@@ -11,7 +11,7 @@ from webtext.cli import main
 torch = pytest.importorskip("torch", reason="needs the environment of scripts/test-probe.sh")
 transformers = pytest.importorskip("transformers", reason="needs the environment of scripts/test-probe.sh")
 
-FOREIGN = "すべての人間は、生まれながらにして自由である。\nВсе люди рождаются свободными. 🙂\n"
+FOREIGN = "すべての人間は、生まれながらにして自由である。\nВсе люди свободны. 🙂\n"
 
 
 def probe(corpus, *options):

@@ -9,22 +9,26 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from webtext.export.folder import Output, Steps
-from webtext.loader import TokenStream, open_shard, read_documents
+from webtext.loader import Shard, TokenStream, open_shard
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.shards.parquet import open_writer
 from webtext.schemas.manifest import FileEntry
 
 UINT16_IDS = 1 << 16
 FILE_TOKENS = 100_000_000  # for the formats that cut the stream anew
 PACKED_GROUP_TOKENS = 1 << 20
 GROUPS_PER_READ = 4
+# About the size of the binary formats, and twice as quick to write as the shards' own encoding.
+PACKED_ENCODING = {"column_encoding": "DELTA_BINARY_PACKED", "use_dictionary": False, "compression": "none"}
+
+Group = TypeVar("Group")
 
 
 class Source(NamedTuple):
@@ -50,8 +54,8 @@ def nanogpt(source: Source) -> list[Output]:
     """Bare uint16, with end-of-text after each document."""
 
     def write(file: BinaryIO) -> Steps:
-        for documents in _read_ahead(source):
-            yield file.write(np.asarray(documents.values, "<u2").data)
+        for tokens in _read_ahead(source, Shard.tokens):
+            yield file.write(np.asarray(tokens, "<u2").data)
 
     return [Output((f"{source.short_name}.bin",), write)]
 
@@ -82,7 +86,7 @@ def megatron(source: Source) -> list[Output]:
         index.write(b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, type_code, count, count + 1))
         written = 0
         with tempfile.TemporaryFile() as byte_offsets:  # they follow the last length
-            for documents in _read_ahead(source):
+            for documents in _read_ahead(source, Shard.documents):
                 starts = np.asarray(documents.offsets, np.int64)
                 index.write(np.diff(starts).astype("<i4").data)
                 byte_offsets.write((written + starts[:-1] * id_type.itemsize).astype("<i8").data)
@@ -107,7 +111,7 @@ def packed(source: Source) -> list[Output]:
 
     def write(first_row: int, stop_row: int, file: BinaryIO) -> Steps:
         stream = TokenStream(source.dataset, source.split)
-        with open_writer(file, schema) as writer:
+        with pq.ParquetWriter(file, schema, write_statistics=False, **PACKED_ENCODING) as writer:
             for tokens in _recut(stream.read(first_row * context, stop_row * context), group_tokens):
                 rows = pa.FixedSizeListArray.from_arrays(tokens, context)
                 yield writer.write_table(pa.table([rows], schema=schema))
@@ -139,14 +143,14 @@ FORMATS: dict[str, Callable[[Source], list[Output]]] = {
 }
 
 
-def _read_ahead(source: Source) -> Iterator[pa.ListArray]:
+def _read_ahead(source: Source, decode: Callable[[Shard, int], Group]) -> Iterator[Group]:
     """The split's row groups in order, decoded by several threads for a format that has one file."""
 
-    def read(entry: FileEntry, groups: range) -> list[pa.ListArray]:
+    def read(entry: FileEntry, groups: range) -> list[Group]:
         with open_shard(source.dataset, entry) as shard:
-            return [read_documents(shard, group) for group in groups]
+            return [decode(shard, group) for group in groups]
 
-    pending: deque[Future[list[pa.ListArray]]] = deque()
+    pending: deque[Future[list[Group]]] = deque()
     with ThreadPoolExecutor(source.workers) as pool:
         for entry in source.dataset.require("tokens", source.split):
             with open_shard(source.dataset, entry) as shard:

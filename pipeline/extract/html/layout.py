@@ -1,0 +1,59 @@
+"""One page, parsed and cut into blocks: all that the model looks at."""
+
+from typing import NamedTuple
+
+import numpy as np
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from webtext.pipeline.extract.html.blocks import Blocks, cut_blocks
+from webtext.pipeline.extract.html.limits import MAX_BLOCKS, PageRefused
+from webtext.pipeline.extract.html.traits import RAW
+from webtext.pipeline.extract.html.tree import Tree, read_tree
+from webtext.pipeline.extract.html.words import Words, read_words
+
+# These hold no text for a reader, and lexbor would write most of them out unescaped.
+_STRIPPED = ["script", "style", "svg", "template", "iframe", "noembed", "noframes"]
+_META_TAGS = "[name=description i], [property='og:description'], [property='og:type'], [property$=_time]"
+
+
+class Layout(NamedTuple):
+    tree: Tree
+    blocks: Blocks
+    words: Words
+    summary: Words  # of the page's title, and of its description
+    declarations: list[bool]  # whether its <meta> tags call it an article, date it, or call it a product
+
+
+def lay_out(page: bytes) -> Layout:
+    """`page` is valid UTF-8."""
+    document = LexborHTMLParser(page, options=LexborDocumentOptions.WO_EVENTS)
+    document.strip_tags(_STRIPPED)
+    tree = _read_body(document)
+    if (tree.elements["traits"] & RAW).any():
+        for element in document.css("xmp, plaintext"):
+            listing = document.create_node("pre")
+            listing.insert_child(element.text())
+            element.replace_with(listing)
+        tree = _read_body(document)
+    blocks = cut_blocks(tree)
+    if len(blocks.records) > MAX_BLOCKS:
+        raise PageRefused(f"the page has more than {MAX_BLOCKS:,} paragraphs, items and cells")
+    return Layout(tree, blocks, read_words(blocks.text, blocks.offsets), *_read_head(document))
+
+
+def _read_body(document: LexborHTMLParser) -> Tree:
+    return read_tree(((document.body and document.body.html) or "").encode())
+
+
+def _read_head(document: LexborHTMLParser) -> tuple[Words, list[bool]]:
+    head = document.head
+    title = head and head.css_first("title")
+    tags = [element.attributes for element in (head.css(_META_TAGS) if head else ())]
+    meta = {tag.get("property") or "description": tag.get("content") or "" for tag in tags}
+    first = f"{title.text() if title else ''} ".encode()
+    text = first + f"{meta.get('description') or meta.get('og:description', '')} ".encode()
+    kind = meta.get("og:type", "").lower()
+    return (
+        read_words(np.frombuffer(bytearray(text), np.uint8), np.array([0, len(first), len(text)])),
+        ["article" in kind, "article:published_time" in meta, "product" in kind],
+    )

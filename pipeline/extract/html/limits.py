@@ -1,0 +1,114 @@
+"""Refuses pages that would cost a parser far more than their size suggests.
+
+An HTML parser searches its open elements at most tags, and copies every formatting tag that was left open
+into each later paragraph. Both are estimated here from the raw bytes, by much simpler rules than its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
+from webtext.pipeline.extract.html.tags import (
+    GREATER,
+    LESS,
+    SLASH,
+    TAG,
+    byte_at,
+    find_byte,
+    is_letter,
+    read_name,
+)
+from webtext.pipeline.extract.html.traits import (
+    BLOCK,
+    CELL,
+    FORMATTING,
+    SCRIPT,
+    SELF_ENDING,
+    VOID,
+    trait_lexicon,
+)
+from webtext.schemas.errors import InputError
+from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
+from webtext.tokenizer.kernels.hashing import hash_bytes
+
+MAX_BYTES = 32 << 20
+MAX_TAGS = 1_000_000
+MAX_BLOCKS = 200_000
+MAX_DEPTH = 4096
+MAX_COPIES = 2_000_000
+_HARMLESS_TAGS = 2500  # so few can reach neither of the last two limits
+_REACH = 64  # how many open elements a tag looks through for the one that it closes
+_KINDS = 1 << 14  # of formatting tags that are told apart
+
+
+class PageRefused(InputError):
+    """The page is past a stated limit. The message says which."""
+
+
+class _Open(NamedTuple):
+    """The stack of open elements."""
+
+    names: np.ndarray
+    traits: np.ndarray
+    kinds: np.ndarray  # a hash of the whole start tag: a parser keeps few copies of equal ones
+
+
+def check_markup(page: bytes) -> None:
+    html = np.frombuffer(page, np.uint8)
+    tags = np.count_nonzero(html == LESS)
+    if tags > MAX_TAGS:
+        raise PageRefused(f"the page has more than {MAX_TAGS:,} tags")
+    if tags > _HARMLESS_TAGS:
+        stack = _Open(np.empty(MAX_DEPTH + 1, np.uint64), *np.empty((2, MAX_DEPTH + 1), np.int64))
+        depth, copies = _estimate(html, trait_lexicon(), stack, np.zeros(_KINDS, np.bool_))
+        if depth > MAX_DEPTH:
+            raise PageRefused(f"the page's elements are nested more than {MAX_DEPTH:,} deep")
+        if copies > MAX_COPIES:
+            raise PageRefused(
+                f"the page's unclosed formatting tags would be copied over {MAX_COPIES:,} times"
+            )
+
+
+@lean_kernel
+def _estimate(html: np.ndarray, lexicon: Lexicon, stack: _Open, is_dangling: np.ndarray) -> tuple[int, int]:
+    """The depth at the end, or the first that is too deep, and the number of copies."""
+    depth = dangling = copies = 0
+    start = find_byte(html, np.int64(0), LESS)
+    while start < len(html) and depth <= MAX_DEPTH:
+        is_end = byte_at(html, start + 1) == SLASH
+        position = start + 1 + is_end
+        in_script = depth > 0 and stack.traits[depth - 1] & SCRIPT != 0
+        if is_letter(byte_at(html, position)) and (is_end or not in_script):
+            name, position = read_name(html, position, TAG)
+            traits = look_up(lexicon, name)
+            if (is_end or traits & SELF_ENDING) and (traits & SCRIPT or not in_script):
+                closed = _closed_by(name, is_end, stack, depth)
+                for inner in range(closed + 1, depth):
+                    if stack.traits[inner] & FORMATTING and not (
+                        traits & CELL or is_dangling[stack.kinds[inner]]
+                    ):
+                        is_dangling[stack.kinds[inner]] = True
+                        dangling += 1
+                depth = closed
+            if not is_end:
+                position = find_byte(html, position, GREATER)
+                copies += dangling if traits & BLOCK else 0
+                if not traits & VOID and (html[position - 1] != SLASH or traits & (BLOCK | FORMATTING)):
+                    stack.names[depth], stack.traits[depth] = name, traits
+                    if traits & FORMATTING:
+                        stack.kinds[depth] = hash_bytes(html, start, position) % np.uint64(_KINDS)
+                    depth += 1
+        start = find_byte(html, position, LESS)
+    return depth, copies
+
+
+@inlined
+def _closed_by(name: np.uint64, is_end: bool, stack: _Open, depth: int) -> int:
+    """The place in the stack of the element that a tag closes, or `depth`. A <li> closes the <li> before it."""
+    for place in range(depth - 1, max(depth - _REACH, 0) - 1, -1):
+        if stack.names[place] == name:
+            return place
+        if not is_end and stack.traits[place] & (BLOCK | SELF_ENDING) == BLOCK:
+            break
+    return depth

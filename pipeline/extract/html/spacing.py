@@ -1,0 +1,151 @@
+"""Writes a block's text with the white space that a reader of the page would see."""
+
+import numpy as np
+
+from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at
+from webtext.pipeline.extract.html.traits import CODE, KEEPS_LINES, LINK, PRE, RAISED
+from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
+from webtext.tokenizer.kernels.compiling import inlined
+from webtext.tokenizer.kernels.unicode import (
+    LETTER,
+    NUMBER,
+    PUNCTUATION,
+    SPACE,
+    UNSPACED,
+    UPPER,
+    decode_utf8,
+    encode_utf8,
+    flags_of,
+)
+
+NEWLINE, _TAB, _AMPERSAND, _CARET, _COLON, _FULL_STOP, _SMALL_G, _SMALL_L, _SMALL_N = b"\n\t&^:.gln"
+_NO_BREAK_SPACE, _WIDE_SPACE = 0xA0, 0x3000
+
+
+@inlined
+def write_gap(tree: Tree, index: int, last: int, text: np.ndarray, start: int, end: int) -> int:
+    """Appends what comes before `runs[index]` to `text[start:end]`, whose last visible character is `last`."""
+    run = tree.runs[index]
+    first, _ = _read_character(tree.html, run["start"])
+    if run["breaks"] or (run["gap"] == LINE_GAP and text[end - 1] != NEWLINE and first != NEWLINE):
+        end = trim(text, start, end, BLANK)
+        for _ in range(run["breaks"] or 1):
+            text[end] = NEWLINE
+            end += 1
+    elif text[end - 1] > BLANK:
+        text[end] = _separator(tree, index, last, first)
+        end += text[end] != 0
+    return end
+
+
+@inlined
+def _separator(tree: Tree, index: int, last: int, first: int) -> int:
+    """The byte, or 0, between two runs on a line.
+
+    Some words are parted only by a style sheet, as in <span>Ann</span><span>May 5</span>. But tags also
+    fall inside words, as in <b>W</b>ord, so only a change of case or to digits counts as a new word.
+    """
+    run, previous = tree.runs[index], tree.runs[index - 1]
+    before, after = flags_of(last), flags_of(first)
+    if run["gap"] >= WORD_GAP:
+        return 0 if before & PUNCTUATION and _is_wide(last) and _is_wide(first) else BLANK
+    traits, previous_traits = (
+        tree.elements[run["element"]]["inherited"],
+        tree.elements[previous["element"]]["inherited"],
+    )
+    if (traits | previous_traits) & CODE or not after & (LETTER | NUMBER) or (before | after) & UNSPACED:
+        return 0
+    if traits & ~previous_traits & RAISED:
+        return _CARET if before & after & NUMBER and not traits & LINK else 0
+    are_siblings = run["shared"] != run["element"] and run["shared"] != previous["element"]
+    ends_word = before & (LETTER | UPPER) == LETTER or last == _COLON
+    if after & UPPER:
+        is_parted = ends_word or last == _FULL_STOP or (are_siblings and before & NUMBER != 0)
+    else:
+        is_parted = are_siblings and ends_word and after & NUMBER != 0
+    return BLANK if is_parted or (run["images"] and before & (LETTER | NUMBER)) else 0
+
+
+@inlined
+def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, end: int) -> tuple[int, int]:
+    """Appends `runs[index]` to `text[start:end]`. Returns the new `end` and `last`, which is 0 at first."""
+    html, run = tree.html, tree.runs[index]
+    traits = tree.elements[run["element"]]["inherited"]
+    position, run_end = run["start"] + 0, run["end"]
+    while position < run_end:
+        character = byte_at(html, position)
+        if BLANK < character < 127 and character != _AMPERSAND:  # the usual case, kept short for speed
+            text[np.uint64(end)] = last = character
+            position, end = position + 1, end + 1
+            continue
+        character, position = _read_character(html, position)
+        if not flags_of(character) & SPACE:
+            if not _is_invisible(character):
+                end, last = encode_utf8(character, text, end), character
+            continue
+        if character == NEWLINE and traits & (PRE | KEEPS_LINES):
+            end = trim(text, start, end, BLANK)
+            space = NEWLINE if last else 0
+        elif traits & PRE:
+            space = _TAB if character == _TAB else BLANK
+        elif not last:
+            space = 0
+        elif text[end - 1] <= BLANK:
+            is_indent = character == _NO_BREAK_SPACE or traits & KEEPS_LINES != 0
+            space = BLANK if is_indent and _is_in_margin(text, end) else 0
+        elif character == NEWLINE and _is_wide(last):  # Chinese and Japanese source wraps anywhere
+            while position < run_end and html[position] <= BLANK:
+                position += 1
+            following = (
+                position if position < run_end else tree.runs[min(index + 1, len(tree.runs) - 1)]["start"]
+            )
+            space = 0 if _is_wide(_read_character(html, following)[0]) else BLANK
+        else:
+            space = _WIDE_SPACE if character == _WIDE_SPACE else BLANK
+        if space:
+            end = encode_utf8(space, text, end)
+    return end, last
+
+
+@inlined
+def trim(text: np.ndarray, start: int, end: int, lowest: int) -> int:
+    """Where `text[start:end]` ends without trailing tabs and blanks, and newlines if `lowest` is NEWLINE."""
+    while end > start and (lowest <= text[end - 1] <= BLANK or text[end - 1] == _TAB):
+        end -= 1
+    return end
+
+
+@inlined
+def _is_in_margin(text: np.ndarray, end: int) -> bool:
+    """Whether only blanks, and at most 40, have been written since a newline."""
+    return text[trim(text, max(end - 40, 1), end, BLANK) - 1] == NEWLINE
+
+
+@inlined
+def _read_character(html: np.ndarray, position: int) -> tuple[int, int]:
+    """Lexbor writes only four entities in text: &amp; &lt; &gt; and &nbsp;."""
+    if html[position] != _AMPERSAND:
+        return decode_utf8(html, position)
+    letter = byte_at(html, position + 1)
+    if letter == _SMALL_N:
+        return _NO_BREAK_SPACE, position + 6
+    if letter in (_SMALL_L, _SMALL_G):
+        return LESS if letter == _SMALL_L else GREATER, position + 4
+    return _AMPERSAND, position + 5
+
+
+@inlined
+def _is_wide(character: int) -> bool:
+    """Whether it is Chinese or Japanese, their punctuation included."""
+    return 0x2E80 <= character < 0xA000 or 0xFF00 <= character < 0xFFA0 or 0x20000 <= character < 0x40000
+
+
+@inlined
+def _is_invisible(character: int) -> bool:
+    """Control codes, soft hyphens, zero-width spaces, and the private code points of icon fonts."""
+    return (
+        character < BLANK
+        or 0x7F <= character < 0xA0
+        or 0xE000 <= character < 0xF900
+        or character in (0xAD, 0x200B, 0x2060, 0xFEFF)
+    )

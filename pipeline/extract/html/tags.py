@@ -1,0 +1,144 @@
+"""Reads one tag of HTML as lexbor writes it: lower-case names, and every value in double quotes.
+
+Any other bytes are read safely too, to no useful end.
+"""
+
+import numpy as np
+
+from webtext.pipeline.extract.html.lexicon import NO_KEY, Lexicon, extend_key, key_of, look_up
+from webtext.pipeline.extract.html.traits import (
+    BLOCK,
+    HIDDEN,
+    HIDING,
+    KEEPS_LINES,
+    NAMING,
+    NUMBERING,
+    PRE,
+    STYLING,
+)
+from webtext.tokenizer.kernels.compiling import inlined
+from webtext.tokenizer.kernels.intrinsics import load_word, trailing_zeros
+
+BLANK, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER = b' "-/;<=>'
+_ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"09Zatz"
+TAG, _ATTRIBUTE = key_of("<"), key_of("@")
+_UNDISPLAYED, _INVISIBLE = key_of("display:none"), key_of("visibility:hidden")
+_PRE, _PRE_WRAP, _PRE_LINE = (key_of(f"white-space:pre{kind}") for kind in ("", "-wrap", "-line"))
+_LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+
+
+@inlined
+def byte_at(html: np.ndarray, position: int) -> int:
+    """Past the end every byte is ">", which ends whatever is being read."""
+    return np.int64(html[np.uint64(position)]) if position < len(html) else GREATER  # type: ignore[return-value]
+
+
+@inlined
+def is_letter(byte: int) -> bool:
+    return _SMALL_A <= byte | 32 <= _SMALL_Z
+
+
+@inlined
+def find_byte(html: np.ndarray, position: int, byte: int) -> int:
+    """Where `byte` next occurs, or else the end. Looks at eight bytes a step."""
+    while position + 8 <= len(html):
+        differences = load_word(html, position) ^ (_LOW_BITS * np.uint64(byte))
+        matches = (differences - _LOW_BITS) & ~differences & _HIGH_BITS
+        if matches:
+            return position + (trailing_zeros(matches) >> 3)
+        position += 8
+    while position < len(html) and html[position] != byte:
+        position += 1
+    return min(position, len(html))
+
+
+@inlined
+def read_name(html: np.ndarray, position: int, key: np.uint64) -> tuple[np.uint64, int]:
+    """Extends `key` by the name of a tag or attribute, in lower case. Returns it, and where the name ends."""
+    while True:
+        byte = byte_at(html, position)
+        if byte <= BLANK or byte in (GREATER, EQUALS, SLASH):
+            return key, position
+        key = extend_key(key, byte | 32)
+        position += 1
+
+
+@inlined
+def read_attributes(
+    html: np.ndarray, position: int, lexicon: Lexicon, element: np.void, names: np.ndarray
+) -> int:
+    """Adds to an element's traits and names. Returns the position after the tag."""
+    while byte_at(html, position) == BLANK:
+        key, position = read_name(html, position + 1, _ATTRIBUTE)
+        start = find_byte(html, position, QUOTE_MARK) + 1
+        end = find_byte(html, start, QUOTE_MARK)
+        traits = _add_name(key, lexicon, element, names)
+        if traits & NAMING:
+            _read_class_names(html, start, end, lexicon, element, names)
+        elif traits & STYLING:
+            element["traits"] |= _style_traits(html, start, end, element["traits"])
+        elif traits & HIDING and byte_at(html, start) == _SMALL_T:
+            element["traits"] |= HIDDEN
+        elif traits & NUMBERING:
+            element["items"] = _read_number(html, start) - 1
+        position = end + 1
+    return find_byte(html, position, GREATER) + 1
+
+
+@inlined
+def _add_name(key: np.uint64, lexicon: Lexicon, element: np.void, names: np.ndarray) -> int:
+    names[np.uint64(element["names_end"])] = key
+    element["names_end"] += 1
+    traits = look_up(lexicon, key)
+    element["traits"] |= traits
+    return traits
+
+
+@inlined
+def _read_class_names(
+    html: np.ndarray, start: int, end: int, lexicon: Lexicon, element: np.void, names: np.ndarray
+) -> None:
+    """Adds each name and its words: "postBody_2 ad" gives post, body, post-body and ad."""
+    word = name = NO_KEY
+    words = previous = 0
+    for position in range(start, end + 1):
+        byte = byte_at(html, position)
+        if word and (not is_letter(byte) or byte <= _CAPITAL_Z < previous):
+            _add_name(word, lexicon, element, names)
+            word, words = NO_KEY, words + 1
+        if is_letter(byte):
+            if words and not word:
+                name = extend_key(name, HYPHEN)
+            word, name = extend_key(word, byte | 32), extend_key(name, byte | 32)
+        elif byte <= QUOTE_MARK:
+            if words > 1:
+                _add_name(name, lexicon, element, names)
+            name, words = NO_KEY, 0
+        previous = byte
+
+
+@inlined
+def _style_traits(html: np.ndarray, start: int, end: int, traits: int) -> int:
+    declaration = NO_KEY
+    for position in range(start, end + 1):
+        byte = byte_at(html, position)
+        if byte > QUOTE_MARK and byte != SEMICOLON:
+            declaration = extend_key(declaration, byte | 32)
+        elif byte > BLANK:  # a semicolon, "!important" or the closing quote
+            if declaration in (_UNDISPLAYED, _INVISIBLE):
+                traits |= HIDDEN
+            elif declaration == _PRE and traits & BLOCK:
+                traits |= PRE
+            elif declaration in (_PRE_WRAP, _PRE_LINE):
+                traits |= KEEPS_LINES
+            declaration = NO_KEY
+    return traits
+
+
+@inlined
+def _read_number(html: np.ndarray, position: int) -> int:
+    number = 0
+    while _ZERO <= byte_at(html, position) <= _NINE and number < 1_000_000:
+        number = 10 * number + byte_at(html, position) - _ZERO
+        position += 1
+    return number

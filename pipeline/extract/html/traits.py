@@ -1,0 +1,104 @@
+"""What an element's tag, attributes and class names say about it, as bits."""
+
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+
+from webtext.pipeline.extract.html.lexicon import Lexicon, key_of, make_lexicon
+
+# Roles. The model sees how near each is above a block.
+LINK, BOLD, ITALIC, CODE, HEADING, HEADLINE, PARAGRAPH, ITEM, CELL, PRE, QUOTE, HIDDEN = (
+    1 << bit for bit in range(12)
+)
+_HINTS = (
+    "<nav nav navigation navbar menu breadcrumb breadcrumbs pagination pager toc",
+    "<header header banner masthead hero",
+    "<footer footer contentinfo copyright",
+    "<aside aside sidebar complementary rail",
+    "<form form newsletter subscribe signup login cta",
+    "<button <label button btn",
+    "<article article entry story",
+    "<main main",
+    "<figure <figcaption caption credit gallery",
+    "<time date time meta byline author tags bio",
+    "<noscript",
+    "<dialog dialog modal popup cookie cookies consent gdpr",
+    "comment comments respond disqus",
+    "related recommended recommendations popular trending teaser more",
+    "share sharing social",
+    "ad ads advert advertisement promo sponsor sponsored",
+    "content body text prose markdown description",
+    "post message reply thread topic answer forum",
+    "product products price",
+    "review reviews testimonial testimonials",
+    "card tile carousel slider swiper",
+    "faq accordion <details",
+    "signature",
+    "widget",
+)
+ROLE_COUNT = 12 + len(_HINTS)
+ROLES = (1 << ROLE_COUNT) - 1
+# The roles whose share of the text tells what kind of page it is
+PAGE_ROLES = [
+    bit
+    for bit, names in enumerate(_HINTS, 12)
+    if names.startswith(("<article", "<main", "comment", "post", "product", "card"))
+]
+
+# Layout
+BLOCK, VOID, UNREAD, BREAK, IMAGE, ROW, LIST, ORDERED, RAISED, CODE_LINE, KEEPS_LINES, RAW = (
+    1 << bit for bit in range(44, 56)
+)
+# How the parser treats it
+SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(41, 44))
+# Attributes whose values are read
+NAMING, STYLING, HIDING, NUMBERING = (1 << bit for bit in range(56, 60))
+
+# "<" starts a tag's name and "@" an attribute's. A bare name is a class, id or role, or one word of it.
+_NAMES = {
+    LINK: "<a",
+    BOLD: "<b <strong",
+    ITALIC: "<i <em <small <cite",
+    CODE: "<code <tt <kbd <samp <pre",
+    HEADING: "<h1 <h2 <h3 <h4 <h5 <h6",
+    HEADLINE: "<h1",
+    PARAGRAPH: "<p",
+    ITEM: "<li",
+    CELL: "<td <th",
+    PRE: "<pre <listing",
+    QUOTE: "<blockquote",
+    HIDDEN: "@hidden sr-only screen-reader-text visually-hidden visuallyhidden headerlink lineno linenos",
+    BLOCK: """<address <article <aside <blockquote <body <button <caption <center <dd <details <dialog <dir
+        <div <dl <dt <fieldset <figcaption <figure <footer <form <h1 <h2 <h3 <h4 <h5 <h6 <header <hgroup <hr
+        <legend <li <listing <main <menu <nav <noscript <ol <p <plaintext <pre <search <section <summary
+        <table <tbody <td <tfoot <th <thead <tr <ul <xmp""",
+    VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
+        <source <track <wbr""",
+    UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select
+        <textarea <title <video""",
+    RAW: "<xmp <plaintext",  # lexbor writes their text unescaped
+    BREAK: "<br",
+    IMAGE: "<img",
+    ROW: "<tr",
+    LIST: "<ul <ol <menu",
+    ORDERED: "<ol",
+    RAISED: "<sup",
+    CODE_LINE: "line",
+    SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
+    FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
+    SCRIPT: "<script <style <textarea",
+    NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
+    STYLING: "@style",
+    HIDING: "@aria-hidden",
+    NUMBERING: "@start",
+} | {1 << bit: names for bit, names in enumerate(_HINTS, 12)}
+
+
+@cache
+def trait_lexicon() -> Lexicon:
+    traits: dict[str, int] = defaultdict(int)
+    for trait, names in _NAMES.items():
+        for name in names.split():
+            traits[name] |= trait
+    return make_lexicon(np.array([key_of(name) for name in traits]), np.array(list(traits.values())))

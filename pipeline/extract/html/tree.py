@@ -1,0 +1,190 @@
+"""A parsed page as arrays: its elements, and the runs of text between its tags.
+
+Lexbor mends the markup as a browser does and writes it out again, properly nested. One pass over those
+bytes is many times faster than visiting its nodes from Python.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
+from webtext.pipeline.extract.html.tags import (
+    BLANK,
+    GREATER,
+    HYPHEN,
+    LESS,
+    SLASH,
+    TAG,
+    byte_at,
+    find_byte,
+    read_attributes,
+    read_name,
+)
+from webtext.pipeline.extract.html.traits import (
+    BLOCK,
+    BREAK,
+    CELL,
+    CODE_LINE,
+    HIDDEN,
+    IMAGE,
+    ITEM,
+    KEEPS_LINES,
+    PRE,
+    ROLES,
+    UNREAD,
+    VOID,
+    trait_lexicon,
+)
+from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
+from webtext.tokenizer.kernels.hashing import combine
+
+ELEMENT = np.dtype(
+    [
+        ("tag", np.uint64),
+        ("path", np.uint64),  # a hash of its own and its ancestors' tags and roles
+        ("traits", np.int64),
+        ("inherited", np.int64),  # its own traits and its ancestors'
+        ("parent", np.int32),
+        ("names_start", np.int32),
+        ("names_end", np.int32),
+        ("items", np.int32),  # how many of its children are list items or cells
+        ("number", np.int32),  # its place among those, from 1
+        ("item", np.int32),  # the list item that it is or lies in, or 0
+        ("list_depth", np.int32),
+        ("cell", np.int32),  # the table cell that it is or lies in, or 0
+        ("first_block", np.int32),
+        ("end_block", np.int32),
+        ("is_muted", np.int32),  # it is hidden within a line, like an icon's label
+    ],
+    align=True,
+)
+RUN = np.dtype(
+    [
+        ("start", np.int32),
+        ("end", np.int32),
+        ("element", np.int32),
+        # What lies between the previous run and this one:
+        ("shared", np.int32),  # the innermost element that holds both
+        ("gap", np.int32),  # the widest of the gaps below
+        ("breaks", np.int32),  # how many <br>
+        ("images", np.int32),
+        ("tags", np.int32),
+    ]
+)
+NO_GAP, WORD_GAP, LINE_GAP, BLOCK_GAP = range(4)
+_BANG, _QUERY = b"!?"
+
+
+class Tree(NamedTuple):
+    """Only elements that hold text are listed, in document order, after a root that is its own parent."""
+
+    html: np.ndarray
+    elements: np.ndarray
+    runs: np.ndarray
+    names: np.ndarray  # keys: each element's tag, attribute names and class names
+
+
+def read_tree(serialized: bytes) -> Tree:
+    html = np.frombuffer(serialized, np.uint8)
+    most = np.count_nonzero(html == LESS) + 2
+    tree = Tree(html, np.zeros(most, ELEMENT), np.zeros(most, RUN), np.empty(len(html) + 2, np.uint64))
+    element_count, run_count = _read(tree, trait_lexicon())
+    return tree._replace(elements=tree.elements[:element_count], runs=tree.runs[:run_count])
+
+
+@lean_kernel
+def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
+    """`current` is the open element. `runs[run_count]` gathers what comes before the next text."""
+    html, elements, runs, _ = tree
+    position = current = run_count = 0
+    element_count = 1
+    while position < len(html):
+        run = runs[run_count]
+        if html[position] != LESS:
+            end = find_byte(html, position, LESS)
+            if _is_text(html, position, end, elements[current], run):
+                run["start"], run["end"], run["element"] = position, end, current
+                run_count += 1
+                runs[run_count]["shared"] = current
+            position = end
+        elif byte_at(html, position + 1) in (_BANG, _QUERY):
+            position = _skip_comment(html, position)
+        elif byte_at(html, position + 1) == SLASH:
+            tag, position = read_name(html, position + 2, TAG)
+            position = find_byte(html, position, GREATER) + 1
+            if tag == elements[current]["tag"] and current:
+                if not run_count or runs[run_count - 1]["element"] < current:
+                    element_count = current  # it held no text
+                closed = elements[current]
+                current = np.int64(closed["parent"])  # type: ignore[assignment]
+                run["shared"] = min(run["shared"], current)
+                _widen_gap(run, closed, elements[current])
+        else:
+            position = _open(tree, position, lexicon, element_count, current)
+            _widen_gap(run, elements[element_count], elements[current])
+            if not elements[element_count]["traits"] & VOID:
+                current = element_count
+                element_count += 1
+    return element_count, run_count
+
+
+@inlined
+def _open(tree: Tree, position: int, lexicon: Lexicon, index: int, parent_index: int) -> int:
+    """Reads a start tag into `elements[index]`. Returns the position after it."""
+    element, parent = tree.elements[index], tree.elements[parent_index]
+    tag, position = read_name(tree.html, position + 1, TAG)
+    start = tree.elements[index - 1]["names_end"]
+    tree.names[start] = tag
+    element["names_start"], element["names_end"] = start, start + 1
+    element["tag"], element["traits"], element["items"] = tag, look_up(lexicon, tag), 0
+    position = read_attributes(tree.html, position, lexicon, element, tree.names)
+    traits = element["traits"]
+    element["parent"] = parent_index
+    element["inherited"] = parent["inherited"] | traits
+    element["path"] = combine(parent["path"], tag + np.uint64(traits & ROLES))
+    element["is_muted"] = not traits & BLOCK and (traits & HIDDEN or parent["is_muted"]) != 0
+    parent["items"] += traits & (ITEM | CELL) != 0
+    element["number"] = parent["items"]
+    element["item"] = index if traits & ITEM else parent["item"]
+    element["list_depth"] = parent["list_depth"] + (traits & ITEM != 0)
+    element["cell"] = index if traits & CELL else parent["cell"]
+    return position
+
+
+@inlined
+def _widen_gap(run: np.void, element: np.void, parent: np.void) -> None:
+    """Notes that one of `element`'s tags lies before `run`."""
+    traits = element["traits"]
+    run["tags"] += 1
+    if element["inherited"] & UNREAD:
+        return
+    if parent["inherited"] & PRE and traits & (BLOCK | CODE_LINE):
+        run["gap"] = max(run["gap"], WORD_GAP if traits & CELL else LINE_GAP)
+    elif traits & BLOCK:
+        run["gap"] = BLOCK_GAP
+    run["breaks"] += traits & BREAK != 0
+    run["images"] += traits & IMAGE != 0
+
+
+@inlined
+def _is_text(html: np.ndarray, start: int, end: int, element: np.void, run: np.void) -> bool:
+    """Whether the bytes make a run. Mere white space only widens the gap."""
+    if element["inherited"] & UNREAD or element["is_muted"]:
+        return False
+    if element["inherited"] & (PRE | KEEPS_LINES):
+        return True
+    for position in range(start, end):
+        if html[np.uint64(position)] > BLANK:
+            return True
+    run["gap"] = max(run["gap"], WORD_GAP)
+    return False
+
+
+@inlined
+def _skip_comment(html: np.ndarray, start: int) -> int:
+    end = find_byte(html, start, GREATER)
+    if byte_at(html, start + 2) == HYPHEN:
+        while end < len(html) and not (end >= start + 6 and html[end - 1] == html[end - 2] == HYPHEN):
+            end = find_byte(html, end + 1, GREATER)
+    return end + 1

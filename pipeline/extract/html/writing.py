@@ -1,0 +1,113 @@
+"""Sets the blocks that are kept as plain text.
+
+A blank line parts paragraphs. List items start with "- " or their number, and a table's row is one line:
+
+    Name | Born
+    Ada | 1815
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from webtext.pipeline.extract.html.layout import Layout
+from webtext.pipeline.extract.html.traits import HEADING, ORDERED, PRE, QUOTE
+
+_MOST_ROW_BYTES = 2000  # a longer row lays out the page
+_MOST_EMPTY_CELLS = 20
+_DEEPEST_INDENT = 6
+_PASSAGE, _LISTED_PASSAGE = 60, 150  # characters. Shorter blocks, like a recipe's lines, may well recur
+_MOST_QUOTES = 100  # that are looked for in the rest of the text
+
+
+class _Piece(NamedTuple):
+    text: str
+    element: int
+    traits: int
+    row: int  # the element, or 0
+    column: int
+    item: int  # the element, or 0
+    number: int  # in an ordered list, or -1
+    list_depth: int
+
+
+def table_rows(layout: Layout) -> np.ndarray:
+    """For each block, the table row that it lies in, or 0. Tables that lay out the page do not count."""
+    elements, (_, offsets, records) = layout.tree.elements, layout.blocks
+    cells = elements["cell"][records["element"]]
+    if not cells.any():
+        return cells
+    rows = elements["parent"][cells]
+    first, end, columns = elements["first_block"][rows], elements["end_block"][rows], elements["items"][rows]
+    is_data = (
+        (columns > 1) & (end - first <= 3 * columns) & (offsets[end] - offsets[first] <= _MOST_ROW_BYTES)
+    )
+    return rows * (is_data & (elements["inherited"][records["element"]] & PRE == 0))
+
+
+def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
+    """`rows` is from `table_rows`, and `kept` lists the blocks to write."""
+    parts = []
+    previous = _Piece("", 0, 0, 0, 0, 0, 0, 0)
+    marked_items = set()
+    for piece in _without_repeats(_pieces(layout, rows, kept)):
+        if piece.row:
+            parts += _before_cell(previous, piece), piece.text.replace("\n", " ")
+        elif piece.item and not piece.traits & (PRE | HEADING):
+            indent = "  " * min(piece.list_depth - 1, _DEEPEST_INDENT)
+            mark = "  " if piece.item in marked_items else "- " if piece.number < 0 else f"{piece.number}. "
+            is_tight = previous.item and not previous.traits & PRE
+            parts += "\n" if is_tight else "\n\n", indent, mark, piece.text
+        else:
+            parts += "\n\n", piece.text
+        marked_items.add(piece.item)
+        previous = piece
+    return "".join(parts).lstrip("\n")
+
+
+def _before_cell(previous: _Piece, piece: _Piece) -> str:
+    """Empty cells keep their place, so that values stay under their headings."""
+    if piece.row == previous.row:
+        return " |" * min(piece.column - previous.column, _MOST_EMPTY_CELLS) + " "
+    return ("\n" if previous.row else "\n\n") + "| " * min(piece.column - 1, _MOST_EMPTY_CELLS)
+
+
+def _pieces(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> list[_Piece]:
+    elements, (text, offsets, records) = layout.tree.elements, layout.blocks
+    owners, utf8 = records["element"][kept], text.tobytes()
+    items = elements["item"][owners]
+    is_ordered = elements["traits"][elements["parent"][items]] & ORDERED
+    bounds = zip(offsets[kept].tolist(), offsets[kept + 1].tolist(), strict=True)
+    columns = np.array(
+        [
+            owners,
+            elements["inherited"][owners],
+            rows[kept],
+            elements["number"][elements["cell"][owners]],
+            items,
+            np.where(is_ordered, elements["number"][items], -1),
+            elements["list_depth"][owners],
+        ]
+    )
+    return list(
+        map(_Piece, [utf8[start:end].decode(errors="replace") for start, end in bounds], *columns.tolist())
+    )
+
+
+def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
+    """Drops second copies, as of a layout for phones, and quotes of the page itself. Code and refrains stay."""
+    quotes = [piece for piece in pieces if piece.traits & QUOTE and len(piece.text) >= _PASSAGE]
+    if quotes:
+        rest = "\n".join(piece.text for piece in pieces if not piece.traits & QUOTE)
+        echoes = {piece for piece in quotes[:_MOST_QUOTES] if piece.text.strip('"“”„«».') in rest}
+        pieces = [piece for piece in pieces if piece not in echoes]
+    seen, unique = set(), []
+    previous = ""
+    for piece in pieces:
+        is_long = len(piece.text) >= (_LISTED_PASSAGE if piece.item else _PASSAGE)
+        is_passage = is_long and not piece.traits & PRE and piece.text.count("\n") < 2
+        if piece.row or not (piece.text == previous or (is_passage and piece.text in seen)):
+            unique.append(piece)
+        seen.add(piece.text)
+        previous = piece.text
+    return unique

@@ -30,29 +30,42 @@ def histogram(
     most: float | None = None,
     logarithmic: bool = False,
 ) -> Markup:
-    """Bins of (low, high, count), with a line at each limit. The bins beyond a limit change colour."""
+    """Bins of (low, high, count), with a line at each limit. The bins beyond a limit change colour.
 
-    def place(value: float) -> float:
-        return math.log10(max(value, 0.5)) if logarithmic else value
-
+    Counts are always on a logarithmic scale: a limit acts on the tail, which a linear one would hide.
+    """
+    place = _log if logarithmic else float
+    floor = _log(0)
     limits = [place(limit) for limit in (least, most) if limit is not None]
-    passing, failing = [], []
+    passing: list[tuple[float, float, float]] = []
+    failing: list[tuple[float, float, float]] = []
     for low, high, count in bins:
         fails = (least is not None and high <= least) or (most is not None and low > most)
-        (failing if fails else passing).append((count, place(low), place(high)))
+        (failing if fails else passing).append((_log(count) - floor, place(low), place(high)))
     edges = [*limits, *(place(edge) for low, high, _ in bins for edge in (low, high))]
     left, right = min(edges), max(edges)
+    if logarithmic:  # out to whole powers, so that there are always two labels
+        left, right = max(math.floor(left), floor), math.ceil(right)
     half_line = (right - left) / WIDTH
+    top = _log(max(count for _, _, count in bins))
     chart = _chart(pygal.Histogram, height=190, max_scale=5, min_scale=2, xrange=(left, right + half_line))
-    chart.value_formatter = chart.x_value_formatter = "{:,.10g}".format
+    chart.x_value_formatter = "{:,.10g}".format
+    chart.y_labels = _powers_of_ten(0, top, offset=-floor)
     if logarithmic:
-        powers = range(math.ceil(left), math.floor(right) + 1)
-        chart.x_labels = [{"value": power, "label": f"{10**power:,}"} for power in powers]
-    height = max(count for _, _, count in bins)
+        chart.x_labels = _powers_of_ten(left, right)
     chart.add("", passing)
     chart.add("", failing)
-    chart.add("", [(height, limit - half_line, limit + half_line) for limit in limits])
+    chart.add("", [(top - floor, limit - half_line, limit + half_line) for limit in limits])
     return _svg(chart)
+
+
+def _log(value: float) -> float:
+    return math.log10(max(value, 0.5))
+
+
+def _powers_of_ten(low: float, high: float, offset: float = 0) -> list[dict[str, Any]]:
+    powers = range(math.ceil(low), math.floor(high) + 1)
+    return [{"value": power + offset, "label": f"{10**power:,}"} for power in powers]
 
 
 def _chart(kind: Any, **options: Any) -> Any:

@@ -43,6 +43,8 @@ STUBS = [
 ]
 
 ARTICLES = [
+    "Search our site for grants. Contact the office if you can't find what you're looking for.",
+    "Our free courses teach you statistics in a month.\nStart learning\nAlready have an account?",
     "The 404 page not found error is one of the most common problems on the web. It happens when a browser "
     "asks for a page that the server cannot locate. A good error page offers a search box.",
     "The service shows a page that is checking your browser when a site is under attack. The check runs a "

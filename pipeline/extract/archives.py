@@ -12,7 +12,7 @@ from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.findings import Findings, Origin
 from webtext.pipeline.extract.page import MAX_BYTES
-from webtext.pipeline.extract.pages import add_page
+from webtext.pipeline.extract.pages import add_page, body_reason
 from webtext.pipeline.extract.source import FileSource, Progress
 from webtext.pipeline.files import malformed, streams, warc_spans
 from webtext.pipeline.files.streams import Span
@@ -90,10 +90,8 @@ def _payload(record: Any, block: bytes, *, is_http: bool) -> tuple[bytes, str | 
         _check_type(headers.get("Content-Type"))
     try:
         body = bodies.decode(body, ",".join(headers.get_multiple("Content-Encoding")), MAX_BYTES)
-    except bodies.BodyTooLarge as error:
-        raise _Refused(CrawlReason.TOO_LARGE, str(error)) from None
     except bodies.BodyError as error:
-        raise _Refused(CrawlReason.BAD_RESPONSE, str(error)) from None
+        raise _Refused(body_reason(error), str(error)) from None
     if bodies.looks_binary(body):
         raise _Refused(CrawlReason.NOT_TEXT, "binary data")
     return body, headers.get("Content-Type")

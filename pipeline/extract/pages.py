@@ -60,6 +60,10 @@ def add_page(
             findings.add(origin, text)
 
 
+def body_reason(error: bodies.BodyError) -> CrawlReason:
+    return CrawlReason.TOO_LARGE if isinstance(error, bodies.BodyTooLarge) else CrawlReason.BAD_RESPONSE
+
+
 @dataclass(frozen=True)
 class CrawledPages(Source):
     part: Part
@@ -69,7 +73,12 @@ class CrawledPages(Source):
         rows = parts.read([self.part])[self.rows]
         origins = tables.conform(rows, tables.ORIGIN).to_pylist()
         for done, origin, fetched in zip(count(1), origins, read_pages(task.build, rows), strict=False):
-            add_page(task, findings, origin, fetched.body, fetched.content_type)
+            try:
+                body = fetched.body
+            except bodies.BodyError as error:
+                findings.drop(origin, body_reason(error), str(error))
+            else:
+                add_page(task, findings, origin, body, fetched.content_type, may_opt_out=True)
             yield 1, done / len(origins)
 
     @classmethod

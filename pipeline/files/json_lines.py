@@ -37,23 +37,15 @@ class _Malformed(Exception):
 
 def read(span: Span, decoder: Decoder[Record], log: Log) -> Iterator[tuple[list[Record], float]]:
     """Batches of records, each with the share of the span read so far."""
-    decode = decoder.decode
     for block, fraction in lines.blocks(span):
-        records = []
         block_lines = lines.of_block(block)
-        for number, line in enumerate(block_lines, log.lines + 1):
-            try:
-                records.append(decode(line))
-            except _REFUSALS as error:
-                try:
-                    records += _decode_leniently(line, decoder)
-                except _Malformed as problem:
-                    if _is_cut_short(line, error):
-                        raise InputError(f"{span.file.path} is truncated: it ends inside a record") from None
-                    log.skip(number, str(problem), line.strip())
+        try:
+            records = list(map(decoder.decode, block_lines))
+        except _REFUSALS:
+            records = list(_decode_each(block_lines, decoder, log, span.file))
         log.lines += len(block_lines)
         log.any_sound |= bool(records)
-        del block, block_lines, line  # one line may be very large
+        del block, block_lines  # one line may be very large
         yield records, fraction
     log.close()
 
@@ -78,6 +70,21 @@ def first_records(file: File, decoder: Decoder[Record], expected: str) -> Iterat
         raise wrong_format(file.path, expected, why or "it is empty")
 
 
+def _decode_each(
+    block_lines: list[bytes], decoder: Decoder[Record], log: Log, file: File
+) -> Iterator[Record]:
+    for number, line in enumerate(block_lines, log.lines + 1):
+        try:
+            yield decoder.decode(line)
+        except _REFUSALS as error:
+            try:
+                yield from _decode_leniently(line, decoder)
+            except _Malformed as problem:
+                if not line.endswith(b"\n") and line.startswith(b"{") and "truncated" in str(error):
+                    raise InputError(f"{file.path} is truncated: it ends inside a record") from None
+                log.skip(number, str(problem), line.strip())
+
+
 def _decode_leniently(line: bytes, decoder: Decoder[Record]) -> list[Record]:
     """Also reads what Python's `json` writes and strict parsers refuse: NaN, and halves of emoji."""
     line = _PADDING.sub(b"", line, count=1)
@@ -95,7 +102,3 @@ def _decode_leniently(line: bytes, decoder: Decoder[Record]) -> list[Record]:
         raise _Malformed("not UTF-8") from None
     except _REFUSALS:
         raise _Malformed("not valid JSON") from None
-
-
-def _is_cut_short(line: bytes, error: Exception) -> bool:
-    return not line.endswith(b"\n") and line.startswith(b"{") and "truncated" in str(error)

@@ -45,7 +45,7 @@ def records(span: Span, limit: int) -> Iterator[tuple[Any, bytes, float]]:
             for record in ArchiveIterator(stream, parse_http=False, stream_detect=False):  # type: ignore[arg-type]
                 length = record.content_length
                 block = record.reader.read(min(length, limit))
-                if len(block) + record.consume() < length or "Content-Length" not in record.headers:
+                if len(block) + record.consume() < length or not record.headers.get("Content-Length"):
                     raise InputError(f"{path} is truncated: it ends inside a record")
                 yield record, block, stream.fraction
         except OSError as error:

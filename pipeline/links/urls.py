@@ -24,11 +24,10 @@ _TRACKING = re.compile(
     r"|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|__twitter_impression|ref_src|wt\.mc_id)(?:[=&#]|$)"
 )
 # Most links are canonical up to their fragment, and this one match shows it.
-_SAFE = r"A-Za-z0-9_~.,:@!$'()*+=\-"
-_FIELD = rf"(?!{_TRACKING.pattern})[{_SAFE}/]++"
+_SAFE = r"A-Za-z0-9_~.,:@!$'()*+=/\-"
+_FIELD = rf"(?!{_TRACKING.pattern})[{_SAFE}]++"
 _PLAIN = re.compile(
-    rf"(https?://(?:[a-z0-9-]{{1,40}}+\.){{1,5}}+[a-z]{{1,40}}+(?:/(?!\.)[{_SAFE}]*+)++"
-    rf"(?:\?{_FIELD}(?:&{_FIELD})*+)?)(?:#[!-~]*+)?"
+    rf"(https?://[a-z0-9][a-z0-9.-]{{0,62}}+(?<!\.)/[{_SAFE}]*+(?:\?{_FIELD}(?:&{_FIELD})*+|))(?:#[!-~]*+|)"
 ).fullmatch
 _PARTS = re.compile(
     r"(?:(?P<scheme>https?):[/\\]+|//|(?![^/?#]*@))(?:[^/\\?#]*@)?"
@@ -51,7 +50,7 @@ def canonical(spelling: str) -> str | None:
         return None
     if "&" in spelling:  # Reddit escapes these three, and people paste links that were escaped before
         spelling = _ENTITY.sub("&", spelling).replace("&lt;", "<").replace("&gt;", ">")
-    if plain := _PLAIN(spelling):
+    if (plain := _PLAIN(spelling)) and "/." not in spelling and ".." not in spelling:
         return plain[1]
     spelling = spelling.strip()
     parts = None if _CONTROL.search(spelling) else _PARTS.fullmatch(spelling)

@@ -139,7 +139,16 @@ def test_a_cut_anywhere_in_a_record_is_an_error(tmp_path, monkeypatch, pack):
     use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", 9000)
     records = text_records(8)
     start, content = len(pack(records[:-1])), pack(records)
-    for cut in (0, 3, start + 1, start + 3, start + 30, start + 190, len(content) - 10):
+    for cut in (
+        0,
+        3,
+        start + records[-1].index(b"Length: ") + 8,
+        start + 1,
+        start + 3,
+        start + 30,
+        start + 190,
+        len(content) - 10,
+    ):
         with pytest.raises(InputError, match=r"a\.warc (is truncated|is not a WARC|holds damaged)"):
             run_on_files(EXTRACT, tmp_path, warc={"a.warc": content[:cut]})
 

@@ -48,7 +48,10 @@ def expected_bytes(texts: AnyTexts) -> int:
     """A guess at the size of the texts, with some room to spare, made without reading an iterator."""
     if isinstance(texts, pa.Array | pa.ChunkedArray):
         return texts.nbytes + 64
-    return sum(map(length_hint, texts)) + 2 * len(texts) + 64 if isinstance(texts, list | tuple) else 0
+    if not isinstance(texts, list | tuple):
+        return 0
+    stride = len(texts) // 2000 + 1
+    return sum(map(length_hint, texts[::stride])) * stride * 9 // 8 + 2 * len(texts) + 64
 
 
 def _joined(texts: list[str]) -> Strings:

@@ -63,9 +63,9 @@ class Counter:
     def add(self, strings: Strings) -> None:
         long_data = np.empty(len(strings.data), np.uint8)
         long_offsets = np.zeros(len(strings.data) // LONGEST_KEY + 1, np.int64)
-        bounds, keys = np.empty(BATCH_ROOM, np.int64), room_for_keys()
+        (bounds, row_ends), keys = np.empty((2, BATCH_ROOM), np.int64), room_for_keys()
         tally = np.array([(0, 0, self._short, 0)], _TALLY)
-        while not _count(strings, tally, self._table, bounds, keys, long_data, long_offsets):
+        while not _count(strings, tally, self._table, bounds, row_ends, keys, long_data, long_offsets):
             smaller, self._table = self._table, np.zeros(2 * len(self._table), np.uint64)
             _move_entries(smaller, self._table)
         self._short, long_count = int(tally["short"][0]), int(tally["long"][0])
@@ -100,32 +100,28 @@ def _count(
     tallies: np.ndarray,
     table: np.ndarray,
     bounds: np.ndarray,
+    row_ends: np.ndarray,
     key_array: np.ndarray,
     long_data: np.ndarray,
     long_offsets: np.ndarray,
 ) -> bool:
     """Counts from where the tally stands. Returns False, to be called again, if the table must grow first."""
     tally, entries, keys = tallies[0], unchecked(table), unchecked(key_array)
-    while tally.row < len(strings.offsets) - 1:
-        end = strings.offsets[tally.row + 1]
-        while tally.position < end:
-            if 3 * _ENTRY * tally.short > 2 * len(table):
-                return False
-            count = split(strings.data, tally.position, end, bounds)
-            make_keys(strings.data, bounds, count, table, _ENTRY, key_array)
-            for index in range(count):
-                low, high = keys[index * KEY], keys[index * KEY + 1]
-                if length_of(high) > LONGEST_KEY:
-                    _append(
-                        strings.data, bounds[index], bounds[index + 1], long_data, long_offsets, tally.long
-                    )
-                    tally.long += 1
-                else:
-                    entry = _claim(table, np.int64(keys[index * KEY + 2]), low, high)
-                    tally.short += entries[entry + 2] == 0
-                    entries[entry + 2] += np.uint64(1)
-            tally.position = bounds[count]
-        tally.row += 1
+    while tally.position < len(strings.data):
+        if 3 * _ENTRY * tally.short > 2 * len(table):
+            return False
+        count, ended = split(strings, tally.row, tally.position, bounds, row_ends)
+        make_keys(strings.data, bounds, count, table, _ENTRY, key_array)
+        for index in range(count):
+            low, high = keys[index * KEY], keys[index * KEY + 1]
+            if length_of(high) > LONGEST_KEY:
+                _append(strings.data, bounds[index], bounds[index + 1], long_data, long_offsets, tally.long)
+                tally.long += 1
+            else:
+                entry = _claim(table, np.int64(keys[index * KEY + 2]), low, high)
+                tally.short += entries[entry + 2] == 0
+                entries[entry + 2] += np.uint64(1)
+        tally.row, tally.position = tally.row + ended, bounds[count]
     return True
 
 

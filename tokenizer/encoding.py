@@ -21,6 +21,7 @@ CACHE_BYTES = 32 << 20
 SPARE_IDS = 8  # the output needs this much room beyond its last id
 
 _ENTRY = 4
+_VALUE_BYTES = 15
 _ALL_BUT_COUNT = np.uint64(2**56 - 1)
 
 
@@ -29,6 +30,7 @@ class Workspace(NamedTuple):
 
     cache: np.ndarray
     bounds: np.ndarray  # of the batch's pre-tokens
+    row_ends: np.ndarray
     keys: np.ndarray
     values: np.ndarray  # two words for each pre-token, copied from its entry
     misses: np.ndarray  # which pre-tokens the cache lacks; each gets a row of `cells` and `bids`
@@ -41,6 +43,7 @@ def new_workspace() -> Workspace:
     return Workspace(
         cache=_aligned(CACHE_BYTES // 8, np.uint64),
         bounds=np.empty(BATCH_ROOM, np.int64),
+        row_ends=np.empty(BATCH_ROOM, np.int64),
         keys=room_for_keys(),
         values=np.empty(2 * BATCH_ROOM, np.uint64),
         misses=np.empty(BATCH_ROOM, np.int64),
@@ -65,20 +68,27 @@ def encode_strings(
 
     Writing starts at `ids[offsets[0]]`, and the end of string `row` goes in `offsets[row + 1]`.
     """
-    written = offsets[0]
-    for row in range(len(strings.offsets) - 1):
-        start, end = strings.offsets[row], strings.offsets[row + 1]
-        while start < end:
-            count = split(strings.data, start, end, space.bounds)
-            make_keys(strings.data, space.bounds, count, space.cache, _ENTRY, space.keys)
-            missing = _look_up(space, count)
-            _merge_misses(merges, space, strings.data, missing)
-            written = _write(merges, space, strings.data, count, missing, ids, written)
-            start = space.bounds[count]
-        if last_id >= 0:
-            ids[written] = last_id
-            written += 1
-        offsets[row + 1] = written
+    written, row, start = offsets[0], 0, 0
+    while row < len(offsets) - 1:
+        count, ended = split(strings, row, start, space.bounds, space.row_ends)
+        make_keys(strings.data, space.bounds, count, space.cache, _ENTRY, space.keys)
+        missing = _look_up(space, count)
+        _merge_misses(merges, space, strings.data, missing)
+        space.misses[missing], space.row_ends[ended] = count, count + 1
+        misses, row_ends = unchecked(space.misses), unchecked(space.row_ends)
+        index = miss = ending = 0
+        while index < count or ending < ended:
+            stop = min(misses[miss], row_ends[ending])
+            written, index = _write_hits(space, index, stop, ids, written), stop
+            if index == row_ends[ending]:
+                ids[written] = last_id
+                written += last_id >= 0
+                ending += 1
+                offsets[row + ending] = written
+            elif index < count:
+                written = _write_miss(merges, space, strings.data, miss, ids, written)
+                index, miss = index + 1, miss + 1
+        row, start = row + ended, space.bounds[count]
     return written
 
 
@@ -94,7 +104,6 @@ def _look_up(space: Workspace, count: int) -> int:
         values[2 * index], values[2 * index + 1] = cache[entry + 2], cache[entry + 3]
         misses[missing] = index
         missing += difference != 0
-    misses[missing] = count
     return missing
 
 
@@ -109,35 +118,29 @@ def _merge_misses(merges: Merges, space: Workspace, data: np.ndarray, missing: i
 
 
 @inlined
-def _write(
-    merges: Merges,
-    space: Workspace,
-    data: np.ndarray,
-    count: int,
-    missing: int,
-    ids: np.ndarray,
-    written: int,
-) -> int:
-    """Appends the batch's ids: a run of hits, then a miss, and so on."""
-    bounds, values, misses = unchecked(space.bounds), unchecked(space.values), unchecked(space.misses)
-    ids_in_word, first_hit = 8 // ids.itemsize, 0
-    for row in range(missing + 1):
-        miss = misses[row]
-        for index in range(first_hit, miss):
-            low, high = values[2 * index], values[2 * index + 1]
-            store_word(ids, written, low)
-            store_word(ids, written + ids_in_word, high)
-            written += length_of(high)
-        if miss == count:
-            break
-        first_hit, first_id, length = miss + 1, written, bounds[miss + 1] - bounds[miss]
-        if length > LONGEST_IN_ROW:
-            written = merge_long(merges, data, bounds[miss], bounds[miss + 1], ids, written)
-        else:
-            written = write_ids(space.cells, row * LANES, ids, written)
-        if length <= LONGEST_KEY and written - first_id < 2 * ids_in_word:
-            _remember(space, miss, ids, first_id, written - first_id)
+def _write_hits(space: Workspace, first: int, stop: int, ids: np.ndarray, written: int) -> int:
+    """Writes all 16 bytes of each value. What lies beyond its ids is overwritten by the next."""
+    values = unchecked(space.values)
+    for index in range(first, stop):
+        low, high = values[2 * index], values[2 * index + 1]
+        store_word(ids, written, low)
+        store_word(ids, written + 8 // ids.itemsize, high)
+        written += length_of(high)
     return written
+
+
+@inlined
+def _write_miss(
+    merges: Merges, space: Workspace, data: np.ndarray, row: int, ids: np.ndarray, written: int
+) -> int:
+    index = space.misses[row]
+    start, end = space.bounds[index], space.bounds[index + 1]
+    if end - start > LONGEST_IN_ROW:
+        return merge_long(merges, data, start, end, ids, written)
+    id_count = write_ids(space.cells, row * LANES, ids, written) - written
+    if end - start <= LONGEST_KEY and id_count * ids.itemsize <= _VALUE_BYTES:
+        _remember(space, index, ids, written, id_count)
+    return written + id_count
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Reads and writes Hugging Face's tokenizer.json, and GPT-2's vocab.json with merges.txt."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,12 +55,14 @@ def _check_pattern(files: Files, vocabulary: Vocabulary) -> Vocabulary:
 
 def _assemble(files: Files, ids: dict[str, int], merges: Sequence[Any], named: Sequence[str]) -> Vocabulary:
     names = sorted(ids, key=ids.__getitem__)
-    if len(ids) > MOST_TOKENS:
-        raise ForeignDesign(files, f"it has over {MOST_TOKENS:,} tokens")
+    for first, second in itertools.pairwise(names):
+        if ids[first] == ids[second]:
+            raise files.damaged(_name(files, VOCAB), f"{first!r} and {second!r} share the id {ids[first]}")
+    if names and not 0 <= ids[names[0]] <= ids[names[-1]] < MOST_TOKENS >= len(merges):
+        raise ForeignDesign(files, f"its ids and merges are not numbered from 0 to at most {MOST_TOKENS:,}")
     table = _merge_table(files, ids, merges)
-    if sorted(ids.values()) != list(range(len(ids))):
-        wrong = next(name for id, name in enumerate(names) if ids[name] != id)
-        raise ForeignDesign(files, f"its ids skip or repeat a number at {wrong!r}")
+    if names and ids[names[-1]] >= len(names):
+        raise ForeignDesign(files, "its ids skip a number")
     if missing := set(BYTE_SPELLINGS) - ids.keys():
         raise ForeignDesign(files, f"it has no token for the byte {BYTE_SPELLINGS.index(min(missing))}")
     is_made = np.zeros(len(ids), np.bool_)
@@ -82,16 +85,19 @@ def _merge_table(files: Files, ids: dict[str, int], merges: Sequence[Any]) -> np
             left, right = merge.split() if isinstance(merge, str) else merge
             numbers += ids[left], ids[right], ids[left + right]
         except ValueError:
-            name = MERGES if MERGES in files.contents else TOKENIZER
-            raise files.damaged(name, f"merge {number} is not two tokens: {merge!r:.80}") from None
+            problem = f"merge {number} is not two tokens: {merge!r:.80}"
+            raise files.damaged(_name(files, MERGES), problem) from None
         except KeyError as error:
             raise _mismatch(files, f"merge {number} needs the token {error}, which is not listed") from None
-    if not 0 <= min(numbers, default=0) <= max(numbers, default=0) <= MOST_TOKENS >= len(merges):
-        raise ForeignDesign(files, f"its ids or merges are not numbered from 0 to at most {MOST_TOKENS:,}")
     table = np.array(numbers, np.int64).reshape(-1, 3)
     if not np.diff(np.sort(table[:, 0] << ID_BITS | table[:, 1])).all():
         raise ForeignDesign(files, "it lists a merge twice")
     return table
+
+
+def _name(files: Files, part: str) -> str:
+    """The file that holds the tokens, or the merges."""
+    return part if part in files.contents else TOKENIZER
 
 
 def _mismatch(files: Files, problem: str) -> InputError:

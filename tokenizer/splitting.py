@@ -25,7 +25,7 @@ from webtext.tokenizer.kernels.vectors import LANES, bytes_between, unchecked, w
 PATTERN = r"""'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
 
 BATCH = 512  # `split` pauses once it has found this many pre-tokens
-BATCH_ROOM = BATCH + 2 * LANES  # the length of its `bounds`
+BATCH_ROOM = BATCH + 2 * LANES  # the length of its `bounds` and `row_ends`
 
 _STRIDE = 56  # bytes settled at each step; the rest of the window is there to look ahead
 _READ_AHEAD = 2048
@@ -37,12 +37,28 @@ _D, _E, _L, _M, _R, _S, _T, _V = b"delmrstv"
 
 
 @inlined
-def split(data: np.ndarray, start: int, end: int, bounds: np.ndarray) -> int:
-    """Finds the next batch of pre-tokens in `data[start:end]`, which is not empty, and returns their number.
+def split(
+    strings: Strings, row: int, start: int, bounds: np.ndarray, row_ends: np.ndarray
+) -> tuple[int, int]:
+    """Finds the next batch of pre-tokens, from byte `start`, which lies in string `row`.
 
-    Pre-token `i` is `data[bounds[i]:bounds[i + 1]]`. To go on, call again from the last bound.
+    Returns how many it found, and how many strings ended. Pre-token `i` is `data[bounds[i]:bounds[i + 1]]`,
+    and the `j`th string ended after `row_ends[j]` of them. To go on, call again from the last bound.
     """
-    output, found = unchecked(bounds), 0
+    offsets, output, found, ended = unchecked(strings.offsets), unchecked(bounds), 0, 0
+    while row + ended < len(strings.offsets) - 1 and max(found, ended) < BATCH:
+        end = offsets[row + ended + 1]
+        found = _split_text(strings.data, start, end, output, found)
+        if output[found] < end:
+            break
+        row_ends[ended], start = found, end
+        ended += 1
+    return found, ended
+
+
+@inlined
+def _split_text(data: np.ndarray, start: int, end: int, output: Any, found: int) -> int:
+    """Appends the starts in `data[start:end]`, or a batch of them, and one more bound that is not counted."""
     # Each mask's value at the step before. The text begins as if after white space.
     old_letters = old_numbers = old_spaces = old_blanks = old_joined = _NONE
     first = _ONE
@@ -134,18 +150,17 @@ def _list_bits(bits: np.uint64, base: int, output: Any, found: int) -> int:
 
 
 @lean_kernel
-def _mark_starts(strings: Strings, bounds: np.ndarray, is_start: np.ndarray) -> None:
-    for row in range(len(strings.offsets) - 1):
-        start, end = strings.offsets[row], strings.offsets[row + 1]
-        while start < end:
-            count = split(strings.data, start, end, bounds)
-            for index in range(count):
-                is_start[bounds[index]] = True
-            start = bounds[count]
+def _mark_starts(strings: Strings, bounds: np.ndarray, row_ends: np.ndarray, is_start: np.ndarray) -> None:
+    row = start = 0
+    while start < len(strings.data):
+        count, ended = split(strings, row, start, bounds, row_ends)
+        for index in range(count):
+            is_start[bounds[index]] = True
+        row, start = row + ended, bounds[count]
 
 
 def pre_token_starts(strings: Strings) -> np.ndarray:
     """For each byte, whether a pre-token starts there."""
     is_start = np.zeros(len(strings.data), np.bool_)
-    _mark_starts(strings, np.empty(BATCH_ROOM, np.int64), is_start)
+    _mark_starts(strings, np.empty(BATCH_ROOM, np.int64), np.empty(BATCH_ROOM, np.int64), is_start)
     return is_start

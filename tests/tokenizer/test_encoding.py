@@ -100,6 +100,12 @@ def test_every_form_of_batch(trained, form):
     assert ids.to_pylist() == list(map(trained.encode, texts))
 
 
+def test_rows_keep_their_own_ids_across_batches(trained):
+    texts = [""] * 1500 + ["a"] * 1500 + [text for size in range(500, 530) for text in (" a" * size, "")]
+    expected = [[*ids, trained.end_of_text] for ids in map(as_tiktoken(trained).encode_ordinary, texts)]
+    assert trained.encode_documents(texts).to_pylist() == expected
+
+
 def test_no_texts(trained):
     assert trained.encode_batch([]).to_pylist() == trained.encode_batch(pa.array([])).to_pylist() == []
     assert (trained.encode(""), trained.decode([])) == ([], "")

@@ -111,7 +111,7 @@ def test_a_vocabulary_that_hugging_face_trained(tmp_path):
         ("vocab.json", lambda data: data[:5000], "vocab.json of .* is damaged"),
         ("vocab.json", lambda data: b"[1]", "vocab.json of .* is damaged: Expected `object`"),
         ("vocab.json", lambda data: data.decode().encode("utf-16"), "is not UTF-8"),
-        ("vocab.json", lambda data: data.replace(b":300,", b":301,"), "skip or repeat a number"),
+        ("vocab.json", lambda data: data.replace(b":300,", b":301,"), "share the id 301"),
         ("vocab.json", lambda data: data.replace(b":300,", b":1" + b"0" * 19 + b","), "numbered|damaged"),
         ("merges.txt", lambda data: b"".join(data.splitlines(True)[:900]), "do not match: no merge makes"),
         ("merges.txt", lambda data: b"", "do not match: no merge makes"),

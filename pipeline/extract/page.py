@@ -1,6 +1,7 @@
 """The bytes of one page to its main text."""
 
 import warnings
+from codecs import BOM_UTF8
 from typing import Literal, get_args
 
 from w3lib.encoding import html_to_unicode
@@ -34,14 +35,9 @@ def extract(
         raise UsageError(f"the engine must be 'auto' or 'trafilatura', not {engine!r}")
     if len(html) > MAX_BYTES:
         raise PageRefused(f"the page is larger than {MAX_BYTES >> 20} MiB")
-    text = (
-        html.removeprefix("\ufeff")
-        if isinstance(html, str)
-        else html_to_unicode(content_type, html, url=url)[1]
-    )
-    page = text.encode(errors="replace")
+    page = _as_utf8(html, url, content_type)
     if (content_type or "").partition(";")[0].strip().lower() == "text/plain":
-        return page.decode() if text.strip() else ""
+        return page.decode() if page.strip() else ""
     check_markup(page)
     return extract_with(load_model(), page) if engine == "auto" else _ask_trafilatura(page)
 
@@ -61,6 +57,14 @@ def warm_up(engine: Engine = "auto") -> None:
         "<i></i>" * 1500 + "<p>This sentence is here to be found, as the main text of a page.</p>",
         engine=engine,
     )
+
+
+def _as_utf8(html: bytes | str, url: str | None, content_type: str | None) -> bytes:
+    if isinstance(html, str):
+        return html.encode(errors="replace").removeprefix(BOM_UTF8)
+    charset, text = html_to_unicode(content_type, html, url=url)
+    is_intact = charset == "utf-8" and "\ufffd" not in text  # then encoding it again is wasted time
+    return html.removeprefix(BOM_UTF8) if is_intact else text.encode()
 
 
 def _is_worth_handing_over(layout: Layout, page: bytes) -> bool:

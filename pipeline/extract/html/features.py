@@ -9,8 +9,9 @@ import numpy as np
 
 from webtext.pipeline.extract.html.ancestry import DEPTH, NOWHERE, PATH_RECENT, ROLE_SHARES
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.lexicon import Lexicon, group_numbers, make_lexicon
-from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans, weigh_echoes, weigh_words
+from webtext.pipeline.extract.html.lexicon import Lexicon, group_numbers
+from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
+from webtext.pipeline.extract.html.wording import weigh_words
 from webtext.pipeline.extract.html.surroundings import ANCESTOR_SPANS, Surroundings, distances_from, survey
 from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, PAGE_ROLES, PARAGRAPH
 from webtext.pipeline.extract.html.words import (
@@ -45,14 +46,14 @@ class _Reading(NamedTuple):
     word_count: np.ndarray  # plus one, to divide by
     linked: np.ndarray  # the share of it in links
     prose: np.ndarray  # the length that is not in links, if the block is a sentence or more
+    copies: np.ndarray  # how many blocks have the same text
+    is_first_copy: np.ndarray
     tone: np.ndarray  # the mean weight of its words
     lowest_weight: np.ndarray
     first_weight: np.ndarray
     echo: np.ndarray
     in_title: np.ndarray  # how many of its words are in the page's title
     in_description: np.ndarray
-    copies: np.ndarray  # how many blocks have the same text
-    is_first_copy: np.ndarray
 
 
 def describe(layout: Layout, vocabulary: Vocabulary) -> np.ndarray:
@@ -75,17 +76,8 @@ def _read(layout: Layout, word_weights: Lexicon, places: np.ndarray) -> _Reading
     firsts = np.full(4 * len(texts), len(texts))
     np.minimum.at(firsts, texts, places)
     prose = length * (1 - linked) * (length > np.where(words.counts[LAST_KIND] == STOPS, 50, 150)) / copies
-    total, lowest, first = weigh_words(words, word_weights)
-    echo = weigh_echoes(words, word_weights, prose > 50)
-    summary, title_end = layout.summary.keys, layout.summary.offsets[1]
-    in_title, in_description = (
-        weigh_words(words, make_lexicon(keys, np.ones(len(keys), np.float32)))[0]
-        for keys in (summary[:title_end], summary[title_end:])
-    )
-    return _Reading(
-        *(length, word_count, linked, prose, total / word_count, lowest, first, echo),
-        *(in_title, in_description, copies, firsts[texts] == places),
-    )
+    wording = weigh_words(words, layout.summary, word_weights, prose > 50)
+    return _Reading(length, word_count, linked, prose, copies, firsts[texts] == places, *wording)
 
 
 def _own(layout: Layout, text: _Reading, around: Surroundings) -> list[np.ndarray]:

@@ -11,8 +11,8 @@ from webtext.pipeline.extract.html.traits import RAW
 from webtext.pipeline.extract.html.tree import Tree, read_tree
 from webtext.pipeline.extract.html.words import Words, read_words
 
-# These hold no text for a reader, and lexbor would write most of them out unescaped.
-_STRIPPED = ["script", "style", "svg", "template", "iframe", "noembed", "noframes"]
+# These hold no text for a reader, and are half of a page's bytes.
+_STRIPPED = ["script", "style", "svg"]
 _META_TAGS = "[name=description i], [property='og:description'], [property='og:type'], [property$=_time]"
 
 

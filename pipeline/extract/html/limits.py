@@ -16,6 +16,7 @@ from webtext.pipeline.extract.html.tags import (
     TAG,
     byte_at,
     find_byte,
+    find_end_tag,
     is_letter,
     read_name,
 )
@@ -73,34 +74,43 @@ def check_markup(page: bytes) -> None:
 @lean_kernel
 def _estimate(html: np.ndarray, lexicon: Lexicon, stack: _Open, is_dangling: np.ndarray) -> tuple[int, int]:
     """The depth at the end, or the first that is too deep, and the number of copies."""
-    depth = dangling = copies = 0
-    start = find_byte(html, np.int64(0), LESS)
-    while start < len(html) and depth <= MAX_DEPTH:
+    depth = dangling = copies = position = np.int64(0)
+    while depth <= MAX_DEPTH:
+        start = find_byte(html, position, LESS)
+        if start == len(html):
+            break
         is_end = byte_at(html, start + 1) == SLASH
         position = start + 1 + is_end
-        in_script = depth > 0 and stack.traits[depth - 1] & SCRIPT != 0
-        if is_letter(byte_at(html, position)) and (is_end or not in_script):
-            name, position = read_name(html, position, TAG)
-            traits = look_up(lexicon, name)
-            if (is_end or traits & SELF_ENDING) and (traits & SCRIPT or not in_script):
-                closed = _closed_by(name, is_end, stack, depth)
-                for inner in range(closed + 1, depth):
-                    if stack.traits[inner] & FORMATTING and not (
-                        traits & CELL or is_dangling[stack.kinds[inner]]
-                    ):
-                        is_dangling[stack.kinds[inner]] = True
-                        dangling += 1
-                depth = closed
-            if not is_end:
-                position = find_byte(html, position, GREATER)
-                copies += dangling if traits & BLOCK else 0
-                if not traits & VOID and (html[position - 1] != SLASH or traits & (BLOCK | FORMATTING)):
-                    stack.names[depth], stack.traits[depth] = name, traits
-                    if traits & FORMATTING:
-                        stack.kinds[depth] = hash_bytes(html, start, position) % np.uint64(_KINDS)
-                    depth += 1
-        start = find_byte(html, position, LESS)
+        if not is_letter(byte_at(html, position)):
+            continue
+        name, position = read_name(html, position, TAG)
+        position, traits = find_byte(html, position, GREATER), look_up(lexicon, name)
+        if is_end or traits & SELF_ENDING:
+            closed = _closed_by(name, is_end, stack, depth)
+            if not traits & CELL:  # formatting ends with its cell
+                dangling += _leave_dangling(stack, closed + 1, depth, is_dangling)
+            depth = closed
+        if is_end or traits & VOID or (html[position - 1] == SLASH and not traits & (BLOCK | FORMATTING)):
+            continue
+        if traits & SCRIPT:
+            position = find_end_tag(html, position, name)
+        elif traits & FORMATTING:
+            stack.kinds[depth] = hash_bytes(html, start, position) % np.uint64(_KINDS)
+        stack.names[depth], stack.traits[depth] = name, traits
+        depth += 1
+        copies += dangling if traits & BLOCK else 0
     return depth, copies
+
+
+@inlined
+def _leave_dangling(stack: _Open, start: int, end: int, is_dangling: np.ndarray) -> int:
+    """Notes the formatting tags among open elements that end without a tag. Returns how many kinds are new."""
+    new = 0
+    for place in range(start, end):
+        if stack.traits[place] & FORMATTING:
+            new += not is_dangling[stack.kinds[place]]
+            is_dangling[stack.kinds[place]] = True
+    return new
 
 
 @inlined

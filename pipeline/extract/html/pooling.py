@@ -1,26 +1,8 @@
-"""Kernels that sum up what lies in or around each block."""
+"""Sums up what lies around each block."""
 
 import numpy as np
 
-from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
-from webtext.pipeline.extract.html.words import Words
 from webtext.tokenizer.kernels.compiling import lean_kernel
-
-_TOPIC_SLOTS, _SLOT_SHIFT = 1 << 13, np.uint64(40)
-
-
-def weigh_words(words: Words, lexicon: Lexicon) -> np.ndarray:
-    """Three rows: the total, the lowest and the first of the weights of each block's words."""
-    weights = np.zeros((3, len(words.hashes)), np.float32)
-    _weigh_words(words, lexicon, weights)
-    return weights
-
-
-def weigh_echoes(words: Words, common_words: Lexicon, is_prose: np.ndarray) -> np.ndarray:
-    """How far each block is on the page's topic: how often prose elsewhere uses its rarer words, up to twice."""
-    echoes, uses = np.zeros(len(is_prose), np.float32), np.zeros(_TOPIC_SLOTS, np.int32)
-    _weigh_echoes(words, common_words, is_prose, np.empty(len(words.keys), np.uint16), uses, echoes)
-    return echoes
 
 
 def pool_spans(measures: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -38,39 +20,6 @@ def pool_groups(measures: np.ndarray, groups: np.ndarray) -> np.ndarray:
     pooled = np.empty_like(measures)
     _pool_groups(measures, groups, np.zeros((groups.max() + 1, len(measures))), pooled)
     return pooled
-
-
-@lean_kernel
-def _weigh_words(words: Words, lexicon: Lexicon, weights: np.ndarray) -> None:
-    for block in range(len(words.hashes)):
-        total = lowest = weight = np.float32(0)
-        for word in range(words.offsets[block + 1] - 1, words.offsets[block] - 1, -1):
-            weight = look_up(lexicon, words.keys[np.uint64(word)])
-            total, lowest = total + weight, min(lowest, weight)
-        weights[0, block], weights[1, block], weights[2, block] = total, lowest, weight
-
-
-@lean_kernel
-def _weigh_echoes(
-    words: Words,
-    common_words: Lexicon,
-    is_prose: np.ndarray,
-    slots: np.ndarray,
-    uses: np.ndarray,
-    echoes: np.ndarray,
-) -> None:
-    """Words that share a slot count as one, which blurs the result a little. Slot 0 is for common words."""
-    for block in range(len(echoes)):
-        for word in range(words.offsets[block], words.offsets[block + 1]):
-            key = words.keys[word]
-            slots[word] = (key >> _SLOT_SHIFT) % np.uint64(_TOPIC_SLOTS) * (look_up(common_words, key) == 0)
-            uses[slots[word]] += is_prose[block]
-    for block in range(len(echoes)):
-        total = rare = 0
-        for word in range(words.offsets[block], words.offsets[block + 1]):
-            total += (slots[word] != 0) * min(uses[slots[word]] - is_prose[block], 2)
-            rare += slots[word] != 0
-        echoes[block] = total / (rare + 1)
 
 
 @lean_kernel

@@ -64,6 +64,27 @@ def read_name(html: np.ndarray, position: int, key: np.uint64) -> tuple[np.uint6
 
 
 @inlined
+def find_end_tag(html: np.ndarray, position: int, tag: np.uint64) -> int:
+    """Where the next end tag with that name starts, or else the end."""
+    position = find_byte(html, position, LESS)
+    while position < len(html):
+        if byte_at(html, position + 1) == SLASH and read_name(html, position + 2, TAG)[0] == tag:
+            break
+        position = find_byte(html, position + 1, LESS)
+    return position
+
+
+@inlined
+def skip_comment(html: np.ndarray, start: int) -> int:
+    """The position after the comment or declaration that starts there."""
+    end = find_byte(html, start, GREATER)
+    if byte_at(html, start + 2) == byte_at(html, start + 3) == HYPHEN:
+        while end < len(html) and not (end >= start + 6 and html[end - 1] == html[end - 2] == HYPHEN):
+            end = find_byte(html, end + 1, GREATER)
+    return end + 1
+
+
+@inlined
 def read_attributes(
     html: np.ndarray, position: int, lexicon: Lexicon, element: np.void, names: np.ndarray
 ) -> int:

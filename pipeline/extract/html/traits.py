@@ -75,7 +75,7 @@ _NAMES = {
         <table <tbody <td <tfoot <th <thead <tr <ul <xmp""",
     VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
         <source <track <wbr""",
-    UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select
+    UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
         <textarea <title <video""",
     RAW: "<xmp <plaintext",  # lexbor writes their text unescaped
     BREAK: "<br",
@@ -87,7 +87,7 @@ _NAMES = {
     CODE_LINE: "line",
     SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
     FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
-    SCRIPT: "<script <style <textarea",
+    SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
     NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
     STYLING: "@style",
     HIDING: "@aria-hidden",

@@ -12,12 +12,13 @@ from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
 from webtext.pipeline.extract.html.tags import (
     BLANK,
     GREATER,
-    HYPHEN,
     LESS,
     SLASH,
     TAG,
     byte_at,
     find_byte,
+    find_end_tag,
+    skip_comment,
     read_attributes,
     read_name,
 )
@@ -32,6 +33,7 @@ from webtext.pipeline.extract.html.traits import (
     KEEPS_LINES,
     PRE,
     ROLES,
+    SCRIPT,
     UNREAD,
     VOID,
     trait_lexicon,
@@ -109,7 +111,7 @@ def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
                 runs[run_count]["shared"] = current
             position = end
         elif byte_at(html, position + 1) in (_BANG, _QUERY):
-            position = _skip_comment(html, position)
+            position = skip_comment(html, position)
         elif byte_at(html, position + 1) == SLASH:
             tag, position = read_name(html, position + 2, TAG)
             position = find_byte(html, position, GREATER) + 1
@@ -123,7 +125,9 @@ def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
         else:
             position = _open(tree, position, lexicon, element_count, current)
             _widen_gap(run, elements[element_count], elements[current])
-            if not elements[element_count]["traits"] & VOID:
+            if elements[element_count]["traits"] & SCRIPT:
+                position = find_end_tag(html, position, elements[element_count]["tag"])
+            elif not elements[element_count]["traits"] & VOID:
                 current = element_count
                 element_count += 1
     return element_count, run_count
@@ -179,12 +183,3 @@ def _is_text(html: np.ndarray, start: int, end: int, element: np.void, run: np.v
             return True
     run["gap"] = max(run["gap"], WORD_GAP)
     return False
-
-
-@inlined
-def _skip_comment(html: np.ndarray, start: int) -> int:
-    end = find_byte(html, start, GREATER)
-    if byte_at(html, start + 2) == HYPHEN:
-        while end < len(html) and not (end >= start + 6 and html[end - 1] == html[end - 2] == HYPHEN):
-            end = find_byte(html, end + 1, GREATER)
-    return end + 1

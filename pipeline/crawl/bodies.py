@@ -18,6 +18,8 @@ UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_CODINGS = 3
+_PEEK_BYTES = 4096  # compressed. Robots meta tags come early in a page
+_USUAL_RATIO = 32
 
 
 class BodyError(ValueError):
@@ -53,56 +55,74 @@ def looks_binary(body: bytes) -> bool:
 
 def decode(body: bytes, content_encoding: str | None, limit: int = MAX_BODY_BYTES) -> bytes:
     """The body with its Content-Encoding undone. Never holds much more than `limit` bytes of it."""
-    codings = [name for name in map(str.strip, (content_encoding or "").lower().split(",")) if name]
-    if len(codings) > _MAX_CODINGS:
-        raise BodyError("too many layers of compression")
-    for coding in reversed(codings):
-        # Servers also write "identity", "none" or a character set here, and browsers ignore those.
-        if coding in _DECODERS and 0 < len(body) <= limit:
-            try:
-                body = _DECODERS[coding](body, limit + 1)
-            except (isal_zlib.error, brotli.error, zstd.ZstdError, EOFError):
-                raise BodyError(f"damaged {coding} data") from None
+    for coding in reversed(_codings(content_encoding)):
+        if 0 < len(body) <= limit:
+            body, is_whole = _undo(coding, body, limit + 1)
+            if not is_whole and len(body) <= limit:
+                raise BodyError(f"{coding} data ends early")
     if len(body) > limit:
         raise BodyTooLarge(f"over {limit:,} bytes")
     return body
 
 
-def _decode_streams(body: bytes, most: int, new_decoder: Callable, magic: bytes) -> bytes:
+def peek(body: bytes, content_encoding: str | None) -> bytes:
+    """The start of the decoded body, some 10 kB. All of it where the start looks like a bomb's."""
+    codings = _codings(content_encoding)
+    if len(codings) == 1 and _PEEK_BYTES < len(body) <= MAX_BODY_BYTES:
+        start, _ = _undo(codings[0], body[:_PEEK_BYTES], _PEEK_BYTES * _USUAL_RATIO)
+        if _PEEK_BYTES <= len(start) < _PEEK_BYTES * _USUAL_RATIO:
+            return start
+    return decode(body, content_encoding)
+
+
+def _codings(content_encoding: str | None) -> list[str]:
+    """Servers also write "identity", "none" or a character set here, and browsers ignore those."""
+    codings = [
+        name for name in map(str.strip, (content_encoding or "").lower().split(",")) if name in _DECODERS
+    ]
+    if len(codings) > _MAX_CODINGS:
+        raise BodyError("too many layers of compression")
+    return codings
+
+
+def _undo(coding: str, body: bytes, most: int) -> tuple[bytes, bool]:
+    """Up to about `most` decoded bytes, and whether they are all."""
+    try:
+        return _DECODERS[coding](body, most)
+    except (isal_zlib.error, brotli.error, zstd.ZstdError):
+        raise BodyError(f"damaged {coding} data") from None
+
+
+def _decode_streams(body: bytes, most: int, new_decoder: Callable, magic: bytes) -> tuple[bytes, bool]:
     """One compressed stream, and any that follow it. Other bytes after the end are ignored."""
     pieces = []
     for _ in range(1024):  # each stream costs a copy of the rest
         decoder = new_decoder()
         pieces.append(decoder.decompress(body, most))
         most -= len(pieces[-1])
-        if most > 0 and not decoder.eof:
-            raise EOFError
         body = decoder.unused_data
-        if most <= 0 or not body.startswith(magic):
-            return b"".join(pieces)
+        if most <= 0 or not (decoder.eof and body.startswith(magic)):
+            return b"".join(pieces), decoder.eof and not body.startswith(magic)
     raise BodyError("too many compressed streams")
 
 
-def _decode_gzip(body: bytes, most: int) -> bytes:
+def _decode_gzip(body: bytes, most: int) -> tuple[bytes, bool]:
     return _decode_streams(body, most, lambda: isal_zlib.decompressobj(31), _GZIP_MAGIC)
 
 
-def _decode_deflate(body: bytes, most: int) -> bytes:
+def _decode_deflate(body: bytes, most: int) -> tuple[bytes, bool]:
     """The standard asks for a zlib header, which many servers leave out."""
     has_header = body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
     return _decode_streams(body, most, lambda: isal_zlib.decompressobj(15 if has_header else -15), body[:2])
 
 
-def _decode_zstd(body: bytes, most: int) -> bytes:
+def _decode_zstd(body: bytes, most: int) -> tuple[bytes, bool]:
     return _decode_streams(body, most, zstd.ZstdDecompressor, b"\x28\xb5\x2f\xfd")
 
 
-def _decode_brotli(body: bytes, most: int) -> bytes:
+def _decode_brotli(body: bytes, most: int) -> tuple[bytes, bool]:
     decoder = brotli.Decompressor()
-    decoded = decoder.process(body, output_buffer_limit=most)
-    if len(decoded) < most and not decoder.is_finished():
-        raise EOFError
-    return decoded
+    return decoder.process(body, output_buffer_limit=most), decoder.is_finished()
 
 
 _DECODERS = {

@@ -17,14 +17,14 @@ from webtext.pipeline.crawl.frontier import Frontier
 from webtext.pipeline.crawl.hosts import Hosts
 from webtext.pipeline.crawl.itinerary import Itinerary, origin_of
 from webtext.pipeline.crawl.network import WITNESSES, NetworkWatch, NoWitness
-from webtext.pipeline.crawl.pacing import OutOfTime, Pacer
+from webtext.pipeline.crawl.pacing import Pacer
 from webtext.pipeline.crawl.pages import crawl_folders
+from webtext.pipeline.crawl.permission import Permission
+from webtext.pipeline.crawl.requester import Requester
 from webtext.pipeline.crawl.rounds import HOSTS, Round, send
 from webtext.pipeline.crawl.scheduler import Scheduler
 from webtext.pipeline.crawl.visits import PAGE, PENDING, Fault, Visit
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.links import urls
-from webtext.schemas.reasons.crawl import CrawlReason
 
 _TICK_SECONDS = 0.25
 _SEND_VISITS = 10_000
@@ -58,8 +58,8 @@ class Crawler:
         for rows in chain.from_iterable(part.batches() for part in task.piece.hosts):
             self._hosts.restore(rows)
         files = _raise_file_limit() - _SPARE_FILES
-        connections = max(1, min(settings.connections, files // 3))  # one may try IPv4 and IPv6 at once
-        self._idle_connections = (files - 2 * connections) // 2
+        connections = max(1, min(settings.connections, files // 2))
+        self._client = Client(settings, idle_connections=max(0, files - connections))
         self._pacer = Pacer(
             delay=settings.delay,
             rate=settings.max_rate / task.count,
@@ -67,7 +67,12 @@ class Crawler:
             deadline=task.piece.deadline - time.time() + time.monotonic(),
         )
         self._scheduler = Scheduler(queue, self._pacer, self._make, by_karma=settings.max_hours is not None)
-        self._watch = NetworkWatch(witnesses, self._is_reachable, self._record)
+        requester = Requester(settings, self._client, self._hosts, self._pacer)
+        self._watch = NetworkWatch(witnesses, requester.is_reachable, self._record)
+        permission = Permission(
+            requester, self._hosts, self._watch, self._itinerary.rules, self._needs_errand
+        )
+        self._fetcher = Fetcher(requester, permission, self._hosts)
         self._outbox: list[Visit] = []
         self._ended = self._reported = self._handed_on = 0
 
@@ -75,45 +80,35 @@ class Crawler:
         for visit in self._frontier.made():
             self._go_on(visit)
         try:
-            async with Client(self._settings, self._idle_connections) as client, asyncio.TaskGroup() as group:
-                rules = self._itinerary.rules
-                self._fetcher = Fetcher(self._settings, rules, client, self._hosts, self._pacer, self._watch)
-                chores = [
-                    group.create_task(self._commit_and_report()),
-                    group.create_task(self._watch_network()),
-                ]
-                await self._scheduler.run()
+            async with self._client, asyncio.TaskGroup() as group:
+                chores = [group.create_task(self._keep_house()), group.create_task(self._watch_network())]
+                for _ in range(1 + self._settings.wayback):  # hosts found dead at the end lead to the archive
+                    await self._scheduler.run()
+                    await self._watch.finish()
+                await self._writer.commit_if_due()  # waits for one in progress, whose failure must be seen
                 for chore in chores:
                     chore.cancel()
-                await self._watch.finish()
         except* NoWitness:
             if not self._task.piece.may_defer:
                 raise
             self._hand_on(visit.then(PENDING) for _, visit in self._watch.held)
             self._hand_on(self._frontier.remaining())
-        except* OutOfTime:  # for a witness: the held links wait for the next run
-            pass
         else:
             if self._task.piece.passes_leftovers:
                 self._hand_on(self._frontier.remaining())
-            else:
-                self._hand_on(visit for visit in self._frontier.remaining() if visit.archived)
         self._report()
         send(self._task, self._outbox)
         self._task.write(HOSTS, self._hosts.to_table())
 
     async def _make(self, visit: Visit) -> None:
         try:
-            self._record(*await self._fetcher.visit(visit))
+            made, record = await self._fetcher.visit(visit)
         except Fault as fault:
-            failed = visit.then(fault.reason, fault.detail)
+            made, record = visit.then(fault.reason, fault.detail), None
             if fault.silent and self._settings.check_network:
-                await self._watch.hold(failed)
-            else:
-                self._record(failed)
-        except asyncio.CancelledError:
-            self._frontier.add(visit)
-            raise
+                await self._watch.hold(made)
+                return
+        self._record(made, record)
         if self._writer.is_full:
             await self._writer.commit_if_due()
 
@@ -125,7 +120,7 @@ class Crawler:
         following = self._itinerary.after(visit)
         if not following:
             self._ended += 1
-        elif frontier.owner(following.host, self._task.count) == self._task.index:
+        elif self._owns(following.host):
             self._scheduler.add(following)
         else:
             self._hand_on([following])
@@ -141,22 +136,17 @@ class Crawler:
                 send(self._task, self._outbox)
                 self._outbox = []
 
-    async def _is_reachable(self, origin: str) -> bool:
-        host = self._hosts[urls.host_and_path(f"{origin}/")[0]]
-        try:  # with a new client, since cached addresses and open connections would hide an outage
-            async with self._pacer.turn(host), Client(self._settings) as client:
-                try:
-                    await client.get(f"{origin}/robots.txt", robots=True)
-                finally:
-                    host.rest_until(time.monotonic() + max(self._settings.delay, host.crawl_delay))
-        except Fault as fault:
-            return not fault.silent and fault.reason != CrawlReason.HOST_BUSY
-        return True
+    def _owns(self, host: str) -> bool:
+        return frontier.owner(host, self._task.count) == self._task.index
 
-    async def _commit_and_report(self) -> None:
+    def _needs_errand(self, host: str) -> bool:
+        return self._task.piece.allows_errands and not self._owns(host)
+
+    async def _keep_house(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             self._report()
+            self._client.connector.close_idle()
             await self._writer.commit_if_due()
 
     async def _watch_network(self) -> None:

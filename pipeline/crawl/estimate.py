@@ -33,7 +33,7 @@ def describe(forecast: pa.Table, settings: CrawlSettings) -> str:
     pace = {"host": settings.delay, "domain": settings.delay / HOSTS_PER_DOMAIN}
     slowest: dict[str, tuple[float, int]] = {}
     for (kind, name), links in sorted(
-        counts.items(), key=lambda item: (-item[1] * pace[item[0][0]], item[0])
+        counts.items(), key=lambda item: (-item[1] * pace[item[0][0]], -item[1], item[0])
     ):
         is_named = kind == "domain" and name in map(urls.registrable_domain, slowest)
         if len(slowest) < _SHOWN and not is_named:

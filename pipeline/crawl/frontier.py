@@ -73,6 +73,7 @@ class Frontier:
         The largest come first, since they decide when the crawl ends. With `by_karma` the best links
         do, and a host comes once for each karma that its links have.
         """
+        self._execute("DROP TABLE IF EXISTS openings")
         least = "karma" if by_karma else ANY_KARMA
         self._execute(
             f"CREATE TABLE openings AS SELECT host, {least} AS least FROM queue "

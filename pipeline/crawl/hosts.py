@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from webtext.pipeline.crawl import robots
+from webtext.pipeline.crawl.itinerary import host_of, origin_of
 from webtext.pipeline.crawl.robots import Robots
 from webtext.pipeline.crawl.visits import Fault
 from webtext.pipeline.links import urls
@@ -26,6 +27,11 @@ class Site:
     read: float = 0.0  # when robots.txt was, in seconds since 1970
     failures: int = 0  # links in a row
     closed: Fault | None = None  # why nothing more is asked of it
+    errand: str | None = None  # where its robots.txt redirects, if another task must ask there
+    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def adopt(self, robots: Robots) -> None:
+        self.robots, self.read = robots, time.time()
 
 
 @dataclass(slots=True)
@@ -40,9 +46,6 @@ class Host:
     @property
     def crawl_delay(self) -> float:
         return max((site.robots.delay for site in self.sites.values() if site.robots), default=0.0)
-
-    def site(self, origin: str) -> Site:
-        return self.sites.get(origin) or self.sites.setdefault(origin, Site())
 
     def rest_until(self, moment: float) -> None:
         self.ready = max(self.ready, moment)
@@ -59,6 +62,10 @@ class Hosts:
             self._forget_some()
             self._hosts[name] = Host(name, urls.registrable_domain(name))
         return self._hosts[name]
+
+    def site(self, url: str) -> Site:
+        sites, origin = self[host_of(url)].sites, origin_of(url)
+        return sites.get(origin) or sites.setdefault(origin, Site())
 
     def to_table(self) -> pa.Table:
         clock_offset = time.time() - time.monotonic()

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import quote, urljoin, urlsplit
 
 from msgspec.structs import replace
-from yarl import URL
 
 from webtext.pipeline.crawl.visits import PAGE, PENDING, Fault, Visit
 from webtext.pipeline.links import urls
@@ -22,6 +22,7 @@ _DEAD = {CrawlReason.DEAD_HOST, CrawlReason.NOT_FOUND, CrawlReason.HOME_REDIRECT
 _DUE_TO_SETTINGS = {CrawlReason.PRIVATE_ADDRESS, CrawlReason.ROBOTS_BLOCKED}  # which may have changed
 _NOT_FAILURES = {PAGE, CrawlReason.ROBOTS, CrawlReason.OPT_OUT, CrawlReason.NOT_TEXT, CrawlReason.TOO_LARGE}
 _HOME_PAGE = re.compile(r"https?://[^/]+/(?:(?:index|default)\.[a-z]{3,5}|home/?)?", re.IGNORECASE)
+_LEFT_AS_IS = "%/?:@!$&'()*+,;=[]"
 _ARCHIVE_PREFIX = re.compile(r".*?/\d{1,14}(?:[a-z]{2}_)?/(?=https?:)")
 
 
@@ -114,13 +115,19 @@ def resolve(url: str, location: str | None) -> str | None:
 
     It keeps its tracking parameters: a site that adds them would otherwise seem to loop.
     """
+    if not location:
+        return None
     try:
-        target = URL(url, encoded=True).join(URL(location)) if location else None
-        if target and target.scheme in ("http", "https") and (clean := urls.canonical(str(target))):
-            return origin_of(clean) + target.raw_path_qs
+        parts = urlsplit(urljoin(url, location))
     except ValueError:
-        pass
-    return None
+        return None
+    if parts.scheme not in ("http", "https") or not (
+        site := urls.canonical(f"{parts.scheme}://{parts.netloc}")
+    ):
+        return None
+    path = (parts.path or "/") + ("?" + parts.query if parts.query else "")
+    hop = origin_of(site) + quote(path, safe=_LEFT_AS_IS, encoding="latin-1")
+    return hop if len(hop) <= urls.MAX_URL_LENGTH else None
 
 
 def origin_of(url: str) -> str:
@@ -128,8 +135,12 @@ def origin_of(url: str) -> str:
     return url[: url.index("/", len("https://"))]
 
 
+def host_of(url: str) -> str:
+    return urls.host_and_path(url)[0]
+
+
 def domain_of(url: str) -> str:
-    return urls.registrable_domain(urls.host_and_path(url)[0])
+    return urls.registrable_domain(host_of(url))
 
 
 def _original(visit: Visit, hop: str) -> str:

@@ -10,14 +10,15 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 
 from webtext.pipeline.crawl.itinerary import origin_of
+from webtext.pipeline.crawl.pacing import OutOfTime
 from webtext.pipeline.crawl.visits import Visit
 from webtext.schemas.errors import WebtextError
 
 WITNESSES = 5
 HOLD_SECONDS = 15.0
 
-_SUSPICIOUS_VISITS = 50  # fewer at the end of a crawl are taken to be dead links
-_SUSPICIOUS_SITES = 20
+_MANY_VISITS = 50  # fewer at the end of a crawl are taken to be dead links
+_MANY_SITES = 20
 _MOST_HELD = 10_000
 
 
@@ -66,31 +67,37 @@ class NetworkWatch:
                 await self._check()
 
     async def finish(self) -> None:
-        if len(self.held) >= _SUSPICIOUS_VISITS or len(self._silent_sites()) >= _SUSPICIOUS_SITES:
-            await self._check()
-        self._release_before(time.monotonic())
+        """What is still held afterwards could not be checked in time, and waits for the next run."""
+        is_suspicious = len(self.held) >= _MANY_VISITS or len(self._silent_sites()) >= _MANY_SITES
+        if not is_suspicious or await self._check():
+            self._release_before(time.monotonic())
 
-    async def _check(self) -> None:
-        """Releases what is held, or raises, or where the evidence is too thin does neither."""
-        started = time.monotonic()
+    async def _check(self) -> bool:
+        """Releases what is held, or raises, or does neither if the evidence is thin. False if time is up."""
+        self._checked = started = time.monotonic()
         witnesses = list(self._witnesses)
-        for origin in reversed(witnesses):
-            if not self.held or self.held[0][0] > started or await self._is_reachable(origin):
-                self._release_before(started)
-                return
-        self._checked = time.monotonic()
-        if not self.held or self.held[0][0] > started:
-            return
-        if (
-            len(witnesses) > 1
-            or len(self._silent_sites()) >= _SUSPICIOUS_SITES
-            or len(self.held) >= _MOST_HELD
-        ):
+        try:
+            for origin in reversed(witnesses):
+                if self._holds_any_from_before(started) and await self._is_reachable(origin):
+                    self._release_before(started)
+        except OutOfTime:
+            return False
+        if self._holds_any_from_before(started) and self._looks_like_an_outage(len(witnesses)):
             raise NetworkDown if witnesses else NoWitness
+        return True
+
+    def _looks_like_an_outage(self, silent_witnesses: int) -> bool:
+        sites, visits = len(self._silent_sites()), len(self.held)
+        if silent_witnesses > 1 or sites >= _MANY_SITES or visits >= _MOST_HELD:
+            return True
+        return visits >= _MANY_VISITS and (silent_witnesses > 0 or sites > 2)
+
+    def _holds_any_from_before(self, moment: float) -> bool:
+        return bool(self.held) and self.held[0][0] <= moment
 
     def _silent_sites(self) -> set[str]:
         return {origin_of(visit.target) for _, visit in self.held}
 
     def _release_before(self, moment: float) -> None:
-        while self.held and self.held[0][0] <= moment:
+        while self._holds_any_from_before(moment):
             self._release(self.held.popleft()[1])

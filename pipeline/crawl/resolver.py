@@ -5,7 +5,6 @@ import time
 from collections import OrderedDict
 
 import aiodns
-from aiohttp.abc import AbstractResolver, ResolveResult
 
 from webtext.pipeline.crawl.addresses import AddressGuard, literal_address
 from webtext.pipeline.crawl.visits import Fault
@@ -15,13 +14,14 @@ CACHE_SECONDS = 600
 CACHE_NAMES = 20_000
 
 
-class Resolver(AbstractResolver):
+class Resolver:
     def __init__(self, guard: AddressGuard) -> None:
         self._guard = guard
         self._dns: aiodns.DNSResolver | None = None
         self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
 
     async def addresses(self, host: str) -> list[str]:
+        """A few, in the order in which to try them."""
         if literal := literal_address(host):
             return self._guard.select([literal])
         expiry, found = self._cache.get(host, (0.0, []))
@@ -31,7 +31,12 @@ class Resolver(AbstractResolver):
             self._cache[host] = time.monotonic() + CACHE_SECONDS, found
             if len(self._cache) > CACHE_NAMES:
                 self._cache.popitem(last=False)
-        return self._guard.select(found)
+        permitted = self._guard.select(found)
+        # IPv4 first, since a network that lacks it fails at once, while broken IPv6 tends to hang.
+        return [
+            *[text for text in permitted if ":" not in text][:2],
+            *[text for text in permitted if ":" in text][:1],
+        ]
 
     async def look_up(self, host: str) -> list[str]:
         self._dns = self._dns or aiodns.DNSResolver()
@@ -42,19 +47,6 @@ class Resolver(AbstractResolver):
                 raise Fault(CrawlReason.DEAD_HOST, "no such host", silent=True) from None
             raise Fault(CrawlReason.DEAD_HOST, "DNS failed", attempts=3, silent=True) from None
         return [node.addr[0].decode() for node in answer.nodes]
-
-    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_UNSPEC) -> list[ResolveResult]:
-        return [
-            ResolveResult(
-                hostname=host,
-                host=address,
-                port=port,
-                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
-                proto=0,
-                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
-            )
-            for address in await self.addresses(host)
-        ]
 
     async def close(self) -> None:
         if self._dns:

@@ -14,11 +14,11 @@ from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
 
-ROUNDS = 1 + MAX_DOMAIN_CHANGES
+ROUNDS = 1 + MAX_DOMAIN_CHANGES + 2  # the two are for an errand: see permission.py
 HOSTS = "hosts"  # the output in which a task leaves robots.txt and pauses for its next round
 
 # Under crawl.max_hours the first rounds end early. Otherwise good links that redirect would get no time.
-_SHARES_OF_TIME = (0.9, 0.97)
+_SHARES_OF_TIME = (0.85, 0.9, 0.95)
 
 
 class Round(NamedTuple):
@@ -29,6 +29,11 @@ class Round(NamedTuple):
     has_work: bool
     hosts: list[Part]
     forecast: list[Part]
+
+    @property
+    def allows_errands(self) -> bool:
+        """Later ones could leave too few rounds for the redirects that follow."""
+        return self.number <= 2
 
     @property
     def is_last(self) -> bool:
@@ -59,7 +64,9 @@ def fetch(task: Task[Round]) -> None:
     if task.piece.forecast:
         task.note(estimate.describe(parts.read(task.piece.forecast), task.settings.crawl))
     if task.piece.has_work:
-        from webtext.pipeline.crawl.crawler import crawl  # a build with nothing to fetch needs no aiohttp
+        from webtext.pipeline.crawl.crawler import (
+            crawl,
+        )  # a build with nothing to fetch is spared the imports
 
         crawl(task)
 

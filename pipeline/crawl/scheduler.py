@@ -72,5 +72,8 @@ class Scheduler:
             except OutOfTime:
                 self._frontier.add(visit)
                 return
+            except asyncio.CancelledError:
+                self._frontier.add(visit)
+                raise
             if (served := served + 1) % 64 == 0:  # refusals need no request, so they would never yield
                 await asyncio.sleep(0)

@@ -28,7 +28,10 @@ class Visit(Struct, array_like=True, gc=False):
     time: int = 0  # microseconds since 1970. It rises along a journey, whatever the workers' clocks say
     offset: int = 0  # of a page's record in its segment
     size: int = 0
+    # The rest is not stored.
     segment: str = ""  # known once it is read back
+    errand: str | None = None  # the URL at which to read the target's robots.txt: see permission.py
+    robots: str | None = None  # what was read there. Empty if it was too long to carry
 
     @property
     def target(self) -> str:
@@ -36,7 +39,8 @@ class Visit(Struct, array_like=True, gc=False):
 
     @property
     def host(self) -> str:
-        return urls.host_and_path(self.target)[0]
+        """The one that is to be asked next."""
+        return urls.host_and_path(self.errand or self.target)[0]
 
     def then(self, status: str, detail: str | None = None, *, hop: str | None = None) -> "Visit":
         """What came of requesting `target`."""
@@ -46,6 +50,8 @@ class Visit(Struct, array_like=True, gc=False):
             detail=detail and ascii(detail[:_DETAIL_CHARACTERS])[1:-1],  # it may quote the server
             hops=(*self.hops, hop) if hop else self.hops,
             time=max(time.time_ns() // 1000, self.time + 1),
+            errand=None,
+            robots=None,
         )
 
 
@@ -72,7 +78,7 @@ class Fault(Exception):
     def __init__(self, reason: CrawlReason, detail: str, *, attempts: int = 1, silent: bool = False) -> None:
         self.reason, self.detail = reason, detail
         self.attempts = attempts  # worth making in all: more than one if the fault may pass
-        self.silent = silent  # nothing came back, so our own network may be the cause
+        self.silent = silent  # the line went quiet, so our own network may be the cause
 
     def copy(self) -> "Fault":
         """To raise again: one exception raised many times keeps every traceback."""

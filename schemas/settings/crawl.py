@@ -45,9 +45,9 @@ class CrawlSettings(Section, frozen=True):
                 raise ValueError(f"crawl.allow_networks holds {network!r}, which is not a network") from None
         if self.contact and not (self.contact.isascii() and self.contact.isprintable()):
             raise ValueError("crawl.contact goes in a header, so it must be one line of ASCII")
-        if self.proxy and not _is_server(self.proxy):
+        if self.proxy and not (_is_server(self.proxy) and self.proxy.lower().startswith("http:")):
             raise ValueError(
-                "crawl.proxy must be http:// or https://, then [USER:PASSWORD@]HOST[:PORT], "
+                "crawl.proxy must be http://[USER:PASSWORD@]HOST[:PORT], "
                 "with any / ? # in the password percent-encoded"
             )
         if "@" in self.wayback_url or not _is_server("/".join(self.wayback_url.split("/")[:3])):

@@ -57,12 +57,13 @@ class Site(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://{address}:{self.server_port}"
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        threading.Thread(target=self.serve_forever, args=(0.5,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(5,), daemon=True).start()
 
     def server_bind(self):  # the inherited one asks DNS for the address's name
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.socket.bind(self.server_address)
-        self.server_port = self.socket.getsockname()[1]
+        self.server_address = self.socket.getsockname()
+        self.server_port = self.server_address[1]
 
     def handle_error(self, request, client_address):
         pass  # the crawler hangs up on some answers

@@ -1,10 +1,11 @@
 import time
 from email.utils import formatdate
+from itertools import pairwise
 
 import pytest
 from crawl.small_web import Crawl, in_turn, moved, reply
 
-from webtext.pipeline.crawl import fetcher, frontier
+from webtext.pipeline.crawl import frontier, permission
 
 
 def robots(text):
@@ -39,7 +40,7 @@ def test_robots_txt_behind_five_redirects_and_500_kib_of_comments(tmp_path, serv
 
 
 def test_robots_txt_expires_and_the_old_one_stands_if_there_is_no_new(tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(fetcher, "ROBOTS_SECONDS", 0)
+    monkeypatch.setattr(permission, "ROBOTS_SECONDS", 0)
     site = serve({"/robots.txt": in_turn(reply(404), robots("User-agent: *\nDisallow: /"), reply(501))})
     crawl = Crawl(tmp_path, {f"{site.url}/{karma}": karma for karma in (3, 2, 1)})
     assert [crawl.reasons[f"{site.url}/{karma}"] for karma in (3, 2, 1)] == ["kept", "robots", "robots"]
@@ -79,6 +80,28 @@ def test_a_host_is_paced_however_it_is_reached(tmp_path, serve, workers):
     assert min(target.gaps) >= 0.1
     assert crawl.reasons[f"{sources[3].url}/go"] == "robots"
     assert {row["final_url"] for row in crawl.kept} == {None, *(f"{target.url}/{path}" for path in "abc")}
+
+
+def test_a_host_is_paced_when_other_sites_robots_txt_redirect_to_it(tmp_path, serve):
+    target = serve({"/robots.txt": robots("User-agent: *\nDisallow: /no")})
+    sources = [serve({}) for _ in range(4)]
+    for site in sources:
+        site.answers = {"*": lambda handler: moved(target.url + handler.path)(handler)}
+    links = [f"{site.url}/{path}" for site in (target, *sources) for path in ("yes", "no")]
+    crawl = Crawl(tmp_path, links, workers=3, delay=0.05)
+    assert crawl.reasons == {link: "robots" if link.endswith("no") else "kept" for link in links}
+    assert all(site.paths == ["/robots.txt", "/yes"] for site in sources)
+    assert target.paths.count("/robots.txt") == 1
+    assert min(target.gaps) >= 0.05
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+def test_five_changes_of_domain_are_followed_and_no_more(tmp_path, serve, workers):
+    sites = [serve() for _ in range(7)]
+    for site, following in pairwise(sites):
+        site.answers = {"*": lambda handler, url=following.url: moved(url + handler.path)(handler)}
+    crawl = Crawl(tmp_path, [f"{sites[0].url}/a", f"{sites[1].url}/b"], workers)
+    assert crawl.reasons == {f"{sites[0].url}/a": "bad_redirect", f"{sites[1].url}/b": "kept"}
 
 
 def test_crawl_delay_and_retry_after(tmp_path, serve):

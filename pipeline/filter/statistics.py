@@ -22,11 +22,12 @@ from webtext.pipeline.filter.words import (
     stop_word_bit,
 )
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import combine, hash_bytes
+from webtext.tokenizer.kernels.hashing import combine, hash_bytes, mix
 from webtext.tokenizer.kernels.strings import Strings, Texts, as_strings
 from webtext.tokenizer.kernels.unicode import LETTER, NUMBER, SPACE, UNSPACED, decode_utf8, flags_of
 
 MOST_ITEMS = 1 << 20  # repetition is measured on this many words, lines and paragraphs, which bounds memory
+WIDEST_LAYOUT = 4  # a line this short with no word, such as "});", never counts as a repeat
 NEWLINE = ord("\n")
 
 # Gopher's list for English. The others allow for inflection, and for scripts where a particle is one sign.
@@ -90,11 +91,13 @@ def _gather(
         position, end = texts.offsets[row], texts.offsets[row + 1]
         paragraph_count, paragraph_hash, paragraph_width = 0, np.uint64(0), 0
         while position < end:
+            words_before = counts["words"]
             position, line_hash, width = _read_line(
                 texts.data, position, end, stop_words[lists[row]], counts, words
             )
             if width:
-                append(lines, counts["lines"], line_hash, width)
+                is_layout = width <= WIDEST_LAYOUT and counts["words"] == words_before
+                append(lines, counts["lines"], mix(np.uint64(position)) if is_layout else line_hash, width)
                 counts["lines"] += 1
                 counts["short_lines"] += width <= short_line
                 paragraph_hash, paragraph_width = combine(paragraph_hash, line_hash), paragraph_width + width

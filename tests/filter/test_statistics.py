@@ -77,7 +77,8 @@ def test_random_texts():
         }
         assert {name: found.counts[name][row] for name in expected} == expected
         assert found.counts["stop_word_bits"][row].bit_count() == len({"the", "of"} & set(bare))
-        assert found.lines[row, 0].item() == repeats(lines, list(map(width, lines)), 1)
+        keys = [line if re.search(r"\w", line) or width(line) > 4 else n for n, line in enumerate(lines)]
+        assert found.lines[row, 0].item() == repeats(keys, list(map(width, lines)), 1)
         widths = [sum(map(width, paragraph)) for paragraph in paragraphs]
         assert found.paragraphs[row, 0].item() == repeats(paragraphs, widths, 1)
         widths = [len(word) + 1 for word in words]

@@ -90,18 +90,6 @@ def spell_ngram(text: np.ndarray, length: int, index: int) -> str:
     return pc.replace_substring_regex(pa.scalar(passage.lower()), r"[^\pL\pN\pM]+", " ").as_py().strip()
 
 
-def join(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of a place in `keys` and a place in `sorted_keys` that hold the same key, in order.
-
-    >>> join(np.array([7, 1, 5]), np.array([5, 7, 7]))
-    (array([0, 0, 2]), array([1, 2, 0]))
-    """
-    starts = np.searchsorted(sorted_keys, keys)
-    counts = np.searchsorted(sorted_keys, keys, side="right") - starts
-    left = np.repeat(np.arange(len(keys)), counts)
-    return left, np.arange(len(left)) + (starts + counts - np.cumsum(counts))[left]
-
-
 def _words_and_ends(texts: Strings) -> tuple[Hashes, np.ndarray]:
     room = len(texts.data) // 2 + len(texts.offsets)
     words = Hashes(np.empty(room, np.uint64), np.zeros(len(texts.offsets), np.int64))

@@ -22,10 +22,9 @@ from webtext.pipeline.dedup.channels import (
     piece_of,
 )
 from webtext.pipeline.dedup.pieces import Piece
-from webtext.pipeline.dedup.sorting import first_of_group, places
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges
-from webtext.pipeline.ngrams import join
+from webtext.pipeline.keyed import first_of_group, join, places
 
 LEADERS = 4  # of a bucket. With more members it is crowded
 
@@ -73,14 +72,14 @@ def nominate_leaders(task: Task[Piece]) -> None:
 
     def nominate(members: np.ndarray, keys: np.ndarray) -> np.ndarray:
         is_best = places(keys) <= LEADERS
-        best = nominees[members[is_best]]
+        best = nominees.take(members[is_best])
         best["key"] = keys[is_best]
         NOMINEES.send(task, ranges(best["key"], task.partitions), best)
         return MEMBERS.records(key=best["key"], row=rows[members[is_best]])
 
     keys = minhash.band_keys(signatures, scheme).ravel()
     sizes = SIZES.receive(task)
-    sizes = sizes[np.argsort(sizes["key"])]
+    sizes = sizes.take(np.argsort(sizes["key"]))
     shared, buckets = join(keys, sizes["key"])
     nominate(shared // scheme.bands, keys[shared])
     memberships = [MEMBERS.records(key=keys[shared], row=rows[shared // scheme.bands])]
@@ -101,17 +100,20 @@ def nominate_leaders(task: Task[Piece]) -> None:
 def elect_leaders(task: Task[int]) -> None:
     """Tells each piece the leaders that outrank some document of its own."""
     nominees = NOMINEES.receive(task)
-    order = np.lexsort((nominees["rank"], nominees["key"]))
-    keys, pieces = nominees["key"][order], piece_of(nominees["address"])[order]
-    starts = np.searchsorted(keys, keys)
-    crowded = np.searchsorted(keys, keys, side="right") - starts > LEADERS
+    keys, buckets, sizes = np.unique(nominees["key"], return_inverse=True, return_counts=True)
+    crowded = sizes > LEADERS
     is_common_value = crowded & (keys & 1 == 1)
-    is_last_of_piece = places((starts << 32 | pieces)[::-1])[::-1] == 0
-    asking = np.flatnonzero(is_last_of_piece & ~is_common_value)
+    order = np.flatnonzero(((sizes > 1) & ~is_common_value)[buckets])
+    order = order[np.lexsort((nominees["rank"][order], buckets[order]))]
+    buckets, pieces = buckets[order], piece_of(nominees["address"][order])
+    starts = np.searchsorted(buckets, buckets)
+    asking = np.flatnonzero(
+        places((buckets << 32 | pieces)[::-1])[::-1] == 0
+    )  # each piece's last in a bucket
     for place in range(LEADERS):
         asking = asking[asking > starts[asking] + place]
-        leaders = nominees[order[starts[asking] + place]]
-        leaders["crowded"] = crowded[asking]
+        leaders = nominees.take(order[starts[asking] + place])
+        leaders["crowded"] = crowded[buckets[asking]]
         NOMINEES.send(task, pieces[asking], leaders)
 
 

@@ -13,9 +13,8 @@ import pyarrow as pa
 from webtext.pipeline.dedup import ranks
 from webtext.pipeline.dedup.channels import COPIES, EDGES, LISTENERS, SIGNATURES, VERDICTS, address_of, row_of
 from webtext.pipeline.dedup.pieces import Piece, name_of
-from webtext.pipeline.dedup.sorting import places
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.ngrams import join
+from webtext.pipeline.keyed import join, places
 from webtext.schemas.reasons.dedup import DedupReason
 
 ROUNDS = 6

@@ -15,14 +15,13 @@ from webtext.pipeline.dedup.channels import (
     row_of,
 )
 from webtext.pipeline.dedup.pieces import Piece
-from webtext.pipeline.dedup.sorting import places
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.ngrams import join
+from webtext.pipeline.keyed import join, places
 
 TEXTS = "texts"
-ESTIMATE_MARGIN = 0.15  # three standard deviations: a pair that looks less alike is not compared
-BEST_RANKED = 4  # rivals of a document, which are the likeliest to be kept
-MOST_ALIKE = 3  # more rivals, which are the likeliest to reach the threshold
+ESTIMATE_ERROR = 0.15  # three standard deviations: a pair that falls shorter is not compared
+BEST_RANKED = 8  # rivals of a document, which are the likeliest to be kept
+MOST_ALIKE = 4  # more rivals, which are the likeliest to reach the threshold
 PAIRS_AT_ONCE = 1 << 14
 
 
@@ -63,37 +62,43 @@ def compare_texts(task: Task[Piece]) -> None:
 
 
 def _candidates(task: Task[Piece]) -> np.ndarray:
-    members, received = MEMBERS.load(task), NOMINEES.receive(task)
+    members = MEMBERS.load(task)
     if not len(members):
         return np.empty(0, CANDIDATES.dtype)
     documents = SIGNATURES.load(task)
-    _, firsts, leader_of = np.unique(received["address"], return_index=True, return_inverse=True)
-    by_rank = np.argsort(received["rank"][firsts])
-    leaders, leader_of = received[firsts[by_rank]], np.argsort(by_rank)[leader_of]
-
-    by_key = np.argsort(received["key"])
-    member, seat = join(members["key"], received["key"][by_key])
-    # Each pair as one number. Of its repeats the first counts: one from a small bucket, if there is any.
-    codes = members["row"].astype(np.int64)[member] << 32
-    codes |= (leader_of << 1 | received["crowded"])[by_key][seat]
-    codes.sort()
-    codes = codes[np.diff(codes >> 1, prepend=-1) != 0]
-    outranked_by = np.searchsorted(leaders["rank"], documents["rank"])
-    codes = codes[row_of(codes) >> 1 < outranked_by[codes >> 32]]
-    row, leader, crowded = codes >> 32, row_of(codes) >> 1, codes & 1
-
-    sketches, their_sketches = minhash.sketches_of(documents["signature"]), leaders["sketch"].copy()
-    estimates = np.empty(len(row))
-    for start in range(0, len(row), PAIRS_AT_ONCE):
+    leaders, rows, rivals, crowded = _pair_up(members, NOMINEES.receive(task), documents["rank"])
+    ours, theirs = minhash.sketches_of(documents["signature"]), leaders["sketch"].copy()
+    margins = np.empty(len(rows))
+    for start in range(0, len(rows), PAIRS_AT_ONCE):
         run = slice(start, start + PAIRS_AT_ONCE)
-        estimates[run] = minhash.estimate_similarity(sketches[row[run]], their_sketches[leader[run]])
-    plausible = np.flatnonzero(estimates >= task.settings.dedup.threshold - ESTIMATE_MARGIN)
-    is_best_ranked = places(row[plausible]) < BEST_RANKED
+        margins[run] = minhash.estimate_similarity(ours[rows[run]], theirs[rivals[run]])
+    margins -= task.settings.dedup.threshold
+
+    plausible = np.flatnonzero(margins >= -ESTIMATE_ERROR)
+    plausible = plausible[np.argsort(margins[plausible] < 0, kind="stable")]  # by rank, doubtful ones last
+    is_best_ranked = places(rows[plausible]) < BEST_RANKED
     rest = plausible[~is_best_ranked]
-    rest = rest[np.argsort(crowded[rest] - estimates[rest], kind="stable")]
-    chosen = np.concatenate([plausible[is_best_ranked], rest[places(row[rest]) < MOST_ALIKE]])
-    rival = leader[chosen]
-    return CANDIDATES.records(row=row[chosen], rival=leaders["address"][rival], rank=leaders["rank"][rival])
+    rest = rest[np.lexsort((-margins[rest], crowded[rest]))]
+    chosen = np.concatenate([plausible[is_best_ranked], rest[places(rows[rest]) < MOST_ALIKE]])
+    rival = rivals[chosen]
+    return CANDIDATES.records(row=rows[chosen], rival=leaders["address"][rival], rank=leaders["rank"][rival])
+
+
+def _pair_up(members: np.ndarray, elected: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distinct leaders, in order of rank. Then, for each distinct pair of a row and a leader that
+    outranks it: the row, the leader's index, and whether the two met only in crowded buckets."""
+    _, firsts, leader_of = np.unique(elected["address"], return_index=True, return_inverse=True)
+    by_rank = np.argsort(elected["rank"][firsts])
+    leaders, leader_of = elected[firsts[by_rank]], np.argsort(by_rank)[leader_of]
+    by_key = np.argsort(elected["key"])
+    member, seat = join(members["key"], elected["key"][by_key])
+    packed = members["row"].astype(np.int64)[member] << 32  # all three in one number, which sorts fast
+    packed |= (leader_of << 1 | elected["crowded"])[by_key][seat]
+    packed.sort()
+    packed = packed[np.diff(packed >> 1, prepend=-1) != 0]
+    rows, rivals = packed >> 32, (packed & 0xFFFFFFFF) >> 1
+    outranks = rivals < np.searchsorted(leaders["rank"], ranks)[rows]
+    return leaders, rows[outranks], rivals[outranks], packed[outranks] & 1
 
 
 def _listen(task: Task[Piece], addresses: np.ndarray, ranks: np.ndarray, *, wants_text: bool) -> None:

@@ -13,7 +13,8 @@ import numpy as np
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
-from webtext.pipeline.ngrams import Hashes, hash_ngrams, hash_words, join
+from webtext.pipeline.keyed import join
+from webtext.pipeline.ngrams import Hashes, hash_ngrams, hash_words
 from webtext.pipeline.overlap.items import format_of, read_items
 from webtext.schemas.errors import UsageError
 from webtext.tokenizer.kernels.strings import as_strings

@@ -1,9 +1,22 @@
-"""Small tools for records that are grouped by a key."""
+"""Joining and grouping on numpy arrays of keys."""
 
 import numpy as np
 
 from webtext.tokenizer.kernels.compiling import lean_kernel
 from webtext.tokenizer.kernels.hashing import empty_table, find_slot
+
+
+def join(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair of a place in `keys` and a place in `sorted_keys` that hold the same key, in order.
+
+    >>> join(np.array([7, 1, 5]), np.array([5, 7, 7]))
+    (array([0, 0, 2]), array([1, 2, 0]))
+    """
+    sorted_keys = np.ascontiguousarray(sorted_keys)
+    starts = np.searchsorted(sorted_keys, keys)
+    counts = np.searchsorted(sorted_keys, keys, side="right") - starts
+    left = np.repeat(np.arange(len(keys)), counts)
+    return left, np.arange(len(left)) + (starts + counts - np.cumsum(counts))[left]
 
 
 def places(keys: np.ndarray) -> np.ndarray:

@@ -87,7 +87,7 @@ def spell_ngram(text: np.ndarray, length: int, index: int) -> str:
     last = np.searchsorted(worth, needed) + index
     first = np.searchsorted(worth, worth[last] - needed, side="right")
     passage = text[ends[first - 1] if first else 0 : ends[last]].tobytes().decode().replace("\xad", "")
-    return pc.replace_substring_regex(pa.scalar(passage.lower()), r"[^\pL\pN\pM]+", " ").as_py().strip()
+    return pc.replace_substring_regex(pc.utf8_lower(passage), r"[^\pL\pN\pM]+", " ").as_py().strip()
 
 
 def _words_and_ends(texts: Strings) -> tuple[Hashes, np.ndarray]:
@@ -123,7 +123,8 @@ def _split_words(texts: Strings, words: Hashes, ends: np.ndarray) -> None:
                     continue
                 if flags & (LETTER | NUMBER | MARK) and flags & UNSPACED:
                     count += state != _ZERO
-                    _store(words, ends, count, mix(code_point), _unspaced_kind(code_point), position)
+                    kind = _unspaced_kind(code_point)
+                    _store(words, ends, count, mix(np.uint64(code_point)), kind, position)
                     count += 1
                     state = _ZERO
                 elif code_point == 0xDF or code_point == 0x1E9E:  # the capital of ß is SS
@@ -157,7 +158,7 @@ def _letter_value(code_point: int) -> np.uint64:
         small = 0x3C3
     elif small == 0x131:  # so do ı and i
         small = 0x69
-    return _ASCII[small] if small < 128 else mix(small)
+    return _ASCII[small] if small < 128 else mix(np.uint64(small))
 
 
 @inlined

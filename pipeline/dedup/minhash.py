@@ -51,7 +51,7 @@ def sign(texts: Texts, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
         for row, hashes in enumerate(words.rows()):
             # A text without words, such as "👍", is a copy only of the same bytes.
             content = hashes if len(hashes) else batch.data[batch.offsets[row] : batch.offsets[row + 1]]
-            digests.append(xxhash.xxh3_128_digest(content))
+            digests.append(xxhash.xxh3_128_digest(content.data))
     return signatures, np.array(digests, "S16")
 
 

@@ -83,7 +83,7 @@ def write_results(task: Task[Piece]) -> None:
         verdicts[rows] = heard[verdict]
         stays = ~is_copy & (verdicts["fate"] != REMOVED)
         undecided = verdicts["fate"][stays] == UNDECIDED
-        task.tally("undecided", np.count_nonzero(undecided))
+        task.tally("undecided", undecided.sum())
         kept = batch if stays.all() else batch.filter(stays)
         task.keep(kept.set_column(kept.schema.get_field_index("train_only"), "train_only", [undecided]))
         _drop(task, batch.filter(~stays), verdicts[~stays])

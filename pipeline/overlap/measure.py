@@ -45,7 +45,7 @@ class Overlap(Struct):
     ngrams: int
     in_corpus: int
     in_train: int
-    worst: list[Match]
+    worst: list[Match] = []
 
 
 class Request(NamedTuple):
@@ -114,9 +114,7 @@ def add_up(request: Request, task: Task[None]) -> None:
         np.bincount(index.files[chosen], index.repeats[chosen], len(index.benchmarks)).astype(int).tolist()
         for chosen in (slice(None), in_corpus, in_train)
     ]
-    overlaps = [
-        Overlap(*benchmark, *row, []) for benchmark, *row in zip(index.benchmarks, *counts, strict=True)
-    ]
+    overlaps = [Overlap(*benchmark, *row) for benchmark, *row in zip(index.benchmarks, *counts, strict=True)]
     for table in _worst(task.receive_batches(MATCHES), request.worst):
         for match in table.to_pylist():
             overlaps[match["file"]].worst.append(msgspec.convert(match, Match))

@@ -1,0 +1,98 @@
+import gzip
+import json
+import random
+
+import numpy as np
+import pytest
+from dedup import plain_words
+
+from webtext.pipeline import ngrams
+from webtext.pipeline.keyed import first_of_group, join, places
+from webtext.pipeline.ngrams import batches, hash_ngrams, hash_words, spell_ngram
+from webtext.tokenizer.kernels.strings import as_strings
+
+ALPHABET = "aAbB19  \n.,'-_éÉßжЖσςΣıİ中文かカーกิ\u0301\xad\xa0“😀\ufe0f𠀋한कि"
+
+
+def random_texts(seed):
+    rng = random.Random(seed)
+    return ["".join(rng.choices(ALPHABET, k=rng.choice([0, 1, 2, 9, 60, 200]))) for _ in range(300)]
+
+
+def assert_same_up_to_naming(hashes, expected):
+    assert [len(row) for row in hashes.rows()] == [len(row) for row in expected]
+    flat = [item for row in expected for item in row]
+    pairs = set(zip(hashes.values.tolist(), flat, strict=True))
+    assert len(pairs) == len(set(flat)) == len(set(hashes.values.tolist()))
+
+
+def hashed(text):
+    return hash_words(as_strings([text])).values.tolist()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_words_and_ngrams_are_those_of_plain_python(seed):
+    texts = random_texts(seed)
+    words = hash_words(as_strings(texts))
+    assert_same_up_to_naming(words, [plain_words.words(text) for text in texts])
+    for length in (1, 5, 13):
+        assert_same_up_to_naming(hash_ngrams(words, length), [plain_words.ngrams(t, length) for t in texts])
+
+
+def test_words_of_real_languages(shared_data):
+    with gzip.open(shared_data / "languages.jsonl.gz") as file:
+        texts = [json.loads(line)["text"][:1000] for line in file]
+    assert_same_up_to_naming(hash_words(as_strings(texts)), [plain_words.words(text) for text in texts])
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("Don't  PANIC,\r\n42!", "don’t panic 42"),
+        ("Straße", "STRASSE"),
+        ("οδός", "ΟΔΌΣ"),
+        ("ılık", "ILIK"),
+        ("hy\xadphen", "hyphen"),
+        ("你好，世界。", "你好 世界"),
+    ],
+)
+def test_case_punctuation_and_space_do_not_matter(left, right):
+    assert hashed(left) == hashed(right) != []
+
+
+def test_no_two_short_words_collide():
+    letters = "abcdefghijklmnopqrstuvwxyz0123456789"
+    words = [a + b + c for a in letters for b in letters for c in ("", *letters)]
+    assert len(set(hashed(" ".join(words)))) == len(words)
+
+
+def test_a_short_text_is_one_ngram_on_request():
+    words = hash_words(as_strings(["cat", "", "dog", "Cat.", "cat cat"]))
+    assert not len(hash_ngrams(words, 5).values)
+    assert_same_up_to_naming(hash_ngrams(words, 5, short_texts_whole=True), [["c"], [], ["d"], ["c"], ["cc"]])
+
+
+def test_a_spelled_ngram_has_the_same_words():
+    for text in random_texts(7)[:100]:
+        for index, expected in list(enumerate(plain_words.ngrams(text, 5)))[::7]:
+            spelled = spell_ngram(as_strings([text]).data, 5, index)
+            assert tuple(plain_words.words(spelled)) == expected
+
+
+def test_batches_hold_every_text_once(monkeypatch):
+    monkeypatch.setattr(ngrams, "BATCH_BYTES", 100)
+    texts, seen = random_texts(1), []
+    for start, (data, offsets) in batches(texts):
+        assert start == len(seen)
+        seen += [part.tobytes().decode() for part in np.split(data, offsets[1:-1])]
+    assert seen == texts
+    assert not list(batches([]))
+
+
+def test_keyed_tools_against_loops():
+    rng = np.random.default_rng(0)
+    keys, others, order = rng.integers(0, 30, 200), np.sort(rng.integers(10, 50, 80)), rng.permutation(200)
+    pairs = [(i, j) for i, key in enumerate(keys) for j, other in enumerate(others) if key == other]
+    assert list(zip(*join(keys, others), strict=True)) == pairs
+    assert places(keys).tolist() == [list(keys[:i]).count(key) for i, key in enumerate(keys)]
+    assert first_of_group(keys, order).tolist() == [next(i for i in order if keys[i] == key) for key in keys]

@@ -22,6 +22,9 @@ _PEEK_BYTES = 4096  # compressed. Robots meta tags come early in a page
 _USUAL_RATIO = 32
 
 
+GzipError: type[Exception] = isal_zlib.error  # type: ignore[assignment]  # its stub calls it an instance
+
+
 class BodyError(ValueError):
     """A body that can't be decoded. The message suits the ledger's `detail`."""
 
@@ -89,7 +92,7 @@ def _undo(coding: str, body: bytes, most: int) -> tuple[bytes, bool]:
     """Up to about `most` decoded bytes, and whether they are all."""
     try:
         return _DECODERS[coding](body, most)
-    except (isal_zlib.error, brotli.error, zstd.ZstdError):
+    except (GzipError, brotli.error, zstd.ZstdError):
         raise BodyError(f"damaged {coding} data") from None
 
 

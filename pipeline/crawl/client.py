@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 from webtext.pipeline.crawl import bodies
 from webtext.pipeline.crawl.connection import Connection
-from webtext.pipeline.crawl.connector import Connector, ProxyError
+from webtext.pipeline.crawl.connector import PROXY_REFUSED, Connector
 from webtext.pipeline.crawl.itinerary import origin_of
 from webtext.pipeline.crawl.optout import AGENT
 from webtext.pipeline.crawl.visits import Fault
+from webtext.schemas.errors import WebtextError
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.settings.crawl import CrawlSettings
 
@@ -77,7 +78,7 @@ class Client:
     async def _read(self, connection: Connection, robots: bool) -> Response:
         answered, status, headers = time.monotonic(), connection.status, _by_name(connection.headers)
         if status == 407 and self._has_proxy:
-            raise ProxyError
+            raise WebtextError(PROXY_REFUSED)
         if status >= 300 or not (robots or bodies.is_text_type(headers.get("content-type"))):
             return Response(status, headers, connection.headers, b"", answered)
         if not await connection.read_body(ROBOTS_BYTES if robots else _LARGE_BODY_BYTES) and not robots:

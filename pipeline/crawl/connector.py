@@ -18,14 +18,10 @@ from webtext.schemas.errors import WebtextError
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.settings.crawl import CrawlSettings
 
+PROXY_REFUSED = "crawl.proxy refused the user name and password"
 KEEP_ALIVE_SECONDS = 4.0  # many servers hang up after 5
 
 _OUR_OWN_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
-
-
-class ProxyError(WebtextError):
-    def __init__(self, what: str = "refused the user name and password") -> None:
-        super().__init__(f"crawl.proxy {what}. What was fetched is kept")
 
 
 class Connector:
@@ -91,14 +87,14 @@ class Connector:
             opening = _open(self._proxy.hostname, self._proxy.port or 80)
             return await asyncio.wait_for(opening, 3 * self._address_seconds)
         except (Fault, TimeoutError):
-            raise ProxyError("can't be reached") from None
+            raise WebtextError("crawl.proxy can't be reached. What was fetched is kept") from None
 
     async def _secure(self, connection: Connection, host: str, address: str, port: str) -> None:
         if self._proxy:  # the tunnel leads to the address that was checked, not to the name
             end = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
             await connection.ask(f"CONNECT {end} HTTP/1.1\r\nHost: {end}\r\n{self.proxy_header}\r\n".encode())
             if connection.status == 407:
-                raise ProxyError
+                raise WebtextError(PROXY_REFUSED)
             if connection.status != 200:
                 raise Fault(
                     CrawlReason.DEAD_HOST, f"the proxy said {connection.status}", attempts=2, silent=True

@@ -3,7 +3,7 @@
 import asyncio
 import resource
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain
 
@@ -28,6 +28,7 @@ from webtext.pipeline.engine.task import Task
 
 _TICK_SECONDS = 0.25
 _SEND_VISITS = 10_000
+_WITNESS_SEGMENTS = 50
 _WANTED_FILES = 10_240  # the most that macOS grants
 _SPARE_FILES = 100
 
@@ -160,13 +161,15 @@ class Crawler:
         self._reported = self._ended
 
 
-def _witnesses(segments: list[store.Segment]) -> Iterator[str]:
-    """Sites that gave a page lately, the latest last."""
+def _witnesses(segments: list[store.Segment]) -> list[str]:
+    """A few sites that gave a page lately, the latest last."""
     origins: dict[str, None] = {}
-    for segment in sorted(segments, key=lambda segment: segment.size > 1000)[-WITNESSES:]:
-        rows = segment.read_index().filter(pc.field("status") == PAGE)
-        origins |= dict.fromkeys(origin_of(visit.target) for visit in visits.from_table(rows[-100:]))
-    return iter(origins)
+    for segment in reversed(segments[-_WITNESS_SEGMENTS:]):
+        if len(origins) < WITNESSES:
+            rows = segment.read_index()
+            pages = visits.from_table(rows.filter(pc.equal(rows["status"], PAGE))[-1000:])
+            origins |= dict.fromkeys(origin_of(visit.target) for visit in reversed(list(pages)))
+    return list(origins)[:WITNESSES][::-1]
 
 
 def _raise_file_limit() -> int:

@@ -22,16 +22,14 @@ _MANY_SITES = 20
 _MOST_HELD = 10_000
 
 
-class NetworkDown(WebtextError):
-    def __init__(self) -> None:
-        super().__init__(
-            "no host answers, so the network seems to be down. What was fetched is kept, and the same "
-            "command goes on from there. If these hosts really are all dead, set crawl.check_network=false"
-        )
+_NETWORK_DOWN = (
+    "no host answers, so the network seems to be down. What was fetched is kept, and the same "
+    "command goes on from there. If these hosts really are all dead, set crawl.check_network=false"
+)
 
 
-class NoWitness(NetworkDown):
-    """The same, but no host is known that ever answered. Another task may have met one."""
+class NoWitness(WebtextError):
+    """The network seems down, but no host is known that ever answered. Another task may have met one."""
 
 
 class NetworkWatch:
@@ -83,7 +81,7 @@ class NetworkWatch:
         except OutOfTime:
             return False
         if self._holds_any_from_before(started) and self._looks_like_an_outage(len(witnesses)):
-            raise NetworkDown if witnesses else NoWitness
+            raise (WebtextError if witnesses else NoWitness)(_NETWORK_DOWN)
         return True
 
     def _looks_like_an_outage(self, silent_witnesses: int) -> bool:

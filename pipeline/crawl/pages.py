@@ -5,7 +5,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
-from isal import isal_zlib
 
 from webtext.pipeline.crawl import bodies, warc
 from webtext.pipeline.engine import storage
@@ -57,7 +56,7 @@ def read_pages(build: Build, rows: pa.Table) -> Iterator[Page]:
                 file.seek(offset)
                 try:
                     headers, body = warc.read_response(file.read(size))
-                except (isal_zlib.error, ValueError):
+                except (bodies.GzipError, ValueError):
                     raise InputError(
                         f"{path} is damaged: delete it, and its pages are fetched again"
                     ) from None

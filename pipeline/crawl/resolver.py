@@ -3,8 +3,8 @@
 import socket
 import time
 from collections import OrderedDict
+from typing import Any
 
-import aiodns
 
 from webtext.pipeline.crawl.addresses import AddressGuard, literal_address
 from webtext.pipeline.crawl.visits import Fault
@@ -17,7 +17,7 @@ CACHE_NAMES = 20_000
 class Resolver:
     def __init__(self, guard: AddressGuard) -> None:
         self._guard = guard
-        self._dns: aiodns.DNSResolver | None = None
+        self._dns: Any = None
         self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
 
     async def addresses(self, host: str) -> list[str]:
@@ -39,6 +39,8 @@ class Resolver:
         ]
 
     async def look_up(self, host: str) -> list[str]:
+        import aiodns
+
         self._dns = self._dns or aiodns.DNSResolver()
         try:
             answer = await self._dns.getaddrinfo(host, family=socket.AF_UNSPEC, type=socket.SOCK_STREAM)

@@ -114,9 +114,9 @@ def receivers(state: State) -> range:
 
 def _histories(task: Task[int], links: pa.Table) -> Iterator[History]:
     stored: dict[str, list[Visit]] = defaultdict(list)
-    wanted = pc.field("id").isin(links["id"].combine_chunks())  # a sample needs little of a large store
+    wanted = links["id"].combine_chunks()  # a sample needs little of a large store
     for rows in task.receive_batches(_VISITS):
-        for visit in visits.from_table(rows.filter(wanted)):
+        for visit in visits.from_table(rows.filter(pc.is_in(rows["id"], wanted))):
             stored[visit.id].append(visit)
     fields = [links["id"], links["url"], links["karma"].fill_null(0), links["created"].cast(pa.int64())]
     for link in visits.from_table(pa.table(fields, names=visits.VISITS.names[:4])):

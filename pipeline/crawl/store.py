@@ -30,18 +30,20 @@ _VERSION_KEY = b"webtext_crawl_format"
 class Segment(NamedTuple):
     name: str  # of the WARC file
     size: int  # 0 if it is gone
-    index: str  # a path
+    index_path: str
     nbytes: int  # of the index in memory, roughly
 
     def read_index(self) -> pa.Table:
         """Its visits, less any whose page has been lost, so that those are fetched again."""
         try:
-            rows = pa.ipc.open_file(storage.read_bytes(self.index)).read_all()
+            rows = pa.ipc.open_file(storage.read_bytes(self.index_path)).read_all()
             version = int(rows.schema.metadata[_VERSION_KEY])
         except (pa.ArrowException, KeyError, TypeError):
-            raise InputError(f"{self.index} is damaged: delete it, and its links are fetched again") from None
+            raise InputError(
+                f"{self.index_path} is damaged: delete it, and its links are fetched again"
+            ) from None
         if version > FORMAT_VERSION:
-            raise InputError(f"{self.index} was written by a later webtext, in crawl format {version}")
+            raise InputError(f"{self.index_path} was written by a later webtext, in crawl format {version}")
         rows = rows.select(VISITS.names).replace_schema_metadata()
         rows = rows.filter(pc.less_equal(pc.add(rows["offset"], rows["size"]), self.size))
         return rows.append_column("segment", pa.repeat(self.name, len(rows)))

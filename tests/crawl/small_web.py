@@ -108,7 +108,7 @@ class Handler(BaseHTTPRequestHandler):
 class Crawl:
     """Runs the crawl stage. `links` are URLs, or a dictionary from each to its karma."""
 
-    def __init__(self, folder, links, workers=1, reuse=(), link_settings=None, run_id=None, **settings):
+    def __init__(self, folder, links, workers=1, reuse=(), link_settings=None, then=(), **settings):
         karma = links if isinstance(links, dict) else dict.fromkeys(links, 3)
         columns = {
             "id": list(map(urls.link_id, karma)),
@@ -116,15 +116,12 @@ class Crawl:
             "karma": list(karma.values()),
             "created": pa.array([1_500_000_000_000] * len(karma), tables.TIME),
         }
-        settings = {"delay": 0, "timeout": 5, "allow_networks": ["127.0.0.0/8"]} | settings
-        fields = {"workers": workers, "reuse": tuple(map(str, reuse))} | (
-            {"run_id": run_id} if run_id else {}
-        )
-        self.build = make_build(folder, {"crawl": settings, "links": link_settings or {}}, **fields)
-        self.state = run_stages(
-            self.build, given("links", tables.conform(pa.table(columns), tables.ORIGIN)), CRAWL
-        )
-        self.record = self.state.current
+        crawl = {"delay": 0, "timeout": 5, "allow_networks": ["127.0.0.0/8"]} | settings
+        sections = {"crawl": crawl, "links": link_settings or {}}
+        self.build = make_build(folder, sections, workers=workers, reuse=tuple(map(str, reuse)))
+        found = given("links", tables.conform(pa.table(columns), tables.ORIGIN))
+        self.state = run_stages(self.build, found, CRAWL, *then)
+        self.record = self.state.records["crawl"]
         self.kept, self.ledger = rows(self.state, "crawl"), rows(self.state, "crawl", "ledger")
         self.reasons = {row["url"]: row.get("reason", "kept") for row in self.kept + self.ledger}
         self.details = {row["url"]: row["detail"] for row in self.ledger}

@@ -1,4 +1,5 @@
 import gzip
+import random
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from warcio.archiveiterator import ArchiveIterator
 from webtext.pipeline.crawl import bodies, fetcher, hosts, network, requester, stage, store
 from webtext.pipeline.crawl.pages import read_pages
 from webtext.pipeline.engine import parts
+from webtext.pipeline.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError, WebtextError
 
 
@@ -294,3 +296,13 @@ def test_the_archive_gets_a_rest_after_429(tmp_path, serve, monkeypatch):
     archive = serve({"*": in_turn(reply(429), reply())})
     assert Crawl(tmp_path, ["http://gone.example/a"], wayback=True, wayback_url=f"{archive.url}/web").kept
     assert archive.gaps[-1] >= 0.4
+
+
+def test_what_lies_past_the_start_of_a_page_is_judged_by_extraction(tmp_path, serve):
+    start = b"<p>" + random.Random(0).randbytes(50_000).hex().encode()
+    late = gzip.compress(start + b"<meta name=robots content=noai>")
+    bomb = gzip.compress(start + b" " * bodies.MAX_BODY_BYTES, 1)
+    cases = {"/late": late, "/bomb": bomb, "/cut": late[:-100]}
+    site = serve({path: reply(body=body, Content_Encoding="gzip") for path, body in cases.items()})
+    crawl = Crawl(tmp_path, [site.url + path for path in cases], then=[EXTRACT])
+    assert crawl.state.records["extract"].drops == {"opt_out": 1, "too_large": 1, "bad_response": 1}

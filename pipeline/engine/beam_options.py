@@ -1,7 +1,6 @@
 """Checks the options that are Beam's and not ours, before any job starts."""
 
 import argparse
-import importlib.util
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -159,6 +158,8 @@ def on_this_machine(options: Any) -> bool:
 def _setup_file(path: str) -> str:
     if not os.path.isfile(path := storage.absolute(path)):
         raise UsageError(f"--setup_file: there is no {path}")
-    if not importlib.util.find_spec("setuptools"):
-        raise UsageError("--setup_file needs setuptools, which is not installed")
+    from importlib.metadata import distributions
+
+    if not all(any(distributions(name=name)) for name in ("build", "setuptools")):
+        raise UsageError("--setup_file needs tools to pack webtext with: pip install -U build setuptools")
     return path

@@ -50,12 +50,12 @@ def run(build: Build, stages: Sequence[Stage], options: Any, progress: Progress)
         given = beam_options.values(options)
         pipeline = _pipeline(build, stages, options)
         if given.dry_run:
-            _submit(pipeline)
+            _submit(pipeline, "the dry run failed")
             progress.note("dry run: the job's graph is valid, and nothing was started")
             return False
         ticket = _ticket(build, given)
         jobs.write_ticket(build.output, ticket)  # first, so that there is never a job without one
-        result = _submit(pipeline)
+        result = _submit(pipeline, f"{ticket} did not start")
         if given.template_location:
             progress.note(f"{ticket} is ready for the service to start")
             return False
@@ -90,11 +90,11 @@ def _ticket(build: Build, given: Any) -> jobs.Ticket:
     return jobs.Ticket(*identity, "Beam" if given.job_endpoint else "", given.job_endpoint or "")
 
 
-def _submit(pipeline: Any) -> Any:
+def _submit(pipeline: Any, complaint: str) -> Any:
     try:
         return pipeline.run()
     except Exception as error:
-        raise WebtextError(f"the job did not start: {_cause(error)}") from None
+        raise WebtextError(f"{complaint}: {_cause(error)}") from None
 
 
 def _follow(result: Any, build: Build, ticket: jobs.Ticket, reports: relay.Receiver) -> None:

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -32,7 +33,7 @@ def folder_of(output: str) -> str:
 
 
 def clear(output: str) -> None:
-    storage.remove(file.path for file in storage.list_files(folder_of(output)))
+    storage.remove(storage.walk(folder_of(output)))
     storage.remove_empty_folders(folder_of(output))
 
 
@@ -105,13 +106,15 @@ class Receiver:
         self.error: WebtextError | None = None  # the first that the job has not got past
 
     def collect(self) -> None:
-        with suppress(OSError):  # the job goes on while the driver is offline
-            for file in storage.list_files(folder_of(self._build.output)):
-                if file.path.endswith(".json"):
-                    run_id, *report = msgspec.json.decode(storage.read_bytes(file.path))
-                    storage.remove([file.path])
-                    if run_id == self._build.run_id:
-                        self._deliver(*report)
+        with suppress(OSError), ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:  # may be offline
+            paths = sorted(
+                path for path in storage.walk(folder_of(self._build.output)) if path.endswith(".json")
+            )
+            reports = list(threads.map(storage.read_bytes, paths))
+            storage.remove(paths)
+            for run_id, *report in map(msgspec.json.decode, reports):
+                if run_id == self._build.run_id:
+                    self._deliver(*report)
 
     def _deliver(self, kind: str, *details: Any) -> None:
         if kind == "step":

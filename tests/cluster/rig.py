@@ -115,7 +115,7 @@ def json_server(respond):
             self.end_headers()
             self.wfile.write(answer)
 
-        do_POST = do_PUT = do_GET
+        do_POST = do_GET
 
         def log_message(self, *_): ...
 

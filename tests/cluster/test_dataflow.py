@@ -32,15 +32,14 @@ def arguments(folder, web):
 class Service(list):
     """Dataflow's API, as far as a driver uses it. Holds the jobs that were created."""
 
-    def __init__(self, state):
-        super().__init__()
-        self.state = state
+    state, doomed = "RUNNING", False
 
     def respond(self, method, path, body):
         if method == "POST":
             self.append(body | {"id": "id-1", "createTime": datetime.now(UTC).isoformat()[:-6] + "Z"})
-        if method == "PUT":
-            self.state = "CANCELLED"
+            self.state = "RUNNING"
+        if self.doomed and "/messages" in path:
+            self.state = "FAILED"
         known = [job | {"currentState": f"JOB_STATE_{self.state}"} for job in self]
         if "/messages" in path:
             return {
@@ -50,10 +49,10 @@ class Service(list):
 
 
 def staged_graph(folder):
-    from apache_beam.portability.api.beam_runner_api_pb2 import Pipeline
+    from apache_beam.portability.api import beam_runner_api_pb2
 
     [path] = [path for path in storage.walk(f"{folder}/temp") if path.endswith("pipeline.pb")]
-    return Pipeline.FromString(storage.read_bytes(path))
+    return beam_runner_api_pb2.Pipeline.FromString(storage.read_bytes(path))
 
 
 def run_here(graph):
@@ -78,7 +77,7 @@ def test_a_dry_run_checks_the_graph_and_starts_nothing(folder, arguments):
 def test_the_launchers_graph_builds_the_local_shards_with_no_driver(folder, arguments, web, tmp_path):
     launcher = sys.executable, rig.ROOT / "deploy/dataflow/launcher.py"
     arguments += ["--sdk_container_image=example/webtext", f"--template_location={folder}/template.json"]
-    with rig.json_server(Service("QUEUED").respond) as port:
+    with rig.json_server(Service().respond) as port:
         arguments += [f"--dataflow_endpoint=http://localhost:{port}", "--job_name=from-a-template"]
         with rig.running(*launcher, *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
             assert "from-a-template in my-project, us-central1 is ready" in rig.finish(process)
@@ -101,20 +100,24 @@ def test_a_job_ships_the_package_outlives_its_driver_and_is_named(folder, argume
         shutil.copytree(rig.ROOT / name, tmp_path / name, symlinks=True)
     for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(rig.ROOT / name, tmp_path)
-    service = Service("RUNNING")
+    service = Service()
     with rig.json_server(service.respond) as port:
         arguments += [f"--dataflow_endpoint=http://localhost:{port}"]
         with rig.start_build(*arguments, "--setup_file", os.path.relpath(tmp_path / "setup.py")) as driver:
-            assert (line := driver.stdout.readline()).startswith("started Dataflow job"), line
+            assert any(line.startswith("started Dataflow job") for line in driver.stdout)
         [job] = service
         said = rig.build(*arguments, "--sdk_container_image=example/webtext", status=1)
         assert f"Dataflow job {job['name']} in my-project, us-central1 is still building" in said
 
-        service.state = "FAILED"
+        service.state, service.doomed = "CANCELLED", True
         said = rig.build(*arguments, "--sdk_container_image=example/webtext", status=1)
         assert said.splitlines()[-1].endswith("Quota exceeded") and len(service) == 2
     assert rig.SECRET not in json.dumps(service)
     [package] = [path for path in storage.walk(f"{folder}/temp") if path.endswith("workflow.tar.gz")]
     with storage.open_file(package) as file, tarfile.open(fileobj=file) as archive:
         shipped = {name.partition("/")[2] for name in archive.getnames()}
-    assert {"pipeline/engine/stores/gcs.py", "tokenizer/kernels/unicode16.npz", "webtext/api.py"} <= shipped
+    assert {
+        "pipeline/engine/stores/gcs.py",
+        "tokenizer/kernels/unicode16.npz",
+        "schemas/presets/gpt2.toml",
+    } <= shipped

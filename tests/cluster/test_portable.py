@@ -1,7 +1,9 @@
 """Whole builds through Beam's portable job service, which speaks as its Flink runner does."""
 
 import gzip
+import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -41,10 +43,12 @@ def test_the_shards_equal_the_local_ones(victim, service, web, tmp_path):
     web.pages.hold()
     with rig.start_build(*web.arguments, "-o", tmp_path, *service.options) as driver:
         web.pages.wait_for(driver)
-        assert len(rig.processes_in(group := service.process.pid, WORKER)) >= 2
+        group = service.process.pid
+        assert len(rig.processes_in(group, WORKER)) >= 2
         if victim:
             os.killpg(group, signal.SIGSTOP)  # so that all victims die at one moment
-            assert (victims := rig.processes_in(group, victim))
+            victims = rig.processes_in(group, victim)
+            assert victims
             for process in victims:
                 os.kill(process, signal.SIGKILL)
             rig.wait_until(lambda: not rig.processes_in(group, victim))
@@ -55,6 +59,19 @@ def test_the_shards_equal_the_local_ones(victim, service, web, tmp_path):
     assert "crawl: done" in said and "shards: done" in said
     assert ("links: reused" in said) == (victim == WORKER)  # the job began again
     assert sorted(os.listdir(tmp_path / "private")) == ["NOTICE.txt", "crawl", "work"]
+
+
+def test_text_in_many_partitions_gives_the_local_shards(service, tmp_path):
+    chance = random.Random(0)
+    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 8))) for _ in range(5000)]
+    texts = [" ".join(chance.choices(words, k=400)) for _ in range(3000)]
+    texts += [f"{text} again" for text in texts[::10]]
+    (tmp_path / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+    settings = "filter.languages=[]", "filter.rules=[]", "vocab.size=1000", "shards.tokens=500000"
+    arguments = "--text", tmp_path / "in.jsonl", *(f"--set={setting}" for setting in settings)
+    assert "-300  near_duplicate" in rig.build(*arguments, "-o", tmp_path / "local")
+    rig.build(*arguments, "-o", tmp_path / "remote", *service.options)
+    assert rig.published(tmp_path / "remote") == rig.published(tmp_path / "local")
 
 
 def test_a_job_that_outlives_its_driver_is_named_and_finishes_alone(service, web, tmp_path):

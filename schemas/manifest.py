@@ -32,6 +32,8 @@ class StageEntry(Struct, frozen=True):
     notes: list[str]
     seconds: float  # of the run that did the work
     cpu_seconds: float
+    longest_task_seconds: float  # of CPU time
+    exchanged_bytes: int  # what a cluster's shuffle carries
     reused: bool
 
 

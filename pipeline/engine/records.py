@@ -39,6 +39,8 @@ class Outcome(Struct, kw_only=True):
     facts: dict[str, Any] = {}
     notes: list[str] = []
     cpu_seconds: float = 0.0
+    longest_task_seconds: float = 0.0  # of CPU time
+    exchanged_bytes: int = 0
     receivers: set[int] = set()  # the tasks of the next step that it sent rows to
     addresses: list[Address] = []
 
@@ -52,6 +54,8 @@ class Outcome(Struct, kw_only=True):
         self.facts |= other.facts
         self.notes = list(dict.fromkeys(self.notes + other.notes))[:MAX_NOTES]
         self.cpu_seconds += other.cpu_seconds
+        self.longest_task_seconds = max(self.longest_task_seconds, other.longest_task_seconds)
+        self.exchanged_bytes += other.exchanged_bytes
 
 
 class Record(Outcome, kw_only=True):

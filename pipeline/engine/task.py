@@ -208,7 +208,8 @@ def run_task(order: Order, supervisor: Supervisor) -> Outcome:
         order.work(task)
         task._flush()
     outcome = task._outcome
-    outcome.cpu_seconds = time.process_time() - start
+    outcome.cpu_seconds = outcome.longest_task_seconds = time.process_time() - start
+    outcome.exchanged_bytes = sum(address.size for address in outcome.addresses)
     if order.resumable and not (outcome.receivers and order.spill_folder):  # a shuffle ends with its job
         records.save(outcome, order.folder, receipt)
     return outcome

@@ -65,5 +65,7 @@ def _stage(record: Record) -> StageEntry:
         notes=record.notes,
         seconds=round(record.seconds, 2),
         cpu_seconds=round(record.cpu_seconds, 2),
+        longest_task_seconds=round(record.longest_task_seconds, 2),
+        exchanged_bytes=record.exchanged_bytes,
         reused=record.reused,
     )

@@ -1,7 +1,7 @@
 """The n-grams of benchmark files, ready to be looked up.
 
-N-grams are compared by their 64-bit hashes. An index holds under 2^26 of them, so the odds that an n-gram
-matches by accident are below 2^-38, or 4e-12.
+N-grams are compared by their hashes, which have 61 random bits. An index holds under 2^26 of them, so the
+odds that an n-gram matches by accident are below 2^-35, or 3e-11.
 """
 
 from collections import Counter
@@ -14,8 +14,9 @@ import numpy as np
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
 from webtext.pipeline.keyed import join
-from webtext.pipeline.ngrams import Hashes, hash_ngrams, hash_words
+from webtext.pipeline.ngrams import hash_ngrams
 from webtext.pipeline.overlap.items import format_of, read_items
+from webtext.pipeline.words import Hashes, hash_words
 from webtext.schemas.errors import UsageError
 from webtext.tokenizer.kernels.strings import as_strings
 

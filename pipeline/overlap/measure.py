@@ -20,9 +20,10 @@ from webtext.pipeline.engine.runner import run_job
 from webtext.pipeline.engine.stage import Stage, Step, once
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.keyed import places
-from webtext.pipeline.ngrams import batches, hash_ngrams, hash_words
+from webtext.pipeline.ngrams import hash_ngrams
 from webtext.pipeline.overlap.index import NgramIndex, load_index
 from webtext.pipeline.text_slices import TextSlice, check_present, text_slices
+from webtext.pipeline.words import batches, hash_words
 
 NGRAM_WORDS = 8
 ORIGIN_COLUMNS = ["id", "source_id", "url"]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from dedup import plain_words
 
-from webtext.pipeline import ngrams
 from webtext.pipeline.keyed import first_of_group, join, places
-from webtext.pipeline.ngrams import batches, hash_ngrams, hash_words, spell_ngram
+from webtext.pipeline.ngrams import hash_ngrams, spell_ngram
+from webtext.pipeline.words import batches, hash_words
 from webtext.tokenizer.kernels.strings import as_strings
 
 ALPHABET = "aAbB19  \n.,'-_éÉßжЖσςΣıİ中文かカーกิ\u0301\xad\xa0“😀\ufe0f𠀋한कि"
@@ -16,7 +16,14 @@ ALPHABET = "aAbB19  \n.,'-_éÉßжЖσςΣıİ中文かカーกิ\u0301\xad\x
 
 def random_texts(seed):
     rng = random.Random(seed)
-    return ["".join(rng.choices(ALPHABET, k=rng.choice([0, 1, 2, 9, 60, 200]))) for _ in range(300)]
+    alphabets = [
+        ALPHABET,
+        "aAzZ09 .@[`{/:",
+        "aA" * 40 + " ",
+        "aAs" * 9 + " ,ßé\xad",
+    ]  # words over 64 bytes too
+    lengths = [0, 1, 2, 9, 63, 64, 65, 200]
+    return ["".join(rng.choices(rng.choice(alphabets), k=rng.choice(lengths))) for _ in range(500)]
 
 
 def assert_same_up_to_naming(hashes, expected):
@@ -50,6 +57,7 @@ def test_words_of_real_languages(shared_data):
     [
         ("Don't  PANIC,\r\n42!", "don’t panic 42"),
         ("Straße", "STRASSE"),
+        ("Fußgängerstraße Ostseestraße.", "FUSSGÄNGERSTRASSE OSTSEESTRASSE."),
         ("οδός", "ΟΔΌΣ"),
         ("ılık", "ILIK"),
         ("hy\xadphen", "hyphen"),
@@ -80,7 +88,7 @@ def test_a_spelled_ngram_has_the_same_words():
 
 
 def test_batches_hold_every_text_once(monkeypatch):
-    monkeypatch.setattr(ngrams, "BATCH_BYTES", 100)
+    monkeypatch.setattr("webtext.pipeline.words.BATCH_BYTES", 100)
     texts, seen = random_texts(1), []
     for start, (data, offsets) in batches(texts):
         assert start == len(seen)

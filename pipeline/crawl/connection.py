@@ -1,6 +1,6 @@
 """One HTTP/1.1 connection. llhttp, through httptools, does the parsing.
 
-This is all that a crawler needs of an HTTP client, at a third of a general one's cost per request.
+This is all that a crawler needs of an HTTP client, and it costs less CPU time than a general one.
 """
 
 import asyncio

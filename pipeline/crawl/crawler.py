@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import uvloop
 
@@ -25,10 +26,12 @@ from webtext.pipeline.crawl.rounds import HOSTS, Round, send
 from webtext.pipeline.crawl.scheduler import Scheduler
 from webtext.pipeline.crawl.visits import PAGE, PENDING, Fault, Visit
 from webtext.pipeline.engine.task import Task
+from webtext.schemas.reasons.crawl import CrawlReason
 
 _TICK_SECONDS = 0.25
 _SEND_VISITS = 10_000
 _WITNESS_SEGMENTS = 50
+_ANSWERS = (PAGE, CrawlReason.NOT_FOUND, CrawlReason.HTTP_ERROR, CrawlReason.ROBOTS, CrawlReason.OPT_OUT)
 _WANTED_FILES = 10_240  # the most that macOS grants
 _SPARE_FILES = 100
 
@@ -69,7 +72,7 @@ class Crawler:
         )
         self._scheduler = Scheduler(queue, self._pacer, self._make, by_karma=settings.max_hours is not None)
         requester = Requester(settings, self._client, self._hosts, self._pacer)
-        self._watch = NetworkWatch(witnesses, requester.is_reachable, self._record)
+        self._watch = NetworkWatch(witnesses, requester.is_reachable, self._record, task.piece.size)
         permission = Permission(
             requester, self._hosts, self._watch, self._itinerary.rules, self._needs_errand
         )
@@ -162,13 +165,13 @@ class Crawler:
 
 
 def _witnesses(segments: list[store.Segment]) -> list[str]:
-    """A few sites that gave a page lately, the latest last."""
+    """A few sites that answered lately, the latest last."""
     origins: dict[str, None] = {}
     for segment in reversed(segments[-_WITNESS_SEGMENTS:]):
         if len(origins) < WITNESSES:
             rows = segment.read_index()
-            pages = visits.from_table(rows.filter(pc.equal(rows["status"], PAGE))[-1000:])
-            origins |= dict.fromkeys(origin_of(visit.target) for visit in reversed(list(pages)))
+            answered = visits.from_table(rows.filter(pc.is_in(rows["status"], pa.array(_ANSWERS)))[-1000:])
+            origins |= dict.fromkeys(origin_of(visit.target) for visit in reversed(list(answered)))
     return list(origins)[:WITNESSES][::-1]
 
 

@@ -39,7 +39,7 @@ def describe(forecast: pa.Table, settings: CrawlSettings) -> str:
         if len(slowest) < _SHOWN and not is_named:
             slowest.setdefault(name, (links * pace[kind], links))
     seconds = max(total / settings.max_rate, *(seconds for seconds, _ in slowest.values()))
-    hosts = ", ".join(f"{name} {_duration(time)} for {links:,}" for name, (time, links) in slowest.items())
+    hosts = ", ".join(f"{name} ({links:,} in {_duration(time)})" for name, (time, links) in slowest.items())
     text = (
         f"Links to fetch: {total:,}, in at least {_duration(seconds)} at this pace. Largest hosts: {hosts}."
     )

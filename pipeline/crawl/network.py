@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from webtext.pipeline.crawl.itinerary import origin_of
 from webtext.pipeline.crawl.pacing import OutOfTime
+from webtext.pipeline.crawl.rounds import CrawlSize
 from webtext.pipeline.crawl.visits import Visit
 from webtext.schemas.errors import WebtextError
 
@@ -38,7 +39,9 @@ class NetworkWatch:
         witnesses: Iterable[str],
         is_reachable: Callable[[str], Awaitable[bool]],
         release: Callable[[Visit], None],
+        crawl: CrawlSize,
     ) -> None:
+        self._crawl = crawl
         self.held: deque[tuple[float, Visit]] = deque()
         self._witnesses = deque(witnesses, WITNESSES)  # origins
         self._is_reachable, self._release = is_reachable, release
@@ -55,6 +58,9 @@ class NetworkWatch:
         self.held.append((time.monotonic(), visit))
         if len(self.held) >= _MOST_HELD:
             async with self._checking:
+                patience = time.monotonic() + HOLD_SECONDS
+                while not self._witnesses and time.monotonic() < patience:  # a dead host fails sooner
+                    await asyncio.sleep(0.05)
                 if len(self.held) >= _MOST_HELD:
                     await self._check()
 
@@ -66,8 +72,8 @@ class NetworkWatch:
 
     async def finish(self) -> None:
         """What is still held afterwards could not be checked in time, and waits for the next run."""
-        is_suspicious = len(self.held) >= _MANY_VISITS or len(self._silent_sites()) >= _MANY_SITES
-        if not is_suspicious or await self._check():
+        sites, visits = self._silence()
+        if (sites < _MANY_SITES and visits < _MANY_VISITS) or await self._check():
             self._release_before(time.monotonic())
 
     async def _check(self) -> bool:
@@ -85,16 +91,19 @@ class NetworkWatch:
         return True
 
     def _looks_like_an_outage(self, silent_witnesses: int) -> bool:
-        sites, visits = len(self._silent_sites()), len(self.held)
-        if silent_witnesses > 1 or sites >= _MANY_SITES or visits >= _MOST_HELD:
+        sites, visits = self._silence()
+        if silent_witnesses > 1 or sites >= _MANY_SITES or len(self.held) >= _MOST_HELD:
             return True
         return visits >= _MANY_VISITS and (silent_witnesses > 0 or sites > 2)
 
     def _holds_any_from_before(self, moment: float) -> bool:
         return bool(self.held) and self.held[0][0] <= moment
 
-    def _silent_sites(self) -> set[str]:
-        return {origin_of(visit.target) for _, visit in self.held}
+    def _silence(self) -> tuple[int, int]:
+        """How many sites and visits may be silent in the whole crawl, of which a task has an uneven share."""
+        sites, scale = len({origin_of(visit.target) for _, visit in self.held}), 2 * self._crawl.tasks - 1
+        visits = len(self.held)
+        return max(sites, min(sites * scale, self._crawl.hosts)), min(visits * scale, self._crawl.links)
 
     def _release_before(self, moment: float) -> None:
         while self._holds_any_from_before(moment):

@@ -5,7 +5,6 @@ import time
 from collections import OrderedDict
 from typing import Any
 
-
 from webtext.pipeline.crawl.addresses import AddressGuard, literal_address
 from webtext.pipeline.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason

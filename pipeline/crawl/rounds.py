@@ -21,12 +21,21 @@ HOSTS = "hosts"  # the output in which a task leaves robots.txt and pauses for i
 _SHARES_OF_TIME = (0.85, 0.9, 0.95)
 
 
+class CrawlSize(NamedTuple):
+    """What this run has to fetch."""
+
+    links: int
+    hosts: int  # or more: one whose links lie in several partitions counts in each
+    tasks: int
+
+
 class Round(NamedTuple):
     number: int
     deadline: float  # in seconds since 1970
     passes_leftovers: bool  # whether what is left at the deadline goes on to the next round
     may_defer: bool  # whether a task that gets no answer at all may wait to see if the others did
     has_work: bool
+    size: CrawlSize
     hosts: list[Part]
     forecast: list[Part]
 
@@ -46,12 +55,15 @@ def plan(number: int, state: State) -> list[Round]:
     workers, hours = state.build.workers, state.build.settings.crawl.max_hours
     ends_early = hours is not None and workers > 1 and number < len(_SHARES_OF_TIME)
     seconds = math.inf if hours is None else hours * 3600 * (_SHARES_OF_TIME[number] if ends_early else 1)
+    counts = state.current.counts
+    size = CrawlSize(counts.get("links_due", 0), counts.get("hosts_due", 0), workers)
     return [
         Round(
             number,
             deadline=state.current.started + seconds,
             passes_leftovers=ends_early,
             may_defer=number == 0 and workers > 1,
+            size=size,
             has_work=index in receivers,
             hosts=[part for part in state.current.of(HOSTS) if part.task == index][-1:],
             forecast=state.current.of(estimate.FORECAST) if number == index == 0 else [],

@@ -68,6 +68,8 @@ def route(task: Task[int]) -> None:
     following = map(Itinerary(task.settings).resume, _histories(task, task.receive(tables.ORIGIN, _LINKS)))
     sent = rounds.send(task, list(filter(None, following)))
     task.write(estimate.FORECAST, estimate.largest(sent["host"]))
+    task.tally("links_due", len(sent))
+    task.tally("hosts_due", len(sent["host"].unique()))
 
 
 def settle(task: Task[int]) -> None:

@@ -216,14 +216,15 @@ def test_forgetting_hosts_never_breaks_their_pace(tmp_path, serve, monkeypatch):
     assert min(gap for site in sites for gap in site.gaps) >= 0.05
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, 4])
 def test_no_network_from_the_start_records_nothing(tmp_path, serve, dns, workers):
     site = serve()
-    links = [f"http://site{number}.example:{site.server_port}/a" for number in range(80)]
+    links = [f"http://site{number}.example:{site.server_port}/a" for number in range(30)]
+    assert Crawl(tmp_path / "few", links[:8], workers).record.drops == {"dead_host": 8}
     with pytest.raises(WebtextError, match="network seems to be down"):
         Crawl(tmp_path, links, workers)
-    dns.update({f"site{number}.example": ["127.7.0.1"] for number in range(80)})
-    assert len(Crawl(tmp_path, links, workers).kept) == 80
+    dns.update({f"site{number}.example": ["127.7.0.1"] for number in range(30)})
+    assert len(Crawl(tmp_path, links, workers).kept) == 30
 
 
 def test_a_network_that_goes_down_midway_stops_the_crawl(tmp_path, serve, monkeypatch):
@@ -231,6 +232,7 @@ def test_a_network_that_goes_down_midway_stops_the_crawl(tmp_path, serve, monkey
     sites = [serve() for _ in range(3)]
 
     def pull_the_plug(handler):
+        handler.close_connection = True
         for site in sites:
             site.stop()
 
@@ -250,10 +252,15 @@ def test_many_dead_hosts_beside_a_live_one_are_dead(tmp_path, serve, workers):
     assert Crawl(tmp_path / "unchecked", links[1:], check_network=False).record.drops == {"dead_host": 80}
 
 
-def test_one_large_dead_host_is_no_outage(tmp_path, dead_site, monkeypatch):
-    monkeypatch.setattr(network, "_MOST_HELD", 100)
+@pytest.mark.parametrize("workers", [1, 4])
+def test_one_large_dead_host_is_no_outage(tmp_path, serve, dead_site, monkeypatch, workers):
     url = dead_site()
-    assert Crawl(tmp_path, [f"{url}/{number}" for number in range(80)]).record.drops == {"dead_host": 80}
+    links = [f"{url}/{number}" for number in range(80)]
+    assert Crawl(tmp_path / "alone", links, workers).record.drops == {"dead_host": 80}
+    monkeypatch.setattr(network, "_MOST_HELD", 30)
+    monkeypatch.setattr(network, "HOLD_SECONDS", 1)
+    slow = serve({"/robots.txt": lambda handler: (time.sleep(0.3), reply(404)(handler))})
+    assert Crawl(tmp_path, [*links, f"{slow.url}/a"], workers).record.drops == {"dead_host": 80}
 
 
 def test_wayback_machine(tmp_path, serve, dead_site):

@@ -174,5 +174,5 @@ def test_the_estimate_names_the_largest_hosts(tmp_path, serve):
     links = [f"{small.url}/a", *(f"{large.url}/{number}" for number in range(2000))]
     [note] = Crawl(tmp_path, links, delay=200, max_hours=1e-9).record.notes
     assert "2,001" in note
-    assert "127.7.0.1 4.6 days for 2,000, 127.7.0.2" in note
+    assert "127.7.0.1 (2,000 in 4.6 days), 127.7.0.2" in note
     assert not large.requests

@@ -10,7 +10,7 @@ import pytest
 
 from webtext.pipeline.shards.parquet import open_writer
 from webtext.schemas import tables
-from webtext.schemas.manifest import FileEntry, Manifest, StageEntry
+from webtext.schemas.manifest import FileEntry, Manifest
 
 TEXTS = ['a "quote"\\ and\ttab', "line\nbreaks\r\n\u2028", "日本語 🙂", "\x00\x1b[31m"]
 CREATED = datetime.datetime(2017, 12, 31, 23, 59, 59, tzinfo=datetime.UTC)
@@ -63,7 +63,7 @@ def make_shards(tmp_path):
             sample=1.0,
             settings={},
             inputs=[],
-            stages=[StageEntry("shards", sum(train) + sum(validation), {}, {}, {}, [], 0, 0, False)],
+            stages=[],
             vocab_size=vocab_size,
             end_of_text=end_of_text,
             files=files,

@@ -3,14 +3,20 @@
 Each figure is CPU time on one thread, in a fresh process, after imports and with our kernels compiled.
 Each peer's merges or ids must equal ours. "Web text" is the labelled main text of the pages under --data.
 
-Training learns 50,257 tokens from a text file, line by line; reading it is included, and the peak is the whole
-process's. Encoding uses GPT-2's vocabulary. The timed call is the first after loading the tokenizer and encoding
-"a", so no cache has seen the text; the figure is the best of three processes (tiktoken's, of one).
-Single calls go over 2 MB of web text in pieces, best of five.
+Training learns 50,257 tokens from a text file, line by line. Reading it is included, and the peak is the
+whole process's. Encoding uses GPT-2's vocabulary. The timed call is the first after loading the tokenizer and
+encoding "a", so no cache has seen the text (ours starts with the vocabulary's own tokens). That loading has a
+row of its own. A figure is the best of up to three processes; the slow peers get fewer. Single calls go over
+2 MB of web text in pieces, best of five.
+
+Last comes the growth of the merge step's memory, for the web text and for the corpus's English and Japanese
+documents. Cells (bytes of distinct pre-tokens, and one more for each) are counted in an eighth of the text
+and in all of it, and the power law through the two is carried on to 40 GB.
 """
 
 import gzip
 import json
+import math
 import sys
 import tempfile
 from collections import deque
@@ -21,8 +27,13 @@ from typing import Any
 
 from measure import arguments, cpu_seconds, peer_python, print_row, run_json
 from peers.tokenizing_work import open_tiktoken
+from pyarrow import feather
 
 from webtext import Tokenizer
+from webtext.schemas.settings.vocab import VocabSettings
+from webtext.tokenizer.batches import batches
+from webtext.tokenizer.counting import count_pre_tokens
+from webtext.tokenizer.training import BYTES_PER_CELL, cells_needed
 
 WORK = Path(__file__).with_name("peers") / "tokenizing_work.py"
 
@@ -62,6 +73,10 @@ def encoding(name: str, texts: list[str], folder: Path) -> None:
         for library, python, repeats in peers:
             theirs = best_of(repeats, python, "encode", library, path, folder, form)
             check_same(ours, theirs)
+            if form == "arrow" and name == "web text":
+                print_row(
+                    "Load GPT-2, imports included", "s", ours["loading"], theirs["name"], theirs["loading"]
+                )
             work = f"Encode {name}, from {'Arrow' if form == 'arrow' else '`list[str]`'}"
             print_row(
                 work, "MB/s", megabytes / ours["seconds"], theirs["name"], megabytes / theirs["seconds"]
@@ -86,6 +101,28 @@ def single_calls(texts: list[str], folder: Path) -> None:
         compare(f"`decode`, {size:,} characters", list(map(ours.encode, pieces)), ours.decode, theirs.decode)
 
 
+def growth(name: str, texts: list[str], folder: Path) -> None:
+    sizes, cells = [], []
+    for sample in (texts[::8], texts):
+        counts = count_pre_tokens(batches(sample))
+        sizes.append(sum(len(text.encode()) for text in sample))
+        cells.append(cells_needed(counts))
+    feather.write_feather(counts, folder / "counts", compression="uncompressed")
+    per_cell = (
+        run_json(sys.executable, WORK, "merge", "webtext", folder / "counts")["growth"] * 1e6 / cells[1]
+    )
+    exponent = math.log(cells[1] / cells[0], sizes[1] / sizes[0])
+    at_40_gb, budget = (
+        cells[1] * (40e9 / sizes[1]) ** exponent,
+        VocabSettings().memory_gb * 1e9 / BYTES_PER_CELL,
+    )
+    print(
+        f"{name}: {sizes[1] / 1e6:.0f} MB has {cells[1] / 1e6:.1f} million cells, which take {per_cell:.0f} bytes "
+        f"each and grow as size^{exponent:.2f}. 40 GB would take {at_40_gb * per_cell / 1e9:.0f} GB. "
+        f"Sampling would start at {sizes[1] * (budget / cells[1]) ** (1 / exponent) / 1e9:.1f} GB of text."
+    )
+
+
 def main() -> None:
     args = arguments(__doc__).parse_args()
     with gzip.open(args.data / "pages" / "labels.jsonl.gz") as lines:
@@ -99,6 +136,9 @@ def main() -> None:
         for title, texts in (("web text", web), ("the Debian corpus", corpus)):
             encoding(title, texts, folder)
             training(title, texts, folder)
+        growth("Web text", web, folder)
+        growth("English manuals and dictionaries", [text for text in corpus if text.isascii()], folder)
+        growth("Japanese manuals", [text for text in corpus if text.count("の") > 10], folder)
 
 
 if __name__ == "__main__":

@@ -56,9 +56,12 @@ def expected_bytes(texts: AnyTexts) -> int:
 
 def _joined(texts: list[str]) -> Strings:
     try:
-        pieces = list(map(str.encode, texts))
+        return join_bytes(list(map(str.encode, texts)))
     except (UnicodeEncodeError, TypeError):
-        pieces = list(map(utf8, texts))
+        return join_bytes(list(map(utf8, texts)))
+
+
+def join_bytes(pieces: list[bytes]) -> Strings:
     offsets = np.fromiter(accumulate(map(len, pieces), initial=0), np.int64, len(pieces) + 1)
     return strings_from(np.frombuffer(b"".join(pieces), np.uint8), offsets)
 

@@ -11,15 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.tokenizer import files, formats
-from webtext.tokenizer.batches import AnyTexts, batches, expected_bytes, id_lists, id_type, utf8
+from webtext.tokenizer.batches import AnyTexts, batches, expected_bytes, id_lists, id_type, join_bytes, utf8
 from webtext.tokenizer.counting import count_pre_tokens
 from webtext.tokenizer.decoding import Ids, checked_id, join_tokens, token_table
 from webtext.tokenizer.encoding import SPARE_IDS, Workspace, encode_strings, new_workspace
 from webtext.tokenizer.kernels.strings import Strings
+from webtext.tokenizer.keys import LONGEST_KEY
 from webtext.tokenizer.merging import Merges, index_merges
 from webtext.tokenizer.ranks import write_ranks
 from webtext.tokenizer.training import learn_merges
 from webtext.tokenizer.vocabulary import Vocabulary, from_merges, merges_wanted, shortfall, special_names
+
+_SEEDS = 1 << 17  # a larger vocabulary's later tokens are too rare to be worth a place in the cache
 
 
 class Tokenizer:
@@ -126,7 +129,18 @@ class Tokenizer:
         try:
             return self._idle.pop()
         except IndexError:
-            return new_workspace()
+            return self._new_workspace()
+
+    def _new_workspace(self) -> Workspace:
+        """Its cache starts with the tokens themselves: the commonest words, merged faster in bulk."""
+        commonest_last = self.vocabulary.tokens[_SEEDS::-1]
+        space, tokens = (
+            new_workspace(),
+            join_bytes([each for each in commonest_last if len(each) <= LONGEST_KEY]),
+        )
+        ids = np.empty(len(tokens.data) + SPARE_IDS, self._id_type)
+        encode_strings(self._merges, space, tokens, -1, ids, np.zeros_like(tokens.offsets))
+        return space
 
     def _encode_all(self, texts: AnyTexts, last_id: int) -> pa.Array:
         space = self._take_workspace()

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
+from webtext.tokenizer.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.tokenizer.kernels.hashing import hash_bytes
 from webtext.tokenizer.kernels.intrinsics import store_word
 from webtext.tokenizer.kernels.strings import Strings, as_arrow, as_strings, strings_from
@@ -118,7 +118,7 @@ def _count(
                 _append(strings.data, bounds[index], bounds[index + 1], long_data, long_offsets, tally.long)
                 tally.long += 1
             else:
-                entry = _claim(table, np.int64(keys[index * KEY + 2]), low, high)
+                entry = _claim(table, as_int(keys[index * KEY + 2]), low, high)
                 tally.short += entries[entry + 2] == 0
                 entries[entry + 2] += np.uint64(1)
         tally.row, tally.position = tally.row + ended, bounds[count]

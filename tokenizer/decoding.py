@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.schemas.errors import InputError
-from webtext.tokenizer.kernels.compiling import lean_kernel
+from webtext.tokenizer.kernels.compiling import as_int, lean_kernel
 from webtext.tokenizer.kernels.intrinsics import load_word, store_word
 from webtext.tokenizer.kernels.strings import read_only
 from webtext.tokenizer.kernels.vectors import unchecked
@@ -73,7 +73,7 @@ def _join(table: np.ndarray, vocab_size: int, id_array: Any, output: Any) -> int
     for index in range(len(id_array)):
         if ids[index] >= vocab_size:
             return -1
-        both_ends = np.int64(load_word(table, 4 * ids[index]))
+        both_ends = as_int(load_word(table, 4 * ids[index]))
         start, length = both_ends & 0xFFFFFFFF, (both_ends >> 32) - (both_ends & 0xFFFFFFFF)
         copied = 0
         while copied < length and size + length + _SPARE <= len(output):

@@ -57,6 +57,7 @@ def _aligned(length: int, dtype: type) -> np.ndarray:
     """Zeros that start on a line of the processor's cache."""
     size = length * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, np.uint8)
+    memory[::4096] = 0  # a page that is read before it is written faults twice
     return memory[-memory.ctypes.data % 64 :][:size].view(dtype)
 
 

@@ -5,7 +5,7 @@ A key's first 15 bytes are the text, padded with zeros, and the last is its leng
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined
+from webtext.tokenizer.kernels.compiling import as_int, inlined
 from webtext.tokenizer.kernels.hashing import hash_two_words
 from webtext.tokenizer.kernels.intrinsics import prefetch
 from webtext.tokenizer.kernels.vectors import unchecked, window, word_at
@@ -41,9 +41,9 @@ def make_keys(
 @inlined
 def slot_of(low: np.uint64, high: np.uint64, slots: int) -> int:
     """Where a key belongs among a power of two of slots."""
-    return np.int64(hash_two_words(low, high)) & (slots - 1)  # type: ignore[return-value]
+    return as_int(hash_two_words(low, high)) & (slots - 1)
 
 
 @inlined
 def length_of(high: np.uint64) -> int:
-    return np.int64(high >> 56)  # type: ignore[return-value]
+    return as_int(high >> 56)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined, kernel
+from webtext.tokenizer.kernels.compiling import as_int, inlined, kernel
 from webtext.tokenizer.kernels.intrinsics import prefetch
 from webtext.tokenizer.kernels.vectors import LANES, least_of_lanes, unchecked
 from webtext.tokenizer.pair_ranks import NO_RANK, rank_of, rank_table
@@ -74,7 +74,7 @@ def lay_out(
 @inlined
 def _merge(merges: Merges, cells: Any, bids: Any, place: int) -> tuple[int, int]:
     """Joins the token at `place` to the next. Returns the two other places whose bids changed."""
-    merged = np.int64(unchecked(merges.merged_ids)[bids[place] >> _LANE_BITS])
+    merged = as_int(unchecked(merges.merged_ids)[bids[place] >> _LANE_BITS])
     before, second = cells[place - 1], place + _length(cells[place])
     previous, following = place - _length(before), second + _length(cells[second])
     rank_before = rank_of(merges.ranks, before >> _LENGTH_BITS << ID_BITS | merged)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.tokenizer.heap import push
-from webtext.tokenizer.kernels.compiling import inlined
+from webtext.tokenizer.kernels.compiling import as_int, inlined
 from webtext.tokenizer.kernels.intrinsics import prefetch
 from webtext.tokenizer.kernels.vectors import unchecked
 from webtext.tokenizer.vocabulary import ID_BITS
@@ -51,13 +51,13 @@ def track_pairs_of_bytes(trainer: Trainer) -> None:
     cells, weights = unchecked(trainer.cells), unchecked(trainer.weights)
     for place in range(len(trainer.cells) - 1):
         if cells[place] | cells[place + 1] < 256:
-            _tally(trainer, np.int64(cells[place]) << 8 | np.int64(cells[place + 1]), weights[place // BLOCK])
+            _tally(trainer, as_int(cells[place]) << 8 | as_int(cells[place + 1]), weights[place // BLOCK])
     for index in range(trainer.totals[0].candidates):
         candidate = trainer.seen[index]
         _track(trainer, candidate, candidate >> 8, candidate & 255)
     for place in range(len(trainer.cells) - 1):
         if cells[place] | cells[place + 1] < 256:
-            _list_place(trainer, np.int64(cells[place]) << 8 | np.int64(cells[place + 1]), place)
+            _list_place(trainer, as_int(cells[place]) << 8 | as_int(cells[place + 1]), place)
     _clear_candidates(trainer)
 
 
@@ -67,13 +67,13 @@ def merge_everywhere(trainer: Trainer, pair: int, right: int, token: int) -> Non
     totals, pairs, places = trainer.totals[0], trainer.pairs, unchecked(trainer.places)
     left_length = trainer.lengths[pairs[pair].left]
     length = trainer.lengths[token] = left_length + trainer.lengths[right]
-    first, last = np.int64(pairs[pair].first), np.int64(pairs[pair + 1].first) - 1
+    first, last = as_int(pairs[pair].first), as_int(pairs[pair + 1].first) - 1
     for index in range(first - _LOOK_AHEAD, last + 1):
         ahead = places[min(index + _LOOK_AHEAD, last)]
         prefetch(trainer.cells, ahead - 3)
         prefetch(trainer.cells, ahead + length)
         if index >= first and trainer.cells[places[index]] == pair:
-            _merge_at(trainer, np.int64(places[index]), left_length, length, pair, token)
+            _merge_at(trainer, as_int(places[index]), left_length, length, pair, token)
     for index in range(totals.candidates):
         candidate = trainer.seen[index]
         other = candidate >> 1
@@ -89,7 +89,7 @@ def merge_everywhere(trainer: Trainer, pair: int, right: int, token: int) -> Non
 def _merge_at(trainer: Trainer, place: int, left_length: int, length: int, pair: int, token: int) -> None:
     cells, pairs, edge = unchecked(trainer.cells), trainer.pairs, len(trainer.lengths) - 1
     weight, following = unchecked(trainer.weights)[place // BLOCK], cells[place + length]
-    before, after = np.int64(pairs[cells[place - 1]].left), np.int64(pairs[following].left)
+    before, after = as_int(pairs[cells[place - 1]].left), as_int(pairs[following].left)
     previous = place - unchecked(trainer.lengths)[before]
     pairs[cells[previous]].count -= weight
     pairs[cells[place + left_length]].count -= weight

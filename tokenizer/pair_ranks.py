@@ -6,7 +6,7 @@ Here a pair is in one of two slots (cuckoo hashing), and both are read. A slot h
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
+from webtext.tokenizer.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.tokenizer.kernels.hashing import table_size
 from webtext.tokenizer.kernels.intrinsics import folded_product
 from webtext.tokenizer.kernels.vectors import unchecked
@@ -41,8 +41,8 @@ def _rank_if_match(entry: int, pair: int) -> int:
 
 @inlined
 def _slots(table: np.ndarray, pair: int) -> tuple[int, int]:
-    mixed = np.int64(folded_product(np.uint64(pair), _MULTIPLIER))
-    return mixed & len(table) - 1, mixed >> 32 & len(table) - 1  # type: ignore[return-value]
+    mixed = as_int(folded_product(np.uint64(pair), _MULTIPLIER))
+    return mixed & len(table) - 1, mixed >> 32 & len(table) - 1
 
 
 @lean_kernel

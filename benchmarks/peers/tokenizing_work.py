@@ -2,6 +2,7 @@
 
     tokenizing_work.py train LIBRARY LINES.txt
     tokenizing_work.py encode LIBRARY TEXTS.jsonl GPT2_FOLDER list|arrow
+    tokenizing_work.py merge webtext COUNTS.feather
 
 Prints the CPU seconds, the peak memory, and a digest of the result so that the caller can compare.
 """
@@ -93,23 +94,39 @@ def peak_megabytes() -> float:
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
+def merge(path: str) -> None:
+    """Prints how far the merge step, with its input, raises the peak."""
+    from pyarrow import feather
+
+    from webtext import Tokenizer
+    from webtext.tokenizer.training import learn_merges
+
+    Tokenizer.train(["ab"], 258)  # loads the kernels
+    before = peak_megabytes()
+    learn_merges(feather.read_table(path), VOCAB_SIZE - 257)
+    print(json.dumps({"growth": peak_megabytes() - before}))
+
+
 def main(work: str, library: str, path: str, folder: str = "", form: str = "") -> None:
     arguments: list[Any] = []
+    figures: dict[str, object] = {}
     if work == "train":
         run, common_form = trainer(library, path)
     else:
-        run, common_form = encoder(library, folder, form)
         with open(path, "rb") as lines:
             texts, first = [json.loads(line)["text"] for line in lines], ["a"]
         if form == "arrow":
             import pyarrow as pa
 
             texts, first = pa.array(texts, pa.large_string()), pa.array(first, pa.large_string())
+        start = time.process_time()
+        run, common_form = encoder(library, folder, form)
         run(first)  # whatever a library sets up at its first call counts as loading
+        figures["loading"] = time.process_time() - start
         arguments.append(texts)
     start = time.process_time()
     result = run(*arguments)
-    figures = {"seconds": time.process_time() - start, "peak": peak_megabytes()}
+    figures |= {"seconds": time.process_time() - start, "peak": peak_megabytes()}
     result = common_form(result)
     content = json.dumps(result).encode() if work == "train" else result.astype("uint32").tobytes()
     print(
@@ -120,4 +137,7 @@ def main(work: str, library: str, path: str, folder: str = "", form: str = "") -
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "merge":
+        merge(sys.argv[3])
+    else:
+        main(*sys.argv[1:])

@@ -129,7 +129,7 @@ def _of_level(rows: pa.Table, level: int) -> pa.Table:
 
 def _read_counts(counts: list[Part], level: int) -> pa.Table:
     tables = (_of_level(batch, level) for part in counts for batch in part.batches())
-    return pa.concat_tables([sum_counts([]), *tables]).combine_chunks()
+    return pa.concat_tables([sum_counts([]), *tables])
 
 
 def _most_cells(settings: VocabSettings) -> int:

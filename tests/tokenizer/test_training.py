@@ -4,7 +4,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
-from webtext import Tokenizer, UsageError
+from webtext import Tokenizer, UsageError, WebtextError
 from webtext.tokenizer.batches import batches
 from webtext.tokenizer.counting import COUNTS, count_pre_tokens, sum_counts
 from webtext.tokenizer.training import learn_merges
@@ -90,6 +90,12 @@ def test_extra_special_tokens_come_before_end_of_text():
 def test_wrong_arguments(arguments, message):
     with pytest.raises(UsageError, match=message):
         Tokenizer.train(["text"], **arguments)
+
+
+def test_a_job_too_large_for_the_machine_is_refused(monkeypatch):
+    monkeypatch.setattr("webtext.tokenizer.training.MOST_CELLS", 1000)
+    with pytest.raises(WebtextError, match="train on a sample"):
+        Tokenizer.train(prose())
 
 
 def test_one_string_is_not_taken_for_its_characters():

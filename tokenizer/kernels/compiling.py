@@ -20,11 +20,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
 from webtext.tokenizer.kernels.code_cache import CodeCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Widens any integer in a kernel. To mypy it gives an `int`, as an int64 is inside one.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 def kernel(function: Function) -> Function:

@@ -12,7 +12,7 @@ A table is an array of uint64 keys. Values go in arrays of the same length, besi
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined
+from webtext.tokenizer.kernels.compiling import as_int, inlined
 from webtext.tokenizer.kernels.intrinsics import folded_product, load_word
 
 EMPTY = np.uint64(2**64 - 1)  # marks a free slot, so it can't be a key
@@ -82,7 +82,7 @@ def empty_table(most_keys: int) -> np.ndarray:
 @inlined
 def home_slot(keys: np.ndarray, key: np.uint64) -> int:
     """Where the search for `key` starts: the slot to prefetch."""
-    return np.int64(folded_product(key, _GOLDEN)) & (len(keys) - 1)  # type: ignore[return-value]
+    return as_int(folded_product(key, _GOLDEN)) & (len(keys) - 1)
 
 
 @inlined

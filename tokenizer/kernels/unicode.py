@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined
+from webtext.tokenizer.kernels.compiling import as_int, inlined
 
 LETTER = 1  # \p{L}
 NUMBER = 2  # \p{N}
@@ -37,13 +37,13 @@ def flags_of(code_point: int) -> int:
     """The flags above that hold for a code point."""
     if code_point < 128:
         return _FLAGS[np.uint64(code_point)]
-    return _FLAGS[np.uint64(np.int64(_FLAG_PAGES[np.uint64(code_point >> 7)]) << 7 | code_point & 127)]
+    return _FLAGS[np.uint64(as_int(_FLAG_PAGES[np.uint64(code_point >> 7)]) << 7 | code_point & 127)]
 
 
 @inlined
 def lower_case(code_point: int) -> int:
     """The simple, one-to-one mapping. In UTF-8 the result can be longer: 3 bytes in place of 2."""
-    page = np.int64(_LOWER_PAGES[np.uint64(code_point >> 7)])
+    page = as_int(_LOWER_PAGES[np.uint64(code_point >> 7)])
     return code_point + _LOWER_STEPS[np.uint64(page << 7 | code_point & 127)]
 
 
@@ -89,4 +89,4 @@ def encode_utf8(code_point: int, output: np.ndarray, position: int) -> int:
 
 @inlined
 def _byte(data: np.ndarray, position: int) -> int:
-    return np.int64(data[np.uint64(position)])  # type: ignore[return-value]
+    return as_int(data[np.uint64(position)])

@@ -54,7 +54,7 @@ def extract_with(model: Model, page: bytes) -> str:
 def warm_up(engine: Engine = "auto") -> None:
     """Loads or compiles what `engine` needs, so that the first page takes no longer than the rest."""
     extract(
-        "<i></i>" * 1500 + "<p>This sentence is here to be found, as the main text of a page.</p>",
+        "<i></i>" * 2000 + "<p>This sentence is here to be found, as the main text of a page.</p>",
         engine=engine,
     )
 

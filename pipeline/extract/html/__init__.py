@@ -1,1 +1,13 @@
-"""Finding the main text of one HTML page."""
+"""Finding the main text of one HTML page, in the order that a page goes through:
+
+limits                             refuses what would cost a parser too much
+layout                             parses, and gathers the next three
+  tree, tags, traits               elements and runs of text, as arrays
+  blocks, spacing                  paragraphs, headings, items and cells
+  words, lexicon                   their words, as keys
+model                              keeps or drops each block
+  features                         numbers for each block, from the next line
+  surroundings, ancestry, wording, pooling
+  network                          from those numbers to a probability
+writing                            the kept blocks as plain text
+"""

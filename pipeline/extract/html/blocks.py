@@ -47,7 +47,7 @@ def cut_blocks(tree: Tree) -> Blocks:
 def _cut(tree: Tree, blocks: Blocks) -> int:
     """Block `count` is open, and written up to `end`. `last` is its last visible character, or 0."""
     text, offsets, records = blocks
-    count = end = last = shared = junction = np.int64(0)
+    count = end = last = shared = junction = 0
     for index in range(len(tree.runs)):
         run, start, run_start = tree.runs[index], offsets[count], end
         if last:

@@ -11,9 +11,9 @@ from webtext.pipeline.extract.html.ancestry import DEPTH, NOWHERE, PATH_RECENT, 
 from webtext.pipeline.extract.html.layout import Layout
 from webtext.pipeline.extract.html.lexicon import Lexicon, group_numbers
 from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
-from webtext.pipeline.extract.html.wording import weigh_words
 from webtext.pipeline.extract.html.surroundings import ANCESTOR_SPANS, Surroundings, distances_from, survey
 from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, PAGE_ROLES, PARAGRAPH
+from webtext.pipeline.extract.html.wording import weigh_words
 from webtext.pipeline.extract.html.words import (
     CAPITALS,
     COMMAS,
@@ -96,7 +96,7 @@ def _own(layout: Layout, text: _Reading, around: Surroundings) -> list[np.ndarra
 
 
 def _positional(text: _Reading, around: Surroundings) -> list[np.ndarray]:
-    """Where the block lies from the headline, from the heading before it, and from the middle of the prose."""
+    """Where the block lies from the headline, the heading before it, and the middle of the prose."""
     places, names, depth = around.places, around.facts[PATH_RECENT], around.facts[DEPTH]
     is_heading, is_headline = around.traits & HEADING > 0, around.traits & HEADLINE > 0
     likeness = (text.in_title * text.in_title / text.word_count + 0.1) * (2 - text.linked)

@@ -29,7 +29,7 @@ def lay_out(page: bytes) -> Layout:
     document = LexborHTMLParser(page, options=LexborDocumentOptions.WO_EVENTS)
     document.strip_tags(_STRIPPED)
     tree = _read_body(document)
-    if (tree.elements["traits"] & RAW).any():
+    if tree.elements[0]["traits"] & RAW:
         for element in document.css("xmp, plaintext"):
             listing = document.create_node("pre")
             listing.insert_child(element.text())

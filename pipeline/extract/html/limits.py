@@ -24,6 +24,7 @@ from webtext.pipeline.extract.html.traits import (
     BLOCK,
     CELL,
     FORMATTING,
+    ROW,
     SCRIPT,
     SELF_ENDING,
     VOID,
@@ -37,9 +38,9 @@ MAX_BYTES = 32 << 20
 MAX_TAGS = 1_000_000
 MAX_BLOCKS = 200_000
 MAX_DEPTH = 4096
-MAX_COPIES = 2_000_000
-_HARMLESS_TAGS = 2500  # so few can reach neither of the last two limits
-_REACH = 64  # how many open elements a tag looks through for the one that it closes
+MAX_SEARCH = 200_000_000  # the depth at each tag, summed
+MAX_COPIED_BYTES = 512 << 20
+_NODE_BYTES = 100  # at least, for an element in the parser's tree
 _KINDS = 1 << 14  # of formatting tags that are told apart
 
 
@@ -53,29 +54,33 @@ class _Open(NamedTuple):
     names: np.ndarray
     traits: np.ndarray
     kinds: np.ndarray  # a hash of the whole start tag: a parser keeps few copies of equal ones
+    sizes: np.ndarray  # of the start tag
 
 
 def check_markup(page: bytes) -> None:
     html = np.frombuffer(page, np.uint8)
-    tags = np.count_nonzero(html == LESS)
+    tags = int(np.count_nonzero(html == LESS))
     if tags > MAX_TAGS:
         raise PageRefused(f"the page has more than {MAX_TAGS:,} tags")
-    if tags > _HARMLESS_TAGS:
-        stack = _Open(np.empty(MAX_DEPTH + 1, np.uint64), *np.empty((2, MAX_DEPTH + 1), np.int64))
-        depth, copies = _estimate(html, trait_lexicon(), stack, np.zeros(_KINDS, np.bool_))
-        if depth > MAX_DEPTH:
-            raise PageRefused(f"the page's elements are nested more than {MAX_DEPTH:,} deep")
-        if copies > MAX_COPIES:
-            raise PageRefused(
-                f"the page's unclosed formatting tags would be copied over {MAX_COPIES:,} times"
-            )
+    if tags * (len(page) + _NODE_BYTES * tags) <= MAX_COPIED_BYTES:
+        return  # too small to reach any of the limits below
+    stack = _Open(np.empty(MAX_DEPTH + 1, np.uint64), *np.empty((3, MAX_DEPTH + 1), np.int64))
+    depth, search, copied = _estimate(html, trait_lexicon(), stack, np.zeros(_KINDS, np.bool_))
+    if depth > MAX_DEPTH:
+        raise PageRefused(f"the page's elements are nested more than {MAX_DEPTH:,} deep")
+    if search > MAX_SEARCH:
+        raise PageRefused(f"the page's tags are nested more than {MAX_SEARCH:,} levels deep in all")
+    if copied > MAX_COPIED_BYTES:
+        raise PageRefused(f"the page's unclosed formatting tags would grow past {MAX_COPIED_BYTES >> 20} MiB")
 
 
 @lean_kernel
-def _estimate(html: np.ndarray, lexicon: Lexicon, stack: _Open, is_dangling: np.ndarray) -> tuple[int, int]:
-    """The depth at the end, or the first that is too deep, and the number of copies."""
-    depth = dangling = copies = position = np.int64(0)
-    while depth <= MAX_DEPTH:
+def _estimate(
+    html: np.ndarray, lexicon: Lexicon, stack: _Open, is_dangling: np.ndarray
+) -> tuple[int, int, int]:
+    """The depth, the search and the bytes copied, at the end or where either of the first two is too much."""
+    depth = search = dangling = copied = position = 0
+    while depth <= MAX_DEPTH and search <= MAX_SEARCH:
         start = find_byte(html, position, LESS)
         if start == len(html):
             break
@@ -85,9 +90,10 @@ def _estimate(html: np.ndarray, lexicon: Lexicon, stack: _Open, is_dangling: np.
             continue
         name, position = read_name(html, position, TAG)
         position, traits = find_byte(html, position, GREATER), look_up(lexicon, name)
+        search += depth
         if is_end or traits & SELF_ENDING:
             closed = _closed_by(name, is_end, stack, depth)
-            if not traits & CELL:  # formatting ends with its cell
+            if not traits & (CELL | ROW):  # formatting ends with its cell
                 dangling += _leave_dangling(stack, closed + 1, depth, is_dangling)
             depth = closed
         if is_end or traits & VOID or (html[position - 1] == SLASH and not traits & (BLOCK | FORMATTING)):
@@ -96,27 +102,27 @@ def _estimate(html: np.ndarray, lexicon: Lexicon, stack: _Open, is_dangling: np.
             position = find_end_tag(html, position, name)
         elif traits & FORMATTING:
             stack.kinds[depth] = hash_bytes(html, start, position) % np.uint64(_KINDS)
-        stack.names[depth], stack.traits[depth] = name, traits
+        stack.names[depth], stack.traits[depth], stack.sizes[depth] = name, traits, position - start
         depth += 1
-        copies += dangling if traits & BLOCK else 0
-    return depth, copies
+        copied += dangling if traits & BLOCK else 0
+    return depth, search, copied
 
 
 @inlined
 def _leave_dangling(stack: _Open, start: int, end: int, is_dangling: np.ndarray) -> int:
-    """Notes the formatting tags among open elements that end without a tag. Returns how many kinds are new."""
-    new = 0
+    """Notes the formatting tags among elements that end without a tag. Returns the size of the new kinds."""
+    size = 0
     for place in range(start, end):
-        if stack.traits[place] & FORMATTING:
-            new += not is_dangling[stack.kinds[place]]
+        if stack.traits[place] & FORMATTING and not is_dangling[stack.kinds[place]]:
             is_dangling[stack.kinds[place]] = True
-    return new
+            size += _NODE_BYTES + stack.sizes[place]
+    return size
 
 
 @inlined
 def _closed_by(name: np.uint64, is_end: bool, stack: _Open, depth: int) -> int:
-    """The place in the stack of the element that a tag closes, or `depth`. A <li> closes the <li> before it."""
-    for place in range(depth - 1, max(depth - _REACH, 0) - 1, -1):
+    """The place of the element that a tag closes, or `depth`. A <li> closes the <li> before it."""
+    for place in range(depth - 1, -1, -1):
         if stack.names[place] == name:
             return place
         if not is_end and stack.traits[place] & (BLOCK | SELF_ENDING) == BLOCK:

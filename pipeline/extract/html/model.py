@@ -10,13 +10,14 @@ from webtext.pipeline.extract.html.features import Vocabulary, describe
 from webtext.pipeline.extract.html.layout import Layout
 from webtext.pipeline.extract.html.lexicon import make_lexicon
 from webtext.pipeline.extract.html.network import Network, predict
+from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM, PRE
 from webtext.pipeline.extract.html.words import LENGTH
 from webtext.pipeline.extract.html.writing import table_rows, write_text
 from webtext.tokenizer.kernels.hashing import EMPTY
 
 MODEL_FILE = Path(__file__).with_name("model.npz")
 _THRESHOLD = 0.54  # of the expected score
-_LEAST_CHANCE = 0.15
+_LEAST_CHANCE = 0.15  # of any block that is kept
 
 
 class Model(NamedTuple):
@@ -38,8 +39,8 @@ def judge(layout: Layout, model: Model) -> Verdict:
 def choose(layout: Layout, chances: np.ndarray) -> Verdict:
     """Keeps the likely blocks. A table's row is kept or dropped whole.
 
-    A block raises the expected F1 score if its chance is above about half of that score, so the bar is lower on a
-    page where nothing is sure.
+    A block raises the expected F1 score if its chance is above about half of that score, so the bar
+    is lower on a page where nothing is sure.
     """
     lengths, rows = layout.words.counts[LENGTH].astype(np.float64), table_rows(layout)
     if rows.any():
@@ -48,8 +49,19 @@ def choose(layout: Layout, chances: np.ndarray) -> Verdict:
     order = (-chances).argsort(kind="stable")
     found = (chances * lengths)[order].cumsum()
     confidence = float((2 * found / (found[-1] + lengths[order].cumsum())).max())
-    kept = np.flatnonzero(chances > max(_THRESHOLD * confidence, _LEAST_CHANCE))
-    return Verdict(write_text(layout, rows, kept), confidence)
+    is_kept = chances > max(_THRESHOLD * confidence, _LEAST_CHANCE)
+    is_kept |= (chances > _LEAST_CHANCE) & _holds_together(layout, is_kept)
+    return Verdict(write_text(layout, rows, np.flatnonzero(is_kept)), confidence)
+
+
+def _holds_together(layout: Layout, is_kept: np.ndarray) -> np.ndarray:
+    """Blocks whose loss would tear the text: a kept block's heading, and code or an item between two."""
+    traits = layout.tree.elements["inherited"][layout.blocks.records["element"]]
+    is_needed = np.zeros(len(is_kept), bool)
+    is_inner = (traits[1:-1] & (PRE | ITEM) > 0) & is_kept[:-2]
+    is_heading = traits[1:-1] & (HEADING | HEADLINE) == HEADING
+    is_needed[1:-1] = (is_heading | is_inner) & is_kept[2:]
+    return is_needed
 
 
 def save_model(model: Model, path: Path) -> None:

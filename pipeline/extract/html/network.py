@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import lean_kernel
+from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 
 _BATCH = 128  # blocks, so that their inputs stay in the cache
 
@@ -39,6 +39,7 @@ def _logistic(odds: np.ndarray) -> np.ndarray:
 def _add_units(
     network: Network, features: np.ndarray, inputs: np.ndarray, sums: np.ndarray, odds: np.ndarray
 ) -> None:
+    """The innermost loops run over blocks, which the processor takes many at a time."""
     for first in range(0, len(odds), _BATCH):
         start, count = np.uint64(first), np.uint64(min(_BATCH, len(odds) - first))
         for row in range(len(features)):
@@ -47,17 +48,23 @@ def _add_units(
                 value = features[row, start + block]
                 inputs[row, block] = value / (abs(value) + scale)
         for unit in range(len(network.weights)):
-            weights = network.weights[unit]
-            for block in range(count):
-                sums[block] = network.biases[unit]
-            for row in range(0, len(features) - 3, 4):
-                a, b, c, d = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
-                for block in range(count):
-                    sums[block] += (a * inputs[row, block] + b * inputs[row + 1, block]) + (
-                        c * inputs[row + 2, block] + d * inputs[row + 3, block]
-                    )
-            for row in range(len(features) & ~3, len(features)):
-                for block in range(count):
-                    sums[block] += weights[row] * inputs[row, block]
+            _weigh_inputs(network.weights[unit], network.biases[unit], inputs, count, sums)
             for block in range(count):
                 odds[start + block] += network.output_weights[unit] * max(sums[block], np.float32(0))
+
+
+@inlined
+def _weigh_inputs(
+    weights: np.ndarray, bias: float, inputs: np.ndarray, count: np.uint64, sums: np.ndarray
+) -> None:
+    """Takes four inputs a pass, to load and store the sums a quarter as often."""
+    for block in range(count):
+        sums[block] = bias
+    for row in range(0, len(weights) - 3, 4):
+        first, second, third, fourth = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
+        for block in range(count):
+            pair = first * inputs[row, block] + second * inputs[row + 1, block]
+            sums[block] += pair + (third * inputs[row + 2, block] + fourth * inputs[row + 3, block])
+    for row in range(len(weights) & ~3, len(weights)):
+        for block in range(count):
+            sums[block] += weights[row] * inputs[row, block]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at
-from webtext.pipeline.extract.html.traits import CODE, KEEPS_LINES, LINK, PRE, RAISED
+from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINK, PRE, RAISED
 from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
 from webtext.tokenizer.kernels.compiling import inlined
 from webtext.tokenizer.kernels.unicode import (
@@ -24,7 +24,7 @@ _NO_BREAK_SPACE, _WIDE_SPACE = 0xA0, 0x3000
 
 @inlined
 def write_gap(tree: Tree, index: int, last: int, text: np.ndarray, start: int, end: int) -> int:
-    """Appends what comes before `runs[index]` to `text[start:end]`, whose last visible character is `last`."""
+    """Appends what comes before `runs[index]` to `text[start:end]`, which ends in the character `last`."""
     run = tree.runs[index]
     first, _ = _read_character(tree.html, run["start"])
     if run["breaks"] or (run["gap"] == LINE_GAP and text[end - 1] != NEWLINE and first != NEWLINE):
@@ -43,27 +43,37 @@ def _separator(tree: Tree, index: int, last: int, first: int) -> int:
     """The byte, or 0, between two runs on a line.
 
     Some words are parted only by a style sheet, as in <span>Ann</span><span>May 5</span>. But tags also
-    fall inside words, as in <b>W</b>ord, so only a change of case or to digits counts as a new word.
+    fall inside words, as in <b>W</b>ord. So a new word takes a change of case or to digits, or two
+    elements side by side that each have a class.
     """
     run, previous = tree.runs[index], tree.runs[index - 1]
+    right, left = tree.elements[run["element"]], tree.elements[previous["element"]]
     before, after = flags_of(last), flags_of(first)
     if run["gap"] >= WORD_GAP:
         return 0 if before & PUNCTUATION and _is_wide(last) and _is_wide(first) else BLANK
-    traits, previous_traits = (
-        tree.elements[run["element"]]["inherited"],
-        tree.elements[previous["element"]]["inherited"],
-    )
-    if (traits | previous_traits) & CODE or not after & (LETTER | NUMBER) or (before | after) & UNSPACED:
+    if left["inherited"] & right["inherited"] & CODE or (before | after) & UNSPACED:
         return 0
-    if traits & ~previous_traits & RAISED:
-        return _CARET if before & after & NUMBER and not traits & LINK else 0
+    if right["inherited"] & ~left["inherited"] & RAISED:
+        return _CARET if before & after & NUMBER and not right["inherited"] & LINK else 0
     are_siblings = run["shared"] != run["element"] and run["shared"] != previous["element"]
     ends_word = before & (LETTER | UPPER) == LETTER or last == _COLON
-    if after & UPPER:
-        is_parted = ends_word or last == _FULL_STOP or (are_siblings and before & NUMBER != 0)
-    else:
-        is_parted = are_siblings and ends_word and after & NUMBER != 0
-    return BLANK if is_parted or (run["images"] and before & (LETTER | NUMBER)) else 0
+    if after & UPPER and (ends_word or last == _FULL_STOP or (are_siblings and before & NUMBER)):
+        return BLANK
+    if not (after & (LETTER | NUMBER) and (ends_word or before & (LETTER | NUMBER))):
+        return 0
+    if run["images"] or (are_siblings and ends_word and after & NUMBER):
+        return BLANK
+    if not (are_siblings and left["traits"] & right["traits"] & CLASSED and after & LETTER):
+        return 0
+    is_lone_letter = _is_word_edge(tree.html, previous["end"] - 2) or _is_word_edge(
+        tree.html, run["start"] + 1
+    )
+    return 0 if is_lone_letter else BLANK
+
+
+@inlined
+def _is_word_edge(html: np.ndarray, position: int) -> bool:
+    return byte_at(html, position) in (BLANK, LESS, GREATER)
 
 
 @inlined

@@ -52,8 +52,8 @@ BLOCK, VOID, UNREAD, BREAK, IMAGE, ROW, LIST, ORDERED, RAISED, CODE_LINE, KEEPS_
 )
 # How the parser treats it
 SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(41, 44))
-# Attributes whose values are read
-NAMING, STYLING, HIDING, NUMBERING = (1 << bit for bit in range(56, 60))
+# Attributes
+NAMING, STYLING, HIDING, NUMBERING, CLASSED = (1 << bit for bit in range(56, 61))
 
 # "<" starts a tag's name and "@" an attribute's. A bare name is a class, id or role, or one word of it.
 _NAMES = {
@@ -61,7 +61,7 @@ _NAMES = {
     BOLD: "<b <strong",
     ITALIC: "<i <em <small <cite",
     CODE: "<code <tt <kbd <samp <pre",
-    HEADING: "<h1 <h2 <h3 <h4 <h5 <h6",
+    HEADING: "<h1 <h2 <h3 <h4 <h5 <h6 <dt <caption",
     HEADLINE: "<h1",
     PARAGRAPH: "<p",
     ITEM: "<li",
@@ -89,6 +89,7 @@ _NAMES = {
     FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
     SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
     NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
+    CLASSED: "@class",
     STYLING: "@style",
     HIDING: "@aria-hidden",
     NUMBERING: "@start",

@@ -18,9 +18,9 @@ from webtext.pipeline.extract.html.tags import (
     byte_at,
     find_byte,
     find_end_tag,
-    skip_comment,
     read_attributes,
     read_name,
+    skip_comment,
 )
 from webtext.pipeline.extract.html.traits import (
     BLOCK,
@@ -32,6 +32,7 @@ from webtext.pipeline.extract.html.traits import (
     ITEM,
     KEEPS_LINES,
     PRE,
+    RAW,
     ROLES,
     SCRIPT,
     UNREAD,
@@ -79,7 +80,10 @@ _BANG, _QUERY = b"!?"
 
 
 class Tree(NamedTuple):
-    """Only elements that hold text are listed, in document order, after a root that is its own parent."""
+    """Only elements that hold text are listed, in document order, after a root that is its own parent.
+
+    The root is RAW if any element was, and then the tree is not to be trusted.
+    """
 
     html: np.ndarray
     elements: np.ndarray
@@ -88,6 +92,7 @@ class Tree(NamedTuple):
 
 
 def read_tree(serialized: bytes) -> Tree:
+    """`serialized` is valid UTF-8."""
     html = np.frombuffer(serialized, np.uint8)
     most = np.count_nonzero(html == LESS) + 2
     tree = Tree(html, np.zeros(most, ELEMENT), np.zeros(most, RUN), np.empty(len(html) + 2, np.uint64))
@@ -144,6 +149,7 @@ def _open(tree: Tree, position: int, lexicon: Lexicon, index: int, parent_index:
     element["tag"], element["traits"], element["items"] = tag, look_up(lexicon, tag), 0
     position = read_attributes(tree.html, position, lexicon, element, tree.names)
     traits = element["traits"]
+    tree.elements[0]["traits"] |= traits & RAW
     element["parent"] = parent_index
     element["inherited"] = parent["inherited"] | traits
     element["path"] = combine(parent["path"], tag + np.uint64(traits & ROLES))

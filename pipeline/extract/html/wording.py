@@ -7,7 +7,7 @@ from webtext.pipeline.extract.html.words import Words
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 from webtext.tokenizer.kernels.hashing import mix
 
-# A page's words are tallied in slots. Those that share one count as the same, which blurs the result a little.
+# A page's words are tallied in slots. Those that share one count as the same word: a harmless blur.
 _SLOT_BITS = 13
 _USES, _IN_TITLE, _IN_DESCRIPTION = range(3)
 
@@ -36,11 +36,11 @@ def _weigh(
             tally[slot, _USES] += tally[slot, _USES] < 3  # its own use, and two more
     for block in range(len(is_prose)):
         start, end = words.offsets[block], words.offsets[block + 1]
-        total = lowest = weight = np.float32(0)
+        total = lowest = weight = 0.0
         rare = echoes = in_title = in_description = 0
         for word in range(end - 1, start - 1, -1):
             key = words.keys[np.uint64(word)]
-            slot, weight = _slot(key), look_up(weights, key)
+            slot, weight = _slot(key), float(look_up(weights, key))
             total, lowest = total + weight, min(lowest, weight)
             rare += weight == 0
             echoes += (weight == 0) * min(np.int64(tally[slot, _USES]) - is_prose[block], 2)

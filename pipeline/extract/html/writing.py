@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.traits import HEADING, ORDERED, PRE, QUOTE
+from webtext.pipeline.extract.html.traits import ORDERED, PRE, QUOTE
 
 _MOST_ROW_BYTES = 2000  # a longer row lays out the page
 _MOST_EMPTY_CELLS = 20
@@ -22,13 +22,11 @@ _MOST_QUOTES = 100  # that are looked for in the rest of the text
 
 class _Piece(NamedTuple):
     text: str
-    element: int
     traits: int
     row: int  # the element, or 0
     column: int
-    item: int  # the element, or 0
+    list_depth: int  # 0 unless it is the first block of a list item
     number: int  # in an ordered list, or -1
-    list_depth: int
 
 
 def table_rows(layout: Layout) -> np.ndarray:
@@ -47,20 +45,17 @@ def table_rows(layout: Layout) -> np.ndarray:
 
 def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
     """`rows` is from `table_rows`, and `kept` lists the blocks to write."""
-    parts = []
-    previous = _Piece("", 0, 0, 0, 0, 0, 0, 0)
-    marked_items = set()
+    parts: list[str] = []
+    previous = _Piece("", 0, 0, 0, 0, 0)
     for piece in _without_repeats(_pieces(layout, rows, kept)):
         if piece.row:
             parts += _before_cell(previous, piece), piece.text.replace("\n", " ")
-        elif piece.item and not piece.traits & (PRE | HEADING):
+        elif piece.list_depth and not piece.traits & PRE:
             indent = "  " * min(piece.list_depth - 1, _DEEPEST_INDENT)
-            mark = "  " if piece.item in marked_items else "- " if piece.number < 0 else f"{piece.number}. "
-            is_tight = previous.item and not previous.traits & PRE
-            parts += "\n" if is_tight else "\n\n", indent, mark, piece.text
+            mark = "- " if piece.number < 0 else f"{piece.number}. "
+            parts += "\n" if previous.list_depth else "\n\n", indent, mark, piece.text
         else:
             parts += "\n\n", piece.text
-        marked_items.add(piece.item)
         previous = piece
     return "".join(parts).lstrip("\n")
 
@@ -78,24 +73,19 @@ def _pieces(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> list[_Piece]:
     items = elements["item"][owners]
     is_ordered = elements["traits"][elements["parent"][items]] & ORDERED
     bounds = zip(offsets[kept].tolist(), offsets[kept + 1].tolist(), strict=True)
-    columns = np.array(
-        [
-            owners,
-            elements["inherited"][owners],
-            rows[kept],
-            elements["number"][elements["cell"][owners]],
-            items,
-            np.where(is_ordered, elements["number"][items], -1),
-            elements["list_depth"][owners],
-        ]
-    )
-    return list(
-        map(_Piece, [utf8[start:end].decode(errors="replace") for start, end in bounds], *columns.tolist())
-    )
+    texts = [utf8[start:end].decode() for start, end in bounds]
+    columns = [
+        elements["inherited"][owners],
+        rows[kept],
+        elements["number"][elements["cell"][owners]],
+        elements["list_depth"][owners] * (elements["first_block"][items] == kept),
+        np.where(is_ordered, elements["number"][items], -1),
+    ]
+    return list(map(_Piece, texts, *(column.tolist() for column in columns)))
 
 
 def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
-    """Drops second copies, as of a layout for phones, and quotes of the page itself. Code and refrains stay."""
+    """Drops second copies, as of a layout for phones, and pull quotes. Code and refrains stay."""
     quotes = [piece for piece in pieces if piece.traits & QUOTE and len(piece.text) >= _PASSAGE]
     if quotes:
         rest = "\n".join(piece.text for piece in pieces if not piece.traits & QUOTE)
@@ -104,7 +94,7 @@ def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
     seen, unique = set(), []
     previous = ""
     for piece in pieces:
-        is_long = len(piece.text) >= (_LISTED_PASSAGE if piece.item else _PASSAGE)
+        is_long = len(piece.text) >= (_LISTED_PASSAGE if piece.list_depth else _PASSAGE)
         is_passage = is_long and not piece.traits & PRE and piece.text.count("\n") < 2
         if piece.row or not (piece.text == previous or (is_passage and piece.text in seen)):
             unique.append(piece)

@@ -1,0 +1,99 @@
+"""How text is set, with every block kept so that the model plays no part."""
+
+import random
+import re
+
+import numpy as np
+import pytest
+from selectolax.lexbor import LexborHTMLParser
+
+from webtext.pipeline.extract.html.blocks import cut_blocks
+from webtext.pipeline.extract.html.layout import lay_out
+from webtext.pipeline.extract.html.model import judge, load_model
+from webtext.pipeline.extract.html.tree import read_tree
+from webtext.pipeline.extract.html.writing import table_rows, write_text
+
+PASSAGE = "A sentence that is long enough to count as a passage, and not as a label."
+SHAPES = {
+    "paragraphs": ("<h2>A</h2><p> b \n c<p>d<hr>e", "A\n\nb c\n\nd\n\ne"),
+    "inline tags": ("<p><b>W</b>ord, <i>a</i> <a>b</a>s", "Word, a bs"),
+    "entities": ("<p>a&nbsp;&lt;b&gt; &amp;amp; &eacute;&shy;t&#233;", "a <b> &amp; été"),
+    "verse": ("<p>a<br>\n b<br>&nbsp;&nbsp;c<br><br>d<br>", "a\nb\n  c\n\nd"),
+    "kept lines": ("<p style='white-space: pre-wrap'>a\n b\n\nc", "a\n b\n\nc"),
+    "code": ("<pre>\n  if <b>a</b>:\n\tb  <i>=</i> 1\n\n\n  c\n</pre>", "  if a:\n\tb  = 1\n\n\n  c"),
+    "code in divs": ("<pre><div>a</div><div>  b</div>\n<div>c</div></pre>", "a\n  b\nc"),
+    "code in spans": ("<pre><span class=line>a</span><span class=line> b</span></pre>", "a\n b"),
+    "code with breaks": ("<pre>a<br><br> b</pre>", "a\n\n b"),
+    "line numbers": ("<pre><span class=linenos>1</span>a\n<span class=linenos>2</span> b</pre>", "a\n b"),
+    "raw text": ("<xmp>a <b> &amp;\n c</xmp>", "a <b> &amp;\n c"),
+    "lists": ("<p>a<ul><li>b<ol start=4><li>c<li><p>d</ol><li>e</ul>f", "a\n\n- b\n  4. c\n  5. d\n- e\n\nf"),
+    "long items": ("<ol><li><p>a<pre> b</pre><li>c</ol>", "1. a\n\n b\n\n2. c"),
+    "tables": ("<table><tr><th><th>a<th>b<tr><td>c<br>d<td><td><p>e<p>f</table>", "| a | b\nc d | | e f"),
+    "layout tables": ("<table><tr><td>a<td>" + "<p>b<p>c" * 4, "a" + "\n\nb\n\nc" * 4),
+    "japanese": ("<p>日本\n語の<b>文</b>\t章。<a>次</a>の\n<i>文</i>", "日本語の文 章。次の文"),
+    "ruby": ("<p><ruby>漢<rp>(<rt>かん<rp>)</ruby>字", "漢字"),
+    "korean": ("<p>한국어\n문장", "한국어 문장"),
+    "styled apart": (
+        "<p><span>Ann</span><span>May</span><b class=a>id</b><i class=b>text</i>",
+        "Ann Mayid text",
+    ),
+    "powers": ("<p>10<sup>6</sup> on the 1<sup>st</sup>", "10^6 on the 1st"),
+    "hidden": ("<p>a<span hidden>b</span><i class=sr-only>c</i><b style='display: none'>d</b>", "a"),
+    "unread": ("<p>a<!-- <p>b> --><select><option>c</select><iframe><p>d</iframe><svg><text>e</svg>", "a"),
+    "templates": ("<template><style>a<b{}</style><p>b</template><p>c", "c"),
+    "odd attributes": ("<p a\"b='>' ='<' c>d", "d"),
+    "copies": (f"<p>{PASSAGE}<p>a<p>a<p>{PASSAGE}<p>a b<p>a", f"{PASSAGE}\n\na\n\na b\n\na"),
+    "pull quotes": (f"<blockquote>“{PASSAGE}”</blockquote><p>So. {PASSAGE}", f"So. {PASSAGE}"),
+    "refrains": (f"<p>a<br>b<br>{PASSAGE}<p>c" * 2, "\n\n".join([f"a\nb\n{PASSAGE}\n\nc"] * 2)),
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_shape(name):
+    page, expected = SHAPES[name]
+    layout = lay_out(f"<body>{page}".encode())
+    assert write_text(layout, table_rows(layout), np.arange(len(layout.blocks.records))) == expected
+
+
+TAGS = re.findall(r"\S+", "p div span b a li ul ol td tr table pre br img h1 font x-y math xmp noscript form")
+TEXTS = ["a", "Bc", "1", " ", "\n", "é", "語", "😀", "&amp;", "&lt;", "&nbsp;", ">", '"', "<!--c-->", "<?p?>"]
+ATTRIBUTES = ["", "", " class='aB c-d'", " x='<\">'", " start=7", " style='white-space:pre'"]
+
+
+def soup(generator):
+    parts = (
+        generator.choice([f"<{tag}{generator.choice(ATTRIBUTES)}>", f"</{tag}>", *generator.sample(TEXTS, 2)])
+        for tag in generator.choices(TAGS, k=generator.randrange(60))
+    )
+    return "".join(parts)
+
+
+def test_blocks_hold_the_same_characters_as_the_parsers_own_text():
+    generator = random.Random(0)
+    for _ in range(1500):
+        page = soup(generator)
+        layout = lay_out(page.encode())
+        ours = layout.blocks.text.tobytes().decode()
+        assert "".join(ours.split()) == "".join(LexborHTMLParser(page).body.text().split()), page
+        assert 0 <= judge(layout, load_model()).confidence <= 1, page
+
+
+def test_each_elements_range_of_blocks_lies_within_its_parents():
+    generator = random.Random(1)
+    for _ in range(500):
+        layout = lay_out(soup(generator).encode())
+        elements = layout.tree.elements
+        holders = elements[elements["end_block"] > 0]
+        parents = elements[holders["parent"]]
+        assert elements[0]["end_block"] == len(layout.blocks.records)
+        assert (parents["first_block"] <= holders["first_block"]).all()
+        assert (holders["end_block"] <= parents["end_block"]).all()
+
+
+def test_markup_that_no_parser_wrote_is_read_within_bounds():
+    generator = random.Random(2)
+    for _ in range(1500):
+        page = soup(generator)
+        tree = read_tree(page[: generator.randint(0, len(page))].encode())
+        assert (tree.runs["end"] <= len(tree.html)).all()
+        assert cut_blocks(tree).offsets[-1] <= len(tree.html)

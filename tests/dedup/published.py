@@ -18,7 +18,7 @@ def publish(folder, **splits):
         pq.write_table(tables.conform(table, tables.TEXT), folder / name, row_group_size=100)
         data = (folder / name).read_bytes()
         files.append(FileEntry(name, len(data), hashlib.sha256(data).hexdigest(), len(table)))
-    stage = StageEntry("dedup", sum(map(len, splits.values())), {}, {}, {}, [], 0, 0, False)
+    stage = StageEntry("dedup", sum(map(len, splits.values())), {}, {}, {}, [], 0, 0, 0, 0, False)
     blank = dict.fromkeys(("key", "vocab_size", "end_of_text"))
     manifest = Manifest(
         webtext_version="0",

@@ -21,7 +21,7 @@ from webtext.pipeline.engine.stage import Stage, Step, once
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.keyed import places
 from webtext.pipeline.ngrams import hash_ngrams
-from webtext.pipeline.overlap.index import NgramIndex, load_index
+from webtext.pipeline.overlap.index import NgramIndex, composed, load_index
 from webtext.pipeline.text_slices import TextSlice, check_present, text_slices
 from webtext.pipeline.words import batches, hash_words
 
@@ -90,7 +90,7 @@ def search(request: Request, task: Task[list[TextSlice]]) -> None:
     for text_slice in task.piece:
         found = np.zeros(len(index.hashes), bool)
         for documents in text_slice.batches([*ORIGIN_COLUMNS, "text"]):
-            for start, batch in batches(documents["text"]):
+            for start, batch in batches(composed(documents["text"])):
                 ngrams = hash_ngrams(hash_words(batch), NGRAM_WORDS)
                 positions, entries = index.matches(ngrams)
                 if len(entries):

@@ -3,6 +3,7 @@ import gzip
 import json
 import random
 import textwrap
+import unicodedata
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -59,6 +60,12 @@ def test_every_format(tmp_path, name):
     assert benchmarks.notes == [
         f"{name}: 1 of 2 items are too short to match safely (no line or field of 13 words)"
     ]
+
+
+def test_accents_match_however_they_are_saved(tmp_path):
+    forms = [unicodedata.normalize(form, QUESTION) for form in ("NFC", "NFD")]
+    for number, form in enumerate(forms):
+        assert load(tmp_path, f"{number}.txt", form).find(forms) == [f"{number}.txt: {PASSAGE}"] * 2
 
 
 def test_passages_run_on_through_wrapped_lines_and_a_records_fields(tmp_path):

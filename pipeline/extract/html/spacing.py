@@ -3,7 +3,7 @@
 import numpy as np
 
 from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at
-from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINK, PRE, RAISED
+from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE, RAISED
 from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
 from webtext.tokenizer.kernels.compiling import inlined
 from webtext.tokenizer.kernels.unicode import (
@@ -90,7 +90,7 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
             continue
         character, position = _read_character(html, position)
         if not flags_of(character) & SPACE:
-            if not _is_invisible(character):
+            if not (_is_invisible(character) or (_is_joiner(character) and not last)):
                 end, last = encode_utf8(character, text, end), character
             continue
         if character == NEWLINE and traits & (PRE | KEEPS_LINES):
@@ -99,7 +99,7 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
         elif traits & PRE:
             space = _TAB if character == _TAB else BLANK
         elif not last:
-            space = 0
+            space = BLANK if character == _NO_BREAK_SPACE and traits & LINE else 0
         elif text[end - 1] <= BLANK:
             is_indent = character == _NO_BREAK_SPACE or traits & KEEPS_LINES != 0
             space = BLANK if is_indent and _is_in_margin(text, end) else 0
@@ -148,6 +148,12 @@ def _read_character(html: np.ndarray, position: int) -> tuple[int, int]:
 def _is_wide(character: int) -> bool:
     """Whether it is Chinese or Japanese, their punctuation included."""
     return 0x2E80 <= character < 0xA000 or 0xFF00 <= character < 0xFFA0 or 0x20000 <= character < 0x40000
+
+
+@inlined
+def _is_joiner(character: int) -> bool:
+    """Joiners, direction marks and variation selectors, which show nothing on their own."""
+    return 0x200C <= character <= 0x200F or 0x202A <= character <= 0x202E or 0xFE00 <= character <= 0xFE0F
 
 
 @inlined

@@ -47,11 +47,11 @@ PAGE_ROLES = [
 ]
 
 # Layout
-BLOCK, VOID, UNREAD, BREAK, IMAGE, ROW, LIST, ORDERED, RAISED, CODE_LINE, KEEPS_LINES, RAW = (
-    1 << bit for bit in range(44, 56)
+BLOCK, VOID, UNREAD, BREAK, IMAGE, ROW, LIST, ORDERED, RAISED, LINE, KEEPS_LINES, RAW, BUTTON = (
+    1 << bit for bit in range(43, 56)
 )
 # How the parser treats it
-SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(41, 44))
+SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(40, 43))
 # Attributes
 NAMING, STYLING, HIDING, NUMBERING, CLASSED = (1 << bit for bit in range(56, 61))
 
@@ -68,7 +68,9 @@ _NAMES = {
     CELL: "<td <th",
     PRE: "<pre <listing",
     QUOTE: "<blockquote",
-    HIDDEN: "@hidden sr-only screen-reader-text visually-hidden visuallyhidden headerlink lineno linenos",
+    HIDDEN: """@hidden sr-only screen-reader-text visually-hidden visuallyhidden headerlink lineno linenos
+        material-icons material-icons-outlined material-icons-round material-icons-sharp
+        material-symbols-outlined material-symbols-rounded material-symbols-sharp""",
     BLOCK: """<address <article <aside <blockquote <body <button <caption <center <dd <details <dialog <dir
         <div <dl <dt <fieldset <figcaption <figure <footer <form <h1 <h2 <h3 <h4 <h5 <h6 <header <hgroup <hr
         <legend <li <listing <main <menu <nav <noscript <ol <p <plaintext <pre <search <section <summary
@@ -78,13 +80,14 @@ _NAMES = {
     UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
         <textarea <title <video""",
     RAW: "<xmp <plaintext",  # lexbor writes their text unescaped
+    BUTTON: "<button",
     BREAK: "<br",
     IMAGE: "<img",
     ROW: "<tr",
     LIST: "<ul <ol <menu",
     ORDERED: "<ol",
     RAISED: "<sup",
-    CODE_LINE: "line",
+    LINE: "line",  # of code or verse
     SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
     FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
     SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside

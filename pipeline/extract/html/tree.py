@@ -25,12 +25,13 @@ from webtext.pipeline.extract.html.tags import (
 from webtext.pipeline.extract.html.traits import (
     BLOCK,
     BREAK,
+    BUTTON,
     CELL,
-    CODE_LINE,
     HIDDEN,
     IMAGE,
     ITEM,
     KEEPS_LINES,
+    LINE,
     PRE,
     RAW,
     ROLES,
@@ -154,6 +155,7 @@ def _open(tree: Tree, position: int, lexicon: Lexicon, index: int, parent_index:
     element["inherited"] = parent["inherited"] | traits
     element["path"] = combine(parent["path"], tag + np.uint64(traits & ROLES))
     element["is_muted"] = not traits & BLOCK and (traits & HIDDEN or parent["is_muted"]) != 0
+    element["is_muted"] |= element["inherited"] & (PRE | BUTTON) == PRE | BUTTON  # "Copy"
     parent["items"] += traits & (ITEM | CELL) != 0
     element["number"] = parent["items"]
     element["item"] = index if traits & ITEM else parent["item"]
@@ -169,7 +171,7 @@ def _widen_gap(run: np.void, element: np.void, parent: np.void) -> None:
     run["tags"] += 1
     if element["inherited"] & UNREAD:
         return
-    if parent["inherited"] & PRE and traits & (BLOCK | CODE_LINE):
+    if parent["inherited"] & PRE and traits & (BLOCK | LINE):
         run["gap"] = max(run["gap"], WORD_GAP if traits & CELL else LINE_GAP)
     elif traits & BLOCK:
         run["gap"] = BLOCK_GAP

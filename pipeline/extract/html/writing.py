@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.traits import ORDERED, PRE, QUOTE
+from webtext.pipeline.extract.html.traits import CELL, LINE, ORDERED, PARAGRAPH, PRE, QUOTE
 
 _MOST_ROW_BYTES = 2000  # a longer row lays out the page
 _MOST_EMPTY_CELLS = 20
@@ -54,8 +54,9 @@ def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
             indent = "  " * min(piece.list_depth - 1, _DEEPEST_INDENT)
             mark = "- " if piece.number < 0 else f"{piece.number}. "
             parts += "\n" if previous.list_depth else "\n\n", indent, mark, piece.text
-        else:
-            parts += "\n\n", piece.text
+        elif text := _without_line_numbers(piece) if piece.traits & PRE else piece.text:
+            is_line = piece.traits & previous.traits & (LINE | PRE | PARAGRAPH) == LINE
+            parts += "\n" if is_line else "\n\n", text
         previous = piece
     return "".join(parts).lstrip("\n")
 
@@ -65,6 +66,22 @@ def _before_cell(previous: _Piece, piece: _Piece) -> str:
     if piece.row == previous.row:
         return " |" * min(piece.column - previous.column, _MOST_EMPTY_CELLS) + " "
     return ("\n" if previous.row else "\n\n") + "| " * min(piece.column - 1, _MOST_EMPTY_CELLS)
+
+
+def _without_line_numbers(code: _Piece) -> str:
+    """Drops numbers that count up from 1, between the code's lines or in a cell beside them."""
+    if not code.text.lstrip().startswith("1\n"):
+        return code.text
+    lines: list[str | None] = []
+    for line in code.text.split("\n"):
+        if line.strip() == str(len(lines) + 1):
+            lines.append(None)
+        elif lines[-1] is None:
+            lines[-1] = line
+        else:
+            return code.text
+    text = "\n".join(line or "" for line in lines).strip("\n")
+    return text if text or code.traits & CELL else code.text
 
 
 def _pieces(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> list[_Piece]:
@@ -96,7 +113,9 @@ def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
     for piece in pieces:
         is_long = len(piece.text) >= (_LISTED_PASSAGE if piece.list_depth else _PASSAGE)
         is_passage = is_long and not piece.traits & PRE and piece.text.count("\n") < 2
-        if piece.row or not (piece.text == previous or (is_passage and piece.text in seen)):
+        if piece.row or not (
+            (piece.text == previous and not piece.traits & LINE) or (is_passage and piece.text in seen)
+        ):
             unique.append(piece)
         seen.add(piece.text)
         previous = piece.text

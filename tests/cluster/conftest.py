@@ -1,6 +1,7 @@
 import json
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import threading
@@ -36,6 +37,7 @@ def environment(tmp_path_factory):
             "GRPC_DNS_RESOLVER": "native",  # its own resolver would ask a name server about localhost
         }.items():
             patch.setenv(name, str(value))
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
         storage.configure({})
         yield patch
     storage._connect.cache_clear()

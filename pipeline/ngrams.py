@@ -34,7 +34,7 @@ def _roll(words: Hashes, needed: int, short_texts_whole: bool, ngrams: Hashes) -
     count = 0
     for row in range(len(words.offsets) - 1):
         first = words.offsets[row]
-        state, worth = np.uint64(0), 0
+        state, worth = np.uint64(0), np.int64(0)
         for last in range(first, words.offsets[row + 1]):
             newest, oldest = words.values[np.uint64(last)], words.values[np.uint64(first)]
             state = state * _BASE + newest

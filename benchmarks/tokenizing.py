@@ -117,8 +117,9 @@ def growth(name: str, texts: list[str], folder: Path) -> None:
         VocabSettings().memory_gb * 1e9 / BYTES_PER_CELL,
     )
     print(
-        f"{name}: {sizes[1] / 1e6:.0f} MB has {cells[1] / 1e6:.1f} million cells, which take {per_cell:.0f} bytes "
-        f"each and grow as size^{exponent:.2f}. 40 GB would take {at_40_gb * per_cell / 1e9:.0f} GB. "
+        f"{name}: {sizes[1] / 1e6:.0f} MB has {cells[1] / 1e6:.1f} million cells, "
+        f"which take {per_cell:.0f} bytes each and grow as size^{exponent:.2f}. "
+        f"40 GB would take {at_40_gb * per_cell / 1e9:.0f} GB. "
         f"Sampling would start at {sizes[1] * (budget / cells[1]) ** (1 / exponent) / 1e9:.1f} GB of text."
     )
 

@@ -9,12 +9,12 @@ script without spaces each character stands alone, and is worth a whole word or 
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import combine, load_bytes, mix
+from webtext.tokenizer.kernels.hashing import combine, mix
 from webtext.tokenizer.kernels.intrinsics import trailing_zeros
 from webtext.tokenizer.kernels.strings import Strings, Texts, as_strings, strings_from
 from webtext.tokenizer.kernels.unicode import (
@@ -26,7 +26,7 @@ from webtext.tokenizer.kernels.unicode import (
     flags_of,
     lower_case,
 )
-from webtext.tokenizer.kernels.vectors import LANES, bytes_between, window
+from webtext.tokenizer.kernels.vectors import LANES, bytes_between, unchecked, word_at
 
 BATCH_BYTES = 1 << 19  # of text, so that its hashes stay in the processor's cache
 
@@ -35,6 +35,7 @@ WHOLE_WORD, _SYLLABLE, _UNSPACED_LETTER = 6, 3, 2
 
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
 _CASE_BITS = np.uint64(0x2020202020202020)  # lower-case letters and digits have them already
+_LOW_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
 
 
 class Hashes(NamedTuple):
@@ -85,11 +86,13 @@ def _split_words(texts: Strings, words: Hashes, ends: np.ndarray) -> None:
     for row in range(len(texts.offsets) - 1):
         position, end = texts.offsets[row], texts.offsets[row + 1]
         while position < end:
-            if data[np.uint64(position)] < 128:
-                starts, stops, plain = _ascii_word_edges(data, position, end)
+            if data[np.uint64(position)] < 128 and position + LANES + 8 <= len(data):  # room to read ahead
+                block = unchecked(data[position:])
+                starts, stops, plain = _ascii_word_edges(block, end - position)
                 while stops:
-                    start, stop = position + trailing_zeros(starts), position + trailing_zeros(stops)
-                    count = _add(words, ends, count, _hash_ascii(data, start, stop), WHOLE_WORD, stop)
+                    stop = trailing_zeros(stops)
+                    word = _hash_ascii(block, trailing_zeros(starts), stop)
+                    count = _add(words, ends, count, word, WHOLE_WORD, position + stop)
                     starts, stops = starts & starts - _ONE, stops & stops - _ONE
                 finished = min(trailing_zeros(starts), plain)
                 position += finished
@@ -109,25 +112,24 @@ def _add(words: Hashes, ends: np.ndarray, count: int, word: np.uint64, worth: in
 
 
 @inlined
-def _ascii_word_edges(data: np.ndarray, position: int, end: int) -> tuple[np.uint64, np.uint64, int]:
+def _ascii_word_edges(block: Any, bytes_left: int) -> tuple[np.uint64, np.uint64, int]:
     """Bit masks of where words start and stop in the next 64 bytes, and how many of those are ASCII text.
 
     A word that touches the end of that run has no stop, since it may go on.
     """
-    block = window(data, position)
-    plain = min(trailing_zeros(bytes_between(block, 128, 255)), end - position)
+    plain = min(trailing_zeros(bytes_between(block, 128, 255)), bytes_left)
     inside = bytes_between(block, 48, 57) | bytes_between(block, 65, 90) | bytes_between(block, 97, 122)
     edges = (inside ^ inside << _ONE) & ~_ZERO >> np.uint64(LANES - plain)
     return edges & inside, edges & ~inside, plain
 
 
 @inlined
-def _hash_ascii(data: np.ndarray, start: int, stop: int) -> np.uint64:
+def _hash_ascii(block: Any, start: int, stop: int) -> np.uint64:
     state = _ZERO
     while stop - start > 8:
-        state = combine(state, load_bytes(data, start, 8) | _CASE_BITS)
+        state = combine(state, word_at(block, start) | _CASE_BITS)
         start += 8
-    return combine(state, load_bytes(data, start, stop - start) | _CASE_BITS)
+    return combine(state, word_at(block, start) & _LOW_BYTES[np.uint64(stop - start)] | _CASE_BITS)
 
 
 @inlined

@@ -68,6 +68,11 @@ def test_case_punctuation_and_space_do_not_matter(left, right):
     assert hashed(left) == hashed(right) != []
 
 
+def test_a_word_has_one_hash_wherever_it_stands():
+    for text in random_texts(5):
+        assert hashed(text) == hashed(f"   {text}{' ' * 100}") == hashed(f"— {text}—")
+
+
 def test_no_two_short_words_collide():
     letters = "abcdefghijklmnopqrstuvwxyz0123456789"
     words = [a + b + c for a in letters for b in letters for c in ("", *letters)]

@@ -52,7 +52,7 @@ def token_table(tokens: list[bytes]) -> np.ndarray:
 
 def join_tokens(table: np.ndarray, vocab_size: int, ids: Ids) -> bytearray:
     try:
-        numbers = array("I", ids) if type(ids) in (list, tuple) else checked_ids(ids, vocab_size)
+        numbers = array("I", ids) if isinstance(ids, list) else checked_ids(ids, vocab_size)
     except (OverflowError, TypeError):
         numbers = checked_ids(ids, vocab_size)  # names the cause
     output = bytearray(6 * len(numbers) + 2 * _SPARE)

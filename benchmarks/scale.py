@@ -63,9 +63,8 @@ def build(corpus: Path, output: Path, workers: int) -> list[dict]:
             time.sleep(0.2)
     seconds, driver_peak = time.monotonic() - start, peaks.pop(driver.pid)
     size = corpus.stat().st_size / 1e9
-    print(
-        f"| {size:.1f} | {workers} | {seconds:.1f} | {max(peaks.values()):,} | {driver_peak:,} | {disk / 1e9:.1f} |"
-    )
+    memory = f"{max(peaks.values()):,} | {driver_peak:,}"
+    print(f"| {size:.1f} | {workers} | {seconds:.1f} | {memory} | {disk / 1e9:.1f} |", flush=True)
     return json.loads((output / "manifest.json").read_text())["stages"]
 
 

@@ -95,7 +95,8 @@ def publishable(settings: Settings) -> dict[str, Any]:
 
 def as_toml(settings: Settings) -> str:
     """Every setting under its description. Those with no value are commented out."""
-    nested, tables = publishable(settings), {}
+    nested = publishable(settings)
+    tables: dict[str, str] = {}
     for key, setting in _settings().items():
         table, _, name = key.rpartition(".")
         value = _table_of(key, nested)[name]

@@ -12,7 +12,7 @@ from webtext.pipeline.chain import chain
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine import cluster, lifecycle, records, storage
 from webtext.pipeline.engine.beam_options import split_off_storage
-from webtext.pipeline.engine.build import Build, work_folder
+from webtext.pipeline.engine.build import Build, cores, work_folder
 from webtext.pipeline.engine.lock import locked
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.runner import run_job
@@ -63,7 +63,7 @@ def build(
         settings=load_settings(preset, config, settings, storage.read_bytes),
         sample=float(sample),
         reuse=tuple(each_path(reuse)),
-        workers=workers or _cores(),
+        workers=workers or cores(),
     )
     request, cluster_options = cluster.prepare(request, runner, beam_options, workers)
     inputs = find_inputs(request.output, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
@@ -94,7 +94,3 @@ def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -
             return None
         lifecycle.tidy(work_folder(output), list(done.values()))
         return Dataset.open(output).manifest
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

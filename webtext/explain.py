@@ -16,6 +16,7 @@ from webtext.pipeline.engine import storage
 from webtext.pipeline.links.urls import identify, link_id
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT, meaning
+from webtext.schemas.reasons.dedup import DedupReason
 
 Row = dict[str, Any]
 
@@ -95,7 +96,7 @@ def story(dataset: Dataset, row: Row) -> Iterator[tuple[str, str]]:
     if row["detail"]:
         yield "detail", row["detail"]
     if row["duplicate_of"]:
-        kept = [other for other in by_id(dataset, row["duplicate_of"]) if other["reason"] == KEPT]
+        kept = [] if row["reason"] == DedupReason.IN_EARLIER_BUILD else by_id(dataset, row["duplicate_of"])
         names = [
             f" ({other['url'] or other['source_id']})" for other in kept if other["url"] or other["source_id"]
         ]

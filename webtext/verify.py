@@ -31,7 +31,7 @@ def _checksum(dataset: Dataset, file: FileEntry) -> str | None:
     if not storage.exists(dataset.path(file)):
         return f"{file.path} is missing"
     with storage.open_file(dataset.path(file)) as stored:
-        if hashlib.file_digest(stored, "sha256").hexdigest() == file.sha256:  # type: ignore[arg-type]
+        if hashlib.file_digest(stored, "sha256").hexdigest() == file.sha256:  # type: ignore[call-overload]
             return None
     return f"{file.path} was {'edited' if file.path == CARD else 'damaged or changed'}: its checksum differs"
 

@@ -111,6 +111,7 @@ def refuse_local_paths(build: Build) -> None:
 def _paths_in_settings(build: Build) -> Iterator[str]:
     """Those that workers open. A pretrained tokenizer is read by the driver."""
     yield from build.settings.filter.benchmarks
+    yield from build.settings.dedup.against
     lists = (value for value in msgspec.structs.astuple(build.settings.links) if isinstance(value, tuple))
     yield from (entry[1:] for entries in lists for entry in entries if entry.startswith("@"))
 

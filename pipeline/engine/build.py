@@ -1,5 +1,6 @@
 """What the user asked for."""
 
+import os
 import uuid
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -40,3 +41,7 @@ def work_folder(output: str) -> str:
 
 def crawl_folder(output: str) -> str:
     return f"{output}/private/crawl"
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ from webtext.pipeline.engine.records import Address, Outcome
 from webtext.schemas import tables
 
 Piece = TypeVar("Piece")
-Column = str | Sequence[str | None] | pa.Array | pa.ChunkedArray | None
+Column: TypeAlias = str | Sequence[str | None] | pa.Array | pa.ChunkedArray | None
 
 SEND_BUFFER_BYTES = 64 << 20
 SAMPLES_PER_REASON = 3

@@ -32,7 +32,7 @@ def render(manifest: Manifest) -> str:
 
 
 def _front_matter(manifest: Manifest) -> str:
-    lines = []
+    lines: list[str] = []
     for folder in filter(manifest.files_in, ("tokens", "text")):
         lines += [f"- config_name: {folder}", *([] if lines else ["  default: true"])]
         # `datasets` keys its cache on these lines, not on the files, and would serve an earlier build's rows.

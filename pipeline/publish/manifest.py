@@ -1,6 +1,8 @@
 """Describes a build from its stages' records."""
 
+import re
 from importlib.metadata import version
+from typing import Any
 
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.parts import Part
@@ -25,7 +27,7 @@ def describe(state: State, until: str, key: str) -> Manifest:
         key=key if all(stage.final for stage in stages) else None,
         until=until,
         sample=state.build.sample,
-        settings=publishable(state.build.settings),
+        settings=_without_folders(publishable(state.build.settings)),
         inputs=_inputs(state.build.inputs),
         stages=[_stage(stage) for stage in stages],
         vocab_size=vocab.get("vocab_size"),
@@ -41,6 +43,15 @@ def describe(state: State, until: str, key: str) -> Manifest:
             for part in sorted(published_parts(state), key=lambda part: part.name)
         ],
     )
+
+
+def _without_folders(value: Any) -> Any:
+    """Settings that name files keep only the last part: a path may hold a user's or a bucket's name."""
+    if isinstance(value, dict):
+        return {key: _without_folders(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_folders, value))
+    return re.sub(r"^(@?)(/|~|gs://|s3://)(.*/(?=.))?", r"\1.../", value) if isinstance(value, str) else value
 
 
 def _inputs(inputs: Inputs) -> list[InputEntry]:

@@ -14,6 +14,7 @@ from webtext.pipeline.engine.task import SAMPLES_PER_REASON
 from webtext.pipeline.links.urls import registrable_domain
 from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.crawl import CrawlReason
+from webtext.schemas.reasons.dedup import DedupReason
 from webtext.schemas.reasons.filter import FilterReason
 
 LABELS_KEPT = 500  # per file. Files are random draws, so the top few overall are in every file's list
@@ -111,7 +112,7 @@ def _count(values: pa.Array | pa.ChunkedArray) -> Counter[str]:
 
 
 def _largest_groups(kept: pa.Table, duplicates: pa.Table) -> list[Group]:
-    duplicates = duplicates.filter(pc.is_in(duplicates["duplicate_of"], kept["id"]))  # not of earlier builds
+    duplicates = duplicates.filter(pc.field("reason") != DedupReason.IN_EARLIER_BUILD)
     sizes = sorted(_count(duplicates["duplicate_of"]).items(), key=lambda group: (-group[1], group[0]))
 
     def first(rows: pa.Table, column: str, value: str) -> Row:

@@ -5,6 +5,7 @@ Token ids are plain values under Zstandard: about as small as with a dictionary,
 """
 
 import io
+from io import RawIOBase
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -23,7 +24,7 @@ _SIZE, _STORED_SIZE, _CHECKSUM, _DATA_PAGE = 2, 3, 4, 5
 _VALUE_COUNT = 1
 
 
-def open_writer(file: BinaryIO, schema: pa.Schema) -> pq.ParquetWriter:
+def open_writer(file: BinaryIO | RawIOBase, schema: pa.Schema) -> pq.ParquetWriter:
     return pq.ParquetWriter(
         file,
         schema,
@@ -36,7 +37,7 @@ def open_writer(file: BinaryIO, schema: pa.Schema) -> pq.ParquetWriter:
     )
 
 
-def read_ids(file: BinaryIO, column: pq.ColumnChunkMetaData, id_type: np.dtype) -> np.ndarray | None:
+def read_ids(file: BinaryIO | RawIOBase, column: pq.ColumnChunkMetaData, id_type: np.dtype) -> np.ndarray | None:
     """One row group's `input_ids`, end to end. None if they are damaged, or are not `open_writer`'s.
 
     Twice as quick as a general reader, which works out for every id where its list begins. Here a page

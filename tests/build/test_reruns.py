@@ -106,3 +106,12 @@ def test_an_interrupted_swap_never_shows_old_and_new_together(tmp_path, corpus, 
     assert not old & {path.read_bytes() for path in output.glob("t*/*.parquet")}
     assert build(output, other).kept == 40
     assert problems(Dataset.open(output)) == []
+
+
+def test_what_is_published_names_no_folder(tmp_path, corpus):
+    benchmark = tmp_path / "questions.txt"
+    benchmark.write_text(" ".join(f"word{number}" for number in range(20)))
+    manifest = build(tmp_path / "out", corpus, {"filter.benchmarks": [benchmark]})
+    assert manifest.settings["filter"]["benchmarks"] == [".../questions.txt"]
+    for name in ("manifest.json", "README.md", "report.html"):
+        assert str(tmp_path) not in (tmp_path / "out" / name).read_text()

@@ -51,10 +51,11 @@ def token_table(tokens: list[bytes]) -> np.ndarray:
 
 
 def join_tokens(table: np.ndarray, vocab_size: int, ids: Ids) -> bytearray:
+    numbers = array("I")
     try:
-        numbers = array("I", ids) if isinstance(ids, list) else checked_ids(ids, vocab_size)
-    except (OverflowError, TypeError):
-        numbers = checked_ids(ids, vocab_size)  # names the cause
+        numbers.fromlist(ids)  # type: ignore[arg-type]
+    except (OverflowError, TypeError):  # not a list, or one with a wrong id, which this names
+        numbers = checked_ids(ids, vocab_size)
     output = bytearray(6 * len(numbers) + 2 * _SPARE)
     size = _join(table, vocab_size, numbers, output)
     if size < 0:

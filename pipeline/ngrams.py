@@ -45,6 +45,6 @@ def _roll(words: Hashes, needed: int, short_texts_whole: bool, ngrams: Hashes) -
                 first += 1
                 oldest = words.values[np.uint64(first)]
             ngrams.values[np.uint64(count)] = state
-            count += worth >= needed
-        count += short_texts_whole and 0 < worth < needed
+            count += bool(worth >= needed)
+        count += bool(short_texts_whole and 0 < worth < needed)
         ngrams.offsets[row + 1] = count

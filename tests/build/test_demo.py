@@ -43,7 +43,7 @@ def test_the_ledger_names_each_kept_row(demo):
         on ledger.id = tokens.id and ledger.row = tokens.file_row_number
         and ends_with(tokens.filename, ledger.shard)
     """)
-    assert joined.fetchone() == (len(published(demo[0], "tokens")),)
+    assert joined.fetchall() == [(len(published(demo[0], "tokens")),)]
 
 
 def test_progress_is_plain_and_the_funnel_closes_the_run(demo):

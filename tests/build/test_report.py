@@ -38,7 +38,7 @@ def test_text_stays_text_and_masked_details_stay_masked(hostile, command):
     page = lxml.html.fromstring(html)
     assert not page.xpath("//script | //img | //a | //link | //*[@src or @href or @onerror]")
     assert ADDRESS not in html
-    sample, kept, removed = (element.text for element in page.xpath("//div[@class='text']"))
+    sample, *_, kept, removed = (element.text for element in page.xpath("//div[@class='text']"))
     assert sample.startswith(ATTACK[:40]) and "too short to keep" in sample
     assert kept == removed and "3 documents" in page.text_content()
     assert not re.search(r"(?<!\\)[<\[]", (hostile / "README.md").read_text().partition("## Settings")[0])

@@ -60,7 +60,7 @@ def compare_speed(dump: Path) -> None:
     start = children_cpu_seconds()
     ours = crawl(dump, "--workers=1", "--set=crawl.delay=0", "--set=crawl.max_rate=1e9")
     between = children_cpu_seconds()
-    theirs = run_json(python, ROOT / "benchmarks" / "crawling_scrapy.py", dump)
+    theirs = run_json(python, ROOT / "benchmarks" / "peers" / "scrapy_crawl.py", dump)
     end = children_cpu_seconds()
     peer, unit = f"Scrapy {theirs['version']}", "pages per CPU s"
     print_row("Crawl", unit, ours["kept"] / ours["cpu_seconds"], peer, theirs["pages"] / theirs["seconds"])

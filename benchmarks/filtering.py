@@ -88,7 +88,7 @@ def compare_rules(texts: list[str]) -> None:
     with tempfile.NamedTemporaryFile("w") as file:
         file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
         file.flush()
-        peer = run_json(python, Path(__file__).with_name("filtering_datatrove.py"), file.name)
+        peer = run_json(python, Path(__file__).parent / "peers" / "datatrove_filters.py", file.name)
     column = pa.array(texts, pa.large_string())
     for name, theirs in peer["verdicts"].items():
         pairs = zip(our_reasons(column, name), theirs, strict=True)

@@ -10,9 +10,10 @@ from typing import Any
 from webtext.display import show_progress
 from webtext.pipeline.chain import chain
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import cluster, lifecycle, records, storage
-from webtext.pipeline.engine.beam_options import split_off_storage
+from webtext.pipeline.engine import lifecycle, records, storage
 from webtext.pipeline.engine.build import Build, cores, work_folder
+from webtext.pipeline.engine.cluster import driver
+from webtext.pipeline.engine.cluster.beam_options import split_off_storage
 from webtext.pipeline.engine.lock import locked
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.runner import run_job
@@ -65,7 +66,7 @@ def build(
         reuse=tuple(each_path(reuse)),
         workers=workers or cores(),
     )
-    request, cluster_options = cluster.prepare(request, runner, beam_options, workers)
+    request, cluster_options = driver.prepare(request, runner, beam_options, workers)
     inputs = find_inputs(request.output, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
     with show_progress() if progress else nullcontext(Progress()) as watcher:
         manifest = _run(replace(request, inputs=inputs), until, watcher, cluster_options)

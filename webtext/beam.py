@@ -10,8 +10,9 @@ import apache_beam as beam
 import msgspec
 
 from webtext.pipeline.dedup.stage import DEDUP
-from webtext.pipeline.engine import jobs, records, storage
+from webtext.pipeline.engine import records, storage
 from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.engine.cluster import jobs
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.transforms import RunStage
 from webtext.pipeline.extract.stage import EXTRACT

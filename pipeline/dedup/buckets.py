@@ -24,7 +24,7 @@ from webtext.pipeline.dedup.channels import (
 from webtext.pipeline.dedup.pieces import Piece
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges
-from webtext.pipeline.keyed import first_of_group, join, places
+from webtext.pipeline.matching.keyed import first_of_group, join, places
 
 LEADERS = 4  # of a bucket. With more members it is crowded
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from webtext.pipeline.dedup.minhash import shingles_of
-from webtext.pipeline.words import Hashes, batches, hash_words
+from webtext.pipeline.matching.words import Hashes, batches, hash_words
 from webtext.tokenizer.kernels.compiling import lean_kernel
 from webtext.tokenizer.kernels.strings import Texts
 

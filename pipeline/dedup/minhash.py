@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from webtext.pipeline.ngrams import hash_ngrams
-from webtext.pipeline.words import Hashes, batches, hash_words
+from webtext.pipeline.matching.ngrams import hash_ngrams
+from webtext.pipeline.matching.words import Hashes, batches, hash_words
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 from webtext.tokenizer.kernels.strings import Texts, read_only
 

@@ -15,7 +15,7 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
 from webtext.pipeline.engine.records import SPILL
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.text_slices import TextSlice, check_present, even_cuts, text_slices
+from webtext.pipeline.matching.text_slices import TextSlice, check_present, even_cuts, text_slices
 from webtext.schemas.errors import UsageError
 
 # What a document weighs for each band, however short its text. These keep a task's records within memory.

@@ -14,7 +14,7 @@ from webtext.pipeline.dedup import ranks
 from webtext.pipeline.dedup.channels import COPIES, EDGES, LISTENERS, SIGNATURES, VERDICTS, address_of, row_of
 from webtext.pipeline.dedup.pieces import Piece, name_of
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.keyed import join, places
+from webtext.pipeline.matching.keyed import join, places
 from webtext.schemas.reasons.dedup import DedupReason
 
 ROUNDS = 6

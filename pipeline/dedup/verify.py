@@ -16,7 +16,7 @@ from webtext.pipeline.dedup.channels import (
 )
 from webtext.pipeline.dedup.pieces import Piece
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.keyed import join, places
+from webtext.pipeline.matching.keyed import join, places
 
 TEXTS = "texts"
 ESTIMATE_ERROR = 0.15  # three standard deviations: a pair that falls shorter is not compared

@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from webtext.pipeline.engine import jobs, relay, storage
+from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.lease import leased
+from webtext.pipeline.engine.cluster import jobs, relay
 from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.stores.lease import leased
 from webtext.schemas.errors import WebtextError
 
 

@@ -28,9 +28,9 @@ def run_job(
     if cluster_options is None:
         _run_here(build, stages, progress)
     else:
-        from webtext.pipeline.engine import cluster
+        from webtext.pipeline.engine.cluster import driver
 
-        if not cluster.run(build, stages, cluster_options, progress or Progress()):
+        if not driver.run(build, stages, cluster_options, progress or Progress()):
             return {}
     return msgspec.json.decode(storage.read_bytes(result_path(build)), type=dict[str, Record])
 

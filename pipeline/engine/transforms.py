@@ -24,8 +24,9 @@ from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 from msgspec.structs import replace
 
-from webtext.pipeline.engine import exchange, lifecycle, relay, storage
+from webtext.pipeline.engine import exchange, lifecycle, storage
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.cluster import relay
 from webtext.pipeline.engine.pool import Pool
 from webtext.pipeline.engine.records import SPILL, Outcome
 from webtext.pipeline.engine.stage import Stage, State

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webtext.pipeline.ngrams import hash_ngrams, spell_ngram
+from webtext.pipeline.matching.ngrams import hash_ngrams, spell_ngram
+from webtext.pipeline.matching.words import batches, hash_words
 from webtext.pipeline.overlap.index import NgramIndex, composed, load_index
-from webtext.pipeline.words import batches, hash_words
 from webtext.tokenizer.kernels.strings import Texts
 
 PASSAGE_WORDS = 13

@@ -15,10 +15,10 @@ import pyarrow as pa
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
-from webtext.pipeline.keyed import join
-from webtext.pipeline.ngrams import hash_ngrams
+from webtext.pipeline.matching.keyed import join
+from webtext.pipeline.matching.ngrams import hash_ngrams
+from webtext.pipeline.matching.words import Hashes, hash_words
 from webtext.pipeline.overlap.items import format_of, read_items
-from webtext.pipeline.words import Hashes, hash_words
 from webtext.schemas.errors import UsageError
 from webtext.tokenizer.kernels.strings import Texts, as_strings
 

@@ -19,11 +19,11 @@ from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.runner import run_job
 from webtext.pipeline.engine.stage import Stage, Step, once
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.keyed import places
-from webtext.pipeline.ngrams import hash_ngrams
+from webtext.pipeline.matching.keyed import places
+from webtext.pipeline.matching.ngrams import hash_ngrams
+from webtext.pipeline.matching.text_slices import TextSlice, check_present, text_slices
+from webtext.pipeline.matching.words import batches, hash_words
 from webtext.pipeline.overlap.index import NgramIndex, composed, load_index
-from webtext.pipeline.text_slices import TextSlice, check_present, text_slices
-from webtext.pipeline.words import batches, hash_words
 
 NGRAM_WORDS = 8
 ORIGIN_COLUMNS = ["id", "source_id", "url"]

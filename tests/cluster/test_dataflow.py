@@ -11,7 +11,8 @@ from datetime import UTC, datetime
 import pytest
 from cluster import rig
 
-from webtext.pipeline.engine import jobs, storage
+from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.cluster import jobs
 
 pytestmark = [rig.needs_emulators, pytest.mark.parametrize("folder", ["gs"], indirect=True)]
 

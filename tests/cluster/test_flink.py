@@ -9,7 +9,7 @@ import pytest
 from cluster import flink, rig
 from support import make_build
 
-from webtext.pipeline.engine import jobs
+from webtext.pipeline.engine.cluster import jobs
 from webtext.pipeline.engine.lock import locked
 from webtext.schemas.errors import WebtextError
 

@@ -4,8 +4,8 @@ import pytest
 from cluster.rig import SECRET
 from support import make_build
 
-from webtext.pipeline.engine import beam_options, cluster
 from webtext.pipeline.engine.build import HtmlFile, Inputs
+from webtext.pipeline.engine.cluster import beam_options, driver
 from webtext.pipeline.engine.storage import File
 from webtext.schemas.errors import UsageError
 
@@ -44,13 +44,13 @@ FLINK = "--job_endpoint=localhost:8099 --environment_type=EXTERNAL --environment
 )
 def test_bad_options_are_refused_by_name_and_without_secrets(runner, arguments, complaint, memory):
     with pytest.raises(UsageError, match=complaint) as refusal:
-        cluster.prepare(make_build(OUTPUT), runner, arguments.split())
+        driver.prepare(make_build(OUTPUT), runner, arguments.split())
     assert SECRET not in str(refusal.value)
 
 
 def test_keys_reach_the_build_but_not_beam():
     arguments = [*FLINK.split(), "--s3_secret_access_key", SECRET, "--execution_mode_for_batch=BATCH_FORCED"]
-    build, options = cluster.prepare(make_build(OUTPUT), "FlinkRunner", arguments)
+    build, options = driver.prepare(make_build(OUTPUT), "FlinkRunner", arguments)
     assert build.clustered and build.storage_options == {"s3_secret_access_key": SECRET}
     for_beam = options.get_all_options(retain_unknown_options=True)
     assert for_beam["execution_mode_for_batch"] == "BATCH_FORCED"
@@ -60,7 +60,7 @@ def test_keys_reach_the_build_but_not_beam():
 @pytest.mark.parametrize(("option", "workers", "expected"), [("", None, 8), ("=24", None, 24), ("=24", 3, 3)])
 def test_the_cluster_and_not_the_drivers_cores_sizes_the_crawl(option, workers, expected):
     arguments = [*FLINK.split(), *([f"--parallelism{option}"] if option else [])]
-    assert cluster.prepare(make_build(OUTPUT), "FlinkRunner", arguments, workers)[0].workers == expected
+    assert driver.prepare(make_build(OUTPUT), "FlinkRunner", arguments, workers)[0].workers == expected
 
 
 LOCAL = File("/home/file", 0, "")

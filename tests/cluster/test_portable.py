@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from cluster import rig
 
-from webtext.pipeline.engine import jobs
+from webtext.pipeline.engine.cluster import jobs
 
 pytestmark = pytest.mark.skipif("WEBTEXT_TEST_PORTABLE" not in os.environ, reason="slow: run make test-flink")
 

@@ -5,7 +5,7 @@ import pytest
 from engine import toy_stages as toys
 from support import make_build
 
-from webtext.pipeline.engine import cluster, jobs, relay
+from webtext.pipeline.engine.cluster import driver, jobs, relay
 from webtext.pipeline.engine.records import Record
 from webtext.schemas.errors import InputError
 
@@ -54,4 +54,4 @@ def test_the_cause_is_found_in_nested_stack_traces():
       File "relay.py", line 50, in check_ticket
     webtext.schemas.errors.WebtextError: this job has no claim [while running 'Links/Begin']
     \tat java.base/java.lang.Thread.run(Thread.java:840)"""
-    assert cluster._cause(RuntimeError(message)) == "this job has no claim"
+    assert driver._cause(RuntimeError(message)) == "this job has no claim"

@@ -6,7 +6,7 @@ from datasketch import MinHash, MinHashLSH
 from dedup import plain_words
 
 from webtext.pipeline.dedup import jaccard, minhash
-from webtext.pipeline.words import hash_words
+from webtext.pipeline.matching.words import hash_words
 from webtext.tokenizer.kernels.strings import as_strings
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from dedup import plain_words
 
-from webtext.pipeline.keyed import first_of_group, join, places
-from webtext.pipeline.ngrams import hash_ngrams, spell_ngram
-from webtext.pipeline.words import batches, hash_words
+from webtext.pipeline.matching.keyed import first_of_group, join, places
+from webtext.pipeline.matching.ngrams import hash_ngrams, spell_ngram
+from webtext.pipeline.matching.words import batches, hash_words
 from webtext.tokenizer.kernels.strings import as_strings
 
 ALPHABET = "aAbB19  \n.,'-_éÉßжЖσςΣıİ中文かカーกิ\u0301\xad\xa0“😀\ufe0f𠀋한कि"
@@ -93,7 +93,7 @@ def test_a_spelled_ngram_has_the_same_words():
 
 
 def test_batches_hold_every_text_once(monkeypatch):
-    monkeypatch.setattr("webtext.pipeline.words.BATCH_BYTES", 100)
+    monkeypatch.setattr("webtext.pipeline.matching.words.BATCH_BYTES", 100)
     texts, seen = random_texts(1), []
     for start, (data, offsets) in batches(texts):
         assert start == len(seen)

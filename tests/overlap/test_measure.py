@@ -6,9 +6,9 @@ from dedup.published import publish, snapshot
 from support import documents, make_build, run_stages
 
 from webtext.cli import main
-from webtext.pipeline import text_slices
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine import parts
+from webtext.pipeline.matching import text_slices
 from webtext.pipeline.overlap.measure import overlap_stage
 
 

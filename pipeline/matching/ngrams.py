@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from webtext.pipeline.words import WHOLE_WORD, Hashes, words_and_ends, worth_of
+from webtext.pipeline.matching.words import WHOLE_WORD, Hashes, words_and_ends, worth_of
 from webtext.tokenizer.kernels.compiling import lean_kernel
 from webtext.tokenizer.kernels.strings import strings_from
 

@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from webtext.pipeline.engine import beam_options, jobs, relay, storage
-from webtext.pipeline.engine.beam_options import DATAFLOW, LOCAL, RUNNERS
+from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.cluster import beam_options, jobs, relay
+from webtext.pipeline.engine.cluster.beam_options import DATAFLOW, LOCAL, RUNNERS
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.redaction import without_passwords
 from webtext.pipeline.engine.runner import add_stages, quiet_beam

@@ -14,8 +14,9 @@ from typing import Any
 
 import msgspec
 
-from webtext.pipeline.engine import jobs, storage
+from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.cluster import jobs
 from webtext.pipeline.engine.pool import Pool
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Record

@@ -1,0 +1,1 @@
+"""What only a job on Flink or Dataflow needs: its options, its claim to the folder, and its reports."""

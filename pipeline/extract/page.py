@@ -38,8 +38,10 @@ def extract(
     page = _as_utf8(html, url, content_type)
     if (content_type or "").partition(";")[0].strip().lower() == "text/plain":
         return page.decode() if page.strip() else ""
+    if engine == "auto":
+        return extract_with(load_model(), page)
     check_markup(page)
-    return extract_with(load_model(), page) if engine == "auto" else _ask_trafilatura(page)
+    return _ask_trafilatura(page)
 
 
 def extract_with(model: Model, page: bytes) -> str:

@@ -137,7 +137,7 @@ PAST_A_LIMIT = {
     "nested more than 4,096 deep": lambda: "<div>" * 10_000,
     "levels deep in all": lambda: "<div>" * 4000 + "<br>" * 60_000,
     "unclosed formatting": lambda: f"<p>{OPEN_FORMATTING}" + "<p>x" * 5000,
-    "would grow past": lambda: f"<p><b title={'x' * 1_000_000}>" + "<p>x" * 1000,
+    "would grow past": lambda: f"<p><b class={'x' * 1_000_000}>" + "<p>x" * 1000,
 }
 
 
@@ -167,6 +167,11 @@ def test_many_tiny_paragraphs_all_come_out():
     lines = [f"This is line {number}." for number in range(50_000)]
     text = extract("<article>" + "".join(f"<p>{line}</p>" for line in lines))
     assert text.split("\n\n") == lines
+
+
+def test_a_flood_of_attributes_never_reaches_the_parser():
+    attributes = " ".join(f"a{number}=1" for number in range(500_000))
+    assert extract(NEWS_PAGE.replace("<h2>", f"<h2 {attributes}>")) == extract(NEWS_PAGE)
 
 
 def test_an_absurd_colspan_adds_nothing():

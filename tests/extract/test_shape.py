@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from webtext.pipeline.extract.html.blocks import cut_blocks
 from webtext.pipeline.extract.html.layout import lay_out
 from webtext.pipeline.extract.html.model import judge, load_model
+from webtext.pipeline.extract.html.slimming import slim
 from webtext.pipeline.extract.html.tree import read_tree
 from webtext.pipeline.extract.html.writing import table_rows, write_text
 
@@ -82,6 +83,43 @@ def test_blocks_hold_the_same_characters_as_the_parsers_own_text():
         ours = layout.blocks.text.tobytes().decode()
         assert "".join(ours.split()) == "".join(LexborHTMLParser(page).body.text().split()), page
         assert 0 <= judge(layout, load_model()).confidence <= 1, page
+
+
+SCRAPS = [
+    *("<script>", "</script>", "<STYLE>", "</style >", "<title>", "</title>", "<textarea>", "</textarea>"),
+    *(
+        "<xmp>",
+        "</xmp>",
+        "<!--",
+        "-->",
+        "<?",
+        "<a",
+        "<p ",
+        "</p",
+        "<b class",
+        ">",
+        ">",
+        "/",
+        "<",
+        " ",
+        "=",
+        "x",
+    ),
+    *('"', "'", ' href="a>b"', " src=c", "text"),
+]
+
+
+def test_slimming_leaves_the_text_that_the_parser_finds():
+    def text(page):
+        document = LexborHTMLParser(page)
+        document.strip_tags(["script", "style"])
+        return document.root.text()
+
+    generator = random.Random(3)
+    for _ in range(10_000):
+        page = "".join(generator.choices(SCRAPS, k=generator.randrange(14))).encode()
+        assert text(slim(page)) == text(page), page
+    assert slim(b"<a class='b' href='/c'><script>d()</script>") == b"<a class='b'  ><script></script>"
 
 
 def test_each_elements_range_of_blocks_lies_within_its_parents():

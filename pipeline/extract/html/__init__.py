@@ -1,6 +1,6 @@
 """Finding the main text of one HTML page, in the order that a page goes through:
 
-limits                             refuses what would cost a parser too much
+slimming, limits                   take out what is never read, and refuse what would swamp a parser
 layout                             parses, and gathers the next three
   tree, tags, traits               elements and runs of text, as arrays
   blocks, spacing                  paragraphs, headings, items and cells

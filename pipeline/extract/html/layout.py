@@ -6,13 +6,13 @@ import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from webtext.pipeline.extract.html.blocks import Blocks, cut_blocks
-from webtext.pipeline.extract.html.limits import MAX_BLOCKS, PageRefused
+from webtext.pipeline.extract.html.limits import MAX_BLOCKS, PageRefused, check_markup
+from webtext.pipeline.extract.html.slimming import slim
 from webtext.pipeline.extract.html.traits import RAW
 from webtext.pipeline.extract.html.tree import Tree, read_tree
 from webtext.pipeline.extract.html.words import Words, read_words
 
-# These hold no text for a reader, and are half of a page's bytes.
-_STRIPPED = ["script", "style", "svg"]
+_STRIPPED = ["script", "svg"]
 _META_TAGS = "[name=description i], [property='og:description'], [property='og:type'], [property$=_time]"
 
 
@@ -26,6 +26,8 @@ class Layout(NamedTuple):
 
 def lay_out(page: bytes) -> Layout:
     """`page` is valid UTF-8."""
+    page = slim(page)
+    check_markup(page)
     document = LexborHTMLParser(page, options=LexborDocumentOptions.WO_EVENTS)
     document.strip_tags(_STRIPPED)
     tree = _read_body(document)

@@ -1,6 +1,7 @@
-"""Reads one tag of HTML as lexbor writes it: lower-case names, and every value in double quotes.
+"""Reads tags from the bytes of a page.
 
-Any other bytes are read safely too, to no useful end.
+`read_attributes` expects them as lexbor writes them, with every value in double quotes. It reads any other
+bytes safely, to no useful end.
 """
 
 import numpy as np
@@ -19,9 +20,9 @@ from webtext.pipeline.extract.html.traits import (
 from webtext.tokenizer.kernels.compiling import inlined
 from webtext.tokenizer.kernels.intrinsics import load_word, trailing_zeros
 
-BLANK, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER = b' "-/;<=>'
+BLANK, BANG, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER, QUERY = b' !"-/;<=>?'
 _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"09Zatz"
-TAG, _ATTRIBUTE = key_of("<"), key_of("@")
+TAG, ATTRIBUTE = key_of("<"), key_of("@")
 _UNDISPLAYED, _INVISIBLE = key_of("display:none"), key_of("visibility:hidden")
 _PRE, _PRE_WRAP, _PRE_LINE = (key_of(f"white-space:pre{kind}") for kind in ("", "-wrap", "-line"))
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
@@ -68,8 +69,10 @@ def find_end_tag(html: np.ndarray, position: int, tag: np.uint64) -> int:
     """Where the next end tag with that name starts, or else the end."""
     position = find_byte(html, position, LESS)
     while position < len(html):
-        if byte_at(html, position + 1) == SLASH and read_name(html, position + 2, TAG)[0] == tag:
-            break
+        if byte_at(html, position + 1) == SLASH:
+            name, end = read_name(html, position + 2, TAG)
+            if name == tag and byte_at(html, end) != EQUALS:
+                break
         position = find_byte(html, position + 1, LESS)
     return position
 
@@ -78,8 +81,8 @@ def find_end_tag(html: np.ndarray, position: int, tag: np.uint64) -> int:
 def skip_comment(html: np.ndarray, start: int) -> int:
     """The position after the comment or declaration that starts there."""
     end = find_byte(html, start, GREATER)
-    if byte_at(html, start + 2) == byte_at(html, start + 3) == HYPHEN:
-        while end < len(html) and not (end >= start + 6 and html[end - 1] == html[end - 2] == HYPHEN):
+    if byte_at(html, start + 1) == BANG and byte_at(html, start + 2) == byte_at(html, start + 3) == HYPHEN:
+        while end < len(html) and not html[end - 1] == html[end - 2] == HYPHEN:
             end = find_byte(html, end + 1, GREATER)
     return end + 1
 
@@ -90,7 +93,7 @@ def read_attributes(
 ) -> int:
     """Adds to an element's traits and names. Returns the position after the tag."""
     while byte_at(html, position) == BLANK:
-        key, position = read_name(html, position + 1, _ATTRIBUTE)
+        key, position = read_name(html, position + 1, ATTRIBUTE)
         start = find_byte(html, position, QUOTE_MARK) + 1
         end = find_byte(html, start, QUOTE_MARK)
         traits = _add_name(key, lexicon, element, names)

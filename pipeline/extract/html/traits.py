@@ -52,8 +52,8 @@ BLOCK, VOID, UNREAD, BREAK, IMAGE, ROW, LIST, ORDERED, RAISED, LINE, KEEPS_LINES
 )
 # How the parser treats it
 SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(40, 43))
-# Attributes
-NAMING, STYLING, HIDING, NUMBERING, CLASSED = (1 << bit for bit in range(56, 61))
+# Attributes. Those that have no trait are dropped before parsing
+NAMING, STYLING, HIDING, NUMBERING, CLASSED, DESCRIBING = (1 << bit for bit in range(56, 62))
 
 # "<" starts a tag's name and "@" an attribute's. A bare name is a class, id or role, or one word of it.
 _NAMES = {
@@ -93,6 +93,7 @@ _NAMES = {
     SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
     NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
     CLASSED: "@class",
+    DESCRIBING: "@name @property @content",
     STYLING: "@style",
     HIDING: "@aria-hidden",
     NUMBERING: "@start",

@@ -10,9 +10,11 @@ import numpy as np
 
 from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
 from webtext.pipeline.extract.html.tags import (
+    BANG,
     BLANK,
     GREATER,
     LESS,
+    QUERY,
     SLASH,
     TAG,
     byte_at,
@@ -77,7 +79,6 @@ RUN = np.dtype(
     ]
 )
 NO_GAP, WORD_GAP, LINE_GAP, BLOCK_GAP = range(4)
-_BANG, _QUERY = b"!?"
 
 
 class Tree(NamedTuple):
@@ -89,7 +90,7 @@ class Tree(NamedTuple):
     html: np.ndarray
     elements: np.ndarray
     runs: np.ndarray
-    names: np.ndarray  # keys: each element's tag, attribute names and class names
+    names: np.ndarray  # keys: each element's tag, attributes and class names
 
 
 def read_tree(serialized: bytes) -> Tree:
@@ -116,7 +117,7 @@ def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
                 run_count += 1
                 runs[run_count]["shared"] = current
             position = end
-        elif byte_at(html, position + 1) in (_BANG, _QUERY):
+        elif byte_at(html, position + 1) in (BANG, QUERY):
             position = skip_comment(html, position)
         elif byte_at(html, position + 1) == SLASH:
             tag, position = read_name(html, position + 2, TAG)

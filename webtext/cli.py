@@ -1,6 +1,7 @@
 """The `webtext` command: picks a subcommand, and turns faults into one line and an exit status."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     args = parse(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(100_000)  # at the default, collections take a fifth of the time to import Beam and numba
     try:
         args.run(args)
     except BrokenPipeError:  # as in `webtext config | head`

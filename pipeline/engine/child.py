@@ -1,5 +1,7 @@
 """The child process in which tasks run, so that a crash or a hang costs no more than a retry."""
 
+import gc
+import importlib
 import os
 import signal
 import struct
@@ -7,7 +9,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
@@ -55,10 +57,15 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def serve(socket: int, item_file: int) -> None:
+def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    for module in preload:
+        importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
     connection = Connection(socket)
     parent = _Parent(connection, item_file)
+    parent.tell("started", None)
     while True:
         try:
             outcome = run_task(connection.recv(), parent)

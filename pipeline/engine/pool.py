@@ -9,8 +9,9 @@ import sys
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Self
 
@@ -24,13 +25,12 @@ ATTEMPTS = 3  # for a task whose process dies while no item is guarded
 
 # Not multiprocessing, which would run the user's script again in every child.
 _BOOTSTRAP = """
-import importlib, os, sys
+import gc, os, sys
+gc.disable()  # imports make no garbage, and looking for some takes a fifth of their time
 socket, item_file, path, *preload = sys.argv[1:]
 sys.path[:] = path.split(os.pathsep)
-for module in preload:
-    importlib.import_module(module)
 from webtext.pipeline.engine.child import serve
-serve(int(socket), int(item_file))
+serve(int(socket), int(item_file), preload)
 """
 _ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
@@ -40,7 +40,8 @@ _ONE_THREAD = {
 
 
 class _Child:
-    def __init__(self, preload: Sequence[str] = ()) -> None:
+    def __init__(self, preload: Sequence[str]) -> None:
+        self.has_started = False
         self._item_file = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the child)
         ours, theirs = socket.socketpair()
         handles = theirs.fileno(), self._item_file.fileno()
@@ -58,6 +59,10 @@ class _Child:
             self._connection = Connection(ours.detach())
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
+
+    def wait_for_start(self) -> None:
+        with suppress(EOFError, OSError):
+            self.has_started = bool(self._connection.recv())
 
     def run(self, order: Order, progress: Progress) -> Outcome | Exception | None:
         """The task's outcome or error, or None if the process died."""
@@ -84,20 +89,23 @@ class _Child:
 
 
 class Pool:
-    """Runs up to `size` tasks at once, and starts a child only when all are busy."""
+    """Runs up to `size` tasks at once. It starts a child when all are busy, but a task takes whichever
+    is free first, so a small build never waits for a second child's imports."""
 
     def __init__(self, size: int, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
         self._threads = ThreadPoolExecutor(size, "webtext-task")
-        self._lock = threading.Lock()
+        self._changed = threading.Condition()
         self._children: set[_Child] = set()
         self._idle: list[_Child] = []
+        self._demand = 0  # tasks that hold a child or wait for one
+        self._preload: Sequence[str] = ()
         self._closed = False
 
     def warm_up(self, modules: Sequence[str]) -> None:
-        """Starts one child, which imports `modules` while the driver imports Beam."""
-        self._idle.append(child := _Child(modules))
-        self._children.add(child)
+        """Has every child import `modules`, and starts one now, while the driver imports Beam."""
+        self._preload = modules
+        self._start_child()
 
     def submit(self, order: Order) -> Future[Outcome]:
         return self._threads.submit(self._run, order)
@@ -105,17 +113,13 @@ class Pool:
     def _run(self, order: Order) -> Outcome:
         deaths: Counter[int] = Counter()
         while True:
-            child = self._take_child()
-            result = child.run(order, self.progress)
-            if result is not None:
-                with self._lock:
-                    self._idle.append(child)
+            with self._borrow() as child:
+                result = child.run(order, self.progress)
                 if isinstance(result, Exception):
                     raise result
-                return result
-            status, item = child.process.wait(), child.guarded_item()
-            with self._lock:
-                self._bury(child)
+                if result is not None:
+                    return result
+                status, item = child.process.wait(), child.guarded_item()
             deaths[item] += 1
             if item == NO_ITEM:
                 if deaths[item] == ATTEMPTS:
@@ -124,15 +128,44 @@ class Pool:
                 fate = "timeout" if status == -DEADLINE_SIGNAL else "crash"
                 order = dataclasses.replace(order, casualties={**order.casualties, item: fate})
 
-    def _take_child(self) -> _Child:
-        with self._lock:
-            if self._closed:
-                raise WebtextError("the build was stopped")
-            while self._idle and self._idle[-1].process.poll() is not None:  # died with no task to blame
-                self._bury(self._idle.pop())
-            child = self._idle.pop() if self._idle else _Child()
-            self._children.add(child)
-            return child
+    @contextmanager
+    def _borrow(self) -> Iterator[_Child]:
+        with self._changed:
+            self._demand += 1
+            child = self._wait_for_child()
+        try:
+            yield child
+        finally:
+            with self._changed:
+                self._demand -= 1
+                if child.process.returncode is None:
+                    self._idle.append(child)
+                else:
+                    self._bury(child)
+                self._changed.notify_all()
+
+    def _wait_for_child(self) -> _Child:
+        while not self._closed:
+            if not self._idle:
+                if len(self._children) < self._demand:
+                    self._start_child()
+                self._changed.wait()
+                continue
+            child = self._idle.pop()
+            if child.process.poll() is None or not child.has_started:  # one that can't start is a fault
+                return child
+            self._bury(child)  # it died idle, with no task to blame
+        raise WebtextError("the build was stopped")
+
+    def _start_child(self) -> None:
+        def welcome() -> None:
+            child.wait_for_start()
+            with self._changed:
+                self._idle.insert(0, child)  # behind those whose kernels are loaded
+                self._changed.notify_all()
+
+        self._children.add(child := _Child(self._preload))
+        threading.Thread(target=welcome, daemon=True).start()
 
     def _bury(self, child: _Child) -> None:
         self._children.remove(child)
@@ -142,11 +175,14 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with self._changed:
             self._closed = True
             for child in self._children:
                 child.process.kill()
+            self._changed.notify_all()
         self._threads.shutdown(cancel_futures=True)
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._idle) == len(self._children), timeout=5)
         for child in self._children:
             child.close()
 

@@ -49,26 +49,21 @@ class RunStage(beam.PTransform):
         self.stage, self.clustered = stage.prepared(build), build.clustered
 
     def expand(self, states: beam.PCollection) -> beam.PCollection:
-        states |= "Begin" >> beam.Map(_begin, self.stage)
-        messages = None
+        """Two ParDos a step, no more: each costs Beam some 10 ms to set up, in every build."""
+        orders, messages = states | "Begin" >> beam.FlatMap(_begin, self.stage), None
         for index, step in enumerate(self.stage.steps):
             label = f"{index + 1} {getattr(step.work, 'func', step.work).__name__.strip('_')}"
-            mail = states | f"{label}: plan" >> beam.FlatMap(_plan, self.stage, index)
-            if messages is not None:
-                mail = (mail, messages) | f"{label}: add messages" >> beam.Flatten()
-            work: Any = beam.ParDo(_RunTasks(step.memory_gb))
+            mail = orders if messages is None else (orders, messages) | f"{label}: mail" >> beam.Flatten()
+            work = beam.ParDo(_RunTasks(step.memory_gb))
             if self.clustered and step.memory_gb:
                 work = work.with_resource_hints(min_ram=f"{step.memory_gb}GB")
-            done = (
-                mail
-                | f"{label}: deal" >> beam.GroupByKey()
-                | label >> work.with_outputs(_MESSAGES, main="results")
-            )
-            messages = done[_MESSAGES] | f"{label}: send" >> beam.Map(_as_keyed)
-            states = (
-                done.results | f"{label}: gather" >> beam.GroupByKey() | f"{label}: close" >> beam.Map(_close)
-            )
-        return states | "Commit" >> beam.Map(_commit, self.stage)
+            dealt = mail | f"{label}: deal" >> beam.GroupByKey()
+            results, messages = dealt | label >> work.with_outputs(_MESSAGES, main="results")
+            messages.element_type = results.element_type
+            gathered = results | f"{label}: gather" >> beam.GroupByKey()
+            if index + 1 < len(self.stage.steps):
+                orders = gathered | f"{label}: plan the next" >> beam.FlatMap(_go_on, self.stage, index + 1)
+        return gathered | "Commit" >> beam.Map(_commit, self.stage)
 
 
 @contextmanager
@@ -86,16 +81,17 @@ def _working_on(build: Build) -> Iterator[Pool]:
             yield pool
 
 
-def _as_keyed(element: Any) -> _Keyed:
-    return element
-
-
-def _begin(state: Any, stage: Stage) -> Any:
+def _begin(state: Any, stage: Stage) -> Iterator[_Keyed]:
     with _working_on(state.build):
-        return lifecycle.begin(state, stage)
+        state = lifecycle.begin(state, stage)
+    return _plan(state, stage, 0)
 
 
-def _plan(state: Any, stage: Stage, step: int) -> Iterator[_Keyed]:
+def _go_on(group: tuple[int, Iterable[Any]], stage: Stage, step: int) -> Iterator[_Keyed]:
+    return _plan(_close(group), stage, step)
+
+
+def _plan(state: State, stage: Stage, step: int) -> Iterator[_Keyed]:
     with _working_on(state.build) as pool:
         orders = lifecycle.plan(state, stage, step)
         if not state.current.reused:
@@ -104,13 +100,14 @@ def _plan(state: Any, stage: Stage, step: int) -> Iterator[_Keyed]:
     yield from enumerate(orders)
 
 
-def _close(group: tuple[int, Iterable[Any]]) -> Any:
+def _close(group: tuple[int, Iterable[Any]]) -> State:
     results = dict(group[1])
     state: State = results.pop(_STATE)
     return lifecycle.close_step(state, [results[index] for index in range(len(results))])
 
 
-def _commit(state: Any, stage: Stage) -> Any:
+def _commit(group: tuple[int, Iterable[Any]], stage: Stage) -> Any:
+    state = _close(group)
     with _working_on(state.build) as pool:
         state = lifecycle.commit(state, stage)
         pool.progress.stage_finished(state.current)

@@ -17,7 +17,7 @@ from webtext.pipeline.extract.html.words import LENGTH
 
 _SUFFIXES = PublicSuffixList()
 _PLAIN_TAGS = {HEADLINE: "h1", HEADING: "h2", PRE: "pre", ITEM: "li", QUOTE: "blockquote"}
-_SET_WEIGHTS = {"articles": 3.0, "mixed": 1.0, "snippets": 0.8}
+_SET_WEIGHTS = {"articles": 6.0, "mixed": 0.8, "snippets": 1.0}  # few here are articles, but most links are
 _SNIPPET_WEIGHT = 0.06  # of a block that a snippet names, where a page's main text weighs about 1
 
 
@@ -63,10 +63,10 @@ def bare_version(example: Example, random: np.random.Generator) -> Example:
             is_link = example.layout.blocks.records["linked"][index] >= len(texts[index])
             parts.append(f"<{tag}>{f'<a href=/>{text}</a>' if is_link else text}</{tag}>")
         wrapper = random.choice(wrappers)
-        return f"<{wrapper}>{''.join(parts)}</{wrapper}>" if random.random() < share else ""
+        return f"<{wrapper}>{''.join(parts)}</{wrapper}>" if parts and random.random() < share else ""
 
     head = markup(before[: random.integers(1, 6)], ["nav", "header"], 0.6)
-    body = markup(main[: 2 ** random.integers(8)], ["body", "div", "article", "main"], 1)
+    body = markup(main[: 2 ** random.integers(8)], ["body", "div", "article", "main"], 0.8 if head else 1)
     foot = markup(after[-random.integers(1, 4) :], ["footer", "footer", "aside"], 0.6)
     title = escape(texts[main[0]][:80]) if random.random() < 0.5 else ""
     layout = lay_out(f"<title>{title}</title>{head}{body}{foot}".encode())

@@ -16,7 +16,7 @@ from webtext.pipeline.extract.html.writing import table_rows, write_text
 from webtext.tokenizer.kernels.hashing import EMPTY
 
 MODEL_FILE = Path(__file__).with_name("model.npz")
-_THRESHOLD = 0.54  # of the expected score
+_THRESHOLD = 0.58  # of the expected score
 _LEAST_CHANCE = 0.15  # of any block that is kept
 
 

@@ -88,6 +88,9 @@ COPIES = Channel("copies", **_LINK)  # with the same words
 CANDIDATES = Channel("candidates", **_LINK)  # that may be similar
 EDGES = Channel("edges", **_LINK)  # that are similar, and whose fate is still awaited
 
+# Documents that may resemble one that they were not compared with.
+UNCHECKED = Channel("unchecked", address=ADDRESS)
+
 # A piece that wants to hear a document's verdict.
 LISTENERS = Channel("listeners", address=ADDRESS, rank=RANK, piece=np.int32, wants_text=bool)
 # `keeper` is the document itself, unless it is removed.

@@ -1,8 +1,12 @@
 """Shingles, their MinHash signatures, and the bucket keys and sketches that are cut from those."""
 
+import os
+from contextlib import suppress
 from functools import cache
-from typing import NamedTuple
+from importlib.metadata import version
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import xxhash
 
@@ -18,22 +22,36 @@ NO_VALUE = 2**32 - 1  # fills the signature of a text without words
 ERROR_WEIGHTS = (0.05, 0.95)  # a false candidate costs one comparison, but a missed one stays in the corpus
 
 
-class Scheme(NamedTuple):
-    """datasketch's choices, in a form that spares the workers its slow import."""
+class Scheme(msgspec.Struct, frozen=True):
+    """datasketch's permutations and banding."""
 
-    multipliers: np.ndarray
-    addends: np.ndarray
+    multipliers: list[int]
+    addends: list[int]
     bands: int
     band_length: int
 
 
 @cache
 def scheme_for(threshold: float) -> Scheme:
+    """datasketch takes most of a second to import, so its answer is kept on disk."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "webtext")
+    path = folder / f"datasketch-{version('datasketch')}-{PERMUTATIONS}-{ERROR_WEIGHTS[0]}-{threshold}.json"
+    with suppress(OSError, msgspec.DecodeError):  # a file that is half written is no valid JSON
+        return msgspec.json.decode(path.read_bytes(), type=Scheme)
+    scheme = _ask_datasketch(threshold)
+    if folder.is_absolute():  # a container's user may have no home
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(msgspec.json.encode(scheme))
+    return scheme
+
+
+def _ask_datasketch(threshold: float) -> Scheme:
     from datasketch import MinHash, MinHashLSH
 
     index = MinHashLSH(min(threshold, 0.95), PERMUTATIONS, ERROR_WEIGHTS)  # it refuses thresholds near 1
     multipliers, addends = MinHash(PERMUTATIONS, scheme="affine32").permutations
-    return Scheme(multipliers, addends, index.b, index.r)
+    return Scheme(multipliers.tolist(), addends.tolist(), index.b, index.r)
 
 
 def shingles_of(words: Hashes) -> Hashes:
@@ -43,12 +61,11 @@ def shingles_of(words: Hashes) -> Hashes:
 def sign(texts: Texts, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
     """For each text its signature, and a 128-bit digest of its words."""
     signatures = np.full((len(texts), PERMUTATIONS), NO_VALUE, np.uint32)
+    multipliers, addends = read_only(np.array([scheme.multipliers, scheme.addends], np.uint32))
     digests = []
     for start, batch in batches(texts):
         words = hash_words(batch)
-        _minimise(
-            shingles_of(words), read_only(scheme.multipliers), read_only(scheme.addends), signatures[start:]
-        )
+        _minimise(shingles_of(words), multipliers, addends, signatures[start:])
         for row, hashes in enumerate(words.rows()):
             # A text without words, such as "👍", is a copy only of the same bytes.
             content = hashes if len(hashes) else batch.data[batch.offsets[row] : batch.offsets[row + 1]]

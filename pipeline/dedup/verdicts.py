@@ -11,7 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.dedup import ranks
-from webtext.pipeline.dedup.channels import COPIES, EDGES, LISTENERS, SIGNATURES, VERDICTS, address_of, row_of
+from webtext.pipeline.dedup.channels import (
+    COPIES,
+    EDGES,
+    LISTENERS,
+    SIGNATURES,
+    UNCHECKED,
+    VERDICTS,
+    address_of,
+    row_of,
+)
 from webtext.pipeline.dedup.pieces import Piece, name_of
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.matching.keyed import join, places
@@ -40,9 +49,9 @@ def last_round(task: Task[Piece]) -> None:
 
 
 def _decide(task: Task[Piece], edges: np.ndarray, listeners: np.ndarray, fate_if_unrivalled: int) -> None:
-    """Sends out new verdicts. Hands on the open edges, the listeners who wait, and all verdicts heard."""
-    heard = _heard(task)
-    VERDICTS.send(task, task.index, heard)
+    """Sends out new verdicts. Saves those heard, and hands on the open edges and the listeners who wait."""
+    heard = _by_address(VERDICTS.receive(task))
+    VERDICTS.save(task, heard)
     settled, verdict = join(edges["rival"], heard["address"])
     fatal = edges[settled[heard["fate"][verdict] == KEPT]]
     fatal = fatal[np.lexsort((fatal["rank"], -fatal["similarity"], fatal["row"]))]
@@ -63,16 +72,16 @@ def _decide(task: Task[Piece], edges: np.ndarray, listeners: np.ndarray, fate_if
     VERDICTS.send(task, told["piece"], news)
 
 
-def _heard(task: Task[Piece]) -> np.ndarray:
+def _by_address(heard: np.ndarray) -> np.ndarray:
     """One verdict for each address, in order."""
-    heard = VERDICTS.receive(task)
     return heard[np.unique(heard["address"], return_index=True)[1]]
 
 
 def write_results(task: Task[Piece]) -> None:
     if task.piece.build != ranks.THIS_BUILD:
         return
-    heard, copies = _heard(task), COPIES.load(task)
+    heard = _by_address(np.concatenate([VERDICTS.load(task), VERDICTS.receive(task)]))
+    copies, unchecked = COPIES.load(task), UNCHECKED.load(task)["address"]
     for start, batch in task.piece.batches():
         verdicts = VERDICTS.records(address=address_of(task, np.arange(start, start + len(batch))), fate=KEPT)
         # An exact copy goes where its original went: to that one's keeper, at the same similarity.
@@ -84,8 +93,10 @@ def write_results(task: Task[Piece]) -> None:
         stays = ~is_copy & (verdicts["fate"] != REMOVED)
         undecided = verdicts["fate"][stays] == UNDECIDED
         task.tally("undecided", undecided.sum())
+        train_only = undecided | np.isin(verdicts["address"][stays], unchecked)
+        task.tally("train_only", train_only.sum())
         kept = batch if stays.all() else batch.filter(stays)
-        task.keep(kept.set_column(kept.schema.get_field_index("train_only"), "train_only", [undecided]))
+        task.keep(kept.set_column(kept.schema.get_field_index("train_only"), "train_only", [train_only]))
         _drop(task, batch.filter(~stays), verdicts[~stays])
 
 

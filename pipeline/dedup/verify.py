@@ -11,6 +11,8 @@ from webtext.pipeline.dedup.channels import (
     MEMBERS,
     NOMINEES,
     SIGNATURES,
+    UNCHECKED,
+    address_of,
     piece_of,
     row_of,
 )
@@ -35,6 +37,7 @@ def choose_rivals(task: Task[Piece]) -> None:
 
 def send_texts(task: Task[Piece]) -> None:
     """A text goes to each piece once, however many documents there are compared with it."""
+    UNCHECKED.save(task, UNCHECKED.receive(task))
     listeners = LISTENERS.receive(task)
     LISTENERS.send(task, task.index, listeners)
     requests = listeners[listeners["wants_text"]]
@@ -80,6 +83,12 @@ def _candidates(task: Task[Piece]) -> np.ndarray:
     rest = plausible[~is_best_ranked]
     rest = rest[np.lexsort((-margins[rest], crowded[rest]))]
     chosen = np.concatenate([plausible[is_best_ranked], rest[places(rows[rest]) < MOST_ALIKE]])
+
+    # What the limits hide must not reach validation: a pair left out here, or one of the others in a crowd.
+    left_out = np.setdiff1d(rest, chosen, assume_unique=True)
+    own = np.unique(rows[np.concatenate([left_out, plausible[crowded[plausible] == 1]])])
+    unchecked = np.concatenate([address_of(task, own), leaders["address"][np.unique(rivals[left_out])]])
+    UNCHECKED.send(task, piece_of(unchecked), UNCHECKED.records(address=unchecked))
     rival = rivals[chosen]
     return CANDIDATES.records(row=rows[chosen], rival=leaders["address"][rival], rank=leaders["rank"][rival])
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from webtext.pipeline.matching.composing import composed
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 from webtext.tokenizer.kernels.hashing import combine, mix
 from webtext.tokenizer.kernels.intrinsics import trailing_zeros
@@ -53,12 +54,12 @@ class Hashes(NamedTuple):
 
 
 def batches(texts: Texts) -> Iterator[tuple[int, Strings]]:
-    """The texts in runs of about BATCH_BYTES, each with the number of its first row."""
+    """The texts in form NFC, in runs of about BATCH_BYTES, each with the number of its first row."""
     data, offsets = as_strings(texts)
     starts = np.flatnonzero(np.diff(offsets[:-1] // BATCH_BYTES, prepend=-1)).tolist()
     for start, end in pairwise([*starts, len(offsets) - 1]):
         bounds = offsets[start : end + 1]
-        yield start, strings_from(data[bounds[0] : bounds[-1]], bounds - bounds[0])
+        yield start, composed(strings_from(data[bounds[0] : bounds[-1]], bounds - bounds[0]))
 
 
 def hash_words(texts: Strings) -> Hashes:

@@ -7,7 +7,7 @@ import numpy as np
 
 from webtext.pipeline.matching.ngrams import hash_ngrams, spell_ngram
 from webtext.pipeline.matching.words import batches, hash_words
-from webtext.pipeline.overlap.index import NgramIndex, composed, load_index
+from webtext.pipeline.overlap.index import NgramIndex, load_index
 from webtext.tokenizer.kernels.strings import Texts
 
 PASSAGE_WORDS = 13
@@ -31,7 +31,7 @@ class Benchmarks(NamedTuple):
         details: list[str | None] = [None] * len(texts)
         if not (index := self.ngrams):
             return details
-        for start, batch in batches(composed(texts)):
+        for start, batch in batches(texts):
             ngrams = hash_ngrams(hash_words(batch), PASSAGE_WORDS)
             positions, entries = index.matches(ngrams)
             rows, firsts = np.unique(ngrams.rows_of(positions), return_index=True)

@@ -4,23 +4,22 @@ N-grams are compared by their hashes, which have 61 random bits. An index holds 
 odds that an n-gram matches by accident are below 2^-35, or 3e-11.
 """
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
+from webtext.pipeline.matching.composing import composed
 from webtext.pipeline.matching.keyed import join
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.words import Hashes, hash_words
 from webtext.pipeline.overlap.items import format_of, read_items
 from webtext.schemas.errors import UsageError
-from webtext.tokenizer.kernels.strings import Texts, as_strings
+from webtext.tokenizer.kernels.strings import as_strings
 
 MAX_TEXT_BYTES = 100 << 20  # in all files. GSM8K's test set has 0.7 MB, MMLU's 7 MB
 
@@ -71,7 +70,7 @@ class NgramIndex:
             if self._room < 0:
                 limit = f"{MAX_TEXT_BYTES >> 20} MiB of text, which is the limit"
                 raise UsageError(f"with {file.path}, the benchmarks hold more than {limit}")
-        words = hash_words(as_strings(composed(fields)))
+        words = hash_words(composed(as_strings(fields)))
         del fields
         ngrams = hash_ngrams(words, self.length)
         short_items = np.count_nonzero(np.diff(ngrams.offsets[bounds]) == 0)
@@ -87,12 +86,6 @@ class NgramIndex:
             )
         hashes, repeats = np.unique(ngrams.values, return_counts=True)
         return hashes, repeats.astype(np.uint32)
-
-
-def composed(texts: Texts) -> list[str]:
-    """In Unicode's form NFC. An accent that was saved apart from its letter must not hide a match."""
-    texts = texts.to_pylist() if isinstance(texts, pa.Array | pa.ChunkedArray) else texts
-    return [unicodedata.normalize("NFC", text or "") for text in texts]
 
 
 def load_index(paths: Sequence[str], length: int, *, across_fields: bool) -> NgramIndex:

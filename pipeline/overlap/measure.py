@@ -23,7 +23,7 @@ from webtext.pipeline.matching.keyed import places
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.text_slices import TextSlice, check_present, text_slices
 from webtext.pipeline.matching.words import batches, hash_words
-from webtext.pipeline.overlap.index import NgramIndex, composed, load_index
+from webtext.pipeline.overlap.index import NgramIndex, load_index
 
 NGRAM_WORDS = 8
 ORIGIN_COLUMNS = ["id", "source_id", "url"]
@@ -90,7 +90,7 @@ def search(request: Request, task: Task[list[TextSlice]]) -> None:
     for text_slice in task.piece:
         found = np.zeros(len(index.hashes), bool)
         for documents in text_slice.batches([*ORIGIN_COLUMNS, "text"]):
-            for start, batch in batches(composed(documents["text"])):
+            for start, batch in batches(documents["text"]):
                 ngrams = hash_ngrams(hash_words(batch), NGRAM_WORDS)
                 positions, entries = index.matches(ngrams)
                 if len(entries):

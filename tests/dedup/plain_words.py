@@ -1,5 +1,7 @@
 """Words, n-grams and similarity as the docs define them, in plain Python. No hashes."""
 
+import unicodedata
+
 import regex
 
 _SCRIPTS = (
@@ -38,7 +40,7 @@ def shingles(text):
 
 
 def jaccard(left, right):
-    left, right = shingles(left), shingles(right)
+    left, right = (shingles(unicodedata.normalize("NFC", text)) for text in (left, right))
     return len(left & right) / len(left | right)
 
 

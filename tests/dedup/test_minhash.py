@@ -50,3 +50,16 @@ def test_similarities_are_exact_and_estimates_are_near(texts):
     sketches = minhash.sketches_of(minhash.sign(texts, minhash.scheme_for(0.7))[0])
     errors = minhash.estimate_similarity(sketches[left], sketches[right]) - found
     assert abs(errors.mean()) < 0.02 and errors.std() < 0.05
+
+
+def test_datasketch_is_asked_again_only_for_another_threshold_or_version(tmp_path, monkeypatch):
+    asked, ask, scheme_for = [], minhash._ask_datasketch, minhash.scheme_for.__wrapped__
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(minhash, "_ask_datasketch", lambda value: asked.append(value) or ask(value))
+    assert scheme_for(0.7) == scheme_for(0.7) != scheme_for(0.5)
+    assert asked == [0.7, 0.5]
+    for path in tmp_path.glob("webtext/*"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert scheme_for(0.7).bands == 21
+    monkeypatch.setattr(minhash, "version", lambda name: "99")
+    assert scheme_for(0.7).bands == 21 and asked == [0.7, 0.5, 0.7, 0.7]

@@ -1,13 +1,15 @@
 import datetime
 import itertools
 import random
+import unicodedata
 
 import pytest
-from dedup.plain_words import fresh, jaccard
+from dedup.plain_words import fresh, jaccard, shingles
 from support import documents, given, make_build, rows, run_stages
 
-from webtext.pipeline.dedup import pieces, verdicts, verify
+from webtext.pipeline.dedup import buckets, pieces, verdicts, verify
 from webtext.pipeline.dedup.stage import DEDUP
+from webtext.pipeline.engine.task import run_task
 
 
 class Result:
@@ -66,6 +68,32 @@ def test_short_texts_are_compared_whole(dedup):
     result = dedup(["cat", "dog", "Cat!", "cat dog", "👍", "👎", "👍", ""], karma=falling(8))
     assert result.keepers == {2: 0, 6: 4}
     assert set(result.reasons.values()) == {"exact_duplicate"}
+
+
+@pytest.mark.parametrize("text", ["Tiếng Việt rất đẹp", "한국어로 쓴 글입니다", "がぎぐげご、パピプペポ"])
+def test_accents_saved_apart_make_no_difference(dedup, text):
+    result = dedup([text, unicodedata.normalize("NFD", text)], karma=falling(2))
+    assert result.reasons == {1: "exact_duplicate"}
+
+
+def test_steps_with_nothing_to_do_have_no_tasks(dedup, monkeypatch):
+    steps = []
+    monkeypatch.setattr("support.run_task", lambda order, _: steps.append(order.work) or run_task(order, _))
+    dedup(["one text", "another text"])
+    assert steps[1:] == [buckets.sign_documents, buckets.add_up_buckets, verdicts.write_results]
+
+
+def test_what_the_limit_on_rivals_hides_stays_out_of_validation(dedup):
+    rng = random.Random(0)
+    family = [fresh(rng, 200)]
+    for _ in range(600):
+        family.append(edited(rng, rng.choice(family[:40]), rng.randint(1, 4)))
+    texts = [" ".join(words) for words in family]
+    result = dedup(texts, check_every=50)
+    sets = {row: shingles(texts[row]) for row in result.kept}
+    pairs = itertools.combinations(sets, 2)
+    hidden = [{a, b} for a, b in pairs if len(sets[a] & sets[b]) >= 0.7 * len(sets[a] | sets[b])]
+    assert hidden and all(pair <= result.train_only for pair in hidden)
 
 
 def test_the_same_source_id_does_not_make_a_copy(dedup):

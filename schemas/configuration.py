@@ -7,6 +7,7 @@ import os
 import re
 import textwrap
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
@@ -48,10 +49,10 @@ def load_settings(
         values |= _flatten(tomllib.loads((_PRESETS / f"{preset}.toml").read_text()))
     if config is not None:
         try:
-            values |= _flatten(tomllib.loads(read(os.path.expanduser(config)).decode("utf-8-sig")))
+            values |= _flatten(_parse_toml(read(os.path.expanduser(config)).decode("utf-8-sig")))
         except UnicodeDecodeError:
             raise UsageError(f"{config} is not UTF-8 text: save it as UTF-8") from None
-        except (tomllib.TOMLDecodeError, UsageError) as error:
+        except UsageError as error:
             raise UsageError(f"{config}: {error}") from None
         except OSError as error:
             raise UsageError(f"can't read the settings in {config}: {error.strerror}") from None
@@ -63,10 +64,13 @@ def load_settings(
         return msgspec.convert(nested, Settings, strict=False)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
-        key = place.rstrip("`")
+        key = place.rstrip("`").partition("[")[0]
         kinds = _settings()[key].kinds if key in _settings() else ()
+        kinds = tuple(getattr(kind, "item_type", kind) for kind in kinds)
         choices = [repr(value) for kind in kinds for value in getattr(kind, "values", ())]
         hint = f": choose from {', '.join(choices)}" if choices else ""
+        if isinstance(values.get(key), str) and not _settings()[key].secret:
+            problem = problem.replace("got `str`", f"got {values[key]!r}")
         raise UsageError(f"{key or 'settings'}: {problem[0].lower()}{problem[1:]}{hint}") from None
 
 
@@ -75,12 +79,14 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
     key, equals, text = (piece.strip() for piece in assignment.partition("="))
     if not equals:
         raise UsageError(f"--set takes KEY=VALUE, but {key!r} has no value")
+    if text.encode(errors="ignore").decode() != text:
+        raise UsageError(f"--set {key}: the value is not UTF-8 text")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return key, text
-    wants_text = key in _settings() and _settings()[key].takes(inspect.StrType)
-    return key, text if wants_text and not isinstance(value, str) else value
+    wants_text = key in _settings() and _settings()[key].takes(inspect.StrType, inspect.CollectionType)
+    return key, text if wants_text and not isinstance(value, str | list) else value
 
 
 def publishable(settings: Settings) -> dict[str, Any]:
@@ -121,6 +127,18 @@ def _settings() -> dict[str, _Setting]:
     return dict(walk(inspect.type_info(Settings), ""))
 
 
+def _parse_toml(text: str) -> dict[str, Any]:
+    """A fault names any curly quote or special space on its line, as those are hard to see."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        odd = re.search(r"[‘’“”„\u200b]|[^\S\x00-\x7f\x85]", line)
+        hint = f": retype the {unicodedata.name(odd[0]).lower()} on that line" if odd else ""
+        raise UsageError(f"{error}{hint}") from None
+
+
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for name, value in table.items():
@@ -153,10 +171,12 @@ def _as_meant(key: str, value: Any) -> Any:
         value = os.fspath(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise UsageError(f"{key}: expected a finite number")
-    if isinstance(value, str) and value.lower() == "none" and setting.takes(inspect.NoneType):
+    is_none = isinstance(value, str) and value.lower() == "none"
+    if is_none and setting.takes(inspect.NoneType):
         return None
     if isinstance(value, str) and setting.takes(inspect.CollectionType):
-        return [item.strip() for item in re.sub(r"^\[(.*)\]$", r"\1", value).split(",") if item.strip()]
+        items = [] if is_none else re.sub(r"^\[(.*)\]$", r"\1", value).split(",")
+        return [item.strip() for item in items if item.strip()]
     if isinstance(value, list | tuple):
         return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
     return value

@@ -44,9 +44,13 @@ class _StageMeter:
             self.fraction += (fraction - self._task_fractions.get(task, 0)) * self._task_share
             self._task_fractions[task] = fraction
 
+    def throughput(self, seconds: float) -> str:
+        unit = self.stage.unit.removesuffix("s") if self.count == 1 else self.stage.unit
+        return f"{self.count:,} {unit}, {self.count / max(seconds, 1e-3):,.0f}/s"
+
     def status(self) -> str:
-        elapsed = max(time.monotonic() - self.started, 1e-3)
-        status = f"{self.fraction:4.0%}  {self.count:,} {self.stage.unit}, {self.count / elapsed:,.0f}/s"
+        elapsed = time.monotonic() - self.started
+        status = f"{self.fraction:4.0%}  {self.throughput(elapsed)}"
         if self.fraction <= 0:
             return status
         return f"{status}, {timedelta(seconds=round(elapsed * (1 - self.fraction) / self.fraction))} left"
@@ -93,8 +97,7 @@ class _Display(Progress):
         with self._lock:
             status = "reused" if record.reused else f"done in {record.seconds:.1f} s"
             if self._meter and self._meter.count:
-                count, unit = self._meter.count, self._meter.stage.unit
-                status += f", {count:,} {unit}, {count / max(record.seconds, 1e-3):,.0f}/s"
+                status += f", {self._meter.throughput(record.seconds)}"
             if self._bars:
                 bar = self._bar if self._meter else self._bars.add_task(record.stage, total=1, status="")
                 self._bars.update(bar, completed=1, status=status)
@@ -130,9 +133,8 @@ def print_summary(manifest: Manifest, output: str) -> None:
     table.add_column("Fate", no_wrap=True)
     table.add_column("")
     for level in funnel.levels(manifest):
-        table.add_row(
-            level.stage, f"{level.kept + level.dropped:,}", "in", funnel.asides(manifest, level.stage)
-        )
+        asides = funnel.asides(manifest, level.stage)
+        table.add_row(level.stage, f"{level.entered:,}", f"{level.unit} in", asides)
         for drop in level.drops:
             table.add_row(
                 "", f"-{drop.rows:,}", Text(printable(drop.reason)), Text(drop.meaning), style="dim"
@@ -142,6 +144,9 @@ def print_summary(manifest: Manifest, output: str) -> None:
         about = f"{manifest.tokens('validation'):,} for validation; vocabulary of {manifest.vocab_size:,}"
         table.add_row("", f"{manifest.tokens():,}", "tokens", about, style="bold")
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 140)
-    console.print("", table, "")
+    for segments in ([], *console.render_lines(table), []):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()  # a table pads its last column
+        console.print(line)
     folders = [f"{name}/" for name in FOLDERS if manifest.files_in(name)]
     print(f"Output in {printable(output)}: {', '.join(folders)} and report.html")

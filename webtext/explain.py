@@ -25,7 +25,7 @@ _ID = re.compile(f"[0-9a-f]{{{ids.ID_LENGTH}}}")
 
 def find(dataset: Dataset, query: str) -> list[Row]:
     """The rows for an id, any spelling of a URL, the place a redirect led to, or an input's own id."""
-    query = query.strip()
+    query = query.strip().encode(errors="replace").decode()  # an argument may hold bytes that are not UTF-8
     if _ID.fullmatch(query) and (rows := by_id(dataset, query)):
         return rows
     rows = by_id(dataset, link_id(query))

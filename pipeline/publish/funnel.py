@@ -7,10 +7,11 @@ from webtext.schemas.reasons import meaning
 
 UNITS = {"links": "links", "crawl": "pages"}
 _COUNTS = {
-    "posts": "posts",
+    "posts": "post{s}",
     "posts_without_link": "with no link",
-    "listed_urls": "listed URLs",
-    "repeated_links": "repeats",
+    "listed_urls": "listed URL{s}",
+    "repeated_links": "repeat{s}",
+    "from_files": "from files",
     "malformed": "malformed",
     "unsampled": "outside the sample",
 }
@@ -29,8 +30,8 @@ class Level(NamedTuple):
     drops: list[Drop]
 
     @property
-    def dropped(self) -> int:
-        return sum(drop.rows for drop in self.drops)
+    def entered(self) -> int:
+        return self.kept + sum(drop.rows for drop in self.drops)
 
 
 def levels(manifest: Manifest) -> list[Level]:
@@ -59,6 +60,20 @@ def _drops(stage: StageEntry) -> list[Drop]:
 
 
 def asides(manifest: Manifest, stage: str) -> str:
-    """What a stage read or passed over that has no row in the ledger, such as posts with no link."""
+    """Where a stage's rows came from, and what has no row in the ledger, such as posts with no link."""
     counts = next(entry.counts for entry in manifest.stages if entry.name == stage)
-    return ", ".join(f"{counts[name]:,} {label}" for name, label in _COUNTS.items() if counts.get(name))
+    if stage == "extract":
+        counts = counts | {"from_files": joined_from_files(manifest)}
+    return ", ".join(
+        f"{count:,} {label.format(s='s' * (count != 1))}"
+        for name, label in _COUNTS.items()
+        if (count := counts.get(name))
+    )
+
+
+def joined_from_files(manifest: Manifest) -> int:
+    """The documents that join a crawl's pages at extraction, where the funnel therefore widens."""
+    by_stage = {level.stage: level for level in levels(manifest)}
+    if not {"crawl", "extract"} <= by_stage.keys():
+        return 0
+    return by_stage["extract"].entered - by_stage["crawl"].kept

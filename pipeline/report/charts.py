@@ -7,18 +7,23 @@ from typing import Any
 import pygal
 from markupsafe import Markup
 from pygal.style import Style
+from pygal.util import truncate
 
 KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR = "#2f6f9f", "#d9822b", "#222222"
 WIDTH = 440
+LABEL_CHARACTERS = 22
 
 
 def bars(values: Mapping[str, float], value_format: str = "{:,.0f}") -> Markup:
-    """One labelled bar for each value, the first on top."""
+    """One bar for each value, the first on top. Labels hold the values, as a bar may be too short to see."""
     chart = _chart(
-        pygal.HorizontalBar, height=40 + 24 * len(values), truncate_label=24, max_scale=4, min_scale=2
+        pygal.HorizontalBar, height=40 + 24 * len(values), truncate_label=-1, max_scale=4, min_scale=2
     )
     chart.value_formatter = value_format.format
-    chart.x_labels = list(values)[::-1]
+    chart.x_labels = [
+        f"{truncate(label, LABEL_CHARACTERS)}: {value_format.format(value)}"
+        for label, value in reversed(values.items())
+    ]
     chart.add("", list(values.values())[::-1])
     return _svg(chart)
 

@@ -60,19 +60,20 @@ def render(manifest: Manifest, settings: FilterSettings, evidence: Evidence) -> 
         overview=_overview(statistics),
         bytes_per_token=_bytes_per_token(manifest),
         tokens=_tokens(evidence.tokenizer, texts.get(statistics.specimen or "", "")[:SHOWN_CHARACTERS]),
-        time_chart=charts.bars({stage.name: stage.seconds for stage in manifest.stages}, "{:,.10g}"),
+        time_chart=charts.bars({stage.name: stage.seconds for stage in manifest.stages}, "{:,.1f}"),
     )
 
 
 def _funnel(manifest: Manifest) -> dict[str, int]:
     first, *_ = levels = funnel.levels(manifest)
-    count = manifest.stages[0].counts.get("posts")
-    posts = {"posts": count} if count else {}
-    return (
-        posts
-        | {f"{first.unit} in": first.kept + first.dropped}
-        | {f"after {level.stage}": level.kept for level in levels}
-    )
+    posts = manifest.stages[0].counts.get("posts")
+    steps = {"posts": posts} if posts else {}
+    steps[f"{first.unit} in"] = first.entered
+    for level in levels:
+        if level.stage == "extract" and funnel.joined_from_files(manifest):
+            steps["with the files"] = level.entered
+        steps[f"after {level.stage}"] = level.kept
+    return steps
 
 
 def _rules(settings: FilterSettings, measures: Sequence[dict[str, Any]]) -> Iterator[RuleChart]:
@@ -110,7 +111,7 @@ def _overview(statistics: Statistics) -> dict[str, Markup]:
         overview["Kept, by length in bytes"] = charts.histogram(bins, logarithmic=True)
     alive: Counter[str] = statistics.tally("alive")
     if tried := alive + statistics.tally("dead"):
-        shares = {f"{year} ({tried[year]:,})": 100 * alive[year] / tried[year] for year in sorted(tried)}
+        shares = {f"{year}, of {tried[year]:,}": 100 * alive[year] / tried[year] for year in sorted(tried)}
         overview["Links still alive, by year of post"] = charts.bars(shares, "{:.0f}%")
     return overview
 

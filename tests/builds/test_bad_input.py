@@ -17,6 +17,8 @@ from webtext.pipeline.engine import storage
         (["--set", "dedup.threshold"], "has no value"),
         (["--set", "extract.engine=fast"], "choose from 'auto', 'trafilatura'"),
         (["--set", "filter.languages=english"], "unknown language 'english'"),
+        (["--set", "filter.rules=c5"], "choose from 'c4', "),
+        (["--set", "crawl.contact=caf\udce9"], "not UTF-8"),
         (["--config", "absent.toml"], "absent.toml"),
         (["--warc", "absent/*.gz"], "absent/*.gz matches no file"),
         (["--sample", "10"], "--sample"),

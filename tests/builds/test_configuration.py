@@ -34,8 +34,24 @@ def test_values_are_read_as_their_settings_want_them():
     settings = assigned("shards.tokens=1e6", "vocab.pretrained=2024", "crawl.max_hours=none", "crawl.delay=2")
     assert (settings.shards.tokens, settings.vocab.pretrained) == (1_000_000, "2024")
     assert (settings.crawl.max_hours, settings.crawl.delay) == (None, 2.0)
+    lists = assigned("links.only_domains=none", "links.block_subreddits=2048").links
+    assert (lists.only_domains, lists.block_subreddits) == ((), ("2048",))
     with pytest.raises(UsageError, match="finite"):
         assigned("crawl.delay=inf")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("min_karma =\xa05", "line 2, .*no-break space"),
+        ("block_domains = [“a.com”]", "left double quotation mark"),
+        ('min_karma = "1,000"', "expected `int`, got '1,000'"),
+    ],
+)
+def test_a_mistyped_line_is_explained(tmp_path, line, message):
+    (tmp_path / "mine.toml").write_text(f"[links]\n{line}\n")
+    with pytest.raises(UsageError, match=message):
+        load_settings(config=tmp_path / "mine.toml")
 
 
 def test_a_password_is_never_printed():

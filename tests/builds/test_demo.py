@@ -52,6 +52,7 @@ def test_progress_is_plain_and_the_funnel_closes_the_run(demo):
     assert finished == ["links", "crawl", "extract", "filter", "dedup", "vocab", "shards", "publish"]
     assert not re.search(r"\x1b|WARNING|Warning|apache_beam", done.stderr)
     assert re.search(r"-1 +robots", done.stdout)
+    assert " \n" not in done.stdout
     assert "Output in demo-output" in done.stdout
 
 
@@ -62,5 +63,6 @@ def test_explain_takes_any_spelling_or_an_id(demo, command):
     assert (status, story) == command("explain", demo[0], copy["id"])[:2]
     for fact in ("r/demo", "karma 4", "near_duplicate", original["url"], f"row {original['row']} of tokens/"):
         assert fact in story
+    assert command("explain", demo[0], "caf\udce9")[0] == 1
     status, _, error = command("explain", demo[0], "http://me:secret@example.com/absent")
     assert (status, "no row for http://example.com/absent" in error) == (1, True)

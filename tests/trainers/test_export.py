@@ -2,14 +2,17 @@
 
 import errno
 import json
+import random
 import struct
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from webtext.cli import main
 from webtext.export import folder, formats
+from webtext.export.json_strings import quoted
 
 
 @pytest.fixture(autouse=True)
@@ -94,6 +97,15 @@ def test_jsonl(shards, output):
         assert rows == [row | {"created": "2017-12-31T23:59:59Z"} for row in pq.read_table(path).to_pylist()]
 
 
+def test_quoted_texts_are_those_of_the_json_module():
+    generator, alphabet = random.Random(0), [*map(chr, range(130)), *"é日\u2028🙂"]
+    texts = ["".join(generator.choices(alphabet, k=generator.randrange(40))) for _ in range(300)]
+    texts += ["", "\0" * 99]
+    expected = [json.dumps(text, ensure_ascii=False).encode() for text in texts]
+    assert list(map(bytes, quoted(pa.array(texts)[1:]))) == expected[1:]
+    assert list(map(bytes, quoted(pa.array(texts[-1:])))) == expected[-1:]
+
+
 @pytest.mark.parametrize("format", formats.FORMATS)
 def test_workers_change_no_byte(shards, tmp_path, format):
     for workers in "15":
@@ -148,11 +160,18 @@ def test_never_overwrites_another_file(shards, output, capsys, after_an_export):
     assert (output / "val.bin").read_bytes() == b"mine"
 
 
-@pytest.mark.parametrize("place", ["", "tokens", "text/../text", "manifest.json"])
+@pytest.mark.parametrize("place", ["", "tokens", "text/../text", "tokens/packed", "manifest.json"])
 def test_keeps_out_of_the_build(shards, place):
     before = contents(shards.folder)
     assert export(shards, "packed", shards.folder / place) == 2
     assert contents(shards.folder) == before
+
+
+def test_an_empty_name_is_not_the_working_folder(shards, output, monkeypatch):
+    output.mkdir()
+    monkeypatch.chdir(output)
+    assert export(shards, "nanogpt", "") == 2
+    assert not contents(output)
 
 
 def test_a_record_cannot_name_a_file_outside_its_folder(shards, output, tmp_path):

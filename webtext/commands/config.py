@@ -1,6 +1,7 @@
 """`webtext config`."""
 
 import argparse
+import sys
 
 from webtext.commands.build import add_settings_arguments
 from webtext.schemas.configuration import as_toml, load_settings, parse_assignment
@@ -12,4 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     settings = load_settings(args.preset, args.config, dict(map(parse_assignment, args.set)))
-    print(as_toml(settings), end="")
+    sys.stdout.buffer.write(as_toml(settings).encode())  # TOML is UTF-8 in any locale

@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO, NamedTuple
 
 import msgspec
 
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.dataset import FOLDERS, Dataset
 from webtext.pipeline.engine import storage
 from webtext.schemas.errors import InputError, UsageError
 
@@ -48,12 +48,17 @@ def copy_of(source: str, name: str) -> Output:
 
 class ResultFolder:
     def __init__(self, path: str | os.PathLike[str], dataset: Dataset) -> None:
+        if not os.fspath(path):  # as from a shell variable that was never set
+            raise UsageError("the output folder's name is empty")
         self.path = storage.absolute(path)
         if os.path.lexists(self.path) and not os.path.isdir(self.path):
             raise UsageError(f"{self.path} is not a folder")
-        published = {os.path.realpath(os.path.dirname(dataset.path(file))) for file in dataset.manifest.files}
-        if os.path.realpath(self.path) in published | {os.path.realpath(dataset.folder)}:
-            raise UsageError(f"{self.path} holds the build's own files: choose another folder")
+        inside = os.path.relpath(os.path.realpath(self.path), os.path.realpath(dataset.folder))
+        if inside.split("/")[0] in (
+            ".",
+            *FOLDERS,
+        ):  # a rebuild clears these, and takes any shards for its own
+            raise UsageError(f"{self.path} is for the build's own files: choose another folder")
 
     def reserve(self, names: Iterable[str]) -> list[_Written]:
         """Fails if someone else's files have these names, or nothing can be written. Returns our files."""

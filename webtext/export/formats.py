@@ -125,12 +125,17 @@ def packed(source: Source) -> list[Output]:
 
 def jsonl(source: Source) -> list[Output]:
     """One object for each row of text/, in a file for each shard."""
+    from webtext.export.json_strings import quoted  # only this format waits for numba
 
     def write(entry: FileEntry, file: BinaryIO) -> Steps:
         encoder = msgspec.json.Encoder()
         with open_shard(source.dataset, entry) as shard:
-            for rows in shard.iter_batches(128, use_threads=False):
-                yield file.write(encoder.encode_lines(rows.to_pylist()))
+            for batch in shard.iter_batches(128, use_threads=False):
+                place = batch.schema.get_field_index("text")
+                rows = batch.set_column(place, "text", pa.nulls(len(batch))).to_pylist()
+                for row, text in zip(rows, quoted(batch["text"]), strict=True):
+                    row["text"] = text
+                yield file.write(encoder.encode_lines(rows))
 
     return [
         Output((os.path.basename(entry.path).replace(".parquet", ".jsonl"),), partial(write, entry))

@@ -1,0 +1,17 @@
+"""The funnel adds up for a reader, also where files join a crawl's pages."""
+
+import lxml.html
+
+from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.publish import funnel
+
+
+def test_documents_from_files_are_named_where_they_join(tmp_path, corpus, command):
+    (tmp_path / "links.txt").write_text("http://127.0.0.1/picture.png\n" * 2)  # dropped unfetched
+    out = tmp_path / "out"
+    status, summary, _ = command("build", "--urls", tmp_path / "links.txt", "--text", corpus, "-o", out)
+    assert status == 0
+    assert "2 listed URLs, 1 repeat\n" in summary
+    assert funnel.asides(Dataset.open(out).manifest, "extract") == "60 from files"
+    labels = lxml.html.parse(out / "report.html").xpath("(//figure)[1]//text/text()")
+    assert {"links in: 1", "after crawl: 0", "with the files: 60", "after extract: 60"} <= set(labels)

@@ -1,7 +1,7 @@
 """Charts, as inline SVG with no script."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pygal
@@ -14,7 +14,7 @@ WIDTH = 440
 LABEL_CHARACTERS = 22
 
 
-def bars(values: Mapping[str, float], value_format: str = "{:,.0f}") -> Markup:
+def bars(values: dict[str, Any], value_format: str = "{:,.0f}") -> Markup:
     """One bar for each value, the first on top. Labels hold the values, as a bar may be too short to see."""
     chart = _chart(
         pygal.HorizontalBar, height=40 + 24 * len(values), truncate_label=-1, max_scale=4, min_scale=2

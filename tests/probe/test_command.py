@@ -66,6 +66,7 @@ def test_from_pretrained_gives_the_reported_score_in_any_script(trained):
         ("notepad.txt", FOREIGN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("powershell.txt", FOREIGN.encode("utf-16")),
         ("lines.jsonl", json.dumps({"id": 1, "text": FOREIGN}).encode() + b"\n\n"),
+        ("lines.json", json.dumps({"text": FOREIGN}).encode()),
     ],
 )
 def test_the_saved_model_scores_a_text_however_it_was_saved(corpus, trained, tmp_path, capsys, name, content):

@@ -52,7 +52,7 @@ def file_texts(path: str) -> list[str]:
     """Each `text` of a JSON Lines file, or any other file as one document."""
     file = storage.describe(storage.absolute(path))
     content = read_text(file)
-    if not plain_name(file.name).lower().endswith((".jsonl", ".ndjson")):
+    if not plain_name(file.name).lower().endswith((".jsonl", ".ndjson", ".json")):
         return [content]
     texts = []
     for number, line in enumerate(content.split("\n"), 1):

@@ -35,6 +35,8 @@ class LinkRules:
         host, path = urls.host_and_path(url)
         if reason := self._judge_host(host):
             return reason
+        if "#" in url and url.split("/", 3)[3].startswith("#"):
+            return LinkReason.SCRIPT_ROUTE
         return LinkReason.FILE_TYPE if path.rpartition(".")[2].lower() in BLOCKED_EXTENSIONS else None
 
     def _look_up(self, host: str) -> LinkReason | None:

@@ -89,7 +89,7 @@ def _expected_lines(file: File) -> int:
 
 LINKS = Stage(
     "links",
-    version=1,
+    version=2,
     recipe=recipe,
     steps=(
         Step(find_links, over=sources, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB

@@ -21,23 +21,24 @@ SHOWN_LENGTH = 300  # of a link that is no URL, in the ledger
 # Only those that never choose the page. `ref`, `source` and `s` sometimes do.
 _TRACKING = re.compile(
     r"(?i:utm_\w*|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|twclid|ttclid|igshid|srsltid"
-    r"|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|__twitter_impression|ref_src|wt\.mc_id)(?:[=&#]|$)"
+    r"|mc_cid|mc_eid|mkt_tok|_ga|_gl|_hsenc|_hsmi|__twitter_impression|ref_src|wt\.mc_id)"
+    r"(?:=(?![^&#;?]*+[;?][^&#=]*+=)|[&#]|$)"  # not if it runs on into another, as in utm_id=1;page=2
 )
 # Most links are canonical up to their fragment, and this one match shows it.
 _SAFE = r"A-Za-z0-9_~.,:@!$'()*+=/\-"
 _FIELD = rf"(?!{_TRACKING.pattern})[{_SAFE}]++"
 _PLAIN = re.compile(
-    rf"(https?://[a-z0-9][a-z0-9.-]{{0,62}}+(?<!\.)/[{_SAFE}]*+(?:\?{_FIELD}(?:&{_FIELD})*+|))(?:#[!-~]*+|)"
+    rf"(https?://[a-z0-9][a-z0-9.-]{{0,62}}+(?<!\.)/[{_SAFE}]*+(?:\?{_FIELD}(?:&{_FIELD})*+|))(?:#(?![!/])[!-~]*+|)"
 ).fullmatch
 _PARTS = re.compile(
     r"(?:(?P<scheme>https?):[/\\]+|//|(?![^/?#]*@))(?:[^/\\?#]*@)?"
     r"(?P<host>\[[^\]/]*\]|[^/\\?#:@]+)(?::(?P<port>[0-9]{0,5}))?"
-    r"(?P<path>[/\\][^?#]*)?(?:\?(?P<query>[^#]*))?(?:#.*)?",
+    r"(?P<path>[/\\][^?#]*)?(?:\?(?P<query>[^#]*))?(?:#(?P<route>[!/].+)|#.*)?",
     re.IGNORECASE,
 )
 _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _TO_RESPELL = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9_~.,:;@!$&'()*+=/?\[\]-]")
-_ENTITY = re.compile(r"&(?:amp;)+")
+_ENTITY = re.compile(r"&(?:amp;|#0*38;|#[xX]0*26;)+")  # WordPress writes &#038;, which is no fragment
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _USER = re.compile(r"^(\s*(?:[A-Za-z][A-Za-z0-9+.-]*:)?//|(?=[^/?#@]*:))[^/?#]*@")
 _BEFORE_LAST_AT = re.compile(r"^([A-Za-z][A-Za-z0-9+.-]*://)?.*@")
@@ -45,7 +46,10 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def canonical(spelling: str) -> str | None:
-    """The URL to request: ASCII, with no user name, password or fragment. None if it is no web address."""
+    """The URL in ASCII, with no user name or password. None if it is no web address.
+
+    A fragment goes too, unless it starts with `!` or `/`: sites that run in the browser name pages so.
+    """
     if len(spelling) > MAX_URL_LENGTH:
         return None
     if "&" in spelling:  # Reddit escapes these three, and people paste links that were escaped before
@@ -56,7 +60,7 @@ def canonical(spelling: str) -> str | None:
     parts = None if _CONTROL.search(spelling) else _PARTS.fullmatch(spelling)
     if not parts:
         return None
-    scheme, host, port, path, query = parts.groups("")
+    scheme, host, port, path, query, route = parts.groups("")
     host = canonical_host(host) or ""
     if not host or (port and not 0 < int(port) < 65536):
         return None
@@ -65,11 +69,13 @@ def canonical(spelling: str) -> str | None:
     scheme = scheme.lower() or ("https" if port == "443" else "http")
     if port and int(port) != _DEFAULT_PORTS[scheme]:
         host = f"{host}:{int(port)}"
-    path = _without_dot_segments(_TO_RESPELL.sub(_respell, path.replace("\\", "/"))) or "/"
+    path = without_dot_segments(_TO_RESPELL.sub(_respell, path.replace("\\", "/"))) or "/"
     if query:
         fields = _TO_RESPELL.sub(_respell, query).split("&")
         query = "&".join([field for field in fields if field and not _TRACKING.match(field)])
     url = f"{scheme}://{host}{path}?{query}" if query else f"{scheme}://{host}{path}"
+    if route.strip("!/"):
+        url += "#" + _TO_RESPELL.sub(_respell, route)
     return url if len(url) <= MAX_URL_LENGTH else None
 
 
@@ -120,11 +126,11 @@ def canonical_host(host: str) -> str | None:
 
 
 def host_and_path(url: str) -> tuple[str, str]:
-    """Of a canonical URL, without port and query. An IPv6 address keeps its brackets."""
+    """Of a canonical URL, without port, query and fragment. An IPv6 address keeps its brackets."""
     _, _, host, path = url.split("/", 3)
     if ":" in host and not host.endswith("]"):
         host = host.rpartition(":")[0]
-    return host, "/" + path.partition("?")[0]
+    return host, "/" + path.partition("?")[0].partition("#")[0]
 
 
 @lru_cache(1 << 16)
@@ -157,7 +163,7 @@ def _respell(match: re.Match[str]) -> str:
     return quote(bytes.fromhex(text[1:]) if len(text) == 3 else text, safe="")
 
 
-def _without_dot_segments(path: str) -> str:
+def without_dot_segments(path: str) -> str:
     if "/." not in path:
         return path
     kept: list[str] = []

@@ -11,4 +11,5 @@ class LinkReason(Reason):
     REDDIT = "reddit_link", "It leads back into Reddit"
     WIKIPEDIA = "wikipedia", "It leads to Wikipedia, from which many benchmarks are made"
     MEDIA_HOST = "media_host", "Its site serves pictures, video or sound"
+    SCRIPT_ROUTE = "script_route", "It names its page only after #, so the site would send its home page"
     FILE_TYPE = "file_type", "It names a file that is not a web page"

@@ -15,6 +15,8 @@ from webtext.schemas.settings.links import LinksSettings
     [
         ("HTTP://Example.COM", "http://example.com/"),
         (" https://example.com.:443/A#part ", "https://example.com/A"),
+        ("http://example.com/a?utm_id=1#!/b c", "http://example.com/a#!/b%20c"),
+        ("http://example.com/a#!/", "http://example.com/a"),
         ("http://example.com:443/", "http://example.com:443/"),
         ("http://example.com/?a=1&amp;amp;b=2&utm_medium=x&fbclid=y", "http://example.com/?a=1&b=2"),
         ("http://example.com/?a=1&copy=2&region=3", "http://example.com/?a=1&copy=2&region=3"),
@@ -56,6 +58,8 @@ def test_what_is_no_web_address(spelling):
 def test_distinct_pages_never_merge():
     paths = ["a", "A", "a/", "a?x=1", "a?x=2", "a?ref=dev", "a?x=1&y=2", "a?y=2&x=1", "a/b", "a%2Fb", "a//b"]
     paths += ["a?x=1%26y=2", "a?q=a+b", "a?q=a%2Bb", "a?autm_x=1", "a?_game=1", "a;v=1", "a?x", "a?x="]
+    paths += ["", "#!a", "#!/a", "#/a", "#/b", "a#!topic/1", "a#!topic/2"]
+    paths += ["a?z&#038;p=1", "a?z&amp;#38;p=2", "a?utm_id=1;p=1", "a?utm_id=1;p=2", "a?utm_id=1?p=3"]
     hosts = ["example.com", "www.example.com", "example.com:8080"]
     assert len({link_id(f"http://{host}/{path}") for host in hosts for path in paths}) == 3 * len(paths)
     assert link_id("http://example.com/a") == link_id("https://example.com/a")
@@ -71,7 +75,7 @@ def test_no_password_is_shown(form, user):
 
 def test_random_spellings(monkeypatch):
     pieces = [*"ab/.?&=#%;:@ \\+~'é[|", "..", "/./", "%41", "%2f", "%2e", "&amp;", "amp;", "utm_a=1", "%25"]
-    pieces += ["?a=1", "_ga", "&lt;"]
+    pieces += ["?a=1", "_ga", "&lt;", "#!", "#/", "&#038;"]
     generator = random.Random(0)
     spellings = [
         "http://example.com/" + "".join(generator.choices(pieces, k=generator.randrange(8)))
@@ -85,6 +89,13 @@ def test_random_spellings(monkeypatch):
             assert unquote(urlsplit(url).path) == urlsplit(resolved).path
     monkeypatch.setattr(urls, "_PLAIN", lambda spelling: None)
     assert [canonical(spelling) for spelling in spellings] == results
+
+
+def test_a_page_named_only_by_its_fragment_is_left_out():
+    verdict = LinkRules(LinksSettings()).verdict
+    paths = ("/#!/a", "#/a", "/#a", "/?p=/#!a", "/a#!b.jpg", "/a.jpg#!b")
+    reasons = ["script_route", "script_route", None, None, None, "file_type"]
+    assert [verdict(f"http://example.com{path}") for path in paths] == reasons
 
 
 def test_registrable_domain():

@@ -1,5 +1,6 @@
 """Response bodies: which are text, and how to undo their compression in bounded memory."""
 
+import re
 import sys
 from collections.abc import Callable
 
@@ -16,6 +17,7 @@ ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 _TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}
+_AFTER_TYPE = re.compile(r'[;,\s"]')  # some servers forget the semicolon
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_CODINGS = 3
 _PEEK_BYTES = 4096  # compressed. Robots meta tags come early in a page
@@ -38,7 +40,7 @@ def media_type(content_type: str | None) -> str:
     >>> media_type("Text/HTML; charset=utf-8")
     'text/html'
     """
-    return (content_type or "").partition(";")[0].partition(",")[0].strip().lower()
+    return _AFTER_TYPE.split((content_type or "").lstrip(' \t"'), 1)[0].lower()
 
 
 def is_text_type(content_type: str | None) -> bool:

@@ -1,4 +1,4 @@
-"""One HTTP/1.1 connection. llhttp, through httptools, does the parsing.
+"""One HTTP/1.1 connection. llhttp, through httptools, finds the end of each body.
 
 This is all that a crawler needs of an HTTP client, and it costs less CPU time than a general one.
 """
@@ -9,10 +9,13 @@ from typing import Any
 
 import httptools
 
+from webtext.pipeline.crawl import heads
+from webtext.pipeline.crawl.heads import Head
 from webtext.pipeline.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
 
 MAX_HEAD_BYTES = 256 << 10
+NO_ANSWER = "no answer"
 
 
 class Connection(asyncio.Protocol):
@@ -22,22 +25,19 @@ class Connection(asyncio.Protocol):
 
     def __init__(self) -> None:
         self.is_open = True
-        self._parser: Any = None  # none while no answer is expected
         self._progress: asyncio.Future[None] | None = None
         self._begin()
 
-    async def ask(self, request: bytes) -> None:
+    async def ask(self, request: bytes) -> Head:
         self._begin()
-        self._parser = httptools.HttpResponseParser(self)
-        self._parser.set_dangerous_leniencies(  # dangerous to a server. Browsers accept all three
-            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
-        )
+        self._expects_answer = True
         if not self.transport.is_closing():
             self.transport.write(request)
-        while not self.status:
+        while not self.head:
             if self._received > MAX_HEAD_BYTES:
                 raise Fault(CrawlReason.BAD_RESPONSE, "endless headers")
             await self._wait()
+        return self.head
 
     async def read_body(self, limit: int) -> bool:
         """Whether the body ended within about `limit` bytes. If not, reading pauses until the next call."""
@@ -52,7 +52,7 @@ class Connection(asyncio.Protocol):
         return True
 
     async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
-        self._parser = None
+        self._begin()
         upgraded = await asyncio.get_running_loop().start_tls(
             self.transport, self, context, server_hostname=host
         )
@@ -61,8 +61,7 @@ class Connection(asyncio.Protocol):
 
     def finish(self) -> bool:
         """Lets go of the answer. Returns whether the connection can take another request."""
-        is_reusable = self.is_open and self._is_whole and self._keeps_alive
-        self._parser = None
+        is_reusable = self.is_open and self._is_whole and bool(self.head and self.head.keeps_alive)
         self._begin()
         return is_reusable
 
@@ -71,14 +70,18 @@ class Connection(asyncio.Protocol):
         self.transport.abort()
 
     def _begin(self) -> None:
-        self.status = self._received = 0
-        self.headers: list[tuple[bytes, bytes]] = []
+        self.head: Head | None = None
         self.body = bytearray()
-        self._is_whole = self._keeps_alive = self._is_garbled = False
+        self._start = bytearray()  # of the answer, until its head is whole
+        self._parser: Any = None
+        self._received = 0
+        self._expects_answer = self._is_whole = self._is_garbled = False
 
     async def _wait(self) -> None:
         if self._is_garbled:
             raise Fault(CrawlReason.BAD_RESPONSE, "not valid HTTP")
+        if not (self.is_open or self._received):
+            raise Fault(CrawlReason.BAD_RESPONSE, NO_ANSWER, attempts=3, silent=True)
         if not self.is_open:
             raise Fault(CrawlReason.BAD_RESPONSE, "the connection broke off", attempts=3)
         self._progress = asyncio.get_running_loop().create_future()
@@ -88,6 +91,24 @@ class Connection(asyncio.Protocol):
         if self._progress and not self._progress.done():
             self._progress.set_result(None)
 
+    def _read_head(self, data: bytes) -> None:
+        searched = max(len(self._start) - 2, 0)
+        self._start += data
+        while end := heads.END.search(self._start, searched):
+            head = heads.parse(bytes(self._start[: end.start()]))
+            self._start, searched = self._start[end.end() :], 0
+            if head.status >= 200:  # after Early Hints and the like, the real answer follows
+                # llhttp refuses many heads that browsers accept, so it is shown a tidy one.
+                self.head, self._parser = head, httptools.HttpResponseParser(self)
+                self._parser.set_dangerous_leniencies(  # dangerous only to a server
+                    lenient_optional_cr_before_lf=True,
+                    lenient_optional_crlf_after_chunk=True,
+                    lenient_spaces_after_chunk_size=True,
+                )
+                self._parser.feed_data(f"HTTP/1.1 {head.status} OK\r\n{head.framing}\r\n".encode())
+                self._parser.feed_data(self._start)
+                return
+
     # Called by the event loop
 
     def connection_made(self, transport: Any) -> None:
@@ -95,42 +116,30 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._received += len(data)
-        if not self._parser or self._is_whole:
+        if not self._expects_answer or self._is_whole:
             self.close()  # nobody asked
         else:
             try:
-                self._parser.feed_data(data)
-            except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+                (self._parser.feed_data if self.head else self._read_head)(data)
+            except (ValueError, httptools.HttpParserError, httptools.HttpParserUpgrade):
                 self._is_garbled = True
                 self.close()
         self._wake()
 
     def connection_lost(self, error: Exception | None) -> None:
-        if self.is_open and self.status and not (error or self._has_stated_end()):
+        if self.is_open and self.head and not (error or self.head.framing):
             self._is_whole = True
         self.is_open = False
         self._wake()
 
-    def _has_stated_end(self) -> bool:
-        return any(name.lower() in (b"content-length", b"transfer-encoding") for name, _ in self.headers)
-
     # Called by the parser
 
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if not self.status:  # so not a trailer
-            self.headers.append((name, value))
-
-    def on_headers_complete(self) -> None:
-        if (status := self._parser.get_status_code()) >= 200:
-            self.status = self.status or status
-        elif not self.status:  # such as Early Hints: the real answer follows
-            self.headers = []
+    def on_message_begin(self) -> None:
+        if self._is_whole:
+            raise ValueError("a second answer")
 
     def on_body(self, chunk: bytes) -> None:
-        if not self._is_whole:
-            self.body += chunk
+        self.body += chunk
 
     def on_message_complete(self) -> None:
-        if self.status:
-            self._keeps_alive = not self._is_whole and self._parser.should_keep_alive()
-            self._is_whole = True
+        self._is_whole = True

@@ -44,7 +44,7 @@ class Connector:
         host, colon, port = authority.rpartition(":")
         if not colon or authority.endswith("]"):
             host, port = authority, "443" if scheme == "https" else "80"
-        addresses = await self._resolver.addresses(host)
+        addresses = await self._resolver.addresses(host, for_proxy=bool(self._proxy) and scheme == "http")
         connection = await (self._dial_proxy() if self._proxy else self._dial(addresses, int(port)))
         try:
             if scheme == "https":
@@ -92,13 +92,12 @@ class Connector:
     async def _secure(self, connection: Connection, host: str, address: str, port: str) -> None:
         if self._proxy:  # the tunnel leads to the address that was checked, not to the name
             end = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-            await connection.ask(f"CONNECT {end} HTTP/1.1\r\nHost: {end}\r\n{self.proxy_header}\r\n".encode())
-            if connection.status == 407:
+            request = f"CONNECT {end} HTTP/1.1\r\nHost: {end}\r\n{self.proxy_header}\r\n"
+            status = (await connection.ask(request.encode())).status
+            if status == 407:
                 raise WebtextError(PROXY_REFUSED)
-            if connection.status != 200:
-                raise Fault(
-                    CrawlReason.DEAD_HOST, f"the proxy said {connection.status}", attempts=2, silent=True
-                )
+            if status != 200:
+                raise Fault(CrawlReason.DEAD_HOST, f"the proxy said {status}", attempts=2, silent=True)
         try:
             await connection.start_tls(self._tls, host.strip("[]"))
         except ssl.SSLCertVerificationError as error:

@@ -26,6 +26,7 @@ from webtext.pipeline.crawl.rounds import HOSTS, Round, send
 from webtext.pipeline.crawl.scheduler import Scheduler
 from webtext.pipeline.crawl.visits import PAGE, PENDING, Fault, Visit
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.reasons.crawl import CrawlReason
 
 _TICK_SECONDS = 0.25
@@ -44,7 +45,7 @@ def crawl(task: Task[Round]) -> None:
     writer = store.SegmentWriter(folders[0], label, user_agent(task.settings.crawl))
     with closing(Frontier(task.receive_batches(), chain.from_iterable(map(visits.from_table, own)))) as queue:
         try:
-            uvloop.run(Crawler(task, queue, writer, _witnesses(segments)).run())
+            uvloop.run(Crawler(task, queue, writer, segments).run())
         except ExceptionGroup as group:
             raise _first(group) from None
         finally:
@@ -53,7 +54,7 @@ def crawl(task: Task[Round]) -> None:
 
 class Crawler:
     def __init__(
-        self, task: Task[Round], queue: Frontier, writer: store.SegmentWriter, witnesses: Iterable[str]
+        self, task: Task[Round], queue: Frontier, writer: store.SegmentWriter, segments: list[store.Segment]
     ) -> None:
         self._task, self._frontier, self._writer = task, queue, writer
         self._settings = settings = task.settings.crawl
@@ -72,6 +73,7 @@ class Crawler:
         )
         self._scheduler = Scheduler(queue, self._pacer, self._make, by_karma=settings.max_hours is not None)
         requester = Requester(settings, self._client, self._hosts, self._pacer)
+        witnesses = _witnesses(segments, self._itinerary.rules)
         self._watch = NetworkWatch(witnesses, requester.is_reachable, self._record, task.piece.size)
         permission = Permission(
             requester, self._hosts, self._watch, self._itinerary.rules, self._needs_errand
@@ -95,8 +97,10 @@ class Crawler:
         except* NoWitness:
             if not self._task.piece.may_defer:
                 raise
-            self._hand_on(visit.then(PENDING) for _, visit in self._watch.held)
-            self._hand_on(self._frontier.remaining())
+            held = {visit.id: visit.then(PENDING) for _, visit in self._watch.held}
+            self._hand_on(held.values())
+            # A lane that was stopped while its visit was held has put that visit back.
+            self._hand_on(visit for visit in self._frontier.remaining() if visit.id not in held)
         else:
             if self._task.piece.passes_leftovers:
                 self._hand_on(self._frontier.remaining())
@@ -164,14 +168,15 @@ class Crawler:
         self._reported = self._ended
 
 
-def _witnesses(segments: list[store.Segment]) -> list[str]:
-    """A few sites that answered lately, the latest last."""
+def _witnesses(segments: list[store.Segment], rules: LinkRules) -> list[str]:
+    """A few sites that answered lately and have not been blocked since, the latest last."""
     origins: dict[str, None] = {}
     for segment in reversed(segments[-_WITNESS_SEGMENTS:]):
         if len(origins) < WITNESSES:
             rows = segment.read_index()
             answered = visits.from_table(rows.filter(pc.is_in(rows["status"], pa.array(_ANSWERS)))[-1000:])
-            origins |= dict.fromkeys(origin_of(visit.target) for visit in reversed(list(answered)))
+            sites = dict.fromkeys(origin_of(visit.target) for visit in reversed(list(answered)))
+            origins |= dict.fromkeys(site for site in sites if not rules.verdict(site))
     return list(origins)[:WITNESSES][::-1]
 
 

@@ -23,6 +23,7 @@ _DUE_TO_SETTINGS = {CrawlReason.PRIVATE_ADDRESS, CrawlReason.ROBOTS_BLOCKED}  # 
 _NOT_FAILURES = {PAGE, CrawlReason.ROBOTS, CrawlReason.OPT_OUT, CrawlReason.NOT_TEXT, CrawlReason.TOO_LARGE}
 _HOME_PAGE = re.compile(r"https?://[^/]+/(?:(?:index|default)\.[a-z]{3,5}|home/?)?", re.IGNORECASE)
 _LEFT_AS_IS = "%/?:@!$&'()*+,;=[]"
+_ESCAPED_DOT = re.compile("%2e", re.IGNORECASE)
 _ARCHIVE_PREFIX = re.compile(r".*?/\d{1,14}(?:[a-z]{2}_)?/(?=https?:)")
 
 
@@ -63,7 +64,7 @@ class Itinerary:
             return None if self._refusal(visit) else visit
         if self._settings.wayback and visit.status in _DEAD and not (visit.archived or self._refusal(visit)):
             date = time.strftime("%Y%m%d%H%M%S", time.gmtime(visit.posted and visit.posted // 1000))
-            address = f"{self._settings.wayback_url.rstrip('/')}/{date}id_/{visit.url}"
+            address = f"{self._settings.wayback_url.rstrip('/')}/{date}id_/{visit.url}".partition("#")[0]
             return replace(visit, status=PENDING, hops=(address,), archived=True)
         return None
 
@@ -97,7 +98,7 @@ def redirect(visit: Visit, location: str | None) -> Visit:
     hop = resolve(visit.target, location)
     if not hop:
         raise Fault(CrawlReason.BAD_REDIRECT, "to no http or https address")
-    route = [visit.url, *visit.hops]
+    route = [visit.url.partition("#")[0], *visit.hops]
     if hop in route:
         raise Fault(CrawlReason.BAD_REDIRECT, "a loop")
     changes = sum(domain_of(one) != domain_of(other) for one, other in pairwise([*route, hop]))
@@ -118,15 +119,17 @@ def resolve(url: str, location: str | None) -> str | None:
     if not location:
         return None
     try:
-        parts = urlsplit(urljoin(url, location))
+        parts = urlsplit(urljoin(url, location.encode("latin-1").decode(errors="surrogateescape")))
     except ValueError:
         return None
     if parts.scheme not in ("http", "https") or not (
         site := urls.canonical(f"{parts.scheme}://{parts.netloc}")
     ):
         return None
-    path = (parts.path or "/") + ("?" + parts.query if parts.query else "")
-    hop = origin_of(site) + quote(path, safe=_LEFT_AS_IS, encoding="latin-1")
+    # The server would resolve /x/../private, so robots.txt must be asked about what that comes to.
+    path = urls.without_dot_segments(_ESCAPED_DOT.sub(".", parts.path.replace("\\", "/"))) or "/"
+    path += "?" + parts.query if parts.query else ""
+    hop = origin_of(site) + quote(path, safe=_LEFT_AS_IS, errors="surrogateescape")
     return hop if len(hop) <= urls.MAX_URL_LENGTH else None
 
 

@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable
 
 from webtext.pipeline.crawl import bodies, itinerary, robots
-from webtext.pipeline.crawl.client import NO_ANSWER, REDIRECTS, ROBOTS_BYTES, Response
+from webtext.pipeline.crawl.client import REDIRECTS, ROBOTS_BYTES, Response
+from webtext.pipeline.crawl.connection import NO_ANSWER
 from webtext.pipeline.crawl.hosts import Hosts, Site
 from webtext.pipeline.crawl.itinerary import host_of, origin_of
 from webtext.pipeline.crawl.network import NetworkWatch
@@ -61,10 +62,10 @@ class Permission:
         except Fault as fault:
             if site.robots:  # yesterday's stands, and is asked for again in an hour
                 site.read = time.time() - ROBOTS_SECONDS + 3600
-            elif fault.reason == CrawlReason.TIMEOUT and fault.detail == NO_ANSWER:
+            elif fault.detail == NO_ANSWER:
                 site.closed = Fault(CrawlReason.DEAD_HOST, fault.detail, silent=True)
             elif fault.reason in (CrawlReason.HTTP_ERROR, CrawlReason.BAD_RESPONSE, CrawlReason.TIMEOUT):
-                site.closed = Fault(CrawlReason.ROBOTS_UNAVAILABLE, fault.detail)
+                site.closed = Fault(CrawlReason.ROBOTS_UNAVAILABLE, fault.detail, silent=fault.silent)
             else:
                 site.closed = fault.copy()
         else:

@@ -43,7 +43,7 @@ class Requester:
             async with self._pacer.turn(host), Client(self._settings) as client:
                 await self._attempt(client, url, host, robots=True)
         except Fault as fault:
-            return fault.reason == CrawlReason.HTTP_ERROR
+            return fault.reason == CrawlReason.HTTP_ERROR and not fault.silent
         return True
 
     async def _attempt(self, client: Client, url: str, host: Host, robots: bool) -> Response:

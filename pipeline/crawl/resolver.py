@@ -19,9 +19,14 @@ class Resolver:
         self._dns: Any = None
         self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
 
-    async def addresses(self, host: str) -> list[str]:
-        """A few, in the order in which to try them."""
+    async def addresses(self, host: str, *, for_proxy: bool = False) -> list[str]:
+        """A few, in the order in which to try them.
+
+        `for_proxy` says that a proxy will be given `host` and choose, so no choice may be forbidden.
+        """
         if literal := literal_address(host):
+            if for_proxy and literal != host.strip("[]"):  # 010.0.0.1 is 8.0.0.1 here, and 10.0.0.1 to some
+                raise Fault(CrawlReason.PRIVATE_ADDRESS, "a proxy could misread its address")
             return self._guard.select([literal])
         expiry, found = self._cache.get(host, (0.0, []))
         if expiry < time.monotonic():
@@ -31,6 +36,8 @@ class Resolver:
             if len(self._cache) > CACHE_NAMES:
                 self._cache.popitem(last=False)
         permitted = self._guard.select(found)
+        if for_proxy and permitted != found:
+            raise Fault(CrawlReason.PRIVATE_ADDRESS, "not in crawl.allow_networks")
         # IPv4 first, since a network that lacks it fails at once, while broken IPv6 tends to hang.
         return [
             *[text for text in permitted if ":" not in text][:2],

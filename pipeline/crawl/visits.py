@@ -35,7 +35,7 @@ class Visit(Struct, array_like=True, gc=False):
 
     @property
     def target(self) -> str:
-        return self.hops[-1] if self.hops else self.url
+        return self.hops[-1] if self.hops else self.url.partition("#")[0]
 
     @property
     def host(self) -> str:

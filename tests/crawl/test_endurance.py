@@ -258,7 +258,7 @@ def test_one_large_dead_host_is_no_outage(tmp_path, serve, dead_site, monkeypatc
     links = [f"{url}/{number}" for number in range(80)]
     assert Crawl(tmp_path / "alone", links, workers).record.drops == {"dead_host": 80}
     monkeypatch.setattr(network, "_MOST_HELD", 30)
-    monkeypatch.setattr(network, "HOLD_SECONDS", 1)
+    monkeypatch.setattr(network, "HOLD_SECONDS", 30 if workers == 1 else 1)
     slow = serve({"/robots.txt": lambda handler: (time.sleep(0.3), reply(404)(handler))})
     assert Crawl(tmp_path, [*links, f"{slow.url}/a"], workers).record.drops == {"dead_host": 80}
 

@@ -6,6 +6,7 @@ import pytest
 from crawl.small_web import Crawl, in_turn, moved, reply
 
 from webtext.pipeline.crawl import frontier, permission
+from webtext.schemas.errors import WebtextError
 
 
 def robots(text):
@@ -49,7 +50,32 @@ def test_robots_txt_expires_and_the_old_one_stands_if_there_is_no_new(tmp_path, 
 def test_a_dead_host_is_no_robots_refusal(tmp_path, serve, dead_site):
     mute = serve({"/robots.txt": lambda handler: time.sleep(1)})
     links = [f"{dead_site()}/a", "http://gone.example/a", f"{mute.url}/a"]
+    links.append(
+        serve({"/robots.txt": lambda handler: setattr(handler, "close_connection", True)}).url + "/a"
+    )
     assert set(Crawl(tmp_path, links, timeout=0.2).reasons.values()) == {"dead_host"}
+
+
+def test_no_spelling_of_a_redirect_gets_past_robots_txt(tmp_path, serve):
+    site = serve({"/robots.txt": robots("User-agent: *\nDisallow: /no")})
+    ways = (f"{site.url}/x/../no", "/x/%2E%2e/no", "/x\\..\\no", "/%6eo")
+    site.answers |= {f"/{number}": moved(way) for number, way in enumerate(ways)}
+    assert Crawl(tmp_path, [f"{site.url}/{number}" for number in range(4)]).record.drops == {"robots": 4}
+
+
+def test_a_fragment_is_never_sent(tmp_path, serve):
+    site = serve()
+    assert Crawl(tmp_path, [f"{site.url}/a#!/b"]).kept
+    assert site.paths == ["/robots.txt", "/a"]
+
+
+def test_a_site_blocked_since_is_not_asked_whether_the_network_is_up(tmp_path, serve):
+    site = serve()
+    Crawl(tmp_path, [f"{site.url}/a"])
+    links = [f"http://site{number}.example/a" for number in range(25)]
+    with pytest.raises(WebtextError, match="network seems to be down"):
+        Crawl(tmp_path, links, link_settings={"block_domains": [site.server_address[0]]})
+    assert site.paths == ["/robots.txt", "/a"]
 
 
 def test_opt_outs_are_not_stored(tmp_path, serve):

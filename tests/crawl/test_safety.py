@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import contextlib
 import datetime
 import gzip
 import socket
@@ -17,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from webtext.pipeline.crawl import bodies, connector, crawler
 from webtext.pipeline.crawl.addresses import AddressGuard, literal_address
+from webtext.pipeline.crawl.connection import Connection
 from webtext.pipeline.crawl.pages import read_pages
 from webtext.pipeline.crawl.resolver import Resolver
 from webtext.pipeline.crawl.visits import Fault
@@ -85,7 +87,7 @@ def test_lookups_with_a_name_server_of_our_own(monkeypatch):
 
     server, questions = socket.socket(type=socket.SOCK_DGRAM), []
     server.bind(("127.0.0.1", 0))
-    server.settimeout(1)
+    server.settimeout(60)
 
     def answer():
         while True:
@@ -141,7 +143,6 @@ def test_each_bad_answer_costs_one_row(tmp_path, serve):
     bomb = gzip.compress(b"a" * (bodies.MAX_BODY_BYTES + 1), 1)
     cases = {
         "/endless": (stream(b"a" * 65536), "too_large"),
-        "/drip": (stream(b"a", 0.05), "timeout"),
         "/bomb": (reply(body=bomb, Content_Encoding="gzip"), "too_large"),
         "/damaged": (reply(body=bomb[:500], Content_Encoding="gzip"), "bad_response"),
         "/short": (raw(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\nshort"), "bad_response"),
@@ -160,9 +161,37 @@ def test_each_bad_answer_costs_one_row(tmp_path, serve):
         "/untyped": (reply(Content_Type=None), "kept"),
     }
     links = {f"{serve({'*': answer}).url}{path}": reason for path, (answer, reason) in cases.items()}
-    crawl = Crawl(tmp_path, list(links), timeout=2)
+    crawl = Crawl(tmp_path, list(links), timeout=60)
     assert crawl.reasons == links
     assert all(detail.isascii() and detail.isprintable() for detail in crawl.details.values())
+
+
+def test_a_dripping_body_times_out(tmp_path, serve):
+    site = serve({"/a": stream(b"a", 0.05)})
+    assert Crawl(tmp_path, [f"{site.url}/a"], timeout=2).record.drops == {"timeout": 1}
+
+
+ODD_HEADER_LINES = [
+    *(b"Content-Length: 4", b"Content-Length: 4, 4", b"Content-Length:", b"Transfer-Encoding: identity"),
+    *(b"A : b", b"Cache Control: b", b"no colon", b": b", b"X-\xc3\xa9: b", b"A: b\r", b"HTTP/1.1 200 OK"),
+    b"Upgrade: h2,h2c\r\nConnection: Upgrade",
+]
+
+
+def test_an_answer_may_be_cut_anywhere():
+    answer = b"HTTP/1.1 100 Go\n\nHTTP/1.1 200 OK\r\nA : b,\r\n c\r\nContent-Length: 4\r\n\r\npage"
+
+    async def read(cut):
+        connection = Connection()
+        connection.connection_made(types.SimpleNamespace(is_closing=lambda: True))
+        for piece in (answer[:cut], answer[cut:]):
+            asyncio.get_running_loop().call_soon(connection.data_received, piece)
+        head = await connection.ask(b"")
+        assert await connection.read_body(100)
+        return head.status, head.headers["a"], connection.body, connection.finish()
+
+    for cut in range(1, len(answer)):
+        assert asyncio.run(read(cut)) == (200, "b, c", b"page", True)
 
 
 def test_answers_as_servers_really_send_them(tmp_path, serve):
@@ -176,8 +205,12 @@ def test_answers_as_servers_really_send_them(tmp_path, serve):
         chunked + b"0\r\nContent-Encoding: gzip\r\n\r\n",
         sized + b" and more than was promised",
         sized + sized,
+        b"\r\nhttp/1.1  200 OK\r\nContent-Type: text/html charset=utf-8\r\n\r\npage",
+        *(sized.replace(b"OK\r\n", b"OK\r\n" + line + b"\r\n") for line in ODD_HEADER_LINES),
+        chunked.replace(b"OK", b"OK\r\nContent-Length: 99") + b"0\r\n\r\n",
     ]
     broken = [chunked, chunked + b"zz\r\n", b"HTTP/1.1 200 OK\r\nA: b", b""]
+    broken.append(sized.replace(b"OK", b"OK\r\nContent-Length: 2"))
     links = [f"{serve({'/a': raw(answer)}).url}/a" for answer in whole + broken]
     crawl = Crawl(tmp_path, links)
     assert [crawl.reasons[link] for link in links] == ["kept"] * len(whole) + ["bad_response"] * len(broken)
@@ -241,12 +274,15 @@ def certificate(tmp_path):
 
 
 def test_tls_is_verified(tmp_path, serve, dns, certificate, monkeypatch):
-    site = serve({"/a": reply(body=b"long " * 600_000)}, tls=certificate[0])
+    site = serve({"/a": raw(b"HTTP/1.0 200 OK\r\n\r\n" + b"long " * 600_000)}, tls=certificate[0])
     dns.update(dict.fromkeys(("secure.example", "other.example"), ["127.7.0.1"]))  # noqa: RUF024
     links = [f"https://{name}:{site.server_port}/a" for name in dns]
     assert set(Crawl(tmp_path / "untrusted", links).reasons.values()) == {"tls_error"}
     monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
-    assert Crawl(tmp_path / "trusted", links).reasons == {links[0]: "kept", links[1]: "tls_error"}
+    crawl = Crawl(tmp_path / "trusted", links, timeout=60)
+    assert crawl.reasons == {links[0]: "kept", links[1]: "tls_error"}
+    [page] = read_pages(crawl.build, parts.read(crawl.state.parts("crawl")))
+    assert page.body == b"long " * 600_000  # though the server hung up without ending TLS
 
 
 def test_proxy(tmp_path, serve, dns, certificate, monkeypatch):
@@ -254,8 +290,9 @@ def test_proxy(tmp_path, serve, dns, certificate, monkeypatch):
 
     def tunnel(handler):
         def copy(source, target):
-            while data := source.recv(65536):
-                target.sendall(data)
+            with contextlib.suppress(OSError):  # the crawler resets a connection that it is done with
+                while data := source.recv(65536):
+                    target.sendall(data)
 
         with socket.create_connection(secure.server_address) as upstream:
             handler.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -284,6 +321,28 @@ def test_proxy(tmp_path, serve, dns, certificate, monkeypatch):
     for path in filter(lambda path: path.is_file(), (tmp_path / "out").rglob("*")):
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         assert b"hunter" not in content and token.encode() not in content
+
+
+def test_a_proxy_gets_no_name_that_it_could_take_for_a_forbidden_address(tmp_path, serve, dns):
+    proxy = serve()
+    dns["both.example"] = ["127.7.0.1", "127.7.9.9"]
+    links = ["http://both.example/a", "http://0177.7.0.1/a"]
+    crawl = Crawl(tmp_path, links, proxy=proxy.url, allow_networks=["127.7.0.0/24"])
+    assert crawl.record.drops == {"private_address": 2}
+    assert not proxy.requests
+
+
+def test_what_sites_say_through_a_proxy_is_not_blamed_on_it(tmp_path, serve, dns):
+    proxy = serve({"http://rude.example/a": reply(407), "http://dead.example/robots.txt": reply(502)})
+    dns.update({name: ["127.7.0.1"] for name in ("rude.example", "dead.example")})
+    links = {"http://rude.example/a": "http_error", "http://dead.example/a": "dead_host"}
+    assert Crawl(tmp_path, list(links), proxy=proxy.url).reasons == links
+
+
+def test_a_proxy_that_has_lost_its_network_stops_the_crawl(tmp_path, serve, dns):
+    dns.update({f"site{number}.example": ["127.7.0.1"] for number in range(25)})
+    with pytest.raises(WebtextError, match="network seems to be down"):
+        Crawl(tmp_path, [f"http://{name}/a" for name in dns], proxy=serve({"*": reply(503)}).url)
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

@@ -10,6 +10,7 @@ import regex
 
 CONTEXT = 40  # characters on either side that may say what four dotted numbers are
 FILE_TYPES = {"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "js", "css", "service", "socket", "timer"}
+COMMON_LABELS = {"com", "org", "net", "edu", "gov", "ac", "co"}
 RESOLVERS = {"1.1.1.1", "1.0.0.1", "8.8.8.8", "8.8.4.4", "9.9.9.9", "4.2.2.2"}
 SMALL = 32  # few addresses have only numbers below this, and most versions and section numbers do
 
@@ -17,14 +18,18 @@ _LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Mn}"  # not the scripts that set no
 _AT = "(?:@|＠|%40)"
 _NAMES_VERSION = regex.compile(
     r"(?i)(\b(versi[oó]ns?|versão|ver|v|releases?|build|revision|firmware|sections?|chapter|clause"
-    r"|upgrad\w+ to)|§|バージョン|版本|버전|версия)[\s:=.\"'(]*(is |number |[\d.]+,? (to |and |or )?)?$"
+    r"|driver|fixed in|(upgrad|downgrad|updat)\w+ (from|to))|§|バージョン|版本|버전|версия)"
+    r"[\s:=.\"'(]*(is |number |[\d.]+,? (to |and |or )?)?$"
     r"|\w[=<>~!]=$|\b(chrome|chromium|safari|firefox|edge?|opr|version)/$"
 )
 _NAMES_ADDRESS = regex.compile(
-    r"(?i)\b(ips?|ipv4|address\w*|addr|inet|host\w*|\w*servers?|dns|gateway|proxy|ping|ssh|connect\w*)\b"
-    r"|//$|@$"
+    r"(?i)\b(ips?|ipv4|address\w*|addr|inet|host\w*|\w*servers?|dns|gateway|proxy|ping|ssh|connect\w*"
+    r"|log(in|on|ged)|password|blocked|banned|attack\w*|spam\w*|traffic|visitor|anonymous|адрес\w*)\b"
+    r"|アドレス|地址|주소|//$|@$"
 )
-_NAMES_PRODUCT = regex.compile(r"(\b(?!From|To|At|By|Via)\w*\p{Lu}\w* \(?|\b(kernel|linux) |[a-z][-_])$")
+_NAMES_PRODUCT = regex.compile(
+    r"(\b(?!(From|To|At|By|Via|User|Client)\b)\w*\p{Lu}\w* \(?|\b(kernel|linux) |[a-z][-_])$"
+)
 
 
 class Kind(NamedTuple):
@@ -37,8 +42,9 @@ class Kind(NamedTuple):
 
 def _is_email(match: regex.Match) -> bool:
     """Not "logo@2x.png", "git@github.com:name/repo" or the matrix product "x@self.weight"."""
-    domain = match["domain"].lower()
-    is_code = domain.rpartition(".")[2] in FILE_TYPES or domain.startswith(("self.", "np.", "torch."))
+    labels = match["domain"].lower().split(".")
+    is_product = labels[0] in ("self", "np", "torch") or match.string.startswith("()", match.end())
+    is_code = labels[-1] in FILE_TYPES or (is_product and COMMON_LABELS.isdisjoint(labels))
     return not is_code and match["head"] != "git"
 
 
@@ -54,7 +60,7 @@ def _is_public_ipv4(match: regex.Match) -> bool:
     """Versions look the same, so the words around the numbers decide, and failing that their size."""
     numbers = [int(number) for number in (match["head"] + match[0]).split(".")]
     address = ".".join(map(str, numbers))
-    if not _is_public(address):
+    if not _is_public(address) or match[0].endswith(".000"):  # "1.200.000.000 Menschen"
         return False
     start, end = match.start("head"), match.end()
     before = match.string[max(0, start - CONTEXT) : start]
@@ -62,13 +68,16 @@ def _is_public_ipv4(match: regex.Match) -> bool:
     is_heading = not before and max(numbers[1:]) < SMALL and regex.match(r"\.\s\w", after)
     if is_heading or _NAMES_VERSION.search(before):
         return False
-    if max(numbers[:2]) >= SMALL or address in RESOLVERS or regex.match(r":\d\d|/\d", after):
+    if address in RESOLVERS or regex.match(r":\d\d|/\d| port \d", after):
         return True
+    names_address, names_product = _NAMES_ADDRESS.search(before), _NAMES_PRODUCT.search(before)
+    if max(numbers[:2]) >= SMALL:
+        return bool(numbers[1] or names_address or not names_product)  # but "Firefox 52.0.2.1" is a version
     if regex.match(r"[-+~]\w++(?!\.\d+\.\d+\.)", after):  # a package's revision, and no range of addresses
         return False
-    if _NAMES_ADDRESS.search(before) and not regex.search(r"\w/$", before):  # "Server: nginx/1.9.7.1"
+    if names_address and not regex.search(r"\w/$", before):  # "Server: nginx/1.9.7.1"
         return True
-    return max(numbers) >= SMALL and not (numbers[1] < 10 and _NAMES_PRODUCT.search(before))
+    return max(numbers) >= SMALL and not (numbers[1] < 10 and names_product)
 
 
 KINDS = (

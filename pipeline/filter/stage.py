@@ -1,10 +1,11 @@
-"""The filter stage: language, quality rules, users' filters, benchmark overlap, and then masking."""
+"""The filter stage: language, quality rules, users' filters, masking, and benchmark overlap."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Build
@@ -45,9 +46,12 @@ def filter_parts(task: Task[list[Part]]) -> None:
             rows = _apply_rules(task, rows, histograms)
         for name in settings.custom:
             rows = _drop(task, rows, FilterReason.CUSTOM, custom.objections(name, rows))
+        unmasked = rows["text"]
+        if settings.mask_pii:
+            rows = _with(rows, "text", mask(unmasked))
         if settings.benchmarks:
-            rows = _drop(task, rows, FilterReason.BENCHMARK, _shared_passages(rows["text"], settings))
-        task.keep(_with(rows, "text", mask(rows["text"])) if settings.mask_pii else rows)
+            rows = _drop(task, rows, FilterReason.BENCHMARK, _shared_passages(rows, unmasked, settings))
+        task.keep(rows)
         task.advance(count)
     task.write("measures", measures_table(histograms))
     if settings.benchmarks and task.index == 0:
@@ -106,13 +110,14 @@ def _apply_rules(task: Task[list[Part]], rows: pa.Table, histograms: dict[Rule, 
     return _with(rows, "text", measured.texts).filter(is_kept)
 
 
-def _shared_passages(texts: pa.ChunkedArray, settings: FilterSettings) -> list[str | None]:
+def _shared_passages(rows: pa.Table, unmasked: pa.ChunkedArray, settings: FilterSettings) -> list[str | None]:
+    """A benchmark may hold an address or its stand-in. Only masked text is quoted."""
     benchmarks = load_benchmarks(settings.benchmarks)
-    details = benchmarks.find(texts)
-    if settings.mask_pii:  # a passage is quoted as bare words, in which masking would not know an address
-        rows = np.flatnonzero([detail is not None for detail in details])
-        for row, detail in zip(rows, benchmarks.find(mask(texts.take(rows))), strict=True):
-            details[row] = detail or "a passage that holds an address"
+    details = benchmarks.find(rows["text"])
+    changed = np.flatnonzero(pc.not_equal(rows["text"], unmasked))
+    for row, detail in zip(changed, benchmarks.find(unmasked.take(changed)), strict=True):
+        if detail and not details[row]:
+            details[row] = f"{detail.rpartition(': ')[0]}: a passage that holds an address"
     return details
 
 
@@ -133,7 +138,7 @@ def _with(rows: pa.Table, name: str, values: pa.Array | np.ndarray) -> pa.Table:
 
 FILTER = Stage(
     "filter",
-    version=1,
+    version=2,
     needs=("extract",),
     outputs=("measures",),
     recipe=recipe,

@@ -39,6 +39,9 @@ def notice_shares(texts: pa.Array, is_short: np.ndarray) -> dict[str, np.ndarray
     # Straight after a sentence of the notice, one cue is enough.
     in_notice[1:] |= in_notice[:-1] & (addresses | on_topic)[1:] & (np.diff(owners) == 0)
     share = np.bincount(owners, lengths * in_notice) / np.maximum(np.bincount(owners, lengths), 1)
+    # A text that opens by reporting a phrase is about it, even if it then shows the phrase bare.
+    firsts = split.offsets.to_numpy()[:-1]
+    share[~is_direct[firsts] & _match(sentences.take(firsts), "|".join(phrases.values()))] = 0
     for kind, is_said in says.items():
         shares[kind][rows] = share * (np.bincount(owners, is_said) > 0)
     return shares

@@ -44,6 +44,14 @@ def test_benchmark_text_is_dropped_and_its_detail_is_masked(verdicts, prose, tmp
     assert "lopez" not in found[1]["detail"]
 
 
+@pytest.mark.parametrize("address", ["email@example.com", "maria@clinic.org"])
+def test_a_benchmark_is_compared_before_and_after_masking(verdicts, tmp_path, address):
+    passage = "Send the signed form to {} before the end of the week"
+    (benchmark := tmp_path / "quiz.txt").write_text(passage.format(address))
+    [row] = verdicts([passage.format("maria@clinic.org")], benchmarks=[str(benchmark)], rules=[])
+    assert row["detail"].startswith("quiz.txt: ") and "maria" not in row["detail"]
+
+
 def test_the_example_filter(verdicts, prose, write_module):
     write_module((Path(__file__).parents[2] / "examples" / "custom_filter.py").read_text())
     calm, loud = verdicts([prose["en"], prose["en"].upper()], custom=["mine:no_shouting"])

@@ -25,6 +25,8 @@ STUBS = [
         "automatic. Your browser will redirect to your requested content shortly. Please allow up to "
         "5 seconds.",
     ),
+    ("stub_bot_check", "Access to this page has been denied because you seem to use automation tools."),
+    ("stub_paywall", "You're out of free articles this month. Become a subscriber today for full access."),
     ("stub_bot_check", "You need to enable JavaScript to run this app."),
     (
         "stub_consent",
@@ -43,6 +45,11 @@ STUBS = [
 ]
 
 ARTICLES = [
+    "Boats.example is for sale, and its owners hope for a record price. An offer is expected by June.",
+    "How to fix an internal server error\nYour browser has this on the page:\n500 Internal Server Error\n"
+    "Check your server's log first. Then contact your hosting support, and reload the page.",
+    "Why does the site keep checking your browser? Your IP address may be shared with bots. You can clear "
+    "your cookies, update your browser, and turn off extensions.",
     "Search our site for grants. Contact the office if you can't find what you're looking for.",
     "Our free courses teach you statistics in a month.\nStart learning\nAlready have an account?",
     "The 404 page not found error is one of the most common problems on the web. It happens when a browser "

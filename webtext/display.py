@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from statistics import fmean
 
 from rich.console import Console
 from rich.progress import BarColumn, TaskID, TextColumn
@@ -34,15 +35,19 @@ class _StageMeter:
 
     def start_step(self, step: int, tasks: int) -> None:
         weights = [each.weight for each in self.stage.steps]
-        self.fraction = sum(weights[:step]) / sum(weights)
-        self._task_share = weights[step] / sum(weights) / max(tasks, 1)
-        self._task_fractions: dict[int, float] = {}
+        self._before, self._share = sum(weights[:step]) / sum(weights), weights[step] / sum(weights)
+        self._side_by_side = self.stage.steps[step].side_by_side
+        self._fractions = [0.0] * max(tasks, 1)
 
     def advance(self, task: int, count: int, fraction: float | None) -> None:
         self.count += count
-        if fraction is not None:
-            self.fraction += (fraction - self._task_fractions.get(task, 0)) * self._task_share
-            self._task_fractions[task] = fraction
+        if fraction is not None and task < len(self._fractions):  # a cluster's reports may come late
+            self._fractions[task] = fraction
+
+    @property
+    def fraction(self) -> float:
+        """Tasks that run side by side end with the slowest."""
+        return self._before + self._share * (min if self._side_by_side else fmean)(self._fractions)
 
     def throughput(self, seconds: float) -> str:
         unit = self.stage.unit.removesuffix("s") if self.count == 1 else self.stage.unit

@@ -74,11 +74,9 @@ def plan(number: int, state: State) -> list[Round]:
 
 def fetch(task: Task[Round]) -> None:
     if task.piece.forecast:
-        task.note(estimate.describe(parts.read(task.piece.forecast), task.settings.crawl))
+        task.announce(estimate.describe(parts.read(task.piece.forecast), task.settings.crawl))
     if task.piece.has_work:
-        from webtext.pipeline.crawl.crawler import (
-            crawl,
-        )  # a build with nothing to fetch is spared the imports
+        from webtext.pipeline.crawl.crawler import crawl  # slow, and most builds fetch nothing
 
         crawl(task)
 

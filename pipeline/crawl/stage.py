@@ -153,7 +153,9 @@ CRAWL = Stage(
         Step(gather, over=sources, weight=0.2),
         Step(route, over=receivers, weight=0.3),
         *(
-            Step(rounds.fetch, over=partial(rounds.plan, number), weight=1 if number else 90)
+            Step(
+                rounds.fetch, over=partial(rounds.plan, number), weight=1 if number else 90, side_by_side=True
+            )
             for number in range(rounds.ROUNDS)
         ),
         Step(gather, over=sources, weight=0.2),

@@ -1,10 +1,8 @@
 """Shingles, their MinHash signatures, and the bucket keys and sketches that are cut from those."""
 
-import os
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -13,6 +11,7 @@ import xxhash
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.words import Hashes, batches, hash_words
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
+from webtext.tokenizer.kernels.file_cache import FileCache
 from webtext.tokenizer.kernels.strings import Texts, read_only
 
 SHINGLE_WORDS = 5
@@ -34,15 +33,13 @@ class Scheme(msgspec.Struct, frozen=True):
 @cache
 def scheme_for(threshold: float) -> Scheme:
     """datasketch takes most of a second to import, so its answer is kept on disk."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "webtext")
-    path = folder / f"datasketch-{version('datasketch')}-{PERMUTATIONS}-{ERROR_WEIGHTS[0]}-{threshold}.json"
-    with suppress(OSError, msgspec.DecodeError):  # a file that is half written is no valid JSON
-        return msgspec.json.decode(path.read_bytes(), type=Scheme)
+    files = FileCache(__file__)
+    name = f"datasketch-{version('datasketch')}-{PERMUTATIONS}-{ERROR_WEIGHTS[0]}-{threshold}.json"
+    for data in files.read(name):
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(data, type=Scheme)
     scheme = _ask_datasketch(threshold)
-    if folder.is_absolute():  # a container's user may have no home
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(msgspec.json.encode(scheme))
+    files.write(name, msgspec.json.encode(scheme))
     return scheme
 
 

@@ -13,6 +13,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
+import pyarrow as pa
+
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.schemas.errors import WebtextError
 
@@ -71,6 +73,7 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
             outcome = run_task(connection.recv(), parent)
             parent.advance(0, 1)
             parent.tell("done", outcome)
+            pa.default_memory_pool().release_unused()
         except (WebtextError, OSError) as error:
             parent.tell("failed", error)
         except Exception:

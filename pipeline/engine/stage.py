@@ -57,6 +57,7 @@ class Step:
     over: Callable[[State], Sequence[Any]]  # the pieces, which must pickle too; none skips the step
     weight: float = 1.0  # its share of the stage's time, for the progress bar
     memory_gb: int | None = None  # where a task needs more than the usual 1.5
+    side_by_side: bool = False  # its tasks, at most one for each worker, must all run at once
 
 
 @dataclass(frozen=True)

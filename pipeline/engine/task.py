@@ -183,6 +183,10 @@ class Task(Generic[Piece]):
             self._outcome.notes.append(text)
             self._supervisor.note(text)
 
+    def announce(self, text: str) -> None:
+        """Tells the user something that holds for this run alone."""
+        self._supervisor.note(text)
+
     def advance(self, count: int, fraction: float | None = None) -> None:
         """Moves the progress bar: `count` more of the stage's unit, and `fraction` of the piece in all."""
         self._supervisor.advance(count, fraction)

@@ -54,7 +54,7 @@ class RunStage(beam.PTransform):
         for index, step in enumerate(self.stage.steps):
             label = f"{index + 1} {getattr(step.work, 'func', step.work).__name__.strip('_')}"
             mail = orders if messages is None else (orders, messages) | f"{label}: mail" >> beam.Flatten()
-            work = beam.ParDo(_RunTasks(step.memory_gb))
+            work: Any = beam.ParDo(_RunTasks(step.memory_gb, step.side_by_side))
             if self.clustered and step.memory_gb:
                 work = work.with_resource_hints(min_ram=f"{step.memory_gb}GB")
             dealt = mail | f"{label}: deal" >> beam.GroupByKey()
@@ -117,8 +117,8 @@ def _commit(group: tuple[int, Iterable[Any]], stage: Stage) -> Any:
 class _RunTasks(beam.DoFn):
     """Hands each order, with its messages, to a child process."""
 
-    def __init__(self, memory_gb: int | None) -> None:
-        self._memory_gb = memory_gb
+    def __init__(self, memory_gb: int | None, side_by_side: bool) -> None:
+        self._memory_gb, self._side_by_side = memory_gb, side_by_side
 
     def start_bundle(self) -> None:
         self._running: dict[Future[Outcome], tuple[Order, tempfile.TemporaryDirectory[str]]] = {}
@@ -146,7 +146,7 @@ class _RunTasks(beam.DoFn):
         workers = order.build.workers
         if order.build.clustered:
             # A runner may deal several of a crawl's tasks to one bundle, where none must wait for another.
-            return workers if not order.resumable and order.count <= workers else 1
+            return workers if self._side_by_side else 1
         if self._memory_gb is None:
             return workers + 1
         memory_gb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30

@@ -18,7 +18,7 @@ from webtext.pipeline.files.streams import Span
 from webtext.pipeline.links import mentions, reddit, rules, url_lists
 from webtext.schemas import tables
 
-MENTION_BYTES = 120  # about, for each line of input
+MENTION_BYTES = 240  # about, for each line of input, with the copy that sorting makes
 
 
 class Source(NamedTuple):

@@ -17,7 +17,7 @@ from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT
 
 DUPLICATES = "duplicates"
-ROWS_PER_FILE = 500_000
+ROWS_PER_FILE = 250_000
 ROWS_PER_GROUP = 20_000
 
 

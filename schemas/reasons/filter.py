@@ -2,7 +2,7 @@ from webtext.schemas.reasons.base import Reason
 
 
 class FilterReason(Reason):
-    LANGUAGE = "language", "It is in another language"
+    LANGUAGE = "language", "Its language is not in filter.languages"
     NO_WORDS = "no_words", "It holds no word with a letter"
     TOO_SHORT = "too_short", "It is shorter than filter.min_words"
 

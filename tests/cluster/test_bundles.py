@@ -7,6 +7,6 @@ from webtext.pipeline.engine.stage import Step
 
 
 def test_a_crawls_tasks_run_side_by_side_even_in_one_bundle(tmp_path):
-    like_a_crawl = toys.stage(Step(rig.meet, over=toys.over(0, 1)), is_final=lambda build, record: True)
+    like_a_crawl = toys.stage(Step(rig.meet, over=toys.over(0, 1), side_by_side=True))
     records = run_job(make_build(tmp_path, workers=2, clustered=True), [like_a_crawl])
     assert records["toy"].counts == {"met": 2}

@@ -6,6 +6,7 @@ import pytest
 from crawl.small_web import Crawl, in_turn, moved, reply
 
 from webtext.pipeline.crawl import frontier, permission
+from webtext.pipeline.engine.task import Supervisor
 from webtext.schemas.errors import WebtextError
 
 
@@ -195,10 +196,13 @@ def test_block_lists_hold_at_every_hop_and_are_not_remembered(tmp_path, serve, d
     assert Crawl(tmp_path, links, link_settings=block, wayback=False).reasons[links[0]] == "blocked_domain"
 
 
-def test_the_estimate_names_the_largest_hosts(tmp_path, serve):
+def test_the_estimate_names_the_largest_hosts(tmp_path, serve, monkeypatch):
+    notes = []
+    monkeypatch.setattr(Supervisor, "note", lambda self, text: notes.append(text))
     large, small = serve(), serve()
     links = [f"{small.url}/a", *(f"{large.url}/{number}" for number in range(2000))]
-    [note] = Crawl(tmp_path, links, delay=200, max_hours=1e-9).record.notes
+    Crawl(tmp_path, links, delay=200, max_hours=1e-9)
+    [note] = notes
     assert "2,001" in note
     assert "127.7.0.1 (2,000 in 4.6 days), 127.7.0.2" in note
     assert not large.requests

@@ -54,11 +54,11 @@ def test_similarities_are_exact_and_estimates_are_near(texts):
 
 def test_datasketch_is_asked_again_only_for_another_threshold_or_version(tmp_path, monkeypatch):
     asked, ask, scheme_for = [], minhash._ask_datasketch, minhash.scheme_for.__wrapped__
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(minhash, "_ask_datasketch", lambda value: asked.append(value) or ask(value))
     assert scheme_for(0.7) == scheme_for(0.7) != scheme_for(0.5)
     assert asked == [0.7, 0.5]
-    for path in tmp_path.glob("webtext/*"):
+    for path in tmp_path.iterdir():
         path.write_bytes(path.read_bytes()[:100])
     assert scheme_for(0.7).bands == 21
     monkeypatch.setattr(minhash, "version", lambda name: "99")

@@ -9,7 +9,6 @@ import hashlib
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from inspect import unwrap
@@ -24,16 +23,18 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
+from webtext.tokenizer.kernels.file_cache import FileCache
+
 
 class CodeCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        self._files = FileCache(function.__code__.co_filename)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        name = self._file_name(sig, target_context.codegen())
-        for folder in self._folders():
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                payload = pickle.loads((folder / name).read_bytes())
+        for data in self._files.read(self._file_name(sig, target_context.codegen())):
+            with suppress(EOFError, pickle.UnpicklingError):
+                payload = pickle.loads(data)
                 rtsys.initialize(target_context)  # all that finished code needs: the compiler stays unloaded
                 return CompileResult._rebuild(target_context, *payload)
         return None
@@ -43,13 +44,7 @@ class CodeCache(NullCache):
             raise TypeError(
                 f"{self.function.__name__} reads a global array over 1 MB: pass it as an argument"
             )
-        for folder in self._folders():
-            with suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                unfinished = folder / f"{os.urandom(8).hex()}.tmp"
-                unfinished.write_bytes(dumps(cres._reduce()))
-                unfinished.replace(folder / self._file_name(sig, cres.codegen))
-                return
+        self._files.write(self._file_name(sig, cres.codegen), dumps(cres._reduce()))
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         toolchain = (sys.version, numba.__version__, np.__version__, codegen.magic_tuple())
@@ -59,22 +54,6 @@ class CodeCache(NullCache):
         for ingredient in _ingredients(self.function, set()):
             digest.update(ingredient)
         return f"{self.function.__name__}-{digest.hexdigest()[:32]}.kernel"
-
-    def _folders(self) -> Iterator[Path]:
-        """Code is read from any of these, and written to the first that allows it."""
-        if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-            yield Path(chosen)
-            return
-        yield Path(self.function.__code__.co_filename).parent / "__pycache__"
-        user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-        if user_cache.is_absolute():
-            yield user_cache / "webtext" / "kernels"
-        with suppress(OSError):  # a container's user may have no home
-            last_resort = Path(tempfile.gettempdir()) / f"webtext-kernels-{os.getuid()}"
-            last_resort.mkdir(mode=0o700, exist_ok=True)
-            status = last_resort.lstat()
-            if status.st_uid == os.getuid() and not status.st_mode & 0o077:  # never run another user's code
-                yield last_resort
 
 
 def _layout(numba_type: Any) -> object:

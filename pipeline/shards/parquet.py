@@ -37,9 +37,7 @@ def open_writer(file: BinaryIO | RawIOBase, schema: pa.Schema) -> pq.ParquetWrit
     )
 
 
-def read_ids(
-    file: BinaryIO | RawIOBase, column: pq.ColumnChunkMetaData, id_type: np.dtype
-) -> np.ndarray | None:
+def read_ids(file: BinaryIO, column: pq.ColumnChunkMetaData, id_type: np.dtype) -> np.ndarray | None:
     """One row group's `input_ids`, end to end. None if they are damaged, or are not `open_writer`'s.
 
     Twice as quick as a general reader, which works out for every id where its list begins. Here a page

@@ -97,7 +97,7 @@ def compare_stages(texts: list[str], folder: Path) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--megabytes", type=float, default=80, help="of the corpus, before copies; 0 for all")
+    parser.add_argument("--megabytes", type=float, default=0, help="of the corpus, before copies; 0 for all")
     args = parser.parse_args()
     texts = with_near_copies(args.corpus, args.megabytes)
     with tempfile.TemporaryDirectory() as folder:

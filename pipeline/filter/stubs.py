@@ -24,7 +24,8 @@ def notice_shares(texts: pa.Array, is_short: np.ndarray) -> dict[str, np.ndarray
     shares = {kind: np.zeros(len(texts)) for kind in phrases}
     rows = np.flatnonzero(is_short)
     lowered = pc.replace_substring(pc.utf8_lower(texts.take(rows)), "’", "'")
-    has_phrase = _match(lowered, "|".join(phrases.values()))
+    # One kind at a time: joined, they outgrow RE2's automaton and take twice as long.
+    has_phrase = np.any([_match(lowered, pattern) for pattern in phrases.values()], axis=0)
     rows, lowered = rows[has_phrase], lowered.filter(has_phrase)
     if not len(rows):
         return shares

@@ -1,13 +1,12 @@
 """Brings text to Unicode's form NFC, so that an accent saved apart from its letter hides no match."""
 
 import unicodedata
-from itertools import pairwise
 
 import numpy as np
 
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 from webtext.tokenizer.kernels.intrinsics import trailing_zeros
-from webtext.tokenizer.kernels.strings import Strings, as_strings
+from webtext.tokenizer.kernels.strings import Strings, strings_from
 from webtext.tokenizer.kernels.unicode import MARK, decode_utf8, flags_of
 from webtext.tokenizer.kernels.vectors import LANES, bytes_between, window
 
@@ -18,15 +17,18 @@ def composed(texts: Strings) -> Strings:
     """Nearly all text is in NFC already, and is neither copied nor decoded in Python."""
     is_suspect = np.zeros(len(texts.offsets) - 1, bool)
     _find_suspects(texts, is_suspect)
-    changed = {}
+    pieces: list[np.ndarray] = []
+    lengths, done = np.diff(texts.offsets), 0
     for row in np.flatnonzero(is_suspect).tolist():
-        text = str(texts.data[texts.offsets[row] : texts.offsets[row + 1]].data, "utf-8")
+        start, end = texts.offsets[row : row + 2]
+        text = str(texts.data[start:end].data, "utf-8")
         if (normal := unicodedata.normalize("NFC", text)) != text:
-            changed[row] = normal
-    if not changed:
+            pieces += texts.data[done:start], np.frombuffer(normal.encode(), np.uint8)
+            lengths[row], done = len(pieces[-1]), end
+    if not pieces:
         return texts
-    bounds = enumerate(pairwise(texts.offsets.tolist()))
-    return as_strings([changed.get(row) or str(texts.data[a:b].data, "utf-8") for row, (a, b) in bounds])
+    offsets = np.cumsum(np.concatenate([texts.offsets[:1], lengths]))
+    return strings_from(np.concatenate([*pieces, texts.data[done:]]), offsets)
 
 
 @lean_kernel

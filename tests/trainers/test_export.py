@@ -17,7 +17,8 @@ from webtext.export.json_strings import quoted
 
 @pytest.fixture(autouse=True)
 def small_files(monkeypatch):
-    monkeypatch.setattr(formats, "FILE_TOKENS", 300)
+    for name in ("FILE_TOKENS", "PACKED_FILE_TOKENS"):
+        monkeypatch.setattr(formats, name, 300)
     monkeypatch.setattr(formats, "PACKED_GROUP_TOKENS", 50)
 
 
@@ -100,6 +101,7 @@ def test_jsonl(shards, output):
 def test_quoted_texts_are_those_of_the_json_module():
     generator, alphabet = random.Random(0), [*map(chr, range(130)), *"é日\u2028🙂"]
     texts = ["".join(generator.choices(alphabet, k=generator.randrange(40))) for _ in range(300)]
+    texts += ["a" * plain + end for plain in (63, 64, 65, 128, 200) for end in ("", "\n", '"b')]
     texts += ["", "\0" * 99]
     expected = [json.dumps(text, ensure_ascii=False).encode() for text in texts]
     assert list(map(bytes, quoted(pa.array(texts)[1:]))) == expected[1:]

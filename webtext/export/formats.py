@@ -22,7 +22,8 @@ from webtext.pipeline.dataset import Dataset
 from webtext.schemas.manifest import FileEntry
 
 UINT16_IDS = 1 << 16
-FILE_TOKENS = 100_000_000  # for the formats that cut the stream anew
+FILE_TOKENS = 100_000_000  # as llm.c has them
+PACKED_FILE_TOKENS = 20_000_000  # one thread encodes a file, so there should be several
 PACKED_GROUP_TOKENS = 1 << 20
 GROUPS_PER_READ = 4
 # About the size of the binary formats, and twice as quick to write as the shards' own encoding.
@@ -116,7 +117,7 @@ def packed(source: Source) -> list[Output]:
                 rows = pa.FixedSizeListArray.from_arrays(tokens, context)
                 yield writer.write_table(pa.table([rows], schema=schema))
 
-    spans = _even_spans(source.tokens // context, max(1, FILE_TOKENS // context))
+    spans = _even_spans(source.tokens // context, max(1, PACKED_FILE_TOKENS // context))
     return [
         Output((f"{source.split}-{index:05}-of-{len(spans):05}.parquet",), partial(write, *span))
         for index, span in enumerate(spans)

@@ -1,10 +1,13 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 os.environ["NO_GCE_CHECK"] = "true"  # or Google's client asks the cloud metadata address who it is
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# A shell starts a background job with Ctrl-C ignored, and the builds that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -96,7 +96,12 @@ def load(kind: type[Saved], folder: str, name: str) -> Saved | None:
     try:
         outcome = msgspec.json.decode(storage.read_bytes(path), type=kind)
         outcome.parts = [replace(part, folder=folder) for part in outcome.parts]
-        whole = all(storage.describe(part.path).size == part.size for part in outcome.parts)
+        # On an object store, one listing is far quicker than a request for each of many parts.
+        many = len(outcome.parts) > 100
+        files = (
+            storage.list_files(folder) if many else [storage.describe(part.path) for part in outcome.parts]
+        )
     except (msgspec.DecodeError, FileNotFoundError):
         return None
-    return outcome if whole else None
+    sizes = {file.path: file.size for file in files}
+    return outcome if all(sizes.get(part.path) == part.size for part in outcome.parts) else None

@@ -34,8 +34,8 @@ Origin = dict[str, Any]  # some of ORIGIN's columns
 class Findings:
     """Parts hold about `part_bytes`, however much one source yields, since later tasks read them whole."""
 
-    def __init__(self, task: Task[Any], part_bytes: int) -> None:
-        self._task, self._part_bytes = task, part_bytes
+    def __init__(self, task: Task[Any], part_bytes: int, *, ids_may_repeat: bool) -> None:
+        self._task, self._part_bytes, self._ids_may_repeat = task, part_bytes, ids_may_repeat
         self.page_numbers = count()  # the same at each try of the task, for `task.guard`
         self._pages: list[Origin] = []
         self._dropped: list[Origin] = []
@@ -98,9 +98,10 @@ class Findings:
     def _write(self, output: str, rows: pa.Table) -> None:
         task = self._task
         _write_part(task, output, f"found/{task.index:05d}-{self._serial}.arrow", rows)
-        serials = np.arange(self._serial, self._serial + len(rows))
-        claims = pa.table([rows["id"], np.full(len(rows), task.index, np.int32), serials], schema=_CLAIMS)
-        task.send(ids.partition(rows["id"], task.partitions), claims)
+        if self._ids_may_repeat:
+            serials = np.arange(self._serial, self._serial + len(rows))
+            claims = pa.table([rows["id"], np.full(len(rows), task.index, np.int32), serials], schema=_CLAIMS)
+            task.send(ids.partition(rows["id"], task.partitions), claims)
         self._serial += len(rows)
 
 

@@ -65,7 +65,9 @@ def sources(state: State) -> list[Work]:
 
 
 def read_sources(task: Task[Work]) -> None:
-    found = Findings(task, task.piece.part_bytes)
+    # Links are distinct already. Checking a full crawl's again would take millions of tiny messages.
+    has_files = not all(isinstance(source, CrawledPages) for source in task.piece.sources)
+    found = Findings(task, task.piece.part_bytes, ids_may_repeat=has_files)
     total, done = sum(source.nbytes for source in task.piece.sources) or 1, 0
     for source in task.piece.sources:
         for records, fraction in source.read(task, found):
@@ -97,6 +99,13 @@ def expected_bytes(state: State) -> int:
     return sum(map(streams.expected_size, files)) + sum(part.nbytes for part in state.parts("crawl"))
 
 
+def id_bytes(state: State) -> int:
+    """At most about this much goes through the exchange: an id for each record of a file."""
+    inputs = state.build.inputs
+    archived, plain = (sum(map(streams.expected_size, files)) for files in (inputs.warc, inputs.text))
+    return archived // 128 + plain // 8 + len(inputs.html) * 64
+
+
 EXTRACT = Stage(
     "extract",
     version=1,
@@ -107,5 +116,5 @@ EXTRACT = Stage(
         Step(check_ids, over=partitions),
         Step(findings.release, over=findings_by_task),
     ),
-    input_bytes=lambda state: expected_bytes(state) // 8,  # only ids go through the exchange
+    input_bytes=id_bytes,
 )

@@ -1,6 +1,9 @@
+import os
+
+import pyarrow as pa
 import pytest
 from engine import toy_stages as toys
-from support import make_build
+from support import given, make_build, run_stages
 
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.runner import run_job
@@ -50,3 +53,15 @@ def test_only_an_item_that_hangs_or_keeps_crashing_is_given_up(tmp_path):
 def test_a_task_that_always_dies_ends_the_job_with_the_cause(tmp_path):
     with pytest.raises(WebtextError, match="died 3 times in toy: it was killed"):
         run_job(make_build(tmp_path), [toys.DYING])
+
+
+@pytest.mark.parametrize("count", [3, 120])
+def test_a_stage_that_has_lost_a_part_runs_again(tmp_path, count):
+    keeper = given("toy", *(pa.table({"number": [number]}) for number in range(count)))
+    build = make_build(tmp_path)
+    keeper = keeper.prepared(build)
+    first = run_stages(build, keeper).current
+    assert run_stages(build, keeper).current.reused
+    os.remove(first.parts[1].path)
+    again = run_stages(build, keeper)
+    assert (again.current.reused, kept(again.records)) == (False, list(range(count)))

@@ -2,16 +2,13 @@
 
 import json
 from itertools import pairwise
-from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.intrinsics import trailing_zeros
+from webtext.tokenizer.kernels.compiling import lean_kernel
 from webtext.tokenizer.kernels.strings import Strings, as_strings
-from webtext.tokenizer.kernels.vectors import LANES, bytes_between, unchecked, window
 
 QUOTE, BACKSLASH, SPACE = b'"\\ '
 LONGEST_ESCAPE = len(r"\u0000")
@@ -32,7 +29,7 @@ def quoted(texts: pa.Array) -> list[msgspec.Raw]:
     ["a \"b\"\n","é"]
     """
     strings = as_strings(texts)
-    output = np.empty(LONGEST_ESCAPE * len(strings.data) + 2 * len(texts) + LANES, np.uint8)
+    output = np.empty(LONGEST_ESCAPE * len(strings.data) + 2 * len(texts), np.uint8)
     offsets = np.zeros(len(texts) + 1, np.int64)
     _quote(strings, output, offsets)
     return [msgspec.Raw(output.data[start:stop]) for start, stop in pairwise(offsets.tolist())]
@@ -44,24 +41,14 @@ def _quote(strings: Strings, output: np.ndarray, offsets: np.ndarray) -> None:
     for row in range(len(offsets) - 1):
         output[end] = QUOTE
         end += 1
-        position, stop = strings.offsets[row], strings.offsets[row + 1]
-        while position < stop:
-            block, target = window(strings.data, position), unchecked(output[end:])
-            for lane in range(LANES):  # a whole block is quickest, and the excess is overwritten
-                target[lane] = block[lane]
-            plain = min(trailing_zeros(_to_escape(block)), stop - position)
-            position, end = position + plain, end + plain
-            if plain < LANES and position < stop:
+        for byte in strings.data[strings.offsets[row] : strings.offsets[row + 1]]:
+            if byte >= SPACE and byte != QUOTE and byte != BACKSLASH:
+                output[end] = byte
+                end += 1
+            else:
                 for place in range(LONGEST_ESCAPE):
-                    output[end] = _ESCAPES[block[plain], place]
-                    end += _ESCAPES[block[plain], place] != 0
-                position += 1
+                    output[end] = _ESCAPES[byte, place]
+                    end += _ESCAPES[byte, place] != 0
         output[end] = QUOTE
         end += 1
         offsets[row + 1] = end
-
-
-@inlined
-def _to_escape(block: Any) -> np.uint64:
-    control = bytes_between(block, 0, SPACE - 1)
-    return control | bytes_between(block, QUOTE, QUOTE) | bytes_between(block, BACKSLASH, BACKSLASH)

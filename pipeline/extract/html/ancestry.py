@@ -41,14 +41,14 @@ def _trace(tree: Tree, shares_before: np.ndarray, name_weights: Lexicon, ancestr
     facts, above = ancestry
     for index in range(1, len(tree.elements)):
         element = tree.elements[index]
-        if not element["end_block"]:
-            continue
         parent = element["parent"]
+        for column in range(facts.shape[1]):
+            facts[index, column] = facts[parent, column]
+        if not element["end_block"]:  # it holds no text, but may lie between blocks: its parent stands in
+            continue
         first, end = element["first_block"], element["end_block"]
         is_wrapped = end - first == tree.elements[parent]["end_block"] - tree.elements[parent]["first_block"]
         share = shares_before[end] - shares_before[first]
-        for column in range(facts.shape[1]):
-            facts[index, column] = facts[parent, column]
         for role in range(ROLE_COUNT):
             if element["traits"] >> role & 1:
                 facts[index, ROLE_SHARES + role] = share

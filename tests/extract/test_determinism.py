@@ -19,6 +19,7 @@ PIECES = [
 def test_no_feature_reads_memory_that_was_never_written(monkeypatch):
     draw, vocabulary, empty = random.Random(0), load_model().vocabulary, np.empty
     pages = [f"<p>Start</p>{''.join(draw.choices(PIECES, k=80))}".encode() for _ in range(300)]
+    pages.append(b"<div>One <b>two<br><br>three</b> four</div>")  # the <b> holds no whole block
     expected = [describe(lay_out(page), vocabulary) for page in pages]
 
     def dirty(*arguments):

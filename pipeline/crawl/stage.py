@@ -104,10 +104,9 @@ def lay_out(task: Task[int]) -> None:
     sizes = rows["size"].to_numpy()
     numbers = (np.cumsum(sizes) - sizes) // task.piece
     for number, start, count in zip(*np.unique(numbers, return_index=True, return_counts=True), strict=True):
-        with task.create(KEPT, f"{KEPT}/{task.index:05d}-{number:05d}.arrow") as file:
-            with pa.ipc.new_file(file, PAGES, options=parts.WRITE_OPTIONS) as writer:
-                writer.write_table(rows.take(np.arange(start, start + count)).combine_chunks())
-            file.rows, file.content_bytes = int(count), int(sizes[start : start + count].sum())
+        pages = rows.take(np.arange(start, start + count)).combine_chunks()
+        stored = int(sizes[start : start + count].sum())
+        task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{number:05d}.arrow", pages, nbytes=stored)
 
 
 def receivers(state: State) -> range:

@@ -71,7 +71,7 @@ def quiet_beam() -> Iterator[None]:
 
 def _run_here(build: Build, stages: Sequence[Stage], progress: Progress | None) -> None:
     """FnApiRunner in memory: unlike DirectRunner's other modes, it opens no port and downloads nothing."""
-    modules = {getattr(step.work, "func", step.work).__module__ for stage in stages for step in stage.steps}
+    modules = {step.function.__module__ for stage in stages for step in stage.steps}
     # The job has a thread of its own, so that Ctrl-C can close the pool under it.
     with quiet_beam(), ThreadPoolExecutor(1) as thread, Pool(build.workers, progress) as pool:
         pool.warm_up(sorted(modules - {"__main__"}))

@@ -59,6 +59,11 @@ class Step:
     memory_gb: int | None = None  # where a task needs more than the usual 1.5
     side_by_side: bool = False  # its tasks, at most one for each worker, must all run at once
 
+    @property
+    def function(self) -> Callable[..., None]:
+        """`work`, or what it is a partial of."""
+        return getattr(self.work, "func", self.work)
+
 
 @dataclass(frozen=True)
 class Stage:

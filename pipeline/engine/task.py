@@ -121,6 +121,15 @@ class Task(Generic[Piece]):
         file.rows += len(rows)
         file.content_bytes += rows.nbytes
 
+    def write_part(self, output: str, name: str, rows: pa.Table, *, nbytes: int | None = None) -> None:
+        """A whole part, for a task that makes several. Give `nbytes` if the rows stand for more data."""
+        with (
+            self.create(output, name) as file,
+            pa.ipc.new_file(file, rows.schema, options=WRITE_OPTIONS) as writer,
+        ):
+            writer.write_table(rows)
+            file.rows, file.content_bytes = len(rows), rows.nbytes if nbytes is None else nbytes
+
     @contextmanager
     def create(self, output: str, name: str, *, folder: str | None = None) -> Iterator[ChecksumWriter]:
         """A part in a format of the caller's own, at `name` in the stage's folder."""

@@ -52,7 +52,7 @@ class RunStage(beam.PTransform):
         """Two ParDos a step, no more: each costs Beam some 10 ms to set up, in every build."""
         orders, messages = states | "Begin" >> beam.FlatMap(_begin, self.stage), None
         for index, step in enumerate(self.stage.steps):
-            label = f"{index + 1} {getattr(step.work, 'func', step.work).__name__.strip('_')}"
+            label = f"{index + 1} {step.function.__name__.strip('_')}"
             mail = orders if messages is None else (orders, messages) | f"{label}: mail" >> beam.Flatten()
             work: Any = beam.ParDo(_RunTasks(step.memory_gb, step.side_by_side))
             if self.clustered and step.memory_gb:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline import ids
-from webtext.pipeline.engine.parts import WRITE_OPTIONS, Part
+from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import KEPT
 from webtext.pipeline.engine.task import Task
 from webtext.schemas import tables
@@ -97,7 +97,7 @@ class Findings:
 
     def _write(self, output: str, rows: pa.Table) -> None:
         task = self._task
-        _write_part(task, output, f"found/{task.index:05d}-{self._serial}.arrow", rows)
+        task.write_part(output, f"found/{task.index:05d}-{self._serial}.arrow", rows)
         if self._ids_may_repeat:
             serials = np.arange(self._serial, self._serial + len(rows))
             claims = pa.table([rows["id"], np.full(len(rows), task.index, np.int32), serials], schema=_CLAIMS)
@@ -136,16 +136,7 @@ def release(task: Task[list[Part]]) -> None:
                 0, "id", pc.replace_with_mask(rows["id"].combine_chunks(), renamed, new_ids)
             )
             if part.output == DOCUMENTS:
-                _write_part(task, KEPT, f"{KEPT}/{task.index:05d}-{first}.arrow", rows)
+                task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{first}.arrow", rows)
             else:
                 task.drop(rows, rows["reason"], rows["detail"])
         first += part.rows
-
-
-def _write_part(task: Task[Any], output: str, name: str, rows: pa.Table) -> None:
-    with (
-        task.create(output, name) as file,
-        pa.ipc.new_file(file, rows.schema, options=WRITE_OPTIONS) as writer,
-    ):
-        writer.write_table(rows)
-        file.rows, file.content_bytes = len(rows), rows.nbytes

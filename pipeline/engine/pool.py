@@ -41,11 +41,14 @@ _ONE_THREAD = {
 
 class _Child:
     def __init__(self, preload: Sequence[str]) -> None:
-        self.has_started = False
+        self._preload = preload
+        self._start()
+
+    def _start(self) -> None:
         self._item_file = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the child)
         ours, theirs = socket.socketpair()
         handles = theirs.fileno(), self._item_file.fileno()
-        arguments = [*map(str, handles), os.pathsep.join(map(str, sys.path)), *preload]
+        arguments = [*map(str, handles), os.pathsep.join(map(str, sys.path)), *self._preload]
         # Ctrl-C reaches the whole process group. It is the driver's to act on.
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
@@ -62,7 +65,7 @@ class _Child:
 
     def wait_for_start(self) -> None:
         with suppress(EOFError, OSError):
-            self.has_started = bool(self._connection.recv())
+            self._connection.recv()
 
     def run(self, order: Order, progress: Progress) -> Outcome | Exception | None:
         """The task's outcome or error, or None if the process died."""
@@ -82,6 +85,10 @@ class _Child:
     def guarded_item(self) -> int:
         data = os.pread(self._item_file.fileno(), GUARDED_ITEM.size, 0)
         return GUARDED_ITEM.unpack(data)[0] if data else NO_ITEM
+
+    def restart(self) -> None:
+        self.close()
+        self._start()
 
     def close(self) -> None:
         with self.process, self._connection, self._item_file:
@@ -112,21 +119,19 @@ class Pool:
 
     def _run(self, order: Order) -> Outcome:
         deaths: Counter[int] = Counter()
-        while True:
-            with self._borrow() as child:
-                result = child.run(order, self.progress)
-                if isinstance(result, Exception):
-                    raise result
-                if result is not None:
-                    return result
+        with self._borrow() as child:
+            while (result := child.run(order, self.progress)) is None:
                 status, item = child.process.wait(), child.guarded_item()
-            deaths[item] += 1
-            if item == NO_ITEM:
-                if deaths[item] == ATTEMPTS:
-                    raise WebtextError(f"a worker died {ATTEMPTS} times in {order.stage}: {_cause(status)}")
-            elif status == -DEADLINE_SIGNAL or deaths[item] == 2:  # one death may be no fault of the item's
-                fate = "timeout" if status == -DEADLINE_SIGNAL else "crash"
-                order = dataclasses.replace(order, casualties={**order.casualties, item: fate})
+                # The retry gets a new process: whatever killed this one may have killed the idle ones too.
+                with self._changed:
+                    self._check_open()
+                    child.restart()
+                child.wait_for_start()
+                deaths[item] += 1
+                order = _next_attempt(order, item, status, deaths[item])
+        if isinstance(result, Exception):
+            raise result
+        return result
 
     @contextmanager
     def _borrow(self) -> Iterator[_Child]:
@@ -138,24 +143,21 @@ class Pool:
         finally:
             with self._changed:
                 self._demand -= 1
-                if child.process.returncode is None:
-                    self._idle.append(child)
-                else:
-                    self._bury(child)
+                self._idle.append(child)
                 self._changed.notify_all()
 
     def _wait_for_child(self) -> _Child:
-        while not self._closed:
-            if not self._idle:
-                if len(self._children) < self._demand:
-                    self._start_child()
-                self._changed.wait()
-                continue
-            child = self._idle.pop()
-            if child.process.poll() is None or not child.has_started:  # one that can't start is a fault
-                return child
-            self._bury(child)  # it died idle, with no task to blame
-        raise WebtextError("the build was stopped")
+        while True:
+            self._check_open()
+            if self._idle:
+                return self._idle.pop()
+            if len(self._children) < self._demand:
+                self._start_child()
+            self._changed.wait()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise WebtextError("the build was stopped")
 
     def _start_child(self) -> None:
         def welcome() -> None:
@@ -166,10 +168,6 @@ class Pool:
 
         self._children.add(child := _Child(self._preload))
         threading.Thread(target=welcome, daemon=True).start()
-
-    def _bury(self, child: _Child) -> None:
-        self._children.remove(child)
-        child.close()
 
     def __enter__(self) -> Self:
         return self
@@ -185,6 +183,17 @@ class Pool:
             self._changed.wait_for(lambda: len(self._idle) == len(self._children), timeout=5)
         for child in self._children:
             child.close()
+
+
+def _next_attempt(order: Order, item: int, status: int, deaths: int) -> Order:
+    """The order to try now that its process has died at `item`, for the `deaths`-th time."""
+    if item == NO_ITEM:
+        if deaths == ATTEMPTS:
+            raise WebtextError(f"a worker died {ATTEMPTS} times in {order.stage}: {_cause(status)}")
+    elif status == -DEADLINE_SIGNAL or deaths == 2:  # one death may be no fault of the item's
+        fate = "timeout" if status == -DEADLINE_SIGNAL else "crash"
+        return dataclasses.replace(order, casualties={**order.casualties, item: fate})
+    return order
 
 
 def _cause(status: int) -> str:

@@ -1,0 +1,20 @@
+from engine import toy_stages as toys
+from support import make_build
+
+from webtext.pipeline.engine import lifecycle
+from webtext.pipeline.engine.pool import ATTEMPTS, Pool
+from webtext.pipeline.engine.stage import State, Step
+
+
+def test_children_killed_at_one_stroke_cost_a_task_one_attempt(tmp_path):
+    stage = toys.stage(Step(toys.guarded_items, over=toys.over(["fine"])))
+    [order] = lifecycle.plan(lifecycle.begin(State(make_build(tmp_path)), stage), stage, 0)
+    with Pool(ATTEMPTS) as pool:
+        for _ in range(ATTEMPTS):
+            pool.warm_up([])
+        for child in list(pool._children):
+            child.process.kill()
+            child.process.wait()
+        with pool._changed:
+            pool._changed.wait_for(lambda: len(pool._idle) == ATTEMPTS)
+        assert pool.submit(order).result().facts == {"fine": "done"}

@@ -1,7 +1,7 @@
 """The rules that judge a URL by itself. The crawler asks them again at every redirect."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.files import lines
@@ -17,14 +17,15 @@ class LinkRules:
 
     def __init__(self, settings: LinksSettings) -> None:
         only = dict.fromkeys(_domains("only_domains", settings.only_domains))
-        self._otherwise = LinkReason.BLOCKED_DOMAIN if settings.only_domains else None
-        self._domains: dict[str, LinkReason | None] = {
+        otherwise = LinkReason.BLOCKED_DOMAIN if settings.only_domains else None
+        domains: dict[str, LinkReason | None] = {
             **BLOCKED_DOMAINS,
             **only,
             **dict.fromkeys(_domains("allow_domains", settings.allow_domains)),
             **dict.fromkeys(_domains("block_domains", settings.block_domains), LinkReason.BLOCKED_DOMAIN),
         }
-        self._judge_host = lru_cache(1 << 16)(self._look_up)
+        # Not a method: in a reference cycle, each task's cache would outlive it.
+        self._judge_host = lru_cache(1 << 16)(partial(_look_up, domains, otherwise))
 
     def verdict(self, spelling: str) -> LinkReason | None:
         """Why not to fetch this URL, if there is a reason."""
@@ -39,12 +40,15 @@ class LinkRules:
             return LinkReason.SCRIPT_ROUTE
         return LinkReason.FILE_TYPE if path.rpartition(".")[2].lower() in BLOCKED_EXTENSIONS else None
 
-    def _look_up(self, host: str) -> LinkReason | None:
-        while host:
-            if host in self._domains:
-                return self._domains[host]
-            host = host.partition(".")[2]
-        return self._otherwise
+
+def _look_up(
+    domains: dict[str, LinkReason | None], otherwise: LinkReason | None, host: str
+) -> LinkReason | None:
+    while host:
+        if host in domains:
+            return domains[host]
+        host = host.partition(".")[2]
+    return otherwise
 
 
 def list_files(settings: LinksSettings) -> list[storage.File]:

@@ -1,4 +1,5 @@
 import random
+import weakref
 from urllib.parse import unquote, urljoin, urlsplit
 
 import pytest
@@ -144,3 +145,11 @@ def test_users_lists(tmp_path):
 def test_a_list_entry_that_could_never_match_is_refused(entry):
     with pytest.raises(UsageError):
         LinkRules(LinksSettings(block_domains=(entry,)))
+
+
+def test_a_tasks_rules_and_their_cache_are_freed_with_it():
+    rules = LinkRules(LinksSettings())
+    rules.verdict("http://example.com/")
+    cache = weakref.ref(rules._judge_host)
+    del rules
+    assert cache() is None

@@ -58,13 +58,15 @@ def build(
         raise UsageError(f"--workers must be at least 1, not {workers}")
     if not os.fspath(output):
         raise UsageError("the output folder's name is empty")
-    storage.configure(split_off_storage(beam_options)[0])
+    storage_options, beam_options = split_off_storage(beam_options)
+    storage.configure(storage_options)
     request = Build(
         output=storage.absolute(output),
         settings=load_settings(preset, config, settings, storage.read_bytes),
         sample=float(sample),
         reuse=tuple(each_path(reuse)),
         workers=workers or cores(),
+        storage_options=storage_options,
     )
     request, cluster_options = driver.prepare(request, runner, beam_options, workers)
     inputs = find_inputs(request.output, reddit=reddit, urls=urls, warc=warc, html=html, text=text)

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 from cluster.rig import SECRET
-from support import make_build
+from support import make_build, write_jsonl
 
+from webtext import api
 from webtext.pipeline.engine.build import HtmlFile, Inputs
 from webtext.pipeline.engine.cluster import beam_options, driver
 from webtext.pipeline.engine.storage import File
@@ -44,15 +45,19 @@ FLINK = "--job_endpoint=localhost:8099 --environment_type=EXTERNAL --environment
 )
 def test_bad_options_are_refused_by_name_and_without_secrets(runner, arguments, complaint, memory):
     with pytest.raises(UsageError, match=complaint) as refusal:
-        driver.prepare(make_build(OUTPUT), runner, arguments.split())
+        api.build(OUTPUT, runner=runner, beam_options=arguments.split())
     assert SECRET not in str(refusal.value)
 
 
-def test_keys_reach_the_build_but_not_beam():
+def test_keys_reach_the_build_but_not_beam(tmp_path, monkeypatch):
+    jobs = []
+    monkeypatch.setattr(api, "run_job", lambda build, stages, **given: jobs.append((build, given)))
     arguments = [*FLINK.split(), "--s3_secret_access_key", SECRET, "--execution_mode_for_batch=BATCH_FORCED"]
-    build, options = driver.prepare(make_build(OUTPUT), "FlinkRunner", arguments)
+    corpus = write_jsonl(tmp_path / "in.jsonl", ["Some words."])
+    api.build(tmp_path / "out", text=corpus, runner="FlinkRunner", beam_options=arguments, progress=False)
+    [(build, given)] = jobs
     assert build.clustered and build.storage_options == {"s3_secret_access_key": SECRET}
-    for_beam = options.get_all_options(retain_unknown_options=True)
+    for_beam = given["cluster_options"].get_all_options(retain_unknown_options=True)
     assert for_beam["execution_mode_for_batch"] == "BATCH_FORCED"
     assert SECRET not in f"{for_beam} {build}"
 

@@ -33,8 +33,6 @@ def prepare(
     """
     if runner not in RUNNERS:
         raise UsageError(f"--runner takes {', '.join(RUNNERS)}, not {runner}")
-    storage_options, arguments = beam_options.split_off_storage(arguments)
-    build = replace(build, storage_options=storage_options, clustered=runner != LOCAL)
     if runner == LOCAL:
         beam_options.refuse_unknown(arguments, runner)
         return build, None
@@ -42,7 +40,7 @@ def prepare(
         options = beam_options.for_cluster(build, runner, arguments)
         given = beam_options.values(options)
     size = max(given.parallelism, given.max_num_workers or 0, given.num_workers or 0)
-    return replace(build, workers=workers or size or CRAWL_TASKS), options
+    return replace(build, clustered=True, workers=workers or size or CRAWL_TASKS), options
 
 
 def run(build: Build, stages: Sequence[Stage], options: Any, progress: Progress) -> bool:

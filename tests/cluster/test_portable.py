@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -59,6 +60,16 @@ def test_the_shards_equal_the_local_ones(victim, service, web, tmp_path):
     assert "crawl: done" in said and "shards: done" in said
     assert ("links: reused" in said) == (victim == WORKER)  # the job began again
     assert sorted(os.listdir(tmp_path / "private")) == ["NOTICE.txt", "crawl", "work"]
+
+
+@pytest.mark.skipif(not shutil.which("prism"), reason="needs Beam's runner Prism: see docs/deployment.md")
+def test_a_runner_that_is_not_pythons_gives_the_local_shards(web, tmp_path):
+    port = rig.free_port()
+    with rig.running("prism", f"-job_port={port}", "-serve_http=false"):
+        rig.wait_until(lambda: rig.answers(port))
+        options = "--runner=PortableRunner", f"--job_endpoint=127.0.0.1:{port}", "--environment_type=LOOPBACK"
+        rig.build(*web.arguments, "-o", tmp_path, *options)
+    assert rig.published(tmp_path) == web.expected
 
 
 def test_text_in_many_partitions_gives_the_local_shards(service, tmp_path):

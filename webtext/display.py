@@ -20,7 +20,7 @@ from webtext.pipeline.engine.records import MAX_NOTES, Record
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.publish import funnel
 from webtext.schemas.manifest import Manifest
-from webtext.terminal import printable
+from webtext.terminal import counted, printable
 
 SECONDS_BETWEEN_LINES = 10
 
@@ -50,8 +50,7 @@ class _StageMeter:
         return self._before + self._share * (min if self._side_by_side else fmean)(self._fractions)
 
     def throughput(self, seconds: float) -> str:
-        unit = self.stage.unit.removesuffix("s") if self.count == 1 else self.stage.unit
-        return f"{self.count:,} {unit}, {self.count / max(seconds, 1e-3):,.0f}/s"
+        return f"{counted(self.count, self.stage.unit)}, {self.count / max(seconds, 1e-3):,.0f}/s"
 
     def status(self) -> str:
         elapsed = time.monotonic() - self.started

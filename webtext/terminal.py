@@ -1,10 +1,19 @@
-"""Keeps strangers' text from acting on the user's terminal."""
+"""Text for the user's terminal."""
 
 
 def printable(text: str) -> str:
-    r"""`text` on one line, with control characters written out.
+    r"""`text` on one line, with control characters written out, so that a stranger's can't act.
 
     >>> print(printable("red\x1b[31m\n"))
     red\x1b[31m\n
     """
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def counted(count: int, plural: str) -> str:
+    """A count with its unit.
+
+    >>> counted(1, "rows"), counted(1024, "rows")
+    ('1 row', '1,024 rows')
+    """
+    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"

@@ -1,7 +1,7 @@
 """How the published tables are stored. `benchmarks/loading.py --encodings` measures the alternatives.
 
 Token ids are plain values under Zstandard: about as small as with a dictionary, and simple enough for
-`read_ids`. Byte-stream-split is a little smaller, but DuckDB 1.4 refuses it for integers.
+`read_ids`. Byte-stream-split is a little smaller, but DuckDB 1.5 refuses it for integers.
 """
 
 import io

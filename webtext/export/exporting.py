@@ -7,6 +7,7 @@ from webtext.export.formats import FORMATS, UINT16_IDS, Source
 from webtext.pipeline.dataset import Dataset
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import SPLITS
+from webtext.terminal import counted
 
 NANOGPT_VOCAB_SIZE = 50304  # what it assumes for data without a pickled meta.pkl
 
@@ -52,9 +53,9 @@ def export(
 
 def _contents(source: Source, format: str, documents: int) -> str:
     if format == "jsonl":
-        return f"{documents:,} documents"
+        return counted(documents, "documents")
     if format == "packed":
         rows, rest = divmod(source.tokens, source.context)
-        left_out = f"; left out the last {rest:,}, which fill no row" if rest else ""
-        return f"{rows:,} rows of {source.context:,} tokens{left_out}"
-    return f"{source.tokens:,} tokens in {documents:,} documents"
+        left_out = f"; left out the last {rest:,}, too few for a row" if rest else ""
+        return f"{counted(rows, 'rows')} of {counted(source.context, 'tokens')}{left_out}"
+    return f"{counted(source.tokens, 'tokens')} in {counted(documents, 'documents')}"

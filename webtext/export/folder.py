@@ -54,10 +54,8 @@ class ResultFolder:
         if os.path.lexists(self.path) and not os.path.isdir(self.path):
             raise UsageError(f"{self.path} is not a folder")
         inside = os.path.relpath(os.path.realpath(self.path), os.path.realpath(dataset.folder))
-        if inside.split("/")[0] in (
-            ".",
-            *FOLDERS,
-        ):  # a rebuild clears these, and takes any shards for its own
+        # A rebuild clears these, and takes any shards for its own.
+        if inside.split("/")[0] in (".", *FOLDERS):
             raise UsageError(f"{self.path} is for the build's own files: choose another folder")
 
     def reserve(self, names: Iterable[str]) -> list[_Written]:

@@ -11,7 +11,6 @@ from functools import partial
 from itertools import pairwise
 from typing import BinaryIO, NamedTuple, TypeVar
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -26,8 +25,16 @@ FILE_TOKENS = 100_000_000  # as llm.c has them
 PACKED_FILE_TOKENS = 20_000_000  # one thread encodes a file, so there should be several
 PACKED_GROUP_TOKENS = 1 << 20
 GROUPS_PER_READ = 4
-# About the size of the binary formats, and twice as quick to write as the shards' own encoding.
-PACKED_ENCODING = {"column_encoding": "DELTA_BINARY_PACKED", "use_dictionary": False, "compression": "none"}
+# Each of an id's four bytes gets a stream. The two that are all zeros vanish, and at this level Zstandard
+# passes over the others. That is as small as the binary formats, and far quicker than packing bits.
+PACKED_OPTIONS = {
+    "column_encoding": "BYTE_STREAM_SPLIT",
+    "use_dictionary": False,
+    "compression": "zstd",
+    "compression_level": -50,
+    "write_statistics": False,
+    "write_batch_size": 1 << 14,
+}
 
 Group = TypeVar("Group")
 
@@ -107,14 +114,15 @@ def packed(source: Source) -> list[Output]:
     context = source.context
     if source.tokens < context:
         return []
-    schema = pa.schema([("input_ids", pa.list_(pa.uint32() if source.is_wide else pa.uint16(), context))])
+    id_field = pa.field("element", pa.uint32() if source.is_wide else pa.uint16(), nullable=False)
+    schema = pa.schema([pa.field("input_ids", pa.list_(id_field, context), nullable=False)])
     group_tokens = max(1, PACKED_GROUP_TOKENS // context) * context
 
     def write(first_row: int, stop_row: int, file: BinaryIO) -> Steps:
         stream = TokenStream(source.dataset, source.split)
-        with pq.ParquetWriter(file, schema, write_statistics=False, **PACKED_ENCODING) as writer:
+        with pq.ParquetWriter(file, schema, **PACKED_OPTIONS) as writer:
             for tokens in _recut(stream.read(first_row * context, stop_row * context), group_tokens):
-                rows = pa.FixedSizeListArray.from_arrays(tokens, context)
+                rows = pa.FixedSizeListArray.from_arrays(tokens, type=schema.types[0])
                 yield writer.write_table(pa.table([rows], schema=schema))
 
     spans = _even_spans(source.tokens // context, max(1, PACKED_FILE_TOKENS // context))
@@ -126,17 +134,12 @@ def packed(source: Source) -> list[Output]:
 
 def jsonl(source: Source) -> list[Output]:
     """One object for each row of text/, in a file for each shard."""
-    from webtext.export.json_strings import quoted  # only this format waits for numba
+    from webtext.export import json_lines  # only this format waits for numba
 
     def write(entry: FileEntry, file: BinaryIO) -> Steps:
-        encoder = msgspec.json.Encoder()
         with open_shard(source.dataset, entry) as shard:
-            for batch in shard.iter_batches(128, use_threads=False):
-                place = batch.schema.get_field_index("text")
-                rows = batch.set_column(place, "text", pa.nulls(len(batch))).to_pylist()
-                for row, text in zip(rows, quoted(batch["text"]), strict=True):
-                    row["text"] = text
-                yield file.write(encoder.encode_lines(rows))
+            for group in range(shard.num_row_groups):
+                yield from map(file.write, json_lines.encode(shard.read_row_group(group, use_threads=False)))
 
     return [
         Output((os.path.basename(entry.path).replace(".parquet", ".jsonl"),), partial(write, entry))

@@ -9,10 +9,8 @@ import pyarrow as pa
 
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
-from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract.findings import BATCH_ROWS, Findings
-from webtext.pipeline.extract.source import FileSource, Progress
-from webtext.pipeline.extract.texts import Document, add_documents
+from webtext.pipeline.extract.findings import BATCH_ROWS
+from webtext.pipeline.extract.texts import Batch, Document, TextSource
 from webtext.pipeline.files import lines, malformed
 from webtext.schemas.errors import InputError
 
@@ -23,7 +21,7 @@ _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa
 
 
 @dataclass(frozen=True)
-class RowGroups(FileSource):
+class RowGroups(TextSource):
     file: File
     groups: range
 
@@ -50,8 +48,8 @@ class RowGroups(FileSource):
                 first, filled = stop, 0
         return sources
 
-    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
-        log = malformed.Log(task, self.file, EXPECTED, unit="row")
+    def documents(self, send: malformed.Send) -> Iterator[Batch]:
+        log = malformed.Log(send, self.file, EXPECTED, unit="row")
         for batch, fraction in self._batches():
             texts = batch["text"].cast(pa.large_binary()).to_pylist()
             ids, urls = (_values(batch, name) for name in COLUMNS[1:])
@@ -69,8 +67,7 @@ class RowGroups(FileSource):
             log.lines += len(batch)
             log.any_sound |= bool(documents)
             del texts
-            add_documents(findings, documents)
-            yield len(batch), fraction
+            yield documents, fraction
         log.close()
 
     def _batches(self) -> Iterator[tuple[pa.RecordBatch, float]]:

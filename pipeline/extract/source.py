@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
@@ -32,5 +32,5 @@ class FileSource(Source):
 
     @classmethod
     @abstractmethod
-    def split(cls, file: File, limit: int) -> Sequence[Source]:
+    def split(cls, file: File, limit: int) -> Sequence[Self]:
         """Sources of about `limit` bytes, as far as the format allows."""

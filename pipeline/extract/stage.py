@@ -16,7 +16,7 @@ from webtext.pipeline.extract.archives import Archive
 from webtext.pipeline.extract.findings import Findings
 from webtext.pipeline.extract.pages import CrawledPages, SavedPage
 from webtext.pipeline.extract.source import FILE_OVERHEAD, FileSource, Source
-from webtext.pipeline.extract.texts import JsonLines, PlainText
+from webtext.pipeline.extract.texts import JsonLines, PlainText, TextSource
 from webtext.pipeline.files import malformed, streams
 from webtext.pipeline.ids import make_id
 from webtext.schemas.reasons.extract import ExtractReason
@@ -30,16 +30,14 @@ class Work(NamedTuple):
     part_bytes: int
 
 
-def files_with_formats(inputs: Inputs) -> list[tuple[File, type[FileSource]]]:
-    return [(file, Archive) for file in inputs.warc] + [(file, _text_format(file)) for file in inputs.text]
+def _files_with_formats(inputs: Inputs) -> list[tuple[File, type[FileSource]]]:
+    return [(file, Archive) for file in inputs.warc] + [(file, text_format(file)) for file in inputs.text]
 
 
-def _text_format(file: File) -> type[FileSource]:
+def text_format(file: File) -> type[TextSource]:
     name = streams.plain_name(file.name).lower()
     if name.endswith(PLAIN_TEXT_ENDINGS):
         return PlainText
-    if name.endswith(".wet"):
-        return Archive
     if name.endswith(".parquet") or (not name.endswith(".jsonl") and streams.head(file, 4) == parquet.MAGIC):
         return parquet.RowGroups
     return JsonLines
@@ -47,7 +45,7 @@ def _text_format(file: File) -> type[FileSource]:
 
 def recipe(build: Build) -> object:
     inputs = build.inputs
-    for file, form in files_with_formats(inputs):
+    for file, form in _files_with_formats(inputs):
         form.check(file)
     return inputs.warc, inputs.html, inputs.text, build.sample, build.settings.extract
 
@@ -55,7 +53,7 @@ def recipe(build: Build) -> object:
 def sources(state: State) -> list[Work]:
     inputs, crawled = state.build.inputs, state.parts("crawl")
     found: list[Source] = [SavedPage(html.file.size + FILE_OVERHEAD, html) for html in inputs.html]
-    files = files_with_formats(inputs)
+    files = _files_with_formats(inputs)
     page_bytes = sum(page.nbytes for page in found) + sum(part.nbytes for part in crawled)
     limit = piece_bytes(page_bytes + sum(file.size for file, _ in files))
     found += [source for part in crawled for source in CrawledPages.split(part, limit)]

@@ -1,5 +1,6 @@
 """Documents that are text already: JSON Lines, and plain files that are one document each."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -30,9 +31,23 @@ class Document(Struct, gc=False):
 
 _DOCUMENTS = Decoder(Document)
 
+Batch = tuple[list[Document], float]  # with the share of the source read so far
+
+
+class TextSource(FileSource):
+    """A format of `--text`, which can also be read outside a build."""
+
+    @abstractmethod
+    def documents(self, send: malformed.Send) -> Iterator[Batch]: ...
+
+    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
+        for documents, fraction in self.documents(malformed.sender(task)):
+            _add_documents(findings, documents)
+            yield len(documents), fraction
+
 
 @dataclass(frozen=True)
-class JsonLines(FileSource):
+class JsonLines(TextSource):
     span: Span
 
     @staticmethod
@@ -43,15 +58,12 @@ class JsonLines(FileSource):
     def split(cls, file: File, limit: int) -> list[Self]:
         return [cls(span.nbytes, span) for span in lines.split(file, limit)]
 
-    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
-        log = malformed.Log(task, self.span.file, EXPECTED)
-        for documents, fraction in json_lines.read(self.span, _DOCUMENTS, log):
-            add_documents(findings, documents)
-            yield len(documents), fraction
+    def documents(self, send: malformed.Send) -> Iterator[Batch]:
+        return json_lines.read(self.span, _DOCUMENTS, malformed.Log(send, self.span.file, EXPECTED))
 
 
 @dataclass(frozen=True)
-class PlainText(FileSource):
+class PlainText(TextSource):
     file: File
 
     @staticmethod
@@ -63,18 +75,25 @@ class PlainText(FileSource):
     def split(cls, file: File, limit: int) -> list[Self]:
         return [cls(file.size + FILE_OVERHEAD, file)]
 
+    def documents(self, send: malformed.Send) -> Iterator[Batch]:
+        yield [Document(self._text())], 1.0
+
     def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
-        text = lines.read_text(self.file)
-        if looks_binary(text[:1024].encode()):
-            raise malformed.wrong_format(self.file.path, "UTF-8 text", "it holds binary data")
-        name = streams.plain_name(self.file.name)
+        """By row, as a table for each of a million small files would be slow."""
+        name, text = streams.plain_name(self.file.name), self._text()
         origin = {"id": make_id(name, "", text), "source_id": name}
         if findings.in_sample([origin["id"]])[0]:
             findings.add(origin, text)
         yield 1, 1.0
 
+    def _text(self) -> str:
+        text = lines.read_text(self.file)
+        if looks_binary(text[:1024].encode()):
+            raise malformed.wrong_format(self.file.path, "UTF-8 text", "it holds binary data")
+        return text
 
-def add_documents(findings: Findings, documents: Sequence[Document]) -> None:
+
+def _add_documents(findings: Findings, documents: Sequence[Document]) -> None:
     """Adds a batch by column, which is several times as fast as `findings.add` on short texts."""
     if not documents:
         return

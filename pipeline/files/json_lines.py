@@ -24,10 +24,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _PADDING = re.compile(rb"(?:[\0\s\x1a]|\xef\xbb\xbf)*+")  # some dumps have NULs; joined files have marks
 _ARRAY_START = re.compile(rb"\s*\[\s*(?:\{|$)")
 _OTHER_FORMATS = {
-    b"WARC/": "it is a WARC archive, for --warc",
+    b"WARC/": "it is a WARC or WET archive, for --warc",
     b"PAR1": "it is Parquet",
     b"PK\x03\x04": "it is a zip file: unpack it",
-    b"<": "it is HTML or XML",
+    b"<": "it is XML, or HTML for --html",
 }
 
 

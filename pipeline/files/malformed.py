@@ -4,7 +4,7 @@ A task that reads the middle of a file can't know its line numbers. So each task
 how many lines it read, and the first task of the next step adds them up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -32,6 +32,8 @@ _ENTRY = pa.schema(
     ]
 )
 
+Send = Callable[[pa.Table], None]  # takes a log's entries to whoever will `review` them
+
 
 class Skipped(NamedTuple):
     digest: str  # of the record's content
@@ -39,10 +41,10 @@ class Skipped(NamedTuple):
 
 
 class Log:
-    """What a task met in one span. `expected` names the format, for a file in which nothing is sound."""
+    """What a reader met in one span. `expected` names the format, for a file in which nothing is sound."""
 
-    def __init__(self, task: Task[Any], file: File, expected: str, unit: str = "line") -> None:
-        self._task = task
+    def __init__(self, send: Send, file: File, expected: str, unit: str = "line") -> None:
+        self._send = send
         self._source = {
             "path": file.path.encode(errors="surrogateescape"),
             "expected": expected,
@@ -54,23 +56,37 @@ class Log:
 
     def skip(self, line: int, problem: str, content: bytes | str = "") -> None:
         """`line` counts from 1 at the start of the span."""
-        self._task.tally("malformed")
         self._entries.append(self._source | {"line": line, "problem": problem, "digest": make_id(content)})
         if len(self._entries) >= 10_000:
-            self._send()
+            self._flush()
 
     def close(self) -> None:
         self._entries.append(self._source | {"line": self.lines, "any_sound": self.any_sound})
-        self._send()
+        self._flush()
 
-    def _send(self) -> None:
-        self._task.send(0, pa.Table.from_pylist(self._entries, _ENTRY), CHANNEL)
+    def _flush(self) -> None:
+        self._send(pa.Table.from_pylist(self._entries, _ENTRY))
         self._entries.clear()
 
 
+def sender(task: Task[Any]) -> Send:
+    """Counts the skipped records, and sends the entries to the task that will `report` them."""
+
+    def send(entries: pa.Table) -> None:
+        if skipped := len(entries["problem"].drop_null()):
+            task.tally("malformed", skipped)
+        task.send(0, entries, CHANNEL)
+
+    return send
+
+
 def report(task: Task[Any]) -> Iterator[Skipped]:
+    return review(task.receive_batches(CHANNEL), task.note)
+
+
+def review(batches: Iterable[pa.Table], note: Callable[[str], None]) -> Iterator[Skipped]:
     """Every skipped record. Notes each file that has some, and refuses one that has nothing else."""
-    entries = (entry for batch in task.receive_batches(CHANNEL) for entry in batch.to_pylist())
+    entries = (entry for batch in batches for entry in batch.to_pylist())
     for (raw_path, expected, unit), of_file in groupby(entries, itemgetter("path", "expected", "unit")):
         path = raw_path.decode(errors="replace")
         name = path.rpartition("/")[2]  # notes and the ledger are published
@@ -90,7 +106,7 @@ def report(task: Task[Any]) -> Iterator[Skipped]:
             raise wrong_format(path, expected, listed[0])
         if count:
             records = "1 malformed record" if count == 1 else f"{count:,} malformed records"
-            task.note(f"{name}: skipped {records} ({'; '.join(listed)}{'; ...' * (count > LISTED)})")
+            note(f"{name}: skipped {records} ({'; '.join(listed)}{'; ...' * (count > LISTED)})")
 
 
 def wrong_format(path: str, expected: str, why: str) -> InputError:

@@ -57,7 +57,8 @@ def check(file: File) -> None:
 def read(task: Task[Any], span: Span) -> Iterator[tuple[pa.Table, float]]:
     """Mentions, each batch with the share of the span read so far."""
     linking: list[Post] = []
-    for posts, fraction in json_lines.read(span, _POSTS, malformed.Log(task, span.file, EXPECTED)):
+    log = malformed.Log(malformed.sender(task), span.file, EXPECTED)
+    for posts, fraction in json_lines.read(span, _POSTS, log):
         found = [post for post in posts if post.url and not post.is_self]
         task.tally("posts", len(posts))
         task.tally("posts_without_link", len(posts) - len(found))

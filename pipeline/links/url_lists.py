@@ -56,7 +56,7 @@ def split(file: File, limit: int) -> list[Span]:
 
 
 def read(task: Task[Any], span: Span) -> Iterator[tuple[pa.Table, None]]:
-    log = malformed.Log(task, span.file, EXPECTED)
+    log = malformed.Log(malformed.sender(task), span.file, EXPECTED)
     entries = _entries(span)
     while batch := list(islice(entries, BATCH_URLS)):
         log.lines = batch[-1].line

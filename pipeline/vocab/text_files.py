@@ -1,56 +1,24 @@
 """Streams the texts of `--text` files outside a build, through the extract stage's own readers."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.engine.build import Inputs
-from webtext.pipeline.extract.stage import files_with_formats
+from webtext.pipeline.extract.stage import text_format
 from webtext.pipeline.files import malformed
 
 
 def read_texts(inputs: Inputs, note: Callable[[str], None]) -> Iterator[str]:
-    """`note` is told of malformed records, which are skipped."""
-    formats = files_with_formats(inputs)
-    for file, form in formats:
+    """Blank documents are skipped. So are malformed records, of which `note` is told."""
+    formats = {file: text_format(file) for file in inputs.text}
+    for file, form in formats.items():
         form.check(file)
-    sink: Any = _Sink(note)
-    for file, form in formats:
+    entries: list[pa.Table] = []
+    for file, form in formats.items():
         for source in form.split(file, sys.maxsize):
-            for _ in source.read(sink, sink):
-                yield from sink.texts
-                sink.texts.clear()
-    yield from sink.texts
-    for _ in malformed.report(sink):
-        pass
-
-
-class _Sink:
-    """Stands in for both a reader's task and its findings. It keeps only texts and complaints."""
-
-    def __init__(self, note: Callable[[str], None]) -> None:
-        self.note = note
-        self.texts: list[str] = []
-        self._complaints: list[pa.Table] = []
-
-    def in_sample(self, row_ids: Any) -> np.ndarray:
-        return np.ones(len(row_ids), np.bool_)
-
-    def add(self, origin: object, text: str) -> None:
-        self.texts.append(text)
-
-    def add_table(self, documents: pa.Table) -> None:
-        self.texts += documents["text"].to_pylist()
-
-    def send(self, to: int, rows: pa.Table, channel: str) -> None:
-        self._complaints.append(rows)
-
-    def receive_batches(self, channel: str) -> list[pa.Table]:
-        return self._complaints
-
-    def drop(self, *verdict: object) -> None: ...
-
-    def tally(self, name: str, count: int = 1) -> None: ...
+            for documents, _ in source.documents(entries.append):
+                yield from (document.text for document in documents if document.text.strip())
+    deque(malformed.review(entries, note), maxlen=0)

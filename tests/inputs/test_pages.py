@@ -114,7 +114,7 @@ def members(records):
 def test_no_packing_or_split_changes_the_rows(tmp_path, monkeypatch, pack):
     records = text_records() * 2
     whole = rows(
-        run_on_files(EXTRACT, tmp_path, text={"a.wet.zst": CODECS["zst"](b"".join(records))}), "extract"
+        run_on_files(EXTRACT, tmp_path, warc={"a.wet.zst": CODECS["zst"](b"".join(records))}), "extract"
     )
     assert len({row["id"] for row in whole}) == 120
     use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", 40_000)

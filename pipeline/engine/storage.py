@@ -89,7 +89,9 @@ def walk(folder: str) -> Iterator[str]:
 
 def open_file(path: str) -> BinaryIO:
     """The stored bytes, seekable."""
-    return io.BufferedReader(Reader(store_of(path), path)) if is_remote(path) else open(path, "rb")
+    return (
+        io.BufferedReader(Reader(store_of(path), path), LEAST_READ) if is_remote(path) else open(path, "rb")
+    )
 
 
 def read_bytes(path: str) -> bytes:

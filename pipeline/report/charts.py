@@ -15,11 +15,8 @@ LABEL_CHARACTERS = 22
 
 
 def bars(values: dict[str, Any], value_format: str = "{:,.0f}") -> Markup:
-    """One bar for each value, the first on top. Labels hold the values, as a bar may be too short to see."""
-    chart = _chart(
-        pygal.HorizontalBar, height=40 + 24 * len(values), truncate_label=-1, max_scale=4, min_scale=2
-    )
-    chart.value_formatter = value_format.format
+    """One bar for each value, the first on top. Labels hold the values, so there is no axis to read."""
+    chart = _chart(pygal.HorizontalBar, height=16 + 24 * len(values), truncate_label=-1, show_x_labels=False)
     chart.x_labels = [
         f"{truncate(label, LABEL_CHARACTERS)}: {value_format.format(value)}"
         for label, value in reversed(values.items())

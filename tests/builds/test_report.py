@@ -11,6 +11,7 @@ import pytest
 from support import prose
 
 import webtext
+from webtext.pipeline.report import charts
 
 ATTACK = (
     "</div></svg><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">\x1b[31m"
@@ -54,6 +55,11 @@ def test_the_demos_report_has_every_section(demo):
         figure.xpath(".//svg//rect[contains(@class, 'reactive')]") for figure in page.xpath("//figure")
     )
     assert len(page.xpath("//*[@class='tokens']/span")) > 100
+
+
+def test_a_bar_chart_shows_no_number_but_its_values():
+    chart = lxml.html.fromstring(charts.bars({"a.com": 3, "b.com": 2}))
+    assert sorted(chart.xpath("//text/text()")) == ["a.com: 3", "b.com: 2"]
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")

@@ -42,6 +42,7 @@ class CleanDocuments(beam.PTransform):
         super().__init__()
         self._scratch, self._settings = storage.absolute(scratch), load_settings(preset, None, settings)
 
+    @beam.typehints.no_annotations  # or Beam warns that it has no use for them
     def expand(self, rows: beam.PCollection) -> dict[str, beam.PCollection]:
         # A new folder each time: the rows are not known yet, so no key could tell that they had changed.
         build = Build(output=f"{self._scratch}/{uuid.uuid4().hex}", settings=self._settings, clustered=True)

@@ -27,6 +27,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="webtext", description="From Reddit's outbound links to training shards for a language model."
     )
+    parser.add_argument("--version", action="version", version=_version() if "--version" in arguments else "")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -40,6 +41,12 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     elif unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     return args
+
+
+def _version() -> str:
+    from importlib.metadata import version  # as slow to import as all the rest of `--help`
+
+    return f"webtext {version('webtext')}"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import shlex
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -40,4 +41,8 @@ def run(args: argparse.Namespace) -> None:
         manifest = build(args.output, reddit=dump, settings=SETTINGS)
     assert manifest
     print_summary(manifest, args.output)
-    print(f"Next, try: webtext explain {shlex.quote(args.output)} {address}/mirror/execmodel")
+    # `make demo` leaves its environment off the PATH.
+    program = (
+        sys.argv[0] if Path(sys.argv[0]).name == "webtext" and not shutil.which("webtext") else "webtext"
+    )
+    print("Next, try:", shlex.join([program, "explain", args.output, f"{address}/mirror/execmodel"]))

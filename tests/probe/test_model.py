@@ -59,11 +59,12 @@ def test_residual_weights_start_scaled_by_the_root_of_their_number(layers):
 
 def test_accumulated_steps_equal_whole_ones():
     batches = [(run[:, :-1], run[:, 1:]) for run in np.random.default_rng(0).integers(0, 50, (6, 8, 17))]
-    whole, accumulated = (
-        list(train(new_model(SIZE, 50, 49, seed=0), batches, SIZE._replace(micro_batch=part), 6))
-        for part in (8, 3)
+    whole, accumulated = (new_model(SIZE, 50, 49, seed=0) for _ in range(2))
+    losses = list(train(whole, batches, SIZE._replace(micro_batch=8), 6))
+    assert list(train(accumulated, batches, SIZE._replace(micro_batch=3), 6)) == pytest.approx(
+        losses, rel=1e-5
     )
-    assert accumulated == pytest.approx(whole, rel=1e-5)
+    torch.testing.assert_close(accumulated.state_dict(), whole.state_dict(), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("length", [2, 16, 17, 18, 49, 100])

@@ -1,7 +1,8 @@
 """Finds the files that the user named."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 
 from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT
 from webtext.pipeline.engine import storage
@@ -34,10 +35,8 @@ def find_inputs(
     )
     if not any(inputs):
         raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
-    for path in (
-        output,
-        *(file.path for file in (*pages, *inputs.reddit, *inputs.urls, *inputs.warc, *inputs.text)),
-    ):
+    every_file = (*pages, *inputs.reddit, *inputs.urls, *inputs.warc, *inputs.text)
+    for path in (output, *(file.path for file in every_file)):
         if path.encode(errors="ignore").decode() != path:
             raise UsageError(f"the name {path} is not UTF-8: rename it")
     return inputs
@@ -49,9 +48,10 @@ def each_path(paths: Paths) -> list[str]:
 
 def _find(option: str, path: str, output: str) -> list[tuple[File, str]]:
     """The files, each with its name below the folder that was given."""
+    is_replaced = _replaced_by_build(output)
     if storage.exists(path) or (os.path.exists(path) and not os.path.isdir(path)):
         found = [(storage.describe(path), os.path.basename(path))]
-        if _is_replaced(path, output):
+        if is_replaced(path):
             raise UsageError(f"--{option} {path} lies in the output folder, where the build would replace it")
         return found
     if below := storage.list_files(path):
@@ -61,16 +61,22 @@ def _find(option: str, path: str, output: str) -> list[tuple[File, str]]:
             found = [(file, name) for file, name in found if plain_name(name).lower().endswith(HTML_ENDINGS)]
     else:
         found = [(file, file.name) for file in storage.match(path)]
-    inputs = [(file, name) for file, name in found if not _is_replaced(file.path, output)]
+    inputs = [(file, name) for file, name in found if not is_replaced(file.path)]
     if not inputs:
         where = " outside the output folder" if found else ""
         raise UsageError(f"--{option} {path} matches no {'HTML ' if option == 'html' else ''}file{where}")
     return inputs
 
 
-def _is_replaced(path: str, output: str) -> bool:
-    if not storage.is_remote(path):
-        path, output = os.path.realpath(path), os.path.realpath(output)
-    ours = (*FOLDERS, "private", MANIFEST, CARD, REPORT)
-    inside = path.startswith(f"{output}/") and path.removeprefix(f"{output}/").split("/")[0] in ours
-    return inside and not path.startswith(crawl_folder(output))
+def _replaced_by_build(output: str) -> Callable[[str], bool]:
+    """A test of paths. It follows each folder's symlinks once, as there may be a million files."""
+    real = cache(lambda path: path if storage.is_remote(path) else os.path.realpath(path))
+    ours = tuple(f"{real(output)}/{name}/" for name in (*FOLDERS, "private", MANIFEST, CARD, REPORT))
+    crawl = crawl_folder(real(output))
+
+    def is_replaced(path: str) -> bool:
+        folder, name = os.path.split(path)
+        path = real(path) if os.path.islink(path) else f"{real(folder)}/{name}"
+        return f"{path}/".startswith(ours) and not path.startswith(crawl)
+
+    return is_replaced

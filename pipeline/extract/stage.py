@@ -16,13 +16,12 @@ from webtext.pipeline.extract.archives import Archive
 from webtext.pipeline.extract.findings import Findings
 from webtext.pipeline.extract.pages import CrawledPages, SavedPage
 from webtext.pipeline.extract.source import FILE_OVERHEAD, FileSource, Source
-from webtext.pipeline.extract.texts import JsonLines, PlainText, TextSource
+from webtext.pipeline.extract.texts import JsonLines, PlainText, TextSource, is_plain_text
 from webtext.pipeline.files import malformed, streams
 from webtext.pipeline.ids import make_id
 from webtext.schemas.reasons.extract import ExtractReason
 
 MAX_PART_BYTES = 48 << 20
-PLAIN_TEXT_ENDINGS = (".txt", ".text", ".md", ".rst")
 
 
 class Work(NamedTuple):
@@ -35,9 +34,9 @@ def _files_with_formats(inputs: Inputs) -> list[tuple[File, type[FileSource]]]:
 
 
 def text_format(file: File) -> type[TextSource]:
-    name = streams.plain_name(file.name).lower()
-    if name.endswith(PLAIN_TEXT_ENDINGS):
+    if is_plain_text(file):
         return PlainText
+    name = streams.plain_name(file.name).lower()
     if name.endswith(".parquet") or (not name.endswith(".jsonl") and streams.head(file, 4) == parquet.MAGIC):
         return parquet.RowGroups
     return JsonLines

@@ -21,6 +21,7 @@ from webtext.pipeline.links.urls import without_credentials
 from webtext.schemas.reasons.extract import ExtractReason
 
 EXPECTED = "JSON Lines with a `text` field"
+PLAIN_TEXT_ENDINGS = (".txt", ".text", ".md", ".rst")
 
 
 class Document(Struct, gc=False):
@@ -91,6 +92,10 @@ class PlainText(TextSource):
         if looks_binary(text[:1024].encode()):
             raise malformed.wrong_format(self.file.path, "UTF-8 text", "it holds binary data")
         return text
+
+
+def is_plain_text(file: File) -> bool:
+    return streams.plain_name(file.name).lower().endswith(PLAIN_TEXT_ENDINGS)
 
 
 def _add_documents(findings: Findings, documents: Sequence[Document]) -> None:

@@ -8,6 +8,7 @@ from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES, Record
 from webtext.pipeline.engine.stage import State
+from webtext.pipeline.extract.texts import is_plain_text
 from webtext.schemas.configuration import publishable
 from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
 
@@ -55,14 +56,18 @@ def _without_folders(value: Any) -> Any:
 
 
 def _inputs(inputs: Inputs) -> list[InputEntry]:
+    """Files that are one document each share an entry. There may be a million, and the ledger names each."""
+    plain = [file for file in inputs.text if is_plain_text(file)]
+    listed = inputs._replace(text=tuple(file for file in inputs.text if not is_plain_text(file)))
     entries = [
         InputEntry(kind, file.name, file.size)
         for kind in ("reddit", "urls", "warc", "text")
-        for file in getattr(inputs, kind)
+        for file in getattr(listed, kind)
     ]
-    if inputs.html:  # there may be a million, and the ledger names each
-        size = sum(page.file.size for page in inputs.html)
-        entries.append(InputEntry("html", f"{len(inputs.html):,} files", size))
+    for kind, files in ("text", plain), ("html", [page.file for page in inputs.html]):
+        if files:
+            name = files[0].name if len(files) == 1 else f"{len(files):,} files"
+            entries.append(InputEntry(kind, name, sum(file.size for file in files)))
     return entries
 
 

@@ -6,6 +6,7 @@ import pytest
 from support import write_jsonl
 
 from webtext.pipeline.engine import storage
+from webtext.pipeline.sources import find_inputs
 
 
 @pytest.mark.parametrize(
@@ -80,3 +81,15 @@ def test_verify_names_a_bad_file_and_a_rerun_mends_it(tmp_path, corpus, command,
     assert (status, f"tokens/{shard.name}" in error) == (1, True)
     shard.unlink(missing_ok=True)
     assert (command(*build)[0], command("verify", tmp_path / "out")[0]) == (0, 0)
+
+
+def test_an_input_in_the_output_is_seen_through_any_symlink(tmp_path):
+    out, mine = tmp_path / "out", tmp_path / "mine"
+    for path in (out / "text/a.txt", out / "text-mine/b.txt", out / "private/crawl/c.txt", mine / "d.txt"):
+        path.parent.mkdir(parents=True)
+        path.write_text("text")
+    (mine / "link.txt").symlink_to(out / "text/a.txt")
+    (tmp_path / "alias").symlink_to(out)
+    for output, folder in (out, tmp_path / "alias"), (tmp_path / "alias", out):
+        found = find_inputs(str(output), text=[folder, mine]).text
+        assert sorted(file.name for file in found) == ["b.txt", "c.txt", "d.txt"]

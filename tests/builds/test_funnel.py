@@ -15,3 +15,14 @@ def test_documents_from_files_are_named_where_they_join(tmp_path, corpus, comman
     assert funnel.asides(Dataset.open(out).manifest, "extract") == "60 from files"
     labels = lxml.html.parse(out / "report.html").xpath("(//figure)[1]//text/text()")
     assert {"links in: 1", "after crawl: 0", "with the files: 60", "after extract: 60"} <= set(labels)
+
+
+def test_plain_files_share_one_entry_of_the_manifest(tmp_path, corpus, command):
+    for name in "abc":
+        (tmp_path / f"{name}.txt").write_text("text")
+    command("build", "--text", tmp_path, "-o", tmp_path / "out", "--until", "extract")
+    entries = Dataset.open(tmp_path / "out").manifest.inputs
+    assert [(entry.name, entry.size) for entry in entries] == [
+        (corpus.name, corpus.stat().st_size),
+        ("3 files", 12),
+    ]

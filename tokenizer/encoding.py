@@ -3,6 +3,9 @@
 An entry is four words: the key's two, then 15 bytes of ids and a byte that counts them. A new entry replaces
 whatever held its slot. Each batch of pre-tokens goes through four passes that hardly branch: make the keys,
 look them up, merge those that were missing, write the ids.
+
+In a script that the vocabulary hardly knows, pre-tokens are long and seldom repeat. So they are cut further
+wherever no merge could join the two sides, which changes no id and leaves pieces that the cache can hold.
 """
 
 from typing import NamedTuple
@@ -71,7 +74,7 @@ def encode_strings(
     """
     written, row, start = offsets[0], 0, 0
     while row < len(offsets) - 1:
-        count, ended = split(strings, row, start, space.bounds, space.row_ends)
+        count, ended = split(strings, row, start, space.bounds, space.row_ends, merges.seams)
         make_keys(strings.data, space.bounds, count, space.cache, _ENTRY, space.keys)
         missing = _look_up(space, count)
         _merge_misses(merges, space, strings.data, missing)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from webtext.tokenizer.batches import join_bytes
 from webtext.tokenizer.kernels.compiling import as_int, inlined, kernel
 from webtext.tokenizer.kernels.intrinsics import prefetch
 from webtext.tokenizer.kernels.vectors import LANES, least_of_lanes, unchecked
@@ -34,6 +35,7 @@ class Merges(NamedTuple):
     byte_bids: np.ndarray  # the bid of each two bytes, at first * 256 + second
     ranks: np.ndarray  # see pair_ranks
     merged_ids: np.ndarray  # by rank
+    seams: np.ndarray  # whether no merge can join two bytes, at first * 256 + second
 
 
 def index_merges(vocabulary: Vocabulary) -> Merges:
@@ -44,7 +46,10 @@ def index_merges(vocabulary: Vocabulary) -> Merges:
     byte_bids = np.full(256 * 256, _NO_BID, np.int32)
     byte_bids[byte_of[left[of_bytes]] * 256 + byte_of[right[of_bytes]]] = of_bytes << _LANE_BITS
     ranks = rank_table(left << ID_BITS | right)
-    return Merges(vocabulary.byte_ids, byte_bids, ranks, merged_ids.astype(np.int32))
+    data, offsets = join_bytes([*vocabulary.tokens, b" "])  # even an empty token has a byte after it
+    seams = np.ones((256, 256), np.bool_)
+    seams[data[offsets[left + 1] - 1], data[offsets[right]]] = False
+    return Merges(vocabulary.byte_ids, byte_bids, ranks, merged_ids.astype(np.int32), seams.ravel())
 
 
 @inlined

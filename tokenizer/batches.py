@@ -1,6 +1,8 @@
 """Turns whatever texts a caller has into batches that kernels can read."""
 
+import io
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import accumulate
 from operator import length_hint
 from typing import TypeAlias
@@ -34,6 +36,9 @@ def batches(texts: AnyTexts) -> Iterator[Strings]:
             raise TypeError(f"an Arrow array of texts must hold strings, not {texts.type}")
         yield from map(as_strings, texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts])
         return
+    if isinstance(texts, io.TextIOBase):
+        yield from map(_joined_lines, iter(partial(texts.readlines, _BATCH_BYTES), []))
+        return
     batch, size = [], 0
     for text in texts:
         batch.append(text)
@@ -59,6 +64,14 @@ def _joined(texts: list[str]) -> Strings:
         return join_bytes(list(map(str.encode, texts)))
     except (UnicodeEncodeError, TypeError):
         return join_bytes(list(map(utf8, texts)))
+
+
+def _joined_lines(lines: list[str]) -> Strings:
+    """Arrow is faster on short strings, but leaves its UTF-8 in each, so it only gets those that we own."""
+    try:
+        return as_strings(lines)
+    except UnicodeEncodeError:
+        return _joined(lines)
 
 
 def join_bytes(pieces: list[bytes]) -> Strings:

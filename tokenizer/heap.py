@@ -9,7 +9,7 @@ HEAP_ENTRY = np.dtype([("count", np.int64), ("ids", np.int64), ("pair", np.int64
 
 @inlined
 def _outranks(count: int, ids: int, other: np.record) -> bool:
-    return count > other.count or (count == other.count and ids < other.ids)
+    return count + (ids < other.ids) > other.count  # a tie-break without a branch
 
 
 @inlined
@@ -27,8 +27,8 @@ def replace_first(heap: np.ndarray, size: int, count: int, ids: int, pair: int) 
     """Takes out `heap[0]`, and adds another entry."""
     node, child = 0, 1
     while child < size:
-        if child + 1 < size and _outranks(heap[child + 1].count, heap[child + 1].ids, heap[child]):
-            child += 1
+        sibling = heap[min(child + 1, size - 1)]
+        child += _outranks(sibling.count, sibling.ids, heap[child])
         if _outranks(count, ids, heap[child]):
             break
         heap[node] = heap[child]

@@ -35,6 +35,8 @@ def make_keys(
         high = word_at(text, 8) & _HIGH_MASKS[length] | length << 56
         entry = slot_of(low, high, slots) * entry_size
         prefetch(table, entry)
+        if entry_size & 1:  # it may lie across two lines of the processor's cache
+            prefetch(table, entry + entry_size - 1)
         output[index * KEY], output[index * KEY + 1], output[index * KEY + 2] = low, high, entry
 
 

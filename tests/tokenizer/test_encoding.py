@@ -59,6 +59,24 @@ def test_pre_tokens_of_every_length(trained):
     check(trained, [char * length for char in "a \x00日" for length in range(1, 140)])
 
 
+def test_long_texts_in_scripts_that_the_vocabulary_partly_knows(trained):
+    generator = random.Random(0)
+    alphabets = ["оеаиж日本語未知", "é's ’…\u3000", "٣²1日", "\u3000\xa0 \n", "😀…'!"]
+    check(trained, ["".join(generator.choices(alphabet, k=20_000)) for alphabet in alphabets])
+    check(trained, list(hard_texts(3, 40, longest=10_000)))
+
+
+@pytest.mark.parametrize("newline", [None, "", "\n"])
+@pytest.mark.parametrize("ending", [b"", b"\xff"])
+def test_an_open_file_is_its_lines(trained, tmp_path, newline, ending):
+    path = tmp_path / "lines.txt"
+    path.write_bytes("один \r\n\n two\r日本".encode() * 30_000 + ending)
+    with path.open(encoding="utf-8", errors="surrogateescape", newline=newline) as file:
+        lines = list(file)
+        file.seek(0)
+        assert trained.encode_batch(file).equals(trained.encode_batch(lines))
+
+
 def test_a_million_repeats():
     tokenizer = Tokenizer.train(["a" * 2**20], 256 + 20 + 1)
     assert tokenizer.encode("a" * (2**20 + 3)) == [275, 256, 64]

@@ -75,10 +75,11 @@ def test_a_slice_of_arrow_is_not_copied(arrow_type):
     assert as_arrow(strings, pa.large_string()).to_pylist() == ["cd", "é"]
 
 
-def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path):
-    decorators = "from webtext.tokenizer.kernels.compiling import inlined, lean_kernel\n"
+@pytest.mark.parametrize(("kind", "value"), [("lean_kernel", "step()"), ("kernel", "np.arange(3)[step()]")])
+def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path, kind, value):
+    decorators = f"import numpy as np\nfrom webtext.tokenizer.kernels.compiling import inlined, {kind}\n"
     (tmp_path / "main.py").write_text(
-        f"{decorators}from helper import step\n@lean_kernel\ndef answer(): return step()\n"
+        f"{decorators}from helper import step\n@{kind}\ndef answer(): return {value}\n"
         "print(answer(), sum(answer.stats.cache_hits.values()))"
     )
     (tmp_path / "__pycache__").touch()  # unlike permissions, this stops root too
@@ -89,7 +90,7 @@ def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path)
         (tmp_path / "helper.py").write_text(
             f"{decorators}STEP = {constant}\n@inlined\ndef step(): return STEP"
         )
-        return subprocess.check_output([sys.executable, tmp_path / "main.py"], env=environment).split()
+        return subprocess.check_output([sys.executable, "-B", tmp_path / "main.py"], env=environment).split()
 
     assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
     assert len(list(tmp_path.glob("cache/webtext/kernels/answer-*.kernel"))) == 2

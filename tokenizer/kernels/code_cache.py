@@ -35,7 +35,8 @@ class CodeCache(NullCache):
         for data in self._files.read(self._file_name(sig, target_context.codegen())):
             with suppress(EOFError, pickle.UnpicklingError):
                 payload = pickle.loads(data)
-                rtsys.initialize(target_context)  # all that finished code needs: the compiler stays unloaded
+                if b"NRT_" in data:  # it calls numba's allocator, which takes 15 ms to set up
+                    rtsys.initialize(target_context)
                 return CompileResult._rebuild(target_context, *payload)
         return None
 

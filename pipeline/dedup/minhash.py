@@ -13,12 +13,15 @@ from webtext.pipeline.matching.words import Hashes, batches, hash_words
 from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 from webtext.tokenizer.kernels.file_cache import FileCache
 from webtext.tokenizer.kernels.strings import Texts, read_only
+from webtext.tokenizer.kernels.vectors import unchecked
 
 SHINGLE_WORDS = 5
 PERMUTATIONS = 128
 SKETCH_WORDS = PERMUTATIONS // 16
 NO_VALUE = 2**32 - 1  # fills the signature of a text without words
 ERROR_WEIGHTS = (0.05, 0.95)  # a false candidate costs one comparison, but a missed one stays in the corpus
+
+_AT_ONCE = 8
 
 
 class Scheme(msgspec.Struct, frozen=True):
@@ -62,7 +65,9 @@ def sign(texts: Texts, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
     digests = []
     for start, batch in batches(texts):
         words = hash_words(batch)
-        _minimise(shingles_of(words), multipliers, addends, signatures[start:])
+        shingles = shingles_of(words)
+        mixed = np.empty(len(shingles.values), np.uint32)
+        _minimise(shingles, mixed, multipliers, addends, signatures[start:])
         for row, hashes in enumerate(words.rows()):
             # A text without words, such as "👍", is a copy only of the same bytes.
             content = hashes if len(hashes) else batch.data[batch.offsets[row] : batch.offsets[row + 1]]
@@ -71,23 +76,21 @@ def sign(texts: Texts, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
 
 
 @lean_kernel
-def _minimise(shingles: Hashes, multipliers: np.ndarray, addends: np.ndarray, signatures: np.ndarray) -> None:
-    """Takes four shingles at a time, to load each permutation less often. A repeat changes no minimum."""
+def _minimise(
+    shingles: Hashes, mixed: np.ndarray, multipliers: np.ndarray, addends: np.ndarray, signatures: np.ndarray
+) -> None:
+    """Takes a few shingles at a time, to load each permutation less often. A repeat changes no minimum."""
+    for place in range(len(mixed)):
+        mixed[place] = _premix(shingles.values[place])
     for row in range(len(shingles.offsets) - 1):
-        signature = signatures[row]
-        last = shingles.offsets[row + 1] - 1
-        for place in range(shingles.offsets[row], last + 1, 4):
-            first = _premix(shingles.values[place])
-            second = _premix(shingles.values[min(place + 1, last)])
-            third = _premix(shingles.values[min(place + 2, last)])
-            fourth = _premix(shingles.values[min(place + 3, last)])
+        signature, last = signatures[row], shingles.offsets[row + 1] - 1
+        for place in range(shingles.offsets[row], last + 1, _AT_ONCE):
             for index in range(PERMUTATIONS):
-                times, plus = multipliers[index], addends[index]
-                signature[index] = min(
-                    min(np.uint32(times * first + plus), np.uint32(times * second + plus)),
-                    min(np.uint32(times * third + plus), np.uint32(times * fourth + plus)),
-                    signature[index],
-                )
+                least = signature[index]
+                for step in range(_AT_ONCE):
+                    value = unchecked(mixed)[min(place + step, last)]
+                    least = min(least, np.uint32(multipliers[index] * value + addends[index]))
+                signature[index] = least
 
 
 @inlined

@@ -36,7 +36,9 @@ def _find_suspects(texts: Strings, is_suspect: np.ndarray) -> None:
     for row in range(len(is_suspect)):
         end = texts.offsets[row + 1]
         for start in range(texts.offsets[row], end, LANES):
-            leads = bytes_between(window(texts.data, start), _LEAD_OF_FIRST_MARK, 255)
+            text = window(texts.data, start)
+            leads = bytes_between(text, _LEAD_OF_FIRST_MARK, 255)
+            leads &= ~(bytes_between(text, 0xD0, 0xD1) | bytes_between(text, 0xE4, 0xE9))  # Russian and Han
             while leads:
                 position = start + trailing_zeros(leads)
                 is_suspect[row] |= position < end and _may_change(decode_utf8(texts.data, position)[0])

@@ -23,6 +23,7 @@ from webtext.schemas.manifest import Manifest
 from webtext.terminal import counted, printable
 
 SECONDS_BETWEEN_LINES = 10
+LEAST_WIDTH_FOR_MEANINGS = 70  # of the terminal; in less they would get a line for each word
 
 
 class _StageMeter:
@@ -148,6 +149,8 @@ def print_summary(manifest: Manifest, output: str) -> None:
         about = f"{manifest.tokens('validation'):,} for validation; vocabulary of {manifest.vocab_size:,}"
         table.add_row("", f"{manifest.tokens():,}", "tokens", about, style="bold")
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 140)
+    if console.width < LEAST_WIDTH_FOR_MEANINGS:
+        table.columns.pop()
     for segments in ([], *console.render_lines(table), []):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()  # a table pads its last column

@@ -2,6 +2,7 @@
 
 import lxml.html
 
+from webtext.display import print_summary
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.publish import funnel
 
@@ -26,3 +27,14 @@ def test_plain_files_share_one_entry_of_the_manifest(tmp_path, corpus, command):
         (corpus.name, corpus.stat().st_size),
         ("3 files", 12),
     ]
+
+
+def test_a_narrow_terminal_gets_one_line_for_each_row(demo, monkeypatch, capsys):
+    manifest = Dataset.open(demo[0]).manifest
+    print_summary(manifest, "out")
+    wide = capsys.readouterr().out.splitlines()
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setenv("TERM", "xterm")
+    print_summary(manifest, "out")
+    assert len(capsys.readouterr().out.splitlines()) == len(wide)

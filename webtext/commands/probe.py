@@ -15,7 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--size", choices=SIZES, help="tiny and small suit a CPU, the others a GPU (default: small)")
     add("--steps", type=int, metavar="N", help="optimizer steps (default: the size's budget)")
     add("--seed", type=int, default=0, metavar="N", help="decides the first weights and the batches")
-    add("--text", action="append", default=[], metavar="FILE", help="also score this text or JSON Lines file")
+    add(
+        "--text",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also score this text, JSON Lines or Parquet",
+    )
     add("--score-only", action="store_true", help="train nothing: score with the model of an earlier probe")
 
 

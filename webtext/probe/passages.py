@@ -1,19 +1,22 @@
 """The texts that a probe is scored on."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from webtext.loader import open_shard
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine import storage
+from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.files.lines import read_text
 from webtext.pipeline.files.streams import plain_name
 from webtext.pipeline.vocab.encoder import Encoder
+from webtext.pipeline.vocab.text_files import read_texts
 from webtext.schemas.errors import InputError
+from webtext.terminal import printable
 
 
 class Passage(NamedTuple):
@@ -24,10 +27,6 @@ class Passage(NamedTuple):
 
     def bits_per_byte(self, nats: float) -> float:
         return nats / math.log(2) / self.bytes
-
-
-class _Line(msgspec.Struct):
-    text: str
 
 
 def encode(name: str, texts: Sequence[str], encoder: Encoder) -> Passage:
@@ -49,16 +48,8 @@ def validation_texts(dataset: Dataset, most_bytes: int) -> Iterator[str]:
 
 
 def file_texts(path: str) -> list[str]:
-    """Each `text` of a JSON Lines file, or any other file as one document."""
+    """Each `text` of a JSON Lines or Parquet file, or any other file as one document."""
     file = storage.describe(storage.absolute(path))
-    content = read_text(file)
-    if not plain_name(file.name).lower().endswith((".jsonl", ".ndjson", ".json")):
-        return [content]
-    texts = []
-    for number, line in enumerate(content.split("\n"), 1):
-        try:
-            if line.strip():
-                texts.append(msgspec.json.decode(line, type=_Line).text)
-        except msgspec.DecodeError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-    return texts
+    if plain_name(file.name).lower().endswith((".jsonl", ".ndjson", ".json", ".parquet")):
+        return list(read_texts(Inputs(text=(file,)), lambda note: print(printable(note), file=sys.stderr)))
+    return [read_text(file)]

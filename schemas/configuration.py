@@ -69,6 +69,8 @@ def load_settings(
         kinds = tuple(getattr(kind, "item_type", kind) for kind in kinds)
         choices = [repr(value) for kind in kinds for value in getattr(kind, "values", ())]
         hint = f": choose from {', '.join(choices)}" if choices else ""
+        if any(isinstance(kind, inspect.DateType) for kind in kinds):
+            hint = ": write a day as 2017-12-31"
         if isinstance(values.get(key), str) and not _settings()[key].secret:
             problem = problem.replace("got `str`", f"got {values[key]!r}")
         raise UsageError(f"{key or 'settings'}: {problem[0].lower()}{problem[1:]}{hint}") from None

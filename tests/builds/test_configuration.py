@@ -46,6 +46,7 @@ def test_values_are_read_as_their_settings_want_them():
         ("min_karma =\xa05", "line 2, .*no-break space"),
         ("block_domains = [“a.com”]", "left double quotation mark"),
         ('min_karma = "1,000"', "expected `int`, got '1,000'"),
+        ("until = 2017", "links.until: .*write a day as 2017-12-31"),
     ],
 )
 def test_a_mistyped_line_is_explained(tmp_path, line, message):

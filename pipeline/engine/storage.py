@@ -15,8 +15,8 @@ from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from webtext.pipeline.engine.redaction import without_passwords
+from webtext.pipeline.engine.stores.base import LEAST_READ, Reader, Store
 from webtext.pipeline.engine.stores.base import File as File
-from webtext.pipeline.engine.stores.base import Reader, Store
 from webtext.schemas.errors import UsageError
 
 UNFINISHED = ".unfinished"  # ends the name of a local file that is still being written
@@ -89,9 +89,9 @@ def walk(folder: str) -> Iterator[str]:
 
 def open_file(path: str) -> BinaryIO:
     """The stored bytes, seekable."""
-    return (
-        io.BufferedReader(Reader(store_of(path), path), LEAST_READ) if is_remote(path) else open(path, "rb")
-    )
+    if is_remote(path):
+        return io.BufferedReader(Reader(store_of(path), path), LEAST_READ)
+    return open(path, "rb")
 
 
 def read_bytes(path: str) -> bytes:

@@ -71,7 +71,8 @@ def _adds_tokens(post_processor: dict[str, Any]) -> bool:
 def declared_special_tokens(files: Files) -> list[str]:
     settings = files.json(SPECIAL_TOKENS) | files.json(CONFIG)
     tokens = [value for key, value in settings.items() if key.endswith("_token")]
-    return [_name(token) for token in (*tokens, *(settings.get("additional_special_tokens") or ()))]
+    more = settings.get("additional_special_tokens")
+    return [_name(token) for token in tokens + (more if isinstance(more, list) else [])]
 
 
 def end_of_text_id(files: Files, ids: Mapping[str, int]) -> int:

@@ -11,6 +11,8 @@ from webtext.tokenizer.description import ForeignDesign
 from webtext.tokenizer.files import RANKS_SUFFIX, Files
 from webtext.tokenizer.vocabulary import END_OF_TEXT, MOST_TOKENS, Vocabulary, special_names
 
+Pair = tuple[int, int]
+
 
 def write_ranks(vocabulary: Vocabulary) -> bytes:
     if np.any(np.diff(vocabulary.merges[:, 2]) <= 0):
@@ -25,22 +27,15 @@ def write_ranks(vocabulary: Vocabulary) -> bytes:
 def read_ranks(files: Files, extra_special: Sequence[str]) -> Vocabulary:
     """The special tokens take the ids that the file leaves free, in order."""
     tokens = _parse(files)
-    ids = {token: id for id, token in tokens.items()}
-    if missing := [byte for byte in range(256) if bytes([byte]) not in ids]:
-        raise files.damaged(RANKS_SUFFIX, f"it has no token for the byte {missing[0]}")
+    if missing := set(range(256)) - {token[0] for token in tokens.values() if len(token) == 1}:
+        raise files.damaged(RANKS_SUFFIX, f"it has no token for the byte {min(missing)}")
     free_ids = (id for id in itertools.count() if id not in tokens)
     special = dict(zip(special_names(extra_special), free_ids, strict=False))
-    merges = []
-    for id, token in sorted(tokens.items()):
-        if len(token) > 1:
-            halves = _halves(token, ids)
-            if len(halves) != 2:
-                raise ForeignDesign(files, f"no merge of earlier tokens makes the token {token!r}")
-            merges.append((ids[halves[0]], ids[halves[1]], id))
+    merges = _find_merges(files, tokens)
     tokens |= {id: name.encode() for name, id in special.items()}
     if gap := [id for id in range(len(tokens)) if id not in tokens]:
         raise files.damaged(RANKS_SUFFIX, f"no token has the id {gap[0]}")
-    table = np.array(merges, np.int64).reshape(-1, 3)
+    table = np.array([(*pair, id) for pair, id in merges.items()], np.int64).reshape(-1, 3)
     return Vocabulary([tokens[id] for id in range(len(tokens))], table, special, special[END_OF_TEXT])
 
 
@@ -64,18 +59,36 @@ def _parse(files: Files) -> dict[int, bytes]:
     return tokens
 
 
-def _halves(token: bytes, ids: dict[bytes, int]) -> list[bytes]:
-    """What the tokens of lower id make of `token`. For a token that BPE learnt, that is its merge."""
-    parts = [token[place : place + 1] for place in range(len(token))]
-    limit = ids[token]
-    while len(parts) > 2:
-        ranks = [ids.get(left + right, limit) for left, right in itertools.pairwise(parts)]
-        best, place, merged = min(ranks), 0, []
-        if best >= limit:
-            break
-        while place < len(parts):
-            step = 2 if place < len(ranks) and ranks[place] == best else 1
-            merged.append(parts[place] + parts[place + 1] if step == 2 else parts[place])
-            place += step
-        parts = merged
-    return parts
+def _find_merges(files: Files, tokens: dict[int, bytes]) -> dict[Pair, int]:
+    """Each token's merge is the one way to cut it in two that the merges before it would arrive at."""
+    earlier = {token: id for id, token in tokens.items() if len(token) == 1}
+    lengths = set(map(len, tokens.values()))
+    merges: dict[Pair, int] = {}
+    halves: dict[int, Pair] = {}
+    for id, token in sorted(item for item in tokens.items() if len(item[1]) > 1):
+        for cut in range(1, len(token)):
+            if cut in lengths and token[:cut] in earlier and token[cut:] in earlier:
+                pair = earlier[token[:cut]], earlier[token[cut:]]
+                if _stay_apart(*pair, merges, halves):
+                    earlier[token], merges[pair], halves[id] = id, id, pair
+                    break
+        else:
+            raise ForeignDesign(files, f"no merge of earlier tokens makes the token {token!r:.80}")
+    return merges
+
+
+def _stay_apart(left: int, right: int, merges: dict[Pair, int], halves: dict[int, Pair]) -> bool:
+    """Whether two tokens' bytes, side by side, encode to those two.
+
+    Undoes the merges next to the cut, latest first. None across it may outrank the one just undone, and of
+    two with the same rank the left one goes first.
+    """
+    limit = MOST_TOKENS
+    while merges.get((left, right), limit) >= limit:
+        if left in halves and (right not in halves or left > right):
+            left, limit = halves[left][1], left
+        elif right in halves:
+            right, limit = halves[right][0], right + 1
+        else:
+            return True
+    return False

@@ -1,6 +1,7 @@
 import base64
 import json
 import pickle
+import random
 
 import pytest
 import tiktoken
@@ -93,6 +94,14 @@ def test_a_tiktoken_file(trained, tmp_path):
     ranks = {base64.b64decode(token): int(id) for token, id in map(str.split, path.read_text().splitlines())}
     theirs = tiktoken.Encoding("ours", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
     assert list(map(theirs.encode, TEXTS)) == trained.encode_batch(TEXTS).to_pylist()
+
+
+@pytest.mark.parametrize("alphabet", ["a", "ab", "aab", "ACGT"])
+def test_a_tiktoken_file_gives_back_the_merges_of_long_tokens(tmp_path, alphabet):
+    with pytest.warns(match="too little text"):
+        trained = Tokenizer.train(["".join(random.Random(0).choices(alphabet, k=50_001))])
+    trained.save(path := tmp_path / "long.tiktoken")
+    assert Tokenizer.load(path).merges == trained.merges
 
 
 def test_a_vocabulary_that_hugging_face_trained(tmp_path):

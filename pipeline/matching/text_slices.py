@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,18 +27,24 @@ class TextSlice(NamedTuple):
     nbytes: int  # a guess
 
     def batches(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
-        with storage.open_file(self.path) as stored:
-            try:
-                file = pq.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
-                row = 0
-                for group in range(file.num_row_groups):
-                    if self.start <= row < self.stop:
-                        yield file.read_row_group(group, columns, use_threads=False)
-                    row += file.metadata.row_group(group).num_rows
-            except (pa.ArrowException, OSError) as error:
-                if getattr(error, "errno", None):
-                    raise
-                raise InputError(f"{self.path} is damaged: {error}") from None
+        with open_parquet(self.path) as file:
+            row = 0
+            for group in range(file.num_row_groups):
+                if self.start <= row < self.stop:
+                    yield file.read_row_group(group, columns, use_threads=False)
+                row += file.metadata.row_group(group).num_rows
+
+
+@contextmanager
+def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
+    """Names the file if reading it finds damage, which Arrow often reports as an OSError with no number."""
+    with storage.open_file(path) as stored:
+        try:
+            yield pq.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise InputError(f"{path} is damaged: {error}") from None
 
 
 def check_present(dataset: Dataset, files: Sequence[FileEntry]) -> None:

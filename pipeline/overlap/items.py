@@ -8,12 +8,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.storage import File
 from webtext.pipeline.files import lines, streams
+from webtext.pipeline.matching.text_slices import open_parquet
 from webtext.schemas.errors import InputError
 
 _WHITE_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined have byte order marks inside
@@ -86,9 +83,10 @@ def _csv_rows(file: File) -> Iterator[list[str]]:
 
 
 def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
-    try:
-        with storage.open_file(file.path) as stored:
-            for batch in pq.ParquetFile(stored).iter_batches(1024, use_threads=False):
-                yield from batch.to_pylist()
-    except pa.ArrowException as error:
-        raise InputError(f"{file.path} is not valid Parquet: {error}") from None
+    """Reads only the strings: an image is large, and Python can't hold every timestamp."""
+    with open_parquet(file.path) as parquet:
+        columns = [
+            leaf.path for leaf in parquet.schema if leaf.logical_type.type in ("STRING", "JSON", "ENUM")
+        ]
+        for batch in parquet.iter_batches(1024, columns=columns, use_threads=False):
+            yield from batch.to_pylist()

@@ -28,7 +28,10 @@ def load(folder, name, content):
 
 def as_parquet():
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.Table.from_pylist([{"item": record, "number": 1} for record in RECORDS]), sink)
+    saved = pa.scalar(1, pa.timestamp("ns"))
+    pq.write_table(
+        pa.Table.from_pylist([{"item": record | {"saved": saved}, "n": 1} for record in RECORDS]), sink
+    )
     return sink.getvalue().to_pybytes()
 
 
@@ -132,7 +135,8 @@ def test_no_benchmarks():
         ("numbers.csv", "1,2\n3,4\n", UsageError, "yields no 13-gram"),
         ("cut.jsonl", JSON_LINES[:-9], InputError, "not valid JSON.*line 2"),
         ("cut.jsonl.gz", FILES["lines.jsonl.gz"][:-9], InputError, "truncated"),
-        ("cut.parquet", FILES["nested.parquet"][:-9], InputError, "not valid Parquet"),
+        ("cut.parquet", FILES["nested.parquet"][:-9], InputError, "is damaged"),
+        ("page.parquet", b"PAR1" + b"\xff" * 30 + FILES["nested.parquet"][34:], InputError, "is damaged"),
         ("latin.txt", QUESTION.encode("latin-1"), InputError, "not UTF-8"),
         ("archive.tar", f"quiz.txt\0\0\0{QUESTION}", InputError, "not a benchmark"),
     ],

@@ -40,9 +40,8 @@ def describe(forecast: pa.Table, settings: CrawlSettings) -> str:
             slowest.setdefault(name, (links * pace[kind], links))
     seconds = max(total / settings.max_rate, *(seconds for seconds, _ in slowest.values()))
     hosts = ", ".join(f"{name} ({links:,} in {_duration(time)})" for name, (time, links) in slowest.items())
-    text = (
-        f"Links to fetch: {total:,}, in at least {_duration(seconds)} at this pace. Largest hosts: {hosts}."
-    )
+    text = f"Links to fetch: {total:,}, in {_duration(seconds)} or more if all are served at this pace."
+    text += f" Largest hosts: {hosts}."
     if settings.max_hours is not None:
         text += f" The crawl ends after {_duration(settings.max_hours * 3600)}, best karma first."
     elif seconds > 3600:

@@ -6,7 +6,7 @@ from functools import cache
 
 from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT
 from webtext.pipeline.engine import storage
-from webtext.pipeline.engine.build import HtmlFile, Inputs, crawl_folder
+from webtext.pipeline.engine.build import Inputs, crawl_folder
 from webtext.pipeline.engine.storage import File
 from webtext.pipeline.files.streams import plain_name
 from webtext.schemas.errors import UsageError
@@ -22,21 +22,13 @@ def find_inputs(
     """Each path is a file, a folder or a glob pattern. A file that is named twice is read once."""
 
     def files(option: str, paths: Paths) -> tuple[File, ...]:
-        found = {file for path in each_path(paths) for file, _ in _find(option, path, output)}
-        return tuple(sorted(found))
+        found = {file.path: file for path in each_path(paths) for file in _find(option, path, output)}
+        return tuple(sorted(found.values()))
 
-    pages = {file: name for path in each_path(html) for file, name in _find("html", path, output)}
-    inputs = Inputs(
-        reddit=files("reddit", reddit),
-        urls=files("urls", urls),
-        warc=files("warc", warc),
-        html=tuple(sorted(HtmlFile(*page) for page in pages.items())),
-        text=files("text", text),
-    )
+    inputs = Inputs(*map(files, Inputs._fields, (reddit, urls, warc, html, text)))
     if not any(inputs):
         raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
-    every_file = (*pages, *inputs.reddit, *inputs.urls, *inputs.warc, *inputs.text)
-    for path in (output, *(file.path for file in every_file)):
+    for path in (output, *(file.path for kind in inputs for file in kind)):
         if path.encode(errors="ignore").decode() != path:
             raise UsageError(f"the name {path} is not UTF-8: rename it")
     return inputs
@@ -46,22 +38,24 @@ def each_path(paths: Paths) -> list[str]:
     return [storage.absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def _find(option: str, path: str, output: str) -> list[tuple[File, str]]:
-    """The files, each with its name below the folder that was given."""
+def _find(option: str, path: str, output: str) -> list[File]:
     is_replaced = _replaced_by_build(output)
     if storage.exists(path) or (os.path.exists(path) and not os.path.isdir(path)):
-        found = [(storage.describe(path), os.path.basename(path))]
+        file = storage.describe(path)
         if is_replaced(path):
             raise UsageError(f"--{option} {path} lies in the output folder, where the build would replace it")
-        return found
+        return [file]
     if below := storage.list_files(path):
-        found = [(file, file.path.removeprefix(f"{path}/")) for file in below]
-        found = [(file, name) for file, name in found if "/." not in f"/{name}"]  # hidden, as from a glob
+        found = [
+            file._replace(subfolder=name.removesuffix(file.name))
+            for file in below
+            if "/." not in "/" + (name := file.path.removeprefix(f"{path}/"))  # hidden, as from a glob
+        ]
         if option == "html":
-            found = [(file, name) for file, name in found if plain_name(name).lower().endswith(HTML_ENDINGS)]
+            found = [file for file in found if plain_name(file.name).lower().endswith(HTML_ENDINGS)]
     else:
-        found = [(file, file.name) for file in storage.match(path)]
-    inputs = [(file, name) for file, name in found if not is_replaced(file.path)]
+        found = storage.match(path)
+    inputs = [file for file in found if not is_replaced(file.path)]
     if not inputs:
         where = " outside the output folder" if found else ""
         raise UsageError(f"--{option} {path} matches no {'HTML ' if option == 'html' else ''}file{where}")

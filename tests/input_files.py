@@ -9,7 +9,7 @@ import tempfile
 from support import make_build, run_stages
 
 from webtext.pipeline.engine import storage
-from webtext.pipeline.engine.build import HtmlFile, Inputs
+from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.files.streams import zstd
 
 
@@ -34,8 +34,7 @@ def run_on_files(stage, folder, settings=None, sample=1.0, **kinds):
         for name, content in contents.items():
             with open(f"{folder}/{name}", "wb") as file:
                 file.write(content)
-        files = [storage.describe(f"{folder}/{name}") for name in contents]
-        inputs[kind] = tuple(HtmlFile(file, file.name) if kind == "html" else file for file in files)
+        inputs[kind] = tuple(storage.describe(f"{folder}/{name}") for name in contents)
     return run_stages(make_build(f"{folder}/out", settings, inputs=Inputs(**inputs), sample=sample), stage)
 
 

@@ -91,7 +91,7 @@ def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -
         if previous and previous.key == key and swap.is_whole(output, previous):
             progress.note(f"{output} is up to date")
             return previous
-        stages.append(publish_stage(until, key))
+        stages.append(publish_stage(request.inputs, until, key))
         done = run_job(request, stages, progress=progress, cluster_options=cluster_options)
         if not done:
             return None

@@ -2,23 +2,18 @@
 
 import os
 import uuid
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 from webtext.pipeline.engine.storage import File
 from webtext.schemas.settings import Settings
-
-
-class HtmlFile(NamedTuple):
-    file: File
-    name: str  # its path below the folder that the user named
 
 
 class Inputs(NamedTuple):
     reddit: tuple[File, ...] = ()
     urls: tuple[File, ...] = ()
     warc: tuple[File, ...] = ()
-    html: tuple[HtmlFile, ...] = ()
+    html: tuple[File, ...] = ()
     text: tuple[File, ...] = ()
 
 
@@ -33,6 +28,9 @@ class Build:
     clustered: bool = False  # whether Beam's shuffle carries the exchange's batches
     storage_options: dict[str, Any] = field(default_factory=dict, repr=False)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def without_inputs(self) -> Self:
+        return replace(self, inputs=Inputs())
 
 
 def work_folder(output: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from webtext.pipeline.engine import records, storage
-from webtext.pipeline.engine.build import Inputs, work_folder
+from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.engine.records import Outcome, Record
 from webtext.pipeline.engine.stage import Stage, State
 from webtext.pipeline.engine.task import Order
@@ -35,7 +35,7 @@ def plan(state: State, stage: Stage, step: int) -> list[Order]:
     if state.current.reused:
         return []
     pieces = stage.steps[step].over(state)
-    build = dataclasses.replace(state.build, inputs=Inputs())
+    build = state.build.without_inputs()
     return [
         Order(
             work=stage.steps[step].work,
@@ -61,6 +61,8 @@ def close_step(state: State, outcomes: Sequence[Outcome]) -> State:
 
 
 def commit(state: State, stage: Stage) -> State:
+    if stage.ends_input:
+        state = dataclasses.replace(state, build=state.build.without_inputs())
     if state.current.reused:
         return state
     outputs = (records.KEPT, records.LEDGER, records.SAMPLES, *stage.outputs)

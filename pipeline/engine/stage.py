@@ -75,6 +75,7 @@ class Stage:
     # all that decides the output besides `needs`: settings, and the stamps of the files they name.
     recipe: Callable[[Build], object]
     needs: tuple[str, ...] = ()  # the stages whose output it reads
+    ends_input: bool = False  # if so, no later stage sees `build.inputs`, which may name a million files
     outputs: tuple[str, ...] = ()  # those to keep besides kept, ledger and samples. The rest is scratch
     unit: str = "documents"  # what `task.advance` counts
     input_bytes: Callable[[State], int] | None = None  # sets `partitions`; by default, what `needs` kept

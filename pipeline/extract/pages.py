@@ -9,8 +9,8 @@ from typing import Any
 from webtext.pipeline.crawl import bodies, optout
 from webtext.pipeline.crawl.pages import read_pages
 from webtext.pipeline.engine import parts
-from webtext.pipeline.engine.build import HtmlFile
 from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract import page
 from webtext.pipeline.extract.findings import Findings, Origin
@@ -92,11 +92,11 @@ class CrawledPages(Source):
 class SavedPage(Source):
     """A file that the user chose, so no opt-out applies."""
 
-    html: HtmlFile
+    file: File
 
     def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
-        name = streams.plain_name(self.html.name)
-        body = streams.head(self.html.file, page.MAX_BYTES + 1)
+        name = streams.plain_name(self.file.subfolder + self.file.name)
+        body = streams.head(self.file, page.MAX_BYTES + 1)
         unmarked = body.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         origin = {"id": make_id(name, "", unmarked), "source_id": name}
         if findings.in_sample([origin["id"]])[0]:

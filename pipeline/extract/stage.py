@@ -51,7 +51,7 @@ def recipe(build: Build) -> object:
 
 def sources(state: State) -> list[Work]:
     inputs, crawled = state.build.inputs, state.parts("crawl")
-    found: list[Source] = [SavedPage(html.file.size + FILE_OVERHEAD, html) for html in inputs.html]
+    found: list[Source] = [SavedPage(file.size + FILE_OVERHEAD, file) for file in inputs.html]
     files = _files_with_formats(inputs)
     page_bytes = sum(page.nbytes for page in found) + sum(part.nbytes for part in crawled)
     limit = piece_bytes(page_bytes + sum(file.size for file, _ in files))
@@ -92,7 +92,7 @@ def findings_by_task(state: State) -> list[list[Part]]:
 
 def expected_bytes(state: State) -> int:
     inputs = state.build.inputs
-    files = (*inputs.warc, *inputs.text, *(html.file for html in inputs.html))
+    files = (*inputs.warc, *inputs.text, *inputs.html)
     return sum(map(streams.expected_size, files)) + sum(part.nbytes for part in state.parts("crawl"))
 
 
@@ -108,6 +108,7 @@ EXTRACT = Stage(
     version=1,
     needs=("crawl",),
     recipe=recipe,
+    ends_input=True,
     steps=(
         Step(read_sources, over=sources, weight=30),
         Step(check_ids, over=partitions),

@@ -81,7 +81,7 @@ class PlainText(TextSource):
 
     def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
         """By row, as a table for each of a million small files would be slow."""
-        name, text = streams.plain_name(self.file.name), self._text()
+        name, text = streams.plain_name(self.file.subfolder + self.file.name), self._text()
         origin = {"id": make_id(name, "", text), "source_id": name}
         if findings.in_sample([origin["id"]])[0]:
             findings.add(origin, text)

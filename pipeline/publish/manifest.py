@@ -19,7 +19,7 @@ def published_parts(state: State) -> list[Part]:
     ]
 
 
-def describe(state: State, until: str, key: str) -> Manifest:
+def describe(state: State, inputs: list[InputEntry], until: str, key: str) -> Manifest:
     *stages, _ = state.records.values()
     vocab = state.records["vocab"].facts if "vocab" in state.records else {}
     tokens = state.records["shards"].facts if "shards" in state.records else {}
@@ -29,7 +29,7 @@ def describe(state: State, until: str, key: str) -> Manifest:
         until=until,
         sample=state.build.sample,
         settings=_without_folders(publishable(state.build.settings)),
-        inputs=_inputs(state.build.inputs),
+        inputs=inputs,
         stages=[_stage(stage) for stage in stages],
         vocab_size=vocab.get("vocab_size"),
         end_of_text=vocab.get("end_of_text"),
@@ -55,7 +55,7 @@ def _without_folders(value: Any) -> Any:
     return re.sub(r"^(@?)(/|~|gs://|s3://)(.*/(?=.))?", r"\1.../", value) if isinstance(value, str) else value
 
 
-def _inputs(inputs: Inputs) -> list[InputEntry]:
+def input_entries(inputs: Inputs) -> list[InputEntry]:
     """Files that are one document each share an entry. There may be a million, and the ledger names each."""
     plain = [file for file in inputs.text if is_plain_text(file)]
     listed = inputs._replace(text=tuple(file for file in inputs.text if not is_plain_text(file)))
@@ -64,7 +64,7 @@ def _inputs(inputs: Inputs) -> list[InputEntry]:
         for kind in ("reddit", "urls", "warc", "text")
         for file in getattr(listed, kind)
     ]
-    for kind, files in ("text", plain), ("html", [page.file for page in inputs.html]):
+    for kind, files in ("text", plain), ("html", inputs.html):
         if files:
             name = files[0].name if len(files) == 1 else f"{len(files):,} files"
             entries.append(InputEntry(kind, name, sum(file.size for file in files)))

@@ -4,23 +4,25 @@ from collections.abc import Callable
 from functools import partial
 
 from webtext.pipeline.dataset import CARD, REPORT
+from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.engine.stage import Stage, State, Step
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.publish import card, funnel, ledger, swap
-from webtext.pipeline.publish.manifest import describe, published_parts
+from webtext.pipeline.publish.manifest import describe, input_entries, published_parts
 from webtext.pipeline.report import evidence
 from webtext.pipeline.report.evidence import Evidence
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.manifest import Manifest
 
 
-def publish_stage(until: str, key: str) -> Stage:
+def publish_stage(inputs: Inputs, until: str, key: str) -> Stage:
     """`key` stands for the whole request, so that the same command can see that it has nothing to do."""
+    entries = input_entries(inputs)
 
     def with_manifest(more: Callable[[State], object]) -> Callable[[State], list[object]]:
-        return lambda state: [(describe(state, until, key), more(state))]
+        return lambda state: [(describe(state, entries, until, key), more(state))]
 
     return Stage(
         "publish",

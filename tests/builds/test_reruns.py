@@ -115,3 +115,14 @@ def test_what_is_published_names_no_folder(tmp_path, corpus):
     assert manifest.settings["filter"]["benchmarks"] == [".../questions.txt"]
     for name in ("manifest.json", "README.md", "report.html"):
         assert str(tmp_path) not in (tmp_path / "out" / name).read_text()
+
+
+def test_files_in_subfolders_keep_their_names_apart(tmp_path, without_beam):
+    names = ["1.txt", "a/1.txt", "a/b/1.txt", "a/1.html", "b/1.html"]
+    for name, text in zip(names, prose(5), strict=True):
+        (path := tmp_path / "in" / name.rpartition(".")[2] / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    inputs = {"text": tmp_path / "in/txt", "html": tmp_path / "in/html"}
+    manifest = webtext.build(tmp_path / "out", **inputs, until="extract")
+    assert sorted(row["source_id"] for row in published(tmp_path / "out", "ledger")) == sorted(names)
+    assert [entry.name for entry in manifest.inputs] == ["3 files", "2 files"]

@@ -5,7 +5,7 @@ from cluster.rig import SECRET
 from support import make_build, write_jsonl
 
 from webtext import api
-from webtext.pipeline.engine.build import HtmlFile, Inputs
+from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.cluster import beam_options, driver
 from webtext.pipeline.engine.storage import File
 from webtext.schemas.errors import UsageError
@@ -20,6 +20,7 @@ FLINK = "--job_endpoint=localhost:8099 --environment_type=EXTERNAL --environment
 @pytest.mark.parametrize(
     ("runner", "arguments", "complaint"),
     [
+        ("DirectRunner", "corpus.jsonl", "an argument has no option: put --text"),
         ("Flink", "", "--runner takes"),
         ("DirectRunner", "--sampel 0.1", "--sampel is not an option"),
         ("DirectRunner", "--direct_running_mode=multi_processing", "--direct_running_mode is not an option"),
@@ -77,7 +78,7 @@ LOCAL = File("/home/file", 0, "")
         {"output": "/home/file"},
         {"reuse": ("/home/file",)},
         {"inputs": Inputs(warc=(LOCAL._replace(path="s3://bucket/file"), LOCAL))},
-        {"inputs": Inputs(html=(HtmlFile(LOCAL, "file"),))},
+        {"inputs": Inputs(html=(LOCAL,))},
         {"settings": {"filter": {"benchmarks": ["/home/file"]}}},
         {"settings": {"links": {"block_domains": ["example.com", "@/home/file"]}}},
         {"settings": {"links": {"only_subreddits": ["@/home/file"]}}},

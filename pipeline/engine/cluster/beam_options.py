@@ -61,6 +61,10 @@ def split_off_storage(arguments: Sequence[str]) -> tuple[dict[str, Any], list[st
 
 def refuse_unknown(arguments: Sequence[str], runner: str) -> None:
     """Beam would drop them in silence, a misspelt --sample among them."""
+    if arguments and not arguments[0].startswith("-"):
+        raise UsageError(
+            "an argument has no option: put --text, --urls, --reddit, --warc or --html before a file"
+        )
     if arguments:  # named without its value, which may be a secret
         raise UsageError(f"{arguments[0].partition('=')[0]} is not an option of a build on {runner}")
 
@@ -101,9 +105,8 @@ def values(options: Any) -> argparse.Namespace:
 
 
 def refuse_local_paths(build: Build) -> None:
-    inputs = build.inputs
-    files = (*inputs.reddit, *inputs.urls, *inputs.warc, *inputs.text, *(page.file for page in inputs.html))
-    for path in (build.output, *build.reuse, *(file.path for file in files), *_paths_in_settings(build)):
+    inputs = (file.path for files in build.inputs for file in files)
+    for path in (build.output, *build.reuse, *inputs, *_paths_in_settings(build)):
         if not storage.is_remote(path):
             raise UsageError(f"Dataflow's workers can't reach {path}, a local path: use gs:// or s3://")
 

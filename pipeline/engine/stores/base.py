@@ -26,6 +26,7 @@ class File(NamedTuple):
     path: str
     size: int
     stamp: str  # differs whenever the content may
+    subfolder: str = ""  # of an input that lies deeper in the folder that the user named, such as "a/b/"
 
     @property
     def name(self) -> str:

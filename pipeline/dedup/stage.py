@@ -22,7 +22,7 @@ def _if_sent_or_copied(state: State) -> Sequence[Any]:
 
 DEDUP = Stage(
     "dedup",
-    version=2,
+    version=3,
     needs=("filter",),
     recipe=recipe,
     input_bytes=bucket_bytes,

@@ -84,10 +84,10 @@ def _candidates(task: Task[Piece]) -> np.ndarray:
     rest = rest[np.lexsort((-margins[rest], crowded[rest]))]
     chosen = np.concatenate([plausible[is_best_ranked], rest[places(rows[rest]) < MOST_ALIKE]])
 
-    # What the limits hide must not reach validation: a pair left out here, or one of the others in a crowd.
+    # What the limits hide must not reach validation: a pair left out here, or anyone in a crowd of the like.
     left_out = np.setdiff1d(rest, chosen, assume_unique=True)
-    own = np.unique(rows[np.concatenate([left_out, plausible[crowded[plausible] == 1]])])
-    unchecked = np.concatenate([address_of(task, own), leaders["address"][np.unique(rivals[left_out])]])
+    unsure = np.concatenate([left_out, plausible[crowded[plausible] == 1]])
+    unchecked = np.union1d(address_of(task, rows[unsure]), leaders["address"][rivals[unsure]])
     UNCHECKED.send(task, piece_of(unchecked), UNCHECKED.records(address=unchecked))
     rival = rivals[chosen]
     return CANDIDATES.records(row=rows[chosen], rival=leaders["address"][rival], rank=leaders["rank"][rival])

@@ -83,17 +83,23 @@ def test_steps_with_nothing_to_do_have_no_tasks(dedup, monkeypatch):
     assert steps[1:] == [buckets.sign_documents, buckets.add_up_buckets, verdicts.write_results]
 
 
-def test_what_the_limit_on_rivals_hides_stays_out_of_validation(dedup):
+def test_the_limit_on_rivals_hides_little_and_none_of_it_reaches_validation(dedup):
     rng = random.Random(0)
     family = [fresh(rng, 200)]
     for _ in range(600):
         family.append(edited(rng, rng.choice(family[:40]), rng.randint(1, 4)))
     texts = [" ".join(words) for words in family]
     result = dedup(texts, check_every=50)
-    sets = {row: shingles(texts[row]) for row in result.kept}
-    pairs = itertools.combinations(sets, 2)
-    hidden = [{a, b} for a, b in pairs if len(sets[a] & sets[b]) >= 0.7 * len(sets[a] | sets[b])]
+    numbers = {}
+    sets = [sum(1 << numbers.setdefault(each, len(numbers)) for each in shingles(text)) for text in texts]
+    similarities = {
+        frozenset((a, b)): (sets[a] & sets[b]).bit_count() / (sets[a] | sets[b]).bit_count()
+        for a, b in itertools.combinations(range(len(texts)), 2)
+    }
+    hidden = [pair for pair, similarity in similarities.items() if similarity >= 0.7 and pair <= result.kept]
     assert hidden and all(pair <= result.train_only for pair in hidden)
+    close = [pair for pair, similarity in similarities.items() if similarity >= 0.8]
+    assert sum(pair <= result.kept for pair in close) < 0.01 * len(close)
 
 
 def test_the_same_source_id_does_not_make_a_copy(dedup):
@@ -183,6 +189,7 @@ def test_near_copies_of_a_template_cost_a_few_comparisons_each(dedup):
     template = fresh(rng, 200)
     result = dedup([" ".join(edited(rng, template, 1)) for _ in range(4000)], check_every=100)
     assert len(result.kept) == 1 and result.pieces > 1
+    assert result.train_only == result.kept  # among so many, MinHash may miss a copy
     assert result.counts["pairs_compared"] <= 4000 * (verify.BEST_RANKED + verify.MOST_ALIKE)
 
 

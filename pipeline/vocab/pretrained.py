@@ -35,6 +35,8 @@ def find_pretrained(source: str) -> Finished:
     except (InputError, UsageError, OSError) as error:
         raise UsageError(f"vocab.pretrained: {error}") from None
     config = found.json(files.SPECIAL_TOKENS) | found.json(files.CONFIG)
+    # AutoTokenizer must run tokenizer.json as we do. A model's own class may replace its way of splitting.
+    config = {key: value for key, value in config.items() if key not in ("tokenizer_class", "auto_map")}
     if isinstance(tokenizer, Tokenizer):
         contents = write_vocabulary(tokenizer.vocabulary)
         config = msgspec.json.decode(contents[files.CONFIG]) | config

@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -93,9 +94,12 @@ def test_a_pretrained_tokenizer_is_followed_when_it_changes(tmp_path):
 def test_a_foreign_tokenizer_is_copied(tmp_path):
     plain = save_foreign(tmp_path / "llama", prose(), eos_token=None)
     (tmp_path / "llama/config.json").write_text('{"eos_token_id": 2}')
+    (tmp_path / "llama/tokenizer_config.json").write_text('{"tokenizer_class": "GPT2Tokenizer"}')
     state, folder = run(tmp_path / "build", [], pretrained=str(tmp_path / "llama"))
     assert state.current.facts == {"vocab_size": 400, "end_of_text": 2}
     assert Path(folder, "tokenizer.json").read_bytes() == (tmp_path / "llama/tokenizer.json").read_bytes()
+    config = json.loads(Path(folder, "tokenizer_config.json").read_bytes())
+    assert config == {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "</s>"}
     encoded = load_encoder(folder).encode_documents(pa.chunked_array([prose()[:2]]))
     assert encoded.type == pa.list_(pa.uint16())
     assert encoded.to_pylist() == [[*plain.encode(text).ids, 2] for text in prose()[:2]]

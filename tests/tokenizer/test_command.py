@@ -41,6 +41,15 @@ def test_train_says_when_text_runs_out(tmp_path, capsys):
     assert "too little text for 50,257 tokens" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("output", ["build", "build/tokenizer"])
+def test_train_leaves_a_builds_tokenizer_alone(tmp_path, capsys, output):
+    (tmp_path / "build/tokenizer").mkdir(parents=True)
+    (tmp_path / "build/manifest.json").touch()
+    (tmp_path / "a.txt").write_text("abc")
+    assert main(["tokenizer", "train", str(tmp_path / "a.txt"), "-o", str(tmp_path / output)]) == 2
+    assert "belongs to a build" in capsys.readouterr().err
+
+
 def test_encode_then_decode_gives_the_very_bytes(source, monkeypatch, capsysbinary):
     original = "\ufefftall\r\n日本\x1b\n".encode()
     feed(monkeypatch, original)

@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
+    from webtext.pipeline.dataset import MANIFEST
     from webtext.pipeline.engine import storage
     from webtext.pipeline.sources import find_inputs
     from webtext.pipeline.vocab.text_files import read_texts
@@ -63,6 +64,10 @@ def train(args: argparse.Namespace) -> None:
         Path(args.output).is_file() and not args.output.endswith(RANKS_SUFFIX)
     ):
         raise UsageError(f"-o {args.output} is not a local folder")
+    folder = Path(args.output).expanduser().resolve()
+    build = folder.parent if folder.name == "tokenizer" else folder
+    if (build / MANIFEST).exists() and (build / "tokenizer").exists():
+        raise UsageError(f"-o {args.output} belongs to a build, whose shards need the tokenizer that it has")
     texts = read_texts(find_inputs(storage.absolute(args.output), text=args.files), _tell)
     with warnings.catch_warnings(record=True) as caught:
         tokenizer = Tokenizer.train(texts, args.vocab_size, special_tokens=args.special_token)

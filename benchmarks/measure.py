@@ -29,7 +29,8 @@ def peer_python(*requirements: str) -> Path:
     if not (folder / "ready").exists():
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", python, *requirements], check=True)
+        install = "pip", "install", "--compile-bytecode"  # as pip does; imports take twice as long without
+        subprocess.run([*uv, *install, "--python", python, *requirements], check=True)
         (folder / "ready").touch()
     return python
 

@@ -52,6 +52,8 @@ def _may_change(point: int) -> bool:
     """True for marks, and for the blocks with letters that NFC joins or replaces."""
     if point < 0x2000:  # the Greek numeral sign, Indic letters with a dot, Hangul's parts and polytonic Greek
         is_listed = point == 0x374 or 0x958 <= point < 0xB5E or 0xF43 <= point < 0x1200 or point > 0x1F70
-    else:  # the signs for ohm, kelvin and ångström, and compatibility forms
-        is_listed = 0x2126 <= point < 0x212C or 0xF900 <= point < 0xFB50 or 0x2F800 <= point < 0x2FA20
+    elif point < 0x10000:  # the signs for ohm, kelvin and ångström, and compatibility forms
+        is_listed = 0x2126 <= point < 0x212C or 0xF900 <= point < 0xFB50
+    else:  # Kirat Rai's vowels, and more compatibility forms
+        is_listed = 0x16D67 <= point <= 0x16D68 or 0x2F800 <= point < 0x2FA20
     return is_listed or bool(flags_of(point) & MARK)

@@ -21,7 +21,7 @@ def hash_ngrams(words: Hashes, length: int, *, short_texts_whole: bool = False) 
 def spell_ngram(text: np.ndarray, length: int, index: int) -> str:
     """The normalised words of n-gram `index` of one text's bytes."""
     words, ends = words_and_ends(strings_from(text, np.array([0, len(text)])))
-    worth, needed = np.cumsum(worth_of(words.values)), length * WHOLE_WORD  # type: ignore[arg-type]
+    worth, needed = np.array(worth_of(words.values)).cumsum(), length * WHOLE_WORD  # type: ignore[arg-type]
     last = np.searchsorted(worth, needed) + index
     first = np.searchsorted(worth, worth[last] - needed, side="right")
     passage = text[ends[first - 1] if first else 0 : ends[last]].tobytes().decode().replace("\xad", "")

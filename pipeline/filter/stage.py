@@ -138,7 +138,7 @@ def _with(rows: pa.Table, name: str, values: pa.Array | np.ndarray) -> pa.Table:
 
 FILTER = Stage(
     "filter",
-    version=2,
+    version=3,
     needs=("extract",),
     outputs=("measures",),
     recipe=recipe,

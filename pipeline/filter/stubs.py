@@ -43,6 +43,7 @@ def notice_shares(texts: pa.Array, is_short: np.ndarray) -> dict[str, np.ndarray
     # A text that opens by reporting a phrase is about it, even if it then shows the phrase bare.
     firsts = split.offsets.to_numpy()[:-1]
     share[~is_direct[firsts] & _match(sentences.take(firsts), "|".join(phrases.values()))] = 0
+    share[_match(lowered, cues["naming"])] = 0
     for kind, is_said in says.items():
         shares[kind][rows] = share * (np.bincount(owners, is_said) > 0)
     return shares
@@ -56,7 +57,7 @@ def _match(texts: pa.Array, pattern: str) -> np.ndarray:
 def _patterns() -> tuple[dict[str, str], dict[str, str]]:
     tables = tomllib.loads(Path(__file__).with_name("notices.toml").read_text(encoding="utf-8"))
     phrases, cues = (
-        {name: "|".join(lines.strip().splitlines()) for name, lines in tables[table].items()}
+        {name: "(?m)" + "|".join(lines.strip().splitlines()) for name, lines in tables[table].items()}
         for table in ("phrases", "cues")
     )
     return phrases, cues

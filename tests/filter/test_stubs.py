@@ -27,6 +27,11 @@ STUBS = [
     ),
     ("stub_bot_check", "Access to this page has been denied because you seem to use automation tools."),
     ("stub_paywall", "You're out of free articles this month. Become a subscriber today for full access."),
+    ("stub_error", "Our town\nError 522\nThe origin server timed out. Please try again in a few minutes."),
+    ("stub_error", "Well, we looked. The link you clicked may be broken. Try our search."),
+    ("stub_parked", "Hello\nThis account has expired. If you are the owner, log in to renew your plan."),
+    ("stub_bot_check", "It looks like you're using an ad blocker. Please allow our ads and reload."),
+    ("stub_paywall", "The ferry stays.\nPlease purchase a subscription to continue reading."),
     ("stub_bot_check", "You need to enable JavaScript to run this app."),
     (
         "stub_consent",
@@ -45,6 +50,12 @@ STUBS = [
 ]
 
 ARTICLES = [
+    "Designing a better 404\nPage not found. Three words, and your reader is gone. Give your error page a "
+    "search box, and check your server's log for broken links.",
+    "Why we now have a paywall\nFrom May you must subscribe to read our stories. It costs $6 a month.",
+    "The council's website is currently down after an attack. Staff shut off the network on Sunday.",
+    "Install the package and open your browser. You should see Welcome to nginx! on a white page.",
+    "File not found when opening a CSV\nUse an absolute path, and your error will go away.",
     "Boats.example is for sale, and its owners hope for a record price. An offer is expected by June.",
     "How to fix an internal server error\nYour browser has this on the page:\n500 Internal Server Error\n"
     "Check your server's log first. Then contact your hosting support, and reload the page.",

@@ -5,7 +5,7 @@ import numpy as np
 from webtext.pipeline.extract.html.network import Network
 
 _UNITS = 16
-_EPOCHS = 5
+_EPOCHS = 16
 _BATCH = 256
 _RATE, _WARM_UP_STEPS = 3e-3, 50
 _DECAY = 0.3

@@ -18,6 +18,8 @@ from webtext.pipeline.extract.html.words import LENGTH
 _SUFFIXES = PublicSuffixList()
 _PLAIN_TAGS = {HEADLINE: "h1", HEADING: "h2", PRE: "pre", ITEM: "li", QUOTE: "blockquote"}
 _SET_WEIGHTS = {"articles": 6.0, "mixed": 0.8, "snippets": 1.0}  # few here are articles, but most links are
+_COMMENTED_SHARE = 0.6  # of bare versions
+_MENU_WEIGHT = 4  # on a bare page: one short link costs its score little, but it opens the text
 _SNIPPET_WEIGHT = 0.06  # of a block that a snippet names, where a page's main text weighs about 1
 
 
@@ -66,14 +68,28 @@ def bare_version(example: Example, random: np.random.Generator) -> Example:
         return f"<{wrapper}>{''.join(parts)}</{wrapper}>" if parts and random.random() < share else ""
 
     head = markup(before[: random.integers(1, 6)], ["nav", "header"], 0.6)
-    body = markup(main[: 2 ** random.integers(8)], ["body", "div", "article", "main"], 0.8 if head else 1)
+    shown, rest = np.split(main, [2 ** random.integers(8)])
+    body = markup(shown, ["body", "div", "article", "main"], 0.8 if head else 1)
     foot = markup(after[-random.integers(1, 4) :], ["footer", "footer", "aside"], 0.6)
+    if random.random() < _COMMENTED_SHARE:
+        foot = _as_comments([texts[index] for index in rest[:30]], random) + foot
     title = escape(texts[main[0]][:80]) if random.random() < 0.5 else ""
     layout = lay_out(f"<title>{title}</title>{head}{body}{foot}".encode())
     skipped_before, skipped_after = (len(lay_out(each.encode()).blocks.records) for each in (head, foot))
     targets = np.zeros(len(layout.blocks.records))
     targets[skipped_before : len(targets) - skipped_after] = 1
-    return example._replace(layout=layout, targets=targets, weights=_weigh(layout, targets))
+    weights = _weigh(layout, targets)
+    weights[:skipped_before] *= _MENU_WEIGHT
+    return example._replace(layout=layout, targets=targets, weights=weights)
+
+
+def _as_comments(texts: list[str], random: np.random.Generator) -> str:
+    """Few labelled posts are shorter than their comments, which then look like a forum's replies."""
+    section, outer, item = (
+        random.choice(each) for each in (["div", "section"], ["ol", "div"], ["li", "div"])
+    )
+    items = "".join(f"<{item} class=comment><p>{escape(text)}</p></{item}>" for text in texts)
+    return f"<{section} {random.choice(['id', 'class'])}=comments><{outer}>{items}</{outer}></{section}>"
 
 
 def _weigh(layout: Layout, targets: np.ndarray) -> np.ndarray:

@@ -45,6 +45,18 @@ def test_code_lists_and_tables_within_an_article_are_kept():
     )
 
 
+def test_comments_that_outweigh_a_short_post_are_left_out():
+    comment = (
+        "My grandfather worked on that boat for {} years, and he always said that it would outlast us all."
+    )
+    comments = "".join(f"<li class=comment><p>{comment.format(years)}" for years in range(12))
+    post = f"<h1>Ferry stays</h1><p>{STORY[0]}<p>{STORY[2]}"
+    text = extract(
+        f"<div class=content>{post}<div id=comments><h3>12 Responses</h3><ol>{comments}</ol></div>"
+    )
+    assert text.endswith(f"{STORY[0]}\n\n{STORY[2]}")
+
+
 def test_the_example_in_the_docstring():
     page = "<nav><a href=/>Home</a></nav><h1>Tea</h1><p>Warm the pot, then add the leaves.</p>"
     assert extract(page) == "Tea\n\nWarm the pot, then add the leaves."

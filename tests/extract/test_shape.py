@@ -9,18 +9,22 @@ from selectolax.lexbor import LexborHTMLParser
 
 from webtext.pipeline.extract.html.blocks import cut_blocks
 from webtext.pipeline.extract.html.layout import lay_out
-from webtext.pipeline.extract.html.model import judge, load_model
+from webtext.pipeline.extract.html.model import choose, judge, load_model
 from webtext.pipeline.extract.html.slimming import slim
 from webtext.pipeline.extract.html.tree import read_tree
 from webtext.pipeline.extract.html.writing import table_rows, write_text
 
 PASSAGE = "A sentence that is long enough to count as a passage, and not as a label."
+STEP_TEXTS = [f"Step {number} of the same old list" for number in range(8)]
+STEPS, STEPS_TEXT = f"<ul><li>{'<li>'.join(STEP_TEXTS)}</ul>", "- " + "\n- ".join(STEP_TEXTS)
 SHAPES = {
     "paragraphs": ("<h2>A</h2><p> b \n c<p>d<hr>e", "A\n\nb c\n\nd\n\ne"),
     "inline tags": ("<p><b>W</b>ord, <i>a</i> <a>b</a>s", "Word, a bs"),
     "entities": ("<p>a&nbsp;&lt;b&gt; &amp;amp; &eacute;&shy;t&#233;", "a <b> &amp; été"),
     "verse": ("<p>a<br>\n b<br>&nbsp;&nbsp;c<br><br>d<br>", "a\nb\n  c\n\nd"),
     "lines as divs": ("<div class=line>a</div><div class=line>&nbsp; b</div><p>c", "a\n b\n\nc"),
+    "a wrapper named like a line": ("<div class=no-line><h2>a</h2><p>b</p><div>c</div></div>", "a\n\nb\n\nc"),
+    "indented verse": ("<p>a<br>&emsp;&emsp;b", "a\n  b"),
     "kept lines": ("<p style='white-space: pre-wrap'>a\n b\n\nc", "a\n b\n\nc"),
     "code": ("<pre>\n  if <b>a</b>:\n\tb  <i>=</i> 1\n\n\n  c\n</pre>", "  if a:\n\tb  = 1\n\n\n  c"),
     "code in divs": ("<pre><div>a</div><div>  b</div>\n<div>c</div></pre>", "a\n  b\nc"),
@@ -28,28 +32,64 @@ SHAPES = {
     "code with breaks": ("<pre>a<br><br> b</pre>", "a\n\n b"),
     "line numbers": ("<pre><span class=linenos>1</span>a\n<span class=linenos>2</span> b</pre>", "a\n b"),
     "numbered lines": ("<pre><div>1<div>a</div></div><div>2</div><div>3<div> b</div></div></pre>", "a\n\n b"),
+    "inline numbers": (
+        "<pre><i class=ln> 1</i>a\n<i style='user-select: none'>2</i> <i class=ln-code>b2</i></pre>",
+        "a\n b2",
+    ),
+    "code in rows": (
+        "<table class=js-file-line-container>\n <tr>\n  <td></td>\n  <td>a</td> <tr><td><td>  b</table>",
+        "a\n  b",
+    ),
+    "code beside numbers": (
+        "<table><tr><td><div class=crayon-num>1</div><td><div class=crayon-pre><div>a</div><div> b</table>",
+        "a\n b",
+    ),
+    "code without pre": ("<code>a<br><br>&nbsp;&nbsp;b</code>", "a\n\n  b"),
     "a gutter": ("<table><tr><td><pre>1\n2</pre><td><pre>a\nb</pre></table>", "a\nb"),
     "numbers as output": ("<pre>1\n2\n3</pre>", "1\n2\n3"),
-    "a copy button": ("<pre><button>Copy</button>a</pre>", "a"),
+    "a copy button": ("<pre><button><div>Copy</div></button>a</pre>", "a"),
     "icons": ("<p><i class=material-icons>close</i>a\ue001<p>&zwj;<p>👩&zwj;🔬", "a\n\n👩\u200d🔬"),
     "raw text": ("<xmp>a <b> &amp;\n c</xmp>", "a <b> &amp;\n c"),
     "lists": ("<p>a<ul><li>b<ol start=4><li>c<li><p>d</ol><li>e</ul>f", "a\n\n- b\n  4. c\n  5. d\n- e\n\nf"),
+    "a step twice": ("<ol><li>a<li>a<li>b</ol>", "1. a\n2. a\n3. b"),
     "long items": ("<ol><li><p>a<pre> b</pre><li>c</ol>", "1. a\n\n b\n\n2. c"),
     "tables": ("<table><tr><th><th>a<th>b<tr><td>c<br>d<td><td><p>e<p>f</table>", "| a | b\nc d | | e f"),
+    "a note by a picture": ("<table><tr><td><img><td>a<br>&nbsp;b</table>", "a b"),
     "layout tables": ("<table><tr><td>a<td>" + "<p>b<p>c" * 4, "a" + "\n\nb\n\nc" * 4),
     "japanese": ("<p>日本\n語の<b>文</b>\t章。<a>次</a>の\n<i>文</i>", "日本語の文 章。次の文"),
+    "chinese": (
+        "<p>他说：\n“好”\n<b>于是</b>\n<i>走了</i>\n<a>首页</a>\n<a>新闻</a>",
+        "他说：“好”于是走了 首页 新闻",
+    ),
     "ruby": ("<p><ruby>漢<rp>(<rt>かん<rp>)</ruby>字", "漢字"),
     "korean": ("<p>한국어\n문장", "한국어 문장"),
     "styled apart": (
         "<p><span>Ann</span><span>May</span><b class=a>id</b><i class=b>text</i>",
         "Ann Mayid text",
     ),
-    "powers": ("<p>10<sup>6</sup> on the 1<sup>st</sup>", "10^6 on the 1st"),
+    "prices": ("<p><s class=a>$25</s><b class=b>20% off</b>", "$25 20% off"),
+    "names": ("<p>json.<b>Decoder</b> get<wbr>Id.<b>So be it</b>", "json.Decoder getId. So be it"),
+    "within a sentence": (
+        "<p>a <noscript><img></noscript> b <button>c</button> d</p><button>e",
+        "a b c d\n\ne",
+    ),
+    "powers": ("<p>10<sup>6</sup> or 10<sup>-3</sup> on the 1<sup>st</sup>", "10^6 or 10^-3 on the 1st"),
+    "formulas": (
+        "<p>a <span hidden><math><mi>x</mi><annotation>x &lt; \\pi</annotation></math></span> <math>y</math>",
+        "a $x < \\pi$ y",
+    ),
     "hidden": ("<p>a<span hidden>b</span><i class=sr-only>c</i><b style='display: none'>d</b>", "a"),
     "unread": ("<p>a<!-- <p>b> --><select><option>c</select><iframe><p>d</iframe><svg><text>e</svg>", "a"),
     "templates": ("<template><style>a<b{}</style><p>b</template><p>c", "c"),
     "odd attributes": ("<p a\"b='>' ='<' c>d", "d"),
     "copies": (f"<p>{PASSAGE}<p>a<p>a<p>{PASSAGE}<p>a b<p>a", f"{PASSAGE}\n\na\n\na b\n\na"),
+    "a copied run": (f"{STEPS}<p>a{STEPS}<p>b", f"{STEPS_TEXT}\n\na\n\nb"),
+    "the same items reordered": (
+        f"{STEPS}<p>a<ul>" + "".join(f"<li>{step}" for step in reversed(STEP_TEXTS)),
+        f"{STEPS_TEXT}\n\na\n\n- " + "\n- ".join(reversed(STEP_TEXTS)),
+    ),
+    "a quoted post": ("<p>Hi,<p>a<blockquote><p>Hi,<p>a</blockquote><p>b", "Hi,\n\na\n\nb"),
+    "a quoted song": ("<blockquote><p>a<p>Oh<p>b<p>Oh", "a\n\nOh\n\nb\n\nOh"),
     "pull quotes": (f"<blockquote>“{PASSAGE}”</blockquote><p>So. {PASSAGE}", f"So. {PASSAGE}"),
     "refrains": (f"<p>a<br>b<br>{PASSAGE}<p>c" * 2, "\n\n".join([f"a\nb\n{PASSAGE}\n\nc"] * 2)),
 }
@@ -60,6 +100,12 @@ def test_shape(name):
     page, expected = SHAPES[name]
     layout = lay_out(f"<body>{page}".encode())
     assert write_text(layout, table_rows(layout), np.arange(len(layout.blocks.records))) == expected
+
+
+def test_doubtful_code_and_paragraphs_stay_only_within_the_text():
+    page = "<pre>a</pre><p>First one<div>b</div><pre>c</pre><div>d</div><p>e<div>f</div><p>Last one<p>g"
+    chances = np.array([0.2, 1, 0.2, 0.2, 0.2, 0.2, 0.2, 1, 0.2])
+    assert choose(lay_out(page.encode()), chances).text == "First one\n\nc\n\ne\n\nLast one"
 
 
 TAGS = re.findall(r"\S+", "p div span b a li ul ol td tr table pre br img h1 font x-y math xmp noscript form")

@@ -12,7 +12,7 @@ from webtext.pipeline.extract.html.traits import RAW
 from webtext.pipeline.extract.html.tree import Tree, read_tree
 from webtext.pipeline.extract.html.words import Words, read_words
 
-_STRIPPED = ["script", "svg"]
+_STRIPPED = ["script", "svg", "wbr"]
 _META_TAGS = "[name=description i], [property='og:description'], [property='og:type'], [property$=_time]"
 
 
@@ -32,10 +32,7 @@ def lay_out(page: bytes) -> Layout:
     document.strip_tags(_STRIPPED)
     tree = _read_body(document)
     if tree.elements[0]["traits"] & RAW:
-        for element in document.css("xmp, plaintext"):
-            listing = document.create_node("pre")
-            listing.insert_child(element.text())
-            element.replace_with(listing)
+        _rewrite_source_text(document)
         tree = _read_body(document)
     blocks = cut_blocks(tree)
     if len(blocks.records) > MAX_BLOCKS:
@@ -45,6 +42,19 @@ def lay_out(page: bytes) -> Layout:
 
 def _read_body(document: LexborHTMLParser) -> Tree:
     return read_tree(((document.body and document.body.html) or "").encode())
+
+
+def _rewrite_source_text(document: LexborHTMLParser) -> None:
+    """Lexbor writes the text of <xmp> unescaped. A formula says more as TeX than as its symbols in a row."""
+    for element in document.css("xmp, plaintext"):
+        listing = document.create_node("pre")
+        listing.insert_child(element.text())
+        element.replace_with(listing)
+    for formula in reversed(document.css("math")):
+        if source := formula.css_first("annotation"):
+            wrapper = formula.parent  # it may hide the formula, for a picture of it
+            is_wrapped = wrapper and wrapper.tag == "span" and not (formula.prev or formula.next)
+            (wrapper if wrapper and is_wrapped else formula).replace_with(f"${source.text().strip()}$")
 
 
 def _read_head(document: LexborHTMLParser) -> tuple[Words, list[bool]]:

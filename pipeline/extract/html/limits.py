@@ -24,7 +24,7 @@ from webtext.pipeline.extract.html.traits import (
     BLOCK,
     CELL,
     FORMATTING,
-    ROW,
+    GRID,
     SCRIPT,
     SELF_ENDING,
     VOID,
@@ -93,7 +93,7 @@ def _estimate(
         search += depth
         if is_end or traits & SELF_ENDING:
             closed = _closed_by(name, is_end, stack, depth)
-            if not traits & (CELL | ROW):  # formatting ends with its cell
+            if not traits & (CELL | GRID):  # formatting ends with its cell
                 dangling += _leave_dangling(stack, closed + 1, depth, is_dangling)
             depth = closed
         if is_end or traits & VOID or (html[position - 1] == SLASH and not traits & (BLOCK | FORMATTING)):

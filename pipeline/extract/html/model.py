@@ -8,9 +8,9 @@ import numpy as np
 
 from webtext.pipeline.extract.html.features import Vocabulary, describe
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.lexicon import make_lexicon
+from webtext.pipeline.extract.html.lexicon import group_numbers, make_lexicon
 from webtext.pipeline.extract.html.network import Network, predict
-from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM, PRE
+from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM
 from webtext.pipeline.extract.html.words import LENGTH
 from webtext.pipeline.extract.html.writing import table_rows, write_text
 from webtext.tokenizer.kernels.hashing import EMPTY
@@ -18,6 +18,7 @@ from webtext.tokenizer.kernels.hashing import EMPTY
 MODEL_FILE = Path(__file__).with_name("model.npz")
 _THRESHOLD = 0.58  # of the expected score
 _LEAST_CHANCE = 0.15  # of any block that is kept
+_MOST = 0.7  # of the text that is marked up like a block
 
 
 class Model(NamedTuple):
@@ -55,12 +56,22 @@ def choose(layout: Layout, chances: np.ndarray) -> Verdict:
 
 
 def _holds_together(layout: Layout, is_kept: np.ndarray) -> np.ndarray:
-    """Blocks whose loss would tear the text: a kept block's heading, and code or an item between two."""
-    traits = layout.tree.elements["inherited"][layout.blocks.records["element"]]
-    is_needed = np.zeros(len(is_kept), bool)
-    is_inner = (traits[1:-1] & (PRE | ITEM) > 0) & is_kept[:-2]
+    """Blocks whose loss would tear the text.
+
+    These are a kept block's heading, an item between two kept blocks, and anywhere within the text, code
+    and blocks whose likes are mostly kept.
+    """
+    elements, records, lengths = layout.tree.elements, layout.blocks.records, layout.words.counts[LENGTH]
+    traits, kin = (
+        elements["inherited"][records["element"]],
+        group_numbers(elements["path"][records["element"]]),
+    )
+    is_usual = np.bincount(kin, lengths * (is_kept - _MOST))[kin] > 0
+    kept_so_far = is_kept.cumsum()
+    is_needed = (is_usual | (records["code"] > 0)) & (kept_so_far > 0) & (kept_so_far < kept_so_far[-1])
+    is_inner = (traits[1:-1] & ITEM > 0) & is_kept[:-2]
     is_heading = traits[1:-1] & (HEADING | HEADLINE) == HEADING
-    is_needed[1:-1] = (is_heading | is_inner) & is_kept[2:]
+    is_needed[1:-1] |= (is_heading | is_inner) & is_kept[2:]
     return is_needed
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at
+from webtext.pipeline.extract.html.tags import BLANK, GREATER, HYPHEN, LESS, byte_at, find_byte
 from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE, RAISED
 from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
 from webtext.tokenizer.kernels.compiling import inlined
@@ -19,7 +19,7 @@ from webtext.tokenizer.kernels.unicode import (
 )
 
 NEWLINE, _TAB, _AMPERSAND, _CARET, _COLON, _FULL_STOP, _SMALL_G, _SMALL_L, _SMALL_N = b"\n\t&^:.gln"
-_NO_BREAK_SPACE, _WIDE_SPACE = 0xA0, 0x3000
+_NO_BREAK_SPACE, _EN_DASH, _ELLIPSIS, _MINUS, _WIDE_SPACE = 0xA0, 0x2013, 0x2026, 0x2212, 0x3000
 
 
 @inlined
@@ -44,31 +44,40 @@ def _separator(tree: Tree, index: int, last: int, first: int) -> int:
 
     Some words are parted only by a style sheet, as in <span>Ann</span><span>May 5</span>. But tags also
     fall inside words, as in <b>W</b>ord. So a new word takes a change of case or to digits, or two
-    elements side by side that each have a class.
+    elements side by side that each have a class. One word after a full stop, as in json.<b>Decoder</b>, is a
+    dotted name.
     """
     run, previous = tree.runs[index], tree.runs[index - 1]
     right, left = tree.elements[run["element"]], tree.elements[previous["element"]]
     before, after = flags_of(last), flags_of(first)
     if run["gap"] >= WORD_GAP:
-        return 0 if before & PUNCTUATION and _is_wide(last) and _is_wide(first) else BLANK
+        is_plain = not (left["traits"] | right["traits"]) & (CLASSED | LINK)  # not a menu or a byline
+        is_wrap = is_plain and _holds(tree.html, previous["end"], run["start"], NEWLINE)
+        return 0 if (before & PUNCTUATION or is_wrap) and _sets_solid(last, first) else BLANK
     if left["inherited"] & right["inherited"] & CODE or (before | after) & UNSPACED:
         return 0
     if right["inherited"] & ~left["inherited"] & RAISED:
-        return _CARET if before & after & NUMBER and not right["inherited"] & LINK else 0
+        return _CARET if before & NUMBER and (after & NUMBER or first in (HYPHEN, _EN_DASH, _MINUS)) else 0
     are_siblings = run["shared"] != run["element"] and run["shared"] != previous["element"]
     ends_word = before & (LETTER | UPPER) == LETTER or last == _COLON
-    if after & UPPER and (ends_word or last == _FULL_STOP or (are_siblings and before & NUMBER)):
+    ends_sentence = last == _FULL_STOP and _holds(tree.html, run["start"], run["end"], BLANK)
+    if after & UPPER and (ends_word or ends_sentence or (are_siblings and before & NUMBER)):
         return BLANK
     if not (after & (LETTER | NUMBER) and (ends_word or before & (LETTER | NUMBER))):
         return 0
     if run["images"] or (are_siblings and ends_word and after & NUMBER):
         return BLANK
-    if not (are_siblings and left["traits"] & right["traits"] & CLASSED and after & LETTER):
+    if not (are_siblings and left["traits"] & right["traits"] & CLASSED):
         return 0
     is_lone_letter = _is_word_edge(tree.html, previous["end"] - 2) or _is_word_edge(
         tree.html, run["start"] + 1
     )
     return 0 if is_lone_letter else BLANK
+
+
+@inlined
+def _holds(html: np.ndarray, start: int, end: int, byte: int) -> bool:
+    return find_byte(html[:end], start, byte) < end
 
 
 @inlined
@@ -99,17 +108,17 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
         elif traits & PRE:
             space = _TAB if character == _TAB else BLANK
         elif not last:
-            space = BLANK if character == _NO_BREAK_SPACE and traits & LINE else 0
+            space = BLANK if character == _NO_BREAK_SPACE and traits & (LINE | CODE) else 0
         elif text[end - 1] <= BLANK:
-            is_indent = character == _NO_BREAK_SPACE or traits & KEEPS_LINES != 0
+            is_indent = BLANK < character < _WIDE_SPACE or traits & KEEPS_LINES != 0
             space = BLANK if is_indent and _is_in_margin(text, end) else 0
-        elif character == NEWLINE and _is_wide(last):  # Chinese and Japanese source wraps anywhere
+        elif character == NEWLINE and last > _EN_DASH:  # Chinese and Japanese source wraps anywhere
             while position < run_end and html[position] <= BLANK:
                 position += 1
             following = (
                 position if position < run_end else tree.runs[min(index + 1, len(tree.runs) - 1)]["start"]
             )
-            space = 0 if _is_wide(_read_character(html, following)[0]) else BLANK
+            space = 0 if _sets_solid(last, _read_character(html, following)[0]) else BLANK
         else:
             space = _WIDE_SPACE if character == _WIDE_SPACE else BLANK
         if space:
@@ -142,6 +151,13 @@ def _read_character(html: np.ndarray, position: int) -> tuple[int, int]:
     if letter in (_SMALL_L, _SMALL_G):
         return LESS if letter == _SMALL_L else GREATER, position + 4
     return _AMPERSAND, position + 5
+
+
+@inlined
+def _sets_solid(left: int, right: int) -> bool:
+    """Whether they meet within Chinese or Japanese, which use Western quotes and dashes too."""
+    low, high = min(left, right), max(left, right)
+    return _is_wide(high) and (_is_wide(low) or _EN_DASH < low <= _ELLIPSIS)
 
 
 @inlined

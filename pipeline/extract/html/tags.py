@@ -9,6 +9,7 @@ import numpy as np
 from webtext.pipeline.extract.html.lexicon import NO_KEY, Lexicon, extend_key, key_of, look_up
 from webtext.pipeline.extract.html.traits import (
     BLOCK,
+    GUTTER,
     HIDDEN,
     HIDING,
     KEEPS_LINES,
@@ -24,6 +25,7 @@ BLANK, BANG, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER, QUERY 
 _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"09Zatz"
 TAG, ATTRIBUTE = key_of("<"), key_of("@")
 _UNDISPLAYED, _INVISIBLE = key_of("display:none"), key_of("visibility:hidden")
+_UNSELECTABLE = key_of("user-select:none")
 _PRE, _PRE_WRAP, _PRE_LINE = (key_of(f"white-space:pre{kind}") for kind in ("", "-wrap", "-line"))
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
@@ -37,6 +39,11 @@ def byte_at(html: np.ndarray, position: int) -> int:
 @inlined
 def is_letter(byte: int) -> bool:
     return _SMALL_A <= byte | 32 <= _SMALL_Z
+
+
+@inlined
+def is_digit(byte: int) -> bool:
+    return _ZERO <= byte <= _NINE
 
 
 @inlined
@@ -151,6 +158,8 @@ def _style_traits(html: np.ndarray, start: int, end: int, traits: int) -> int:
         elif byte > BLANK:  # a semicolon, "!important" or the closing quote
             if declaration in (_UNDISPLAYED, _INVISIBLE):
                 traits |= HIDDEN
+            elif declaration == _UNSELECTABLE:
+                traits |= GUTTER
             elif declaration == _PRE and traits & BLOCK:
                 traits |= PRE
             elif declaration in (_PRE_WRAP, _PRE_LINE):
@@ -162,7 +171,7 @@ def _style_traits(html: np.ndarray, start: int, end: int, traits: int) -> int:
 @inlined
 def _read_number(html: np.ndarray, position: int) -> int:
     number = 0
-    while _ZERO <= byte_at(html, position) <= _NINE and number < 1_000_000:
+    while is_digit(byte_at(html, position)) and number < 1_000_000:
         number = 10 * number + byte_at(html, position) - _ZERO
         position += 1
     return number

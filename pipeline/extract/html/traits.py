@@ -47,7 +47,7 @@ PAGE_ROLES = [
 ]
 
 # Layout
-BLOCK, VOID, UNREAD, BREAK, IMAGE, ROW, LIST, ORDERED, RAISED, LINE, KEEPS_LINES, RAW, BUTTON = (
+BLOCK, VOID, UNREAD, BREAK, IMAGE, GRID, GUTTER, ORDERED, RAISED, LINE, KEEPS_LINES, RAW, INSET = (
     1 << bit for bit in range(43, 56)
 )
 # How the parser treats it
@@ -66,7 +66,7 @@ _NAMES = {
     PARAGRAPH: "<p",
     ITEM: "<li",
     CELL: "<td <th",
-    PRE: "<pre <listing",
+    PRE: "<pre <listing crayon-pre urvanov-syntax-highlighter-pre js-file-line-container",
     QUOTE: "<blockquote",
     HIDDEN: """@hidden sr-only screen-reader-text visually-hidden visuallyhidden headerlink lineno linenos
         material-icons material-icons-outlined material-icons-round material-icons-sharp
@@ -79,12 +79,12 @@ _NAMES = {
         <source <track <wbr""",
     UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
         <textarea <title <video""",
-    RAW: "<xmp <plaintext",  # lexbor writes their text unescaped
-    BUTTON: "<button",
+    RAW: "<xmp <plaintext <annotation",  # source text, which layout.py rewrites
+    INSET: "<button <noscript",  # blocks, except within a paragraph
     BREAK: "<br",
     IMAGE: "<img",
-    ROW: "<tr",
-    LIST: "<ul <ol <menu",
+    GRID: "<table <thead <tbody <tfoot <tr",
+    GUTTER: "ln lnt linenumber line-number crayon-num",  # a line's number, if it holds only digits
     ORDERED: "<ol",
     RAISED: "<sup",
     LINE: "line",  # of code or verse

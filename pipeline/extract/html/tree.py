@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
+from webtext.pipeline.extract.html.lexicon import Lexicon, key_of, look_up
 from webtext.pipeline.extract.html.tags import (
     BANG,
     BLANK,
@@ -20,6 +20,7 @@ from webtext.pipeline.extract.html.tags import (
     byte_at,
     find_byte,
     find_end_tag,
+    is_digit,
     read_attributes,
     read_name,
     skip_comment,
@@ -27,13 +28,16 @@ from webtext.pipeline.extract.html.tags import (
 from webtext.pipeline.extract.html.traits import (
     BLOCK,
     BREAK,
-    BUTTON,
     CELL,
+    GRID,
+    GUTTER,
     HIDDEN,
     IMAGE,
+    INSET,
     ITEM,
     KEEPS_LINES,
     LINE,
+    PARAGRAPH,
     PRE,
     RAW,
     ROLES,
@@ -50,7 +54,7 @@ ELEMENT = np.dtype(
         ("tag", np.uint64),
         ("path", np.uint64),  # a hash of its own and its ancestors' tags and roles
         ("traits", np.int64),
-        ("inherited", np.int64),  # its own traits and its ancestors'
+        ("inherited", np.int64),  # its own traits and its ancestors'. A block does not inherit LINE
         ("parent", np.int32),
         ("names_start", np.int32),
         ("names_end", np.int32),
@@ -79,6 +83,7 @@ RUN = np.dtype(
     ]
 )
 NO_GAP, WORD_GAP, LINE_GAP, BLOCK_GAP = range(4)
+_BUTTON = key_of("<button")
 
 
 class Tree(NamedTuple):
@@ -150,13 +155,16 @@ def _open(tree: Tree, position: int, lexicon: Lexicon, index: int, parent_index:
     element["names_start"], element["names_end"] = start, start + 1
     element["tag"], element["traits"], element["items"] = tag, look_up(lexicon, tag), 0
     position = read_attributes(tree.html, position, lexicon, element, tree.names)
+    if element["traits"] & INSET and parent["inherited"] & PARAGRAPH:
+        element["traits"] &= ~BLOCK
     traits = element["traits"]
     tree.elements[0]["traits"] |= traits & RAW
     element["parent"] = parent_index
-    element["inherited"] = parent["inherited"] | traits
+    element["inherited"] = parent["inherited"] & ~(LINE if traits & BLOCK else 0) | traits
     element["path"] = combine(parent["path"], tag + np.uint64(traits & ROLES))
     element["is_muted"] = not traits & BLOCK and (traits & HIDDEN or parent["is_muted"]) != 0
-    element["is_muted"] |= element["inherited"] & (PRE | BUTTON) == PRE | BUTTON  # "Copy"
+    if parent["inherited"] & PRE and (tag == _BUTTON or parent["is_muted"]):  # "Copy"
+        element["is_muted"] = True
     parent["items"] += traits & (ITEM | CELL) != 0
     element["number"] = parent["items"]
     element["item"] = index if traits & ITEM else parent["item"]
@@ -185,10 +193,21 @@ def _is_text(html: np.ndarray, start: int, end: int, element: np.void, run: np.v
     """Whether the bytes make a run. Mere white space only widens the gap."""
     if element["inherited"] & UNREAD or element["is_muted"]:
         return False
-    if element["inherited"] & (PRE | KEEPS_LINES):
+    if element["traits"] & GUTTER and _is_number(html, start, end):
+        return False
+    if element["inherited"] & (PRE | KEEPS_LINES) and not element["traits"] & GRID:
         return True
     for position in range(start, end):
         if html[np.uint64(position)] > BLANK:
             return True
     run["gap"] = max(run["gap"], WORD_GAP)
     return False
+
+
+@inlined
+def _is_number(html: np.ndarray, start: int, end: int) -> bool:
+    digits = blanks = 0
+    for position in range(start, end):
+        digits += is_digit(html[position])
+        blanks += html[position] <= BLANK
+    return 0 < digits == end - start - blanks

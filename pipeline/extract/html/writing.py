@@ -16,7 +16,7 @@ from webtext.pipeline.extract.html.traits import CELL, LINE, ORDERED, PARAGRAPH,
 _MOST_ROW_BYTES = 2000  # a longer row lays out the page
 _MOST_EMPTY_CELLS = 20
 _DEEPEST_INDENT = 6
-_PASSAGE, _LISTED_PASSAGE = 60, 150  # characters. Shorter blocks, like a recipe's lines, may well recur
+_PASSAGE, _LONG_PASSAGE = 60, 150  # characters. Shorter blocks and runs, as in a recipe, may well recur
 _MOST_QUOTES = 100  # that are looked for in the rest of the text
 
 
@@ -47,9 +47,9 @@ def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
     """`rows` is from `table_rows`, and `kept` lists the blocks to write."""
     parts: list[str] = []
     previous = _Piece("", 0, 0, 0, 0, 0)
-    for piece in _without_repeats(_pieces(layout, rows, kept)):
+    for piece in _without_repeats(_without_quotes(_pieces(layout, rows, kept))):
         if piece.row:
-            parts += _before_cell(previous, piece), piece.text.replace("\n", " ")
+            parts += _before_cell(previous, piece), " ".join(piece.text.split())
         elif piece.list_depth and not piece.traits & PRE:
             indent = "  " * min(piece.list_depth - 1, _DEEPEST_INDENT)
             mark = "- " if piece.number < 0 else f"{piece.number}. "
@@ -89,34 +89,51 @@ def _pieces(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> list[_Piece]:
     owners, utf8 = records["element"][kept], text.tobytes()
     items = elements["item"][owners]
     is_ordered = elements["traits"][elements["parent"][items]] & ORDERED
+    is_alone = (elements["end_block"] - elements["first_block"])[rows[kept]] == 1  # as beside a picture
     bounds = zip(offsets[kept].tolist(), offsets[kept + 1].tolist(), strict=True)
     texts = [utf8[start:end].decode() for start, end in bounds]
     columns = [
         elements["inherited"][owners],
         rows[kept],
-        elements["number"][elements["cell"][owners]],
+        np.where(is_alone, 1, elements["number"][elements["cell"][owners]]),
         elements["list_depth"][owners] * (elements["first_block"][items] == kept),
         np.where(is_ordered, elements["number"][items], -1),
     ]
     return list(map(_Piece, texts, *(column.tolist() for column in columns)))
 
 
+def _without_quotes(pieces: list[_Piece]) -> list[_Piece]:
+    """Drops what is quoted from the rest of the page: pull quotes, and posts that are replied to."""
+    quotes = [piece for piece in pieces if piece.traits & QUOTE and not piece.row]
+    if not quotes:
+        return pieces
+    texts = [piece.text for piece in pieces if not piece.traits & QUOTE]
+    whole, rest = set(texts), "\n".join(texts)
+    passages = [piece for piece in quotes if len(piece.text) >= _PASSAGE][:_MOST_QUOTES]
+    echoes = {piece for piece in quotes if piece.text in whole}
+    echoes |= {piece for piece in passages if piece.text.strip('"“”„«».') in rest}
+    return [piece for piece in pieces if piece not in echoes]
+
+
 def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
-    """Drops second copies, as of a layout for phones, and pull quotes. Code and refrains stay."""
-    quotes = [piece for piece in pieces if piece.traits & QUOTE and len(piece.text) >= _PASSAGE]
-    if quotes:
-        rest = "\n".join(piece.text for piece in pieces if not piece.traits & QUOTE)
-        echoes = {piece for piece in quotes[:_MOST_QUOTES] if piece.text.strip('"“”„«».') in rest}
-        pieces = [piece for piece in pieces if piece not in echoes]
-    seen, unique = set(), []
-    previous = ""
+    """Drops second copies, as of a layout for phones. Code and refrains stay."""
+    seen: set[str] = set()
+    pairs: set[tuple[str, str]] = set()
+    unique: list[_Piece] = []
+    previous, run_start, run_length = "", 0, 0  # of the latest blocks that came before in the same order
     for piece in pieces:
-        is_long = len(piece.text) >= (_LISTED_PASSAGE if piece.list_depth else _PASSAGE)
-        is_passage = is_long and not piece.traits & PRE and piece.text.count("\n") < 2
-        if piece.row or not (
-            (piece.text == previous and not piece.traits & LINE) or (is_passage and piece.text in seen)
-        ):
+        is_copy = piece.text in seen and not piece.row
+        is_prose = not piece.traits & (PRE | LINE) and piece.text.count("\n") < 2
+        if not (is_copy and is_prose and run_length and (previous, piece.text) in pairs):
+            run_start, run_length = len(unique), 0
+        run_length += len(piece.text) if is_copy and is_prose else 0
+        is_echo = piece.text == previous and piece.number < 0 and not piece.traits & LINE
+        is_passage = is_prose and not piece.list_depth and len(piece.text) >= _PASSAGE
+        if run_length >= _LONG_PASSAGE:
+            del unique[run_start:]
+        elif not (is_copy and (is_echo or is_passage)):
             unique.append(piece)
         seen.add(piece.text)
+        pairs.add((previous, piece.text))
         previous = piece.text
     return unique

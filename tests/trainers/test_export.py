@@ -95,7 +95,9 @@ def test_jsonl(shards, output):
     for path in (shards.folder / "text").iterdir():
         with open(output / f"{path.stem}.jsonl", encoding="utf-8") as lines:
             rows = [json.loads(line) for line in lines]
-        assert rows == [row | {"created": "2017-12-31T23:59:59.000Z"} for row in pq.read_table(path).to_pylist()]
+        assert rows == [
+            row | {"created": "2017-12-31T23:59:59.000Z"} for row in pq.read_table(path).to_pylist()
+        ]
 
 
 def test_quoted_texts_are_those_of_the_json_module():

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from w3lib.encoding import html_to_unicode
 
+from webtext.pipeline.crawl.bodies import media_type
 from webtext.pipeline.extract.html.layout import Layout, lay_out
 from webtext.pipeline.extract.html.limits import MAX_BYTES, PageRefused, check_markup
 from webtext.pipeline.extract.html.model import Model, judge, load_model
@@ -36,7 +37,7 @@ def extract(
     if len(html) > MAX_BYTES:
         raise PageRefused(f"the page is larger than {MAX_BYTES >> 20} MiB")
     page = _as_utf8(html, url, content_type)
-    if (content_type or "").partition(";")[0].strip().lower() == "text/plain":
+    if media_type(content_type) == "text/plain":
         return page.decode() if page.strip() else ""
     if engine == "auto":
         return extract_with(load_model(), page)

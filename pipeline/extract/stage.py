@@ -105,7 +105,7 @@ def id_bytes(state: State) -> int:
 
 EXTRACT = Stage(
     "extract",
-    version=2,
+    version=3,
     needs=("crawl",),
     recipe=recipe,
     ends_input=True,

@@ -57,6 +57,12 @@ def test_comments_that_outweigh_a_short_post_are_left_out():
     assert text.endswith(f"{STORY[0]}\n\n{STORY[2]}")
 
 
+@pytest.mark.parametrize("header", ["text/plain charset=utf-8", "text/plain, text/plain", '"Text/Plain"'])
+def test_plain_text_passes_through_under_a_sloppy_header(header):
+    text = "Line one of a file.\n  if a <b and c> d:\n    go()\n"
+    assert extract(text.encode(), content_type=header) == text
+
+
 def test_the_example_in_the_docstring():
     page = "<nav><a href=/>Home</a></nav><h1>Tea</h1><p>Warm the pot, then add the leaves.</p>"
     assert extract(page) == "Tea\n\nWarm the pot, then add the leaves."

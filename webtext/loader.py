@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine import storage
+from webtext.pipeline.files.damage import naming_damage
 from webtext.pipeline.shards.parquet import read_ids
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import SPLITS, FileEntry
@@ -160,17 +161,12 @@ class Shard(pq.ParquetFile):
 def open_shard(dataset: Dataset, entry: FileEntry) -> Iterator[Shard]:
     """A file of tokens/ or text/. Any damage that reading it meets is raised under its name."""
     path = dataset.path(entry)
-    with storage.open_file(path) as file:
-        try:
-            shard = Shard(file)
-            tokens = entry.tokens and sum(chunk.num_values for chunk in shard.id_chunks)
-            if (shard.metadata.num_rows, tokens) != (entry.rows, entry.tokens):
-                raise InputError(f"{path} is not the file that the manifest describes")
-            yield shard
-        except (pa.ArrowInvalid, OSError) as error:
-            if getattr(error, "errno", None):  # the system's fault, where Arrow's own have no number
-                raise
-            raise InputError(f"{path} is damaged: {error}") from None
+    with storage.open_file(path) as file, naming_damage(f"{path} is damaged"):
+        shard = Shard(file)
+        tokens = entry.tokens and sum(chunk.num_values for chunk in shard.id_chunks)
+        if (shard.metadata.num_rows, tokens) != (entry.rows, entry.tokens):
+            raise InputError(f"{path} is not the file that the manifest describes")
+        yield shard
 
 
 def _require_at_least(least: int, **arguments: int) -> None:

@@ -12,7 +12,7 @@ from webtext.pipeline.engine.storage import File
 from webtext.pipeline.extract.findings import BATCH_ROWS
 from webtext.pipeline.extract.texts import Batch, Document, TextSource
 from webtext.pipeline.files import lines, malformed
-from webtext.schemas.errors import InputError
+from webtext.pipeline.files.damage import naming_damage
 
 EXPECTED = "Parquet with a `text` column"
 MAGIC = b"PAR1"
@@ -94,11 +94,8 @@ def _values(batch: pa.RecordBatch, name: str) -> list[Any]:
 def _open(file: File) -> Iterator[Any]:
     import pyarrow.parquet as pq
 
-    with storage.open_file(file.path) as stored:
-        try:
-            yield pq.ParquetFile(stored, buffer_size=lines.BLOCK_BYTES, pre_buffer=False)
-        except (pa.ArrowInvalid, OSError) as error:
-            if getattr(error, "errno", None):
-                raise
-            why = " ".join(str(error).split())
-            raise InputError(f"{file.path} is truncated, damaged or not Parquet: {why}") from None
+    with (
+        storage.open_file(file.path) as stored,
+        naming_damage(f"{file.path} is truncated, damaged or not Parquet"),
+    ):
+        yield pq.ParquetFile(stored, buffer_size=lines.BLOCK_BYTES, pre_buffer=False)

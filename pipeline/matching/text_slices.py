@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.parts import piece_bytes
+from webtext.pipeline.files.damage import naming_damage
 from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import FileEntry
 
@@ -37,14 +38,11 @@ class TextSlice(NamedTuple):
 
 @contextmanager
 def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
-    """Names the file if reading it finds damage, which Arrow often reports as an OSError with no number."""
-    with storage.open_file(path) as stored:
-        try:
-            yield pq.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
-        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
-            if getattr(error, "errno", None):
-                raise
-            raise InputError(f"{path} is damaged: {error}") from None
+    with (
+        storage.open_file(path) as stored,
+        naming_damage(f"{path} is damaged", pa.ArrowException, UnicodeDecodeError),
+    ):
+        yield pq.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
 
 
 def check_present(dataset: Dataset, files: Sequence[FileEntry]) -> None:

@@ -26,7 +26,7 @@ from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import KEPT, Record
-from webtext.pipeline.engine.stage import Stage, State, Step
+from webtext.pipeline.engine.stage import Stage, State, Step, if_sent, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.links import rules
 from webtext.schemas import tables
@@ -95,7 +95,7 @@ def settle(task: Task[int]) -> None:
 
 def part_sizes(state: State) -> list[int]:
     total = state.current.counts.get("stored_bytes", 0)
-    return [min(max(total // 32, SMALLEST_PART_BYTES), LARGEST_PART_BYTES)] * len(receivers(state))
+    return [min(max(total // 32, SMALLEST_PART_BYTES), LARGEST_PART_BYTES)] * state.partitions
 
 
 def lay_out(task: Task[int]) -> None:
@@ -107,10 +107,6 @@ def lay_out(task: Task[int]) -> None:
         pages = rows.take(np.arange(start, start + count)).combine_chunks()
         stored = int(sizes[start : start + count].sum())
         task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{number:05d}.arrow", pages, nbytes=stored)
-
-
-def receivers(state: State) -> range:
-    return range(state.partitions if any(outcome.receivers for outcome in state.previous) else 0)
 
 
 def _histories(task: Task[int], links: pa.Table) -> Iterator[History]:
@@ -150,7 +146,7 @@ CRAWL = Stage(
     input_bytes=lambda state: 4 * sum(part.nbytes for part in state.parts("links")),
     steps=(
         Step(gather, over=sources, weight=0.2),
-        Step(route, over=receivers, weight=0.3),
+        Step(route, over=if_sent(partitions), weight=0.3),
         *(
             Step(
                 rounds.fetch, over=partial(rounds.plan, number), weight=1 if number else 90, side_by_side=True
@@ -158,7 +154,7 @@ CRAWL = Stage(
             for number in range(rounds.ROUNDS)
         ),
         Step(gather, over=sources, weight=0.2),
-        Step(settle, over=receivers, weight=0.3),
-        Step(lay_out, over=part_sizes, weight=0.2),
+        Step(settle, over=if_sent(partitions), weight=0.3),
+        Step(lay_out, over=if_sent(part_sizes), weight=0.2),
     ),
 )

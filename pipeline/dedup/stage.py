@@ -1,23 +1,16 @@
 """The dedup stage. Steps on pieces of the corpus trade records with steps on partitions of the buckets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from webtext.pipeline.dedup import buckets, verdicts, verify
 from webtext.pipeline.dedup.channels import COPIES
 from webtext.pipeline.dedup.pieces import bucket_bytes, pieces, recipe
-from webtext.pipeline.engine.stage import Stage, State, Step, partitions
-
-Plan = Callable[[State], Sequence[Any]]
-
-
-def _if_sent(plan: Plan) -> Plan:
-    """No tasks for a step that was sent nothing, as in a corpus without duplicates."""
-    return lambda state: plan(state) if any(outcome.receivers for outcome in state.previous) else []
+from webtext.pipeline.engine.stage import Stage, State, Step, if_sent, partitions
 
 
 def _if_sent_or_copied(state: State) -> Sequence[Any]:
-    return pieces(state) if state.current.of(COPIES.name) else _if_sent(pieces)(state)
+    return pieces(state) if state.current.of(COPIES.name) else if_sent(pieces)(state)
 
 
 DEDUP = Stage(
@@ -28,14 +21,14 @@ DEDUP = Stage(
     input_bytes=bucket_bytes,
     steps=(
         Step(buckets.sign_documents, over=pieces, weight=12),
-        Step(buckets.add_up_buckets, over=_if_sent(partitions), weight=2),
-        Step(buckets.nominate_leaders, over=_if_sent(pieces), weight=2),
-        Step(buckets.elect_leaders, over=_if_sent(partitions)),
+        Step(buckets.add_up_buckets, over=if_sent(partitions), weight=2),
+        Step(buckets.nominate_leaders, over=if_sent(pieces), weight=2),
+        Step(buckets.elect_leaders, over=if_sent(partitions)),
         Step(verify.choose_rivals, over=_if_sent_or_copied),
-        Step(verify.send_texts, over=_if_sent(pieces), weight=5),
-        Step(verify.compare_texts, over=_if_sent(pieces), weight=8),  # and the first round
-        *[Step(verdicts.next_round, over=_if_sent(pieces))] * (verdicts.ROUNDS - 2),
-        Step(verdicts.last_round, over=_if_sent(pieces)),
+        Step(verify.send_texts, over=if_sent(pieces), weight=5),
+        Step(verify.compare_texts, over=if_sent(pieces), weight=8),  # and the first round
+        *[Step(verdicts.next_round, over=if_sent(pieces))] * (verdicts.ROUNDS - 2),
+        Step(verdicts.last_round, over=if_sent(pieces)),
         Step(verdicts.write_results, over=pieces, weight=12),
     ),
 )

@@ -103,6 +103,11 @@ def partitions(state: State) -> range:
     return range(state.partitions)
 
 
+def if_sent(plan: Callable[[State], Sequence[Any]]) -> Callable[[State], Sequence[Any]]:
+    """The same plan, or no tasks if the step before sent nothing."""
+    return lambda state: plan(state) if any(outcome.receivers for outcome in state.previous) else []
+
+
 def once(state: State) -> list[None]:
     """A plan: a single task."""
     return [None]

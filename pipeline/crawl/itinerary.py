@@ -64,7 +64,7 @@ class Itinerary:
             return None if self._refusal(visit) else visit
         if self._settings.wayback and visit.status in _DEAD and not (visit.archived or self._refusal(visit)):
             date = time.strftime("%Y%m%d%H%M%S", time.gmtime(visit.posted and visit.posted // 1000))
-            address = f"{self._settings.wayback_url.rstrip('/')}/{date}id_/{visit.url}".partition("#")[0]
+            address = f"{self._settings.wayback_url.rstrip('/')}/{date}id_/{visit.first_target}"
             return replace(visit, status=PENDING, hops=(address,), archived=True)
         return None
 
@@ -98,7 +98,7 @@ def redirect(visit: Visit, location: str | None) -> Visit:
     hop = resolve(visit.target, location)
     if not hop:
         raise Fault(CrawlReason.BAD_REDIRECT, "to no http or https address")
-    route = [visit.url.partition("#")[0], *visit.hops]
+    route = [visit.first_target, *visit.hops]
     if hop in route:
         raise Fault(CrawlReason.BAD_REDIRECT, "a loop")
     changes = sum(domain_of(one) != domain_of(other) for one, other in pairwise([*route, hop]))

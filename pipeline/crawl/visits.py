@@ -34,8 +34,13 @@ class Visit(Struct, array_like=True, gc=False):
     robots: str | None = None  # what was read there. Empty if it was too long to carry
 
     @property
+    def first_target(self) -> str:
+        """The link as it is requested: a fragment is never sent."""
+        return self.url.partition("#")[0]
+
+    @property
     def target(self) -> str:
-        return self.hops[-1] if self.hops else self.url.partition("#")[0]
+        return self.hops[-1] if self.hops else self.first_target
 
     @property
     def host(self) -> str:

@@ -20,9 +20,10 @@ def find_inputs(
     output: str, *, reddit: Paths = (), urls: Paths = (), warc: Paths = (), html: Paths = (), text: Paths = ()
 ) -> Inputs:
     """Each path is a file, a folder or a glob pattern. A file that is named twice is read once."""
+    is_replaced = _replaced_by_build(output)
 
     def files(option: str, paths: Paths) -> tuple[File, ...]:
-        found = {file.path: file for path in each_path(paths) for file in _find(option, path, output)}
+        found = {file.path: file for path in each_path(paths) for file in _find(option, path, is_replaced)}
         return tuple(sorted(found.values()))
 
     inputs = Inputs(*map(files, Inputs._fields, (reddit, urls, warc, html, text)))
@@ -38,8 +39,7 @@ def each_path(paths: Paths) -> list[str]:
     return [storage.absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def _find(option: str, path: str, output: str) -> list[File]:
-    is_replaced = _replaced_by_build(output)
+def _find(option: str, path: str, is_replaced: Callable[[str], bool]) -> list[File]:
     if storage.exists(path) or (os.path.exists(path) and not os.path.isdir(path)):
         file = storage.describe(path)
         if is_replaced(path):

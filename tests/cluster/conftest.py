@@ -1,7 +1,6 @@
 import json
 import os
 import runpy
-import signal
 import subprocess
 import sys
 import threading
@@ -37,7 +36,6 @@ def environment(tmp_path_factory):
             "GRPC_DNS_RESOLVER": "native",  # its own resolver would ask a name server about localhost
         }.items():
             patch.setenv(name, str(value))
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
         storage.configure({})
         yield patch
     storage._connect.cache_clear()

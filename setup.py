@@ -1,8 +1,8 @@
-"""Installs the three top-level folders under `webtext.`, where they can't collide with a user's modules."""
+"""Installs the top-level folders under `webtext.`, where they can't collide with a user's modules."""
 
 from setuptools import find_packages, setup
 
-FOLDERS = ("pipeline", "schemas", "tokenizer")
+FOLDERS = ("kernels", "pipeline", "schemas", "tokenizer")
 
 setup(
     package_dir={"webtext": "webtext"} | {f"webtext.{folder}": folder for folder in FOLDERS},

@@ -22,7 +22,8 @@ from fastwarc.warc import ArchiveIterator, WarcRecordType
 from measure import arguments, cpu_seconds, peer_python, print_row, run_json
 
 from webtext import extract
-from webtext.pipeline.filter import language, quality
+from webtext.pipeline.steps.identifier import language_id
+from webtext.pipeline.steps.quality import measures
 from webtext.schemas.settings.filter import C4Settings, FilterSettings, RuleSet
 
 GOPHER: tuple[RuleSet, ...] = ("gopher_quality", "gopher_repetition")
@@ -38,14 +39,14 @@ def page_texts(data: Path) -> list[str]:
 
 
 def our_languages(texts: pa.Array) -> np.ndarray:
-    return language.identify(texts).languages(FilterSettings().min_language_fit)
+    return language_id.identify(texts).languages(FilterSettings().min_language_fit)
 
 
 def their_language(text: str) -> str:
     try:
         return langdetect.detect(text).split("-")[0]
     except langdetect.LangDetectException:
-        return language.UNDETERMINED
+        return language_id.UNDETERMINED
 
 
 def compare_languages(texts: list[str], data: Path) -> list[str]:
@@ -65,7 +66,7 @@ def compare_languages(texts: list[str], data: Path) -> list[str]:
     with gzip.open(data / "languages.jsonl.gz") as file:
         rows = [json.loads(line) for line in file]
     labels, translations = np.array([row["language"] for row in rows]), [row["text"] for row in rows]
-    is_known = np.isin(labels, language.known_languages())
+    is_known = np.isin(labels, language_id.known_languages())
     answers = {
         "ours": our_languages(pa.array(translations)),
         peer: np.array([*map(their_language, translations)]),
@@ -80,7 +81,7 @@ def compare_languages(texts: list[str], data: Path) -> list[str]:
 
 def our_reasons(texts: pa.Array, *rules: RuleSet) -> np.ndarray:
     settings = FilterSettings(rules=rules, c4=C4Settings(end_punctuation=False))
-    return quality.measure(texts, np.full(len(texts), "en"), settings).verdicts(settings)[0]
+    return measures.measure(texts, np.full(len(texts), "en"), settings).verdicts(settings)[0]
 
 
 def compare_rules(texts: list[str]) -> None:

@@ -10,9 +10,9 @@ from webtext.pipeline.dedup.stage import DEDUP
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.filter.stage import FILTER
 from webtext.pipeline.links.stage import LINKS
 from webtext.pipeline.shards.stage import shards_stage
+from webtext.pipeline.steps.stage import FILTER
 from webtext.pipeline.vocab.stage import VOCAB
 from webtext.schemas.errors import UsageError
 

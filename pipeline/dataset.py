@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import FORMAT, FORMAT_VERSION, FileEntry, Manifest
 

@@ -14,7 +14,7 @@ import langdetect
 import numpy as np
 from langdetect.utils.ngram import NGram
 
-from webtext.pipeline.filter import language
+from webtext.pipeline.steps.identifier import language_id
 
 FLOOR = 5e-5  # the probability that langdetect gives to an n-gram missing from a profile
 STEPS = 24  # a weight is a logarithm in 24ths, so that it fits a byte
@@ -65,13 +65,13 @@ def main() -> None:
     keys = sorted({key(gram) for profile in profiles for gram in profile})
     rows = {gram_key: row for row, gram_key in enumerate(keys)}
     cells = sorted(
-        (rows[key(gram)] * language.LANES + lane, weight(probability))
+        (rows[key(gram)] * language_id.LANES + lane, weight(probability))
         for lane, profile in enumerate(profiles)
         for gram, probability in profile.items()
     )
     places, weights = np.array(cells).T
     np.savez_compressed(
-        language.PROFILES,
+        language_id.PROFILES,
         codes=[file.name.split("-")[0] for file in files],
         folded=np.array([ord(fold(chr(point))) for point in range(1 << 16)], np.uint16),
         key_steps=np.diff(keys, prepend=0).astype(np.uint64),

@@ -19,7 +19,7 @@ from extractor_training.fitting import fit
 from extractor_training.pages import Page, read_pages, score
 
 from webtext.pipeline.extract.html.model import MODEL_FILE, judge, save_model
-from webtext.pipeline.extract.page import extract, extract_with
+from webtext.pipeline.extract.main_text import extract, extract_with
 
 
 def main() -> None:

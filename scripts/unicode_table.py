@@ -10,7 +10,7 @@ import numpy as np
 import regex
 import unicodedata2
 
-from webtext.tokenizer.kernels import unicode
+from webtext.kernels import unicode
 
 CODE_POINTS = 1 << 21  # all that four bytes of UTF-8 can spell, valid or not
 CATEGORY_FLAGS = {

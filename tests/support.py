@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from webtext.pipeline.engine import exchange, lifecycle, parts, records
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.stage import Stage, State, Step
+from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.pipeline.ids import make_id
 from webtext.schemas import tables
@@ -35,8 +35,8 @@ def documents(texts, **columns):
 
 def given(stage, *row_tables):
     """A stand-in for `stage` that keeps these tables, one part each."""
-    step = Step(_keep_piece, over=lambda state: row_tables)
-    return Stage(stage, version=0, recipe=lambda build: time.time_ns(), steps=[step])
+    phase = Phase(_keep_piece, over=lambda state: row_tables)
+    return Stage(stage, version=0, recipe=lambda build: time.time_ns(), phases=[phase])
 
 
 def _keep_piece(task):
@@ -48,8 +48,8 @@ def run_stages(build, *stages):
     for stage in stages:
         state = lifecycle.begin(state, stage)
         inboxes = defaultdict(list)
-        for step in range(len(stage.steps)):
-            orders = lifecycle.plan(state, stage, step)
+        for phase in range(len(stage.phases)):
+            orders = lifecycle.plan(state, stage, phase)
             assert set(inboxes) <= set(range(len(orders))), "rows were sent to a task that does not exist"
             orders = [dataclasses.replace(order, inbox=inboxes[order.index]) for order in orders]
             outcomes = [run_task(pickle.loads(pickle.dumps(order)), Supervisor()) for order in orders]
@@ -57,7 +57,7 @@ def run_stages(build, *stages):
             for sender, outcome in enumerate(outcomes):
                 for receiver, message in exchange.references(sender, outcome):
                     inboxes[receiver].append(message)
-            state = lifecycle.close_step(state, outcomes)
+            state = lifecycle.close_phase(state, outcomes)
         state = lifecycle.commit(state, stage)
     return state
 

@@ -7,7 +7,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 FILES = [
     path
-    for folder in ("webtext", "pipeline", "schemas", "tokenizer")
+    for folder in ("webtext", "kernels", "pipeline", "schemas", "tokenizer")
     for path in (ROOT / folder).rglob("*.py")
 ]
 MODULES = {

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from webtext.tokenizer.kernels.strings import Strings, as_strings, strings_from
+from webtext.kernels.strings import Strings, as_strings, strings_from
 
 AnyTexts: TypeAlias = Iterable[str] | pa.Array | pa.ChunkedArray
 

@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from webtext.kernels.strings import Strings
 from webtext.tokenizer import files, formats
 from webtext.tokenizer.batches import AnyTexts, batches, expected_bytes, id_lists, id_type, join_bytes, utf8
 from webtext.tokenizer.counting import count_pre_tokens
 from webtext.tokenizer.decoding import Ids, checked_id, join_tokens, token_table
 from webtext.tokenizer.encoding import SPARE_IDS, Workspace, encode_strings, new_workspace
-from webtext.tokenizer.kernels.strings import Strings
 from webtext.tokenizer.keys import LONGEST_KEY
 from webtext.tokenizer.merging import Merges, index_merges
 from webtext.tokenizer.ranks import write_ranks

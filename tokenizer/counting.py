@@ -9,11 +9,11 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from webtext.tokenizer.kernels.compiling import as_int, inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import hash_bytes
-from webtext.tokenizer.kernels.intrinsics import store_word
-from webtext.tokenizer.kernels.strings import Strings, as_arrow, as_strings, strings_from
-from webtext.tokenizer.kernels.vectors import unchecked
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
+from webtext.kernels.hashing import hash_bytes
+from webtext.kernels.intrinsics import store_word
+from webtext.kernels.strings import Strings, as_arrow, as_strings, strings_from
+from webtext.kernels.vectors import unchecked
 from webtext.tokenizer.keys import KEY, LONGEST_KEY, length_of, make_keys, room_for_keys, slot_of
 from webtext.tokenizer.splitting import BATCH_ROOM, split
 

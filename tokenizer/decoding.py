@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from webtext.kernels.compiling import as_int, lean_kernel
+from webtext.kernels.intrinsics import load_word, store_word
+from webtext.kernels.strings import read_only
+from webtext.kernels.vectors import unchecked
 from webtext.schemas.errors import InputError
-from webtext.tokenizer.kernels.compiling import as_int, lean_kernel
-from webtext.tokenizer.kernels.intrinsics import load_word, store_word
-from webtext.tokenizer.kernels.strings import read_only
-from webtext.tokenizer.kernels.vectors import unchecked
 
 Ids: TypeAlias = Iterable[int] | np.ndarray | pa.Array | pa.ChunkedArray | pa.ListScalar
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.intrinsics import load_word, store_word
-from webtext.tokenizer.kernels.strings import Strings
-from webtext.tokenizer.kernels.vectors import LANES, unchecked
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.intrinsics import load_word, store_word
+from webtext.kernels.strings import Strings
+from webtext.kernels.vectors import LANES, unchecked
 from webtext.tokenizer.keys import KEY, LONGEST_KEY, length_of, make_keys, room_for_keys
 from webtext.tokenizer.merging import LONGEST_IN_ROW, Merges, lay_out, merge_long, merge_rows, write_ids
 from webtext.tokenizer.splitting import BATCH_ROOM, split

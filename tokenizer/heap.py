@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined
+from webtext.kernels.compiling import inlined
 
 HEAP_ENTRY = np.dtype([("count", np.int64), ("ids", np.int64), ("pair", np.int64)])
 

@@ -5,10 +5,10 @@ A key's first 15 bytes are the text, padded with zeros, and the last is its leng
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import as_int, inlined
-from webtext.tokenizer.kernels.hashing import hash_two_words
-from webtext.tokenizer.kernels.intrinsics import prefetch
-from webtext.tokenizer.kernels.vectors import unchecked, window, word_at
+from webtext.kernels.compiling import as_int, inlined
+from webtext.kernels.hashing import hash_two_words
+from webtext.kernels.intrinsics import prefetch
+from webtext.kernels.vectors import unchecked, window, word_at
 from webtext.tokenizer.splitting import BATCH_ROOM
 
 LONGEST_KEY = 15  # a longer pre-token's key has the length 16, and is never stored

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.kernels.compiling import as_int, inlined
+from webtext.kernels.intrinsics import prefetch
+from webtext.kernels.vectors import unchecked
 from webtext.tokenizer.heap import push
-from webtext.tokenizer.kernels.compiling import as_int, inlined
-from webtext.tokenizer.kernels.intrinsics import prefetch
-from webtext.tokenizer.kernels.vectors import unchecked
 from webtext.tokenizer.vocabulary import ID_BITS
 
 BLOCK = 256  # cells that share a weight

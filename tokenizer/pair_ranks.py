@@ -6,10 +6,10 @@ Here a pair is in one of two slots (cuckoo hashing), and both are read. A slot h
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import as_int, inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import table_size
-from webtext.tokenizer.kernels.intrinsics import folded_product
-from webtext.tokenizer.kernels.vectors import unchecked
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
+from webtext.kernels.hashing import table_size
+from webtext.kernels.intrinsics import folded_product
+from webtext.kernels.vectors import unchecked
 from webtext.tokenizer.vocabulary import ID_BITS
 
 NO_RANK = (1 << ID_BITS) - 1

@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.intrinsics import count_ones, prefetch, trailing_zeros
-from webtext.tokenizer.kernels.strings import Strings
-from webtext.tokenizer.kernels.unicode import LETTER, NUMBER, SPACE, decode_utf8, flags_of
-from webtext.tokenizer.kernels.vectors import LANES, bytes_between, unchecked, window
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.intrinsics import count_ones, prefetch, trailing_zeros
+from webtext.kernels.strings import Strings
+from webtext.kernels.unicode import LETTER, NUMBER, SPACE, decode_utf8, flags_of
+from webtext.kernels.vectors import LANES, bytes_between, unchecked, window
 
 PATTERN = r"""'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
 

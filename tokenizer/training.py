@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.strings import as_strings, read_only
 from webtext.schemas.errors import WebtextError
 from webtext.tokenizer.heap import HEAP_ENTRY, replace_first
-from webtext.tokenizer.kernels.compiling import lean_kernel
-from webtext.tokenizer.kernels.strings import as_strings, read_only
 from webtext.tokenizer.occurrences import (
     BLOCK,
     CANDIDATE,

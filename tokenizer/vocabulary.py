@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from webtext.kernels.strings import as_strings
 from webtext.schemas.errors import UsageError
-from webtext.tokenizer.kernels.strings import as_strings
 from webtext.tokenizer.splitting import pre_token_starts
 
 END_OF_TEXT = "<|endoftext|>"

@@ -8,18 +8,19 @@ from importlib.metadata import version
 from typing import Any
 
 from webtext.display import show_progress
+from webtext.pipeline import storage
 from webtext.pipeline.chain import chain
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import lifecycle, records, storage
+from webtext.pipeline.engine import lifecycle, records
 from webtext.pipeline.engine.build import Build, cores, work_folder
-from webtext.pipeline.engine.cluster import driver
-from webtext.pipeline.engine.cluster.beam_options import split_off_storage
-from webtext.pipeline.engine.lock import locked
 from webtext.pipeline.engine.progress import Progress
-from webtext.pipeline.engine.runner import run_job
+from webtext.pipeline.executors.beam import driver
+from webtext.pipeline.executors.beam.beam_options import split_off_storage
+from webtext.pipeline.executors.beam.local import run_job
+from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.publish import funnel, swap
 from webtext.pipeline.publish.stage import publish_stage
-from webtext.pipeline.sources import Paths, each_path, find_inputs
+from webtext.pipeline.readers.inputs import Paths, each_path, find_inputs
 from webtext.schemas.configuration import load_settings, publishable
 from webtext.schemas.errors import UsageError, WebtextError
 from webtext.schemas.manifest import Manifest

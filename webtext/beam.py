@@ -9,14 +9,15 @@ from typing import Any
 import apache_beam as beam
 import msgspec
 
+from webtext.pipeline import storage
 from webtext.pipeline.dedup.stage import DEDUP
-from webtext.pipeline.engine import records, storage
+from webtext.pipeline.engine import records
 from webtext.pipeline.engine.build import Build, Inputs
-from webtext.pipeline.engine.cluster import jobs
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.engine.transforms import RunStage
+from webtext.pipeline.executors.beam import jobs
+from webtext.pipeline.executors.beam.transforms import RunStage
 from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.filter.stage import FILTER
+from webtext.pipeline.steps.stage import FILTER
 from webtext.schemas import tables
 from webtext.schemas.configuration import load_settings
 

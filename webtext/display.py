@@ -32,12 +32,12 @@ class _StageMeter:
     def __init__(self, stage: Stage) -> None:
         self.stage, self.started = stage, time.monotonic()
         self.count = 0
-        self.start_step(0, 1)
+        self.start_phase(0, 1)
 
-    def start_step(self, step: int, tasks: int) -> None:
-        weights = [each.weight for each in self.stage.steps]
-        self._before, self._share = sum(weights[:step]) / sum(weights), weights[step] / sum(weights)
-        self._side_by_side = self.stage.steps[step].side_by_side
+    def start_phase(self, phase: int, tasks: int) -> None:
+        weights = [each.weight for each in self.stage.phases]
+        self._before, self._share = sum(weights[:phase]) / sum(weights), weights[phase] / sum(weights)
+        self._side_by_side = self.stage.phases[phase].side_by_side
         self._fractions = [0.0] * max(tasks, 1)
 
     def advance(self, task: int, count: int, fraction: float | None) -> None:
@@ -71,13 +71,13 @@ class _Display(Progress):
         self._notes: set[str] = set()
         self._printed_at = time.monotonic()
 
-    def step_started(self, stage: Stage, step: int, tasks: int) -> None:
+    def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
         with self._lock:
             if self._meter is None:
                 self._meter, self._printed_at = _StageMeter(stage), time.monotonic()
                 if self._bars:
                     self._bar = self._bars.add_task(stage.name, total=1, status="")
-            self._meter.start_step(step, tasks)
+            self._meter.start_phase(phase, tasks)
         self.advance(0, 0, None)
 
     def advance(self, task: int, count: int, fraction: float | None) -> None:

@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from webtext.pipeline import ids
+from webtext.pipeline import ids, storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import storage
 from webtext.pipeline.links.urls import identify, link_id
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT, meaning

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import storage
-from webtext.pipeline.files.damage import naming_damage
+from webtext.pipeline.readers.damage import naming_damage
 from webtext.pipeline.shards.parquet import read_ids
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import SPLITS, FileEntry

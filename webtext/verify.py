@@ -10,8 +10,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import CARD, Dataset
-from webtext.pipeline.engine import storage
 from webtext.pipeline.vocab.encoder import load_encoder
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT

@@ -13,13 +13,13 @@ import uvloop
 
 from webtext.pipeline.crawl import frontier, store, visits
 from webtext.pipeline.crawl.client import Client, user_agent
+from webtext.pipeline.crawl.fetched import crawl_folders
 from webtext.pipeline.crawl.fetcher import Fetcher
 from webtext.pipeline.crawl.frontier import Frontier
 from webtext.pipeline.crawl.hosts import Hosts
 from webtext.pipeline.crawl.itinerary import Itinerary, origin_of
 from webtext.pipeline.crawl.network import WITNESSES, NetworkWatch, NoWitness
 from webtext.pipeline.crawl.pacing import Pacer
-from webtext.pipeline.crawl.pages import crawl_folders
 from webtext.pipeline.crawl.permission import Permission
 from webtext.pipeline.crawl.requester import Requester
 from webtext.pipeline.crawl.rounds import HOSTS, Round, send

@@ -18,15 +18,15 @@ import xxhash
 
 from webtext.pipeline import ids
 from webtext.pipeline.crawl import estimate, rounds, store, visits
+from webtext.pipeline.crawl.fetched import PAGES, crawl_folders
 from webtext.pipeline.crawl.itinerary import History, Itinerary
-from webtext.pipeline.crawl.pages import PAGES, crawl_folders
 from webtext.pipeline.crawl.store import Segment
 from webtext.pipeline.crawl.visits import PAGE, Visit
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import KEPT, Record
-from webtext.pipeline.engine.stage import Stage, State, Step, if_sent, partitions
+from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.links import rules
 from webtext.schemas import tables
@@ -144,17 +144,17 @@ CRAWL = Stage(
     unit="links",
     # A link with its visits, as Python objects, takes many times its size in Arrow.
     input_bytes=lambda state: 4 * sum(part.nbytes for part in state.parts("links")),
-    steps=(
-        Step(gather, over=sources, weight=0.2),
-        Step(route, over=if_sent(partitions), weight=0.3),
+    phases=(
+        Phase(gather, over=sources, weight=0.2),
+        Phase(route, over=if_sent(partitions), weight=0.3),
         *(
-            Step(
+            Phase(
                 rounds.fetch, over=partial(rounds.plan, number), weight=1 if number else 90, side_by_side=True
             )
             for number in range(rounds.ROUNDS)
         ),
-        Step(gather, over=sources, weight=0.2),
-        Step(settle, over=if_sent(partitions), weight=0.3),
-        Step(lay_out, over=if_sent(part_sizes), weight=0.2),
+        Phase(gather, over=sources, weight=0.2),
+        Phase(settle, over=if_sent(partitions), weight=0.3),
+        Phase(lay_out, over=if_sent(part_sizes), weight=0.2),
     ),
 )

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.pipeline import storage
 from webtext.pipeline.crawl import visits, warc
 from webtext.pipeline.crawl.visits import VISITS, Visit
-from webtext.pipeline.engine import records, storage
+from webtext.pipeline.engine import records
 from webtext.pipeline.engine.parts import WRITE_OPTIONS
 from webtext.schemas.errors import InputError
 

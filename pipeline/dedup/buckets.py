@@ -1,4 +1,4 @@
-"""The first four steps: find exact copies, and the leaders of each LSH bucket.
+"""The first four phases: find exact copies, and the leaders of each LSH bucket.
 
 A bucket's leaders are its best-ranked documents, and only they are compared with its members. So a bucket
 of any size costs linear time. No piece sends more than a few records for one bucket, so none swamps a task.

@@ -30,7 +30,7 @@ def row_of(addresses: np.ndarray) -> np.ndarray:
 
 
 class Channel:
-    """One kind of record. It goes to a task of the next step, or is saved for later steps on a piece."""
+    """One kind of record. It goes to a task of the next phase, or is saved for later phases on a piece."""
 
     def __init__(self, name: str, **fields: Any) -> None:
         self.name, self.dtype = name, np.dtype(list(fields.items()))

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.strings import Texts
 from webtext.pipeline.dedup.minhash import shingles_of
 from webtext.pipeline.matching.words import Hashes, batches, hash_words
-from webtext.tokenizer.kernels.compiling import lean_kernel
-from webtext.tokenizer.kernels.strings import Texts
 
 
 def shingle_sets(runs: Iterable[Texts]) -> Hashes:

@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 import xxhash
 
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.file_cache import FileCache
+from webtext.kernels.strings import Texts, read_only
+from webtext.kernels.vectors import unchecked
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.words import Hashes, batches, hash_words
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.file_cache import FileCache
-from webtext.tokenizer.kernels.strings import Texts, read_only
-from webtext.tokenizer.kernels.vectors import unchecked
 
 SHINGLE_WORDS = 5
 PERMUTATIONS = 128

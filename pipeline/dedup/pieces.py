@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.dedup.minhash import Scheme, scheme_for
 from webtext.pipeline.dedup.ranks import THIS_BUILD
-from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
 from webtext.pipeline.engine.records import SPILL
@@ -42,12 +42,12 @@ class PartSlice(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Each step that works on pieces gets the same ones, so a task's index stands for its documents."""
+    """Each phase that works on pieces gets the same ones, so a task's index stands for its documents."""
 
     build: int  # its place in `dedup.against`, or THIS_BUILD
     slices: Sequence[PartSlice | TextSlice]
     scheme: Scheme
-    scratch: Sequence[Part]  # what earlier steps wrote for this piece
+    scratch: Sequence[Part]  # what earlier phases wrote for this piece
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, pa.Table]]:
         """The documents, each batch with the number of its first row in the piece."""

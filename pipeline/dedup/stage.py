@@ -1,4 +1,4 @@
-"""The dedup stage. Steps on pieces of the corpus trade records with steps on partitions of the buckets."""
+"""The dedup stage. Phases on pieces of the corpus trade records with phases on partitions of the buckets."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from webtext.pipeline.dedup import buckets, verdicts, verify
 from webtext.pipeline.dedup.channels import COPIES
 from webtext.pipeline.dedup.pieces import bucket_bytes, pieces, recipe
-from webtext.pipeline.engine.stage import Stage, State, Step, if_sent, partitions
+from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, partitions
 
 
 def _if_sent_or_copied(state: State) -> Sequence[Any]:
@@ -19,16 +19,16 @@ DEDUP = Stage(
     needs=("filter",),
     recipe=recipe,
     input_bytes=bucket_bytes,
-    steps=(
-        Step(buckets.sign_documents, over=pieces, weight=12),
-        Step(buckets.add_up_buckets, over=if_sent(partitions), weight=2),
-        Step(buckets.nominate_leaders, over=if_sent(pieces), weight=2),
-        Step(buckets.elect_leaders, over=if_sent(partitions)),
-        Step(verify.choose_rivals, over=_if_sent_or_copied),
-        Step(verify.send_texts, over=if_sent(pieces), weight=5),
-        Step(verify.compare_texts, over=if_sent(pieces), weight=8),  # and the first round
-        *[Step(verdicts.next_round, over=if_sent(pieces))] * (verdicts.ROUNDS - 2),
-        Step(verdicts.last_round, over=if_sent(pieces)),
-        Step(verdicts.write_results, over=pieces, weight=12),
+    phases=(
+        Phase(buckets.sign_documents, over=pieces, weight=12),
+        Phase(buckets.add_up_buckets, over=if_sent(partitions), weight=2),
+        Phase(buckets.nominate_leaders, over=if_sent(pieces), weight=2),
+        Phase(buckets.elect_leaders, over=if_sent(partitions)),
+        Phase(verify.choose_rivals, over=_if_sent_or_copied),
+        Phase(verify.send_texts, over=if_sent(pieces), weight=5),
+        Phase(verify.compare_texts, over=if_sent(pieces), weight=8),  # and the first round
+        *[Phase(verdicts.next_round, over=if_sent(pieces))] * (verdicts.ROUNDS - 2),
+        Phase(verdicts.last_round, over=if_sent(pieces)),
+        Phase(verdicts.write_results, over=pieces, weight=12),
     ),
 )

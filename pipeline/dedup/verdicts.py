@@ -1,4 +1,4 @@
-"""The last steps: decide in rounds which documents stay, and write the result.
+"""The last phases: decide in rounds which documents stay, and write the result.
 
 An edge leads from a document to a better-ranked rival whose similarity reaches the threshold. A document is
 removed once a rival is kept, and is kept once all its rivals are removed. With edges C -> B -> A, round 1

@@ -1,4 +1,4 @@
-"""The middle steps: choose a few rivals for each document, fetch their text, and compare exactly."""
+"""The middle phases: choose a few rivals for each document, fetch their text, and compare exactly."""
 
 import numpy as np
 import pyarrow as pa

@@ -1,1 +1,1 @@
-"""Runs stages as Beam transforms over pieces of work."""
+"""Stages, tasks, and the parts and records that they leave. It knows no stage or runner by name."""

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
-from webtext.pipeline.engine.storage import File
+from webtext.pipeline.storage import File
 from webtext.schemas.settings import Settings
 
 

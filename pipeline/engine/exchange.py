@@ -1,4 +1,4 @@
-"""The one exchange: how rows get from the tasks of one step to the tasks of the next.
+"""The one exchange: how rows get from the tasks of one phase to the tasks of the next.
 
 A sender appends Arrow batches to its spill file, and a receiver reads the messages addressed to it.
 Beam's GroupByKey sorts the messages by receiver. Locally it carries references into the spill files,
@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.pipeline.engine.parts import WRITE_OPTIONS
 from webtext.pipeline.engine.records import SPILL, Outcome
 

@@ -1,4 +1,4 @@
-"""A stage's life: begin, plan and close each step, commit. Each function maps one state to the next."""
+"""A stage's life: begin, plan and close each phase, commit. Each function maps one state to the next."""
 
 import dataclasses
 import time
@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from webtext.pipeline.engine import records, storage
+from webtext.pipeline import storage
+from webtext.pipeline.engine import records
 from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.engine.records import Outcome, Record
 from webtext.pipeline.engine.stage import Stage, State
@@ -31,19 +32,19 @@ def begin(state: State, stage: Stage) -> State:
     return dataclasses.replace(state, previous=(), partitions=stage.partition_count(state))
 
 
-def plan(state: State, stage: Stage, step: int) -> list[Order]:
+def plan(state: State, stage: Stage, phase: int) -> list[Order]:
     if state.current.reused:
         return []
-    pieces = stage.steps[step].over(state)
+    pieces = stage.phases[phase].over(state)
     build = state.build.without_inputs()
     return [
         Order(
-            work=stage.steps[step].work,
+            work=stage.phases[phase].work,
             piece=piece,
             build=build,
             stage=stage.name,
             folder=state.current.folder,
-            step=step,
+            phase=phase,
             index=index,
             count=len(pieces),
             partitions=state.partitions,
@@ -53,7 +54,7 @@ def plan(state: State, stage: Stage, step: int) -> list[Order]:
     ]
 
 
-def close_step(state: State, outcomes: Sequence[Outcome]) -> State:
+def close_phase(state: State, outcomes: Sequence[Outcome]) -> State:
     record = replace(state.current, parts=list(state.current.parts), facts=dict(state.current.facts))
     for outcome in outcomes:
         record.add(outcome)
@@ -73,7 +74,7 @@ def commit(state: State, stage: Stage) -> State:
     )
     record.final = stage.is_final is None or stage.is_final(state.build, record)
     records.save(record, record.folder, RECORD)
-    if not state.build.clustered:  # a cluster may yet run a step again, to replace what a lost worker held
+    if not state.build.clustered:  # a cluster may yet run a phase again, to replace what a lost worker held
         _sweep(record.folder, [record])
     return dataclasses.replace(_with_record(state, record), previous=())
 

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Protocol, TypeVar
 import pyarrow as pa
 from msgspec import Struct
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 
 WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 

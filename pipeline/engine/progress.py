@@ -7,7 +7,7 @@ from webtext.pipeline.engine.stage import Stage
 class Progress:
     """Ignores it all. Calls come from several threads."""
 
-    def step_started(self, stage: Stage, step: int, tasks: int) -> None: ...
+    def phase_started(self, stage: Stage, phase: int, tasks: int) -> None: ...
 
     def advance(self, task: int, count: int, fraction: float | None) -> None:
         """A task did `count` more of the stage's unit, and `fraction` of its piece in all."""

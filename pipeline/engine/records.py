@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.pipeline.engine.parts import Part
 
 # Outputs that the engine knows by name.
@@ -22,7 +22,7 @@ MAX_NOTES = 20
 
 
 class Address(NamedTuple):
-    """Where in a task's spill file one message lies, and which task of the next step it is for."""
+    """Where in a task's spill file one message lies, and which task of the next phase it is for."""
 
     to: int
     channel: str
@@ -41,7 +41,7 @@ class Outcome(Struct, kw_only=True):
     cpu_seconds: float = 0.0
     longest_task_seconds: float = 0.0  # of CPU time
     exchanged_bytes: int = 0
-    receivers: set[int] = set()  # the tasks of the next step that it sent rows to
+    receivers: set[int] = set()  # the tasks of the next phase that it sent rows to
     addresses: list[Address] = []
 
     def of(self, output: str) -> list[Part]:

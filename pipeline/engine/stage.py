@@ -1,8 +1,8 @@
 """How a stage describes itself to the engine.
 
-A stage is a row of steps. A step is planned as a list of pieces, and one task works on each piece.
-All tasks of a step end before the next step is planned. Between steps, tasks trade rows through the
-exchange: what is sent to number `n` is received by task `n` of the next step.
+A stage is a row of phases. A phase is planned as a list of pieces, and one task works on each piece.
+All tasks of a phase end before the next phase is planned. Between phases, tasks trade rows through the
+exchange: what is sent to number `n` is received by task `n` of the next phase.
 
     def count_words(task):    # task.piece is a list of parts
         words = ...
@@ -16,7 +16,7 @@ exchange: what is sent to number `n` is received by task `n` of the next step.
         version=1,
         needs=("filter",),
         recipe=lambda build: build.settings.totals,
-        steps=(Step(count_words, over=kept_by("filter")), Step(add_up, over=partitions)),
+        phases=(Phase(count_words, over=kept_by("filter")), Phase(add_up, over=partitions)),
     )
 """
 
@@ -33,28 +33,28 @@ from webtext.pipeline.engine.task import Task
 
 @dataclass(frozen=True)
 class State:
-    """All that a step's plan may look at. It names parts, and holds no rows."""
+    """All that a phase's plan may look at. It names parts, and holds no rows."""
 
     build: Build
     records: dict[str, Record] = field(default_factory=dict)  # by stage; the last is the running one
-    previous: Sequence[Outcome] = ()  # of each task of the step before, in order
+    previous: Sequence[Outcome] = ()  # of each task of the phase before, in order
     partitions: int = 1
 
     @property
     def current(self) -> Record:
-        """The sum of this stage's steps so far."""
+        """The sum of this stage's phases so far."""
         return next(reversed(self.records.values()))
 
     def parts(self, stage: str, output: str = KEPT) -> list[Part]:
-        """A stage's parts, in order of step and task. None if the build has no such stage."""
+        """A stage's parts, in order of phase and task. None if the build has no such stage."""
         return self.records[stage].of(output) if stage in self.records else []
 
 
 @dataclass(frozen=True)
-class Step:
+class Phase:
     work: Callable[[Task[Any]], None]  # runs in a child process, so it must pickle: no lambda
     _: KW_ONLY
-    over: Callable[[State], Sequence[Any]]  # the pieces, which must pickle too; none skips the step
+    over: Callable[[State], Sequence[Any]]  # the pieces, which must pickle too; none skips the phase
     weight: float = 1.0  # its share of the stage's time, for the progress bar
     memory_gb: int | None = None  # where a task needs more than the usual 1.5
     side_by_side: bool = False  # its tasks, at most one for each worker, must all run at once
@@ -70,7 +70,7 @@ class Stage:
     name: str
     _: KW_ONLY
     version: int  # raise it whenever the same input would give another output
-    steps: Sequence[Step]
+    phases: Sequence[Phase]
     # Called once, on the driver, before any work. Refuses what can't work with a UsageError, and returns
     # all that decides the output besides `needs`: settings, and the stamps of the files they name.
     recipe: Callable[[Build], object]
@@ -104,7 +104,7 @@ def partitions(state: State) -> range:
 
 
 def if_sent(plan: Callable[[State], Sequence[Any]]) -> Callable[[State], Sequence[Any]]:
-    """The same plan, or no tasks if the step before sent nothing."""
+    """The same plan, or no tasks if the phase before sent nothing."""
     return lambda state: plan(state) if any(outcome.receivers for outcome in state.previous) else []
 
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from webtext.pipeline.engine import exchange, records, storage
+from webtext.pipeline import storage
+from webtext.pipeline.engine import exchange, records
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.exchange import Message
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part
@@ -36,18 +37,18 @@ class Order:
     build: Build
     stage: str
     folder: str  # the stage's
-    step: int
+    phase: int
     index: int
-    count: int  # of the step's tasks
+    count: int  # of the phase's tasks
     partitions: int
     resumable: bool
     inbox: Sequence[Message] = ()
     spill_folder: str | None = None  # on the worker's own disk, if the shuffle carries the batches
-    casualties: Mapping[int, str] = field(default_factory=dict)
+    failed_items: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return f"{self.step}-{self.index:05d}"
+        return f"{self.phase}-{self.index:05d}"
 
 
 class Supervisor:
@@ -68,7 +69,7 @@ class Task(Generic[Piece]):
         self.piece: Piece = order.piece
         self.index, self.count, self.partitions = order.index, order.count, order.partitions
         self.build, self.settings = order.build, order.build.settings
-        self.casualties = order.casualties  # see `guard`: "timeout" or "crash", by item
+        self.failed_items = order.failed_items  # see `guard`: "timeout" or "crash", by item
         self._order, self._supervisor, self._files = order, supervisor, files
         self._outcome = Outcome()
         self._writers: dict[str, tuple[ChecksumWriter, pa.ipc.RecordBatchFileWriter]] = {}
@@ -141,13 +142,13 @@ class Task(Generic[Piece]):
         self._outcome.parts.append(part)
 
     def forward(self, output: str, part: Part) -> None:
-        """Makes a part from an earlier step of this stage a part of `output`, with no copy."""
+        """Makes a part from an earlier phase of this stage a part of `output`, with no copy."""
         self._outcome.parts.append(replace(part, output=output, task=self.index))
 
     # The exchange
 
     def send(self, to: int | np.ndarray, rows: pa.Table, channel: str = "") -> None:
-        """Sends each row to a task of the next step. A channel carries one schema."""
+        """Sends each row to a task of the next phase. A channel carries one schema."""
         if len(rows):
             self._outbox[channel].append((np.broadcast_to(to, len(rows)).astype(np.int32), rows))
             self._outbox_bytes += rows.nbytes
@@ -155,7 +156,7 @@ class Task(Generic[Piece]):
             self._flush()
 
     def receive_batches(self, channel: str = "") -> Iterator[pa.Table]:
-        """What the step before sent to this task, in order of sender, and then as sent."""
+        """What the phase before sent to this task, in order of sender, and then as sent."""
         return exchange.read(message for message in self._order.inbox if message.channel == channel)
 
     def receive(self, schema: pa.Schema, channel: str = "") -> pa.Table:
@@ -203,7 +204,7 @@ class Task(Generic[Piece]):
     def guard(self, item: int, seconds: float) -> AbstractContextManager[None]:
         """Surrounds work on one item that may crash the process or take more than `seconds` of CPU time.
 
-        If it does, the task starts again in a new process, with `item` in `casualties`.
+        If it does, the task starts again in a new process, with `item` in `failed_items`.
         """
         return self._supervisor.guard(item, seconds)
 

@@ -8,16 +8,16 @@ from datetime import datetime
 from typing import Any, Self
 
 from webtext.pipeline.crawl import bodies, optout
-from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.findings import Findings, Origin
-from webtext.pipeline.extract.page import MAX_BYTES
+from webtext.pipeline.extract.main_text import MAX_BYTES
 from webtext.pipeline.extract.pages import add_page, body_reason
 from webtext.pipeline.extract.source import FileSource, Progress
-from webtext.pipeline.files import malformed, streams, warc_spans
-from webtext.pipeline.files.streams import Span
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.links.urls import without_credentials
+from webtext.pipeline.readers import malformed, streams, warc_spans
+from webtext.pipeline.readers.streams import Span
+from webtext.pipeline.storage import File
 from webtext.schemas.reasons.crawl import CrawlReason
 
 # Archives also hold DNS answers, their crawler's logs and screenshots.

@@ -7,23 +7,23 @@ from itertools import count
 from typing import Any
 
 from webtext.pipeline.crawl import bodies, optout
-from webtext.pipeline.crawl.pages import read_pages
+from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.parts import Part
-from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract import page
 from webtext.pipeline.extract.findings import Findings, Origin
+from webtext.pipeline.extract.main_text import MAX_BYTES, PageRefused, extract, warm_up
 from webtext.pipeline.extract.source import Progress, Source
-from webtext.pipeline.files import streams
 from webtext.pipeline.ids import make_id
+from webtext.pipeline.readers import streams
+from webtext.pipeline.storage import File
 from webtext.schemas import tables
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.extract import ExtractReason
 
 PAGE_SECONDS = 30  # of CPU time; a usual page takes a few thousandths of one
 
-_warm_up = cache(page.warm_up)
+_warm_up = cache(warm_up)
 
 
 def add_page(
@@ -37,7 +37,7 @@ def add_page(
 ) -> None:
     """Adds the page's text, or the reason why it has none. No page can end the task."""
     number = next(findings.page_numbers)
-    if mishap := task.casualties.get(number):
+    if mishap := task.failed_items.get(number):
         findings.drop(origin, ExtractReason.TIMEOUT if mishap == "timeout" else ExtractReason.CRASH)
         return
     engine = task.settings.extract.engine
@@ -46,8 +46,8 @@ def add_page(
     try:
         with task.guard(number, PAGE_SECONDS):
             refusal = optout.from_html(body) if may_opt_out else None
-            text = "" if refusal else page.extract(body, url=url, content_type=content_type, engine=engine)
-    except page.PageRefused as error:
+            text = "" if refusal else extract(body, url=url, content_type=content_type, engine=engine)
+    except PageRefused as error:
         findings.drop(origin, ExtractReason.PAST_LIMIT, str(error))
     except ImportError:
         raise  # the installation's fault, which would cost every page
@@ -96,7 +96,7 @@ class SavedPage(Source):
 
     def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
         name = streams.plain_name(self.file.subfolder + self.file.name)
-        body = streams.head(self.file, page.MAX_BYTES + 1)
+        body = streams.head(self.file, MAX_BYTES + 1)
         unmarked = body.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         origin = {"id": make_id(name, "", unmarked), "source_id": name}
         if findings.in_sample([origin["id"]])[0]:

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from webtext.pipeline.engine import storage
-from webtext.pipeline.engine.storage import File
+from webtext.pipeline import storage
 from webtext.pipeline.extract.findings import BATCH_ROWS
 from webtext.pipeline.extract.texts import Batch, Document, TextSource
-from webtext.pipeline.files import lines, malformed
-from webtext.pipeline.files.damage import naming_damage
+from webtext.pipeline.readers import lines, malformed
+from webtext.pipeline.readers.damage import naming_damage
+from webtext.pipeline.storage import File
 
 EXPECTED = "Parquet with a `text` column"
 MAGIC = b"PAR1"

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.findings import Findings
+from webtext.pipeline.storage import File
 
 FILE_OVERHEAD = 8192  # opening a file takes as long as reading this many bytes
 

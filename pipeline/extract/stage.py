@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from webtext.pipeline.engine.build import Build, Inputs
 from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
-from webtext.pipeline.engine.stage import Stage, State, Step, partitions
-from webtext.pipeline.engine.storage import File
+from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract import findings, parquet
 from webtext.pipeline.extract.archives import Archive
@@ -17,8 +16,9 @@ from webtext.pipeline.extract.findings import Findings
 from webtext.pipeline.extract.pages import CrawledPages, SavedPage
 from webtext.pipeline.extract.source import FILE_OVERHEAD, FileSource, Source
 from webtext.pipeline.extract.texts import JsonLines, PlainText, TextSource, is_plain_text
-from webtext.pipeline.files import malformed, streams
 from webtext.pipeline.ids import make_id
+from webtext.pipeline.readers import malformed, streams
+from webtext.pipeline.storage import File
 from webtext.schemas.reasons.extract import ExtractReason
 
 MAX_PART_BYTES = 48 << 20
@@ -109,10 +109,10 @@ EXTRACT = Stage(
     needs=("crawl",),
     recipe=recipe,
     ends_input=True,
-    steps=(
-        Step(read_sources, over=sources, weight=30),
-        Step(check_ids, over=partitions),
-        Step(findings.release, over=findings_by_task),
+    phases=(
+        Phase(read_sources, over=sources, weight=30),
+        Phase(check_ids, over=partitions),
+        Phase(findings.release, over=findings_by_task),
     ),
     input_bytes=id_bytes,
 )

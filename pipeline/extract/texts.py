@@ -10,14 +10,14 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from webtext.pipeline.crawl.bodies import looks_binary
-from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.findings import Findings
 from webtext.pipeline.extract.source import FILE_OVERHEAD, FileSource, Progress
-from webtext.pipeline.files import json_lines, lines, malformed, streams
-from webtext.pipeline.files.streams import Span
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.links.urls import without_credentials
+from webtext.pipeline.readers import json_lines, lines, malformed, streams
+from webtext.pipeline.readers.streams import Span
+from webtext.pipeline.storage import File
 from webtext.schemas.reasons.extract import ExtractReason
 
 EXPECTED = "JSON Lines with a `text` field"

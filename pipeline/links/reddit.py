@@ -9,11 +9,11 @@ import pyarrow as pa
 from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.json import Decoder
 
-from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.files import json_lines, malformed
-from webtext.pipeline.files.streams import Span, plain_name
 from webtext.pipeline.links import mentions
+from webtext.pipeline.readers import json_lines, malformed
+from webtext.pipeline.readers.streams import Span, plain_name
+from webtext.pipeline.storage import File
 
 EXPECTED = "a dump of Reddit submissions"
 BATCH_POSTS = 8192

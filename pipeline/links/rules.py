@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 
-from webtext.pipeline.engine import storage
-from webtext.pipeline.files import lines
+from webtext.pipeline import storage
 from webtext.pipeline.links import urls
 from webtext.pipeline.links.blocklists import BLOCKED_DOMAINS, BLOCKED_EXTENSIONS
+from webtext.pipeline.readers import lines
 from webtext.schemas.errors import UsageError
 from webtext.schemas.reasons.links import LinkReason
 from webtext.schemas.settings.links import LinksSettings

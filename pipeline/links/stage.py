@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from webtext.pipeline import ids
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import bundle, piece_bytes
-from webtext.pipeline.engine.stage import Stage, State, Step, partitions
-from webtext.pipeline.engine.storage import File
+from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.files import lines, malformed
-from webtext.pipeline.files.streams import Span
 from webtext.pipeline.links import mentions, reddit, rules, url_lists
+from webtext.pipeline.readers import lines, malformed
+from webtext.pipeline.readers.streams import Span
+from webtext.pipeline.storage import File
 from webtext.schemas import tables
 
 MENTION_BYTES = 240  # about, for each line of input, with the copy that sorting makes
@@ -91,9 +91,9 @@ LINKS = Stage(
     "links",
     version=2,
     recipe=recipe,
-    steps=(
-        Step(find_links, over=sources, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
-        Step(choose_links, over=partitions),
+    phases=(
+        Phase(find_links, over=sources, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
+        Phase(choose_links, over=partitions),
     ),
     unit="posts",
     input_bytes=expected_bytes,

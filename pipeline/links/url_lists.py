@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from webtext.pipeline.engine.storage import File
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.files import lines, malformed
-from webtext.pipeline.files.streams import Span, plain_name
 from webtext.pipeline.links import mentions, urls
+from webtext.pipeline.readers import lines, malformed
+from webtext.pipeline.readers.streams import Span, plain_name
+from webtext.pipeline.storage import File
 
 EXPECTED = "a list of URLs, or a CSV file with a `url` column"
 BATCH_URLS = 16384

@@ -4,11 +4,11 @@ import unicodedata
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.intrinsics import trailing_zeros
-from webtext.tokenizer.kernels.strings import Strings, strings_from
-from webtext.tokenizer.kernels.unicode import MARK, decode_utf8, flags_of
-from webtext.tokenizer.kernels.vectors import LANES, bytes_between, window
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.intrinsics import trailing_zeros
+from webtext.kernels.strings import Strings, strings_from
+from webtext.kernels.unicode import MARK, decode_utf8, flags_of
+from webtext.kernels.vectors import LANES, bytes_between, window
 
 _LEAD_OF_FIRST_MARK = 0xCC  # of U+0300 in UTF-8. Every character before it is in NFC
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import lean_kernel
-from webtext.tokenizer.kernels.hashing import empty_table, find_slot
+from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.hashing import empty_table, find_slot
 
 
 def join(keys: np.ndarray, sorted_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

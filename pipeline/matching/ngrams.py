@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow.compute as pc
 
+from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.strings import strings_from
 from webtext.pipeline.matching.words import WHOLE_WORD, Hashes, words_and_ends, worth_of
-from webtext.tokenizer.kernels.compiling import lean_kernel
-from webtext.tokenizer.kernels.strings import strings_from
 
 _BASE = np.uint64(0xD6E8FEB86659FD93)  # an n-gram's hash is a polynomial in this, of its words' hashes
 _POWERS = np.array([pow(int(_BASE), power, 2**64) for power in range(64)], np.uint64)  # enough for 20-grams

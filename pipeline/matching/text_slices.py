@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.parts import piece_bytes
-from webtext.pipeline.files.damage import naming_damage
+from webtext.pipeline.readers.damage import naming_damage
 from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import FileEntry
 

@@ -13,21 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.hashing import combine, mix
+from webtext.kernels.intrinsics import trailing_zeros
+from webtext.kernels.strings import Strings, Texts, as_strings, strings_from
+from webtext.kernels.unicode import LETTER, MARK, NUMBER, UNSPACED, decode_utf8, flags_of, lower_case
+from webtext.kernels.vectors import LANES, bytes_between, unchecked, word_at
 from webtext.pipeline.matching.composing import composed
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import combine, mix
-from webtext.tokenizer.kernels.intrinsics import trailing_zeros
-from webtext.tokenizer.kernels.strings import Strings, Texts, as_strings, strings_from
-from webtext.tokenizer.kernels.unicode import (
-    LETTER,
-    MARK,
-    NUMBER,
-    UNSPACED,
-    decode_utf8,
-    flags_of,
-    lower_case,
-)
-from webtext.tokenizer.kernels.vectors import LANES, bytes_between, unchecked, word_at
 
 BATCH_BYTES = 1 << 19  # of text, so that its hashes stay in the processor's cache
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.kernels.strings import Texts
 from webtext.pipeline.matching.ngrams import hash_ngrams, spell_ngram
 from webtext.pipeline.matching.words import batches, hash_words
 from webtext.pipeline.overlap.index import NgramIndex, load_index
-from webtext.tokenizer.kernels.strings import Texts
 
 PASSAGE_WORDS = 13
 

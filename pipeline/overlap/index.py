@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webtext.pipeline.engine import storage
-from webtext.pipeline.engine.storage import File
+from webtext.kernels.strings import as_strings
+from webtext.pipeline import storage
 from webtext.pipeline.matching.composing import composed
 from webtext.pipeline.matching.keyed import join
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.words import Hashes, hash_words
 from webtext.pipeline.overlap.items import format_of, read_items
+from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
-from webtext.tokenizer.kernels.strings import as_strings
 
 MAX_TEXT_BYTES = 100 << 20  # in all files. GSM8K's test set has 0.7 MB, MMLU's 7 MB
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from webtext.pipeline.engine.storage import File
-from webtext.pipeline.files import lines, streams
 from webtext.pipeline.matching.text_slices import open_parquet
+from webtext.pipeline.readers import lines, streams
+from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError
 
 _WHITE_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined have byte order marks inside

@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Struct
 
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import bundle
 from webtext.pipeline.engine.progress import Progress
-from webtext.pipeline.engine.runner import run_job
-from webtext.pipeline.engine.stage import Stage, Step, once
+from webtext.pipeline.engine.stage import Phase, Stage, once
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.executors.beam.local import run_job
 from webtext.pipeline.matching.keyed import places
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.text_slices import TextSlice, check_present, text_slices
@@ -77,11 +77,11 @@ def overlap_stage(dataset: Dataset, paths: Sequence[str], worst: int) -> Stage:
     request = Request([storage.absolute(path) for path in paths], worst)
     request.load()  # a useless file is refused before the job starts
     pieces = bundle(text_slices(dataset))
-    steps = (
-        Step(partial(search, request), over=lambda state: pieces, weight=20),
-        Step(partial(add_up, request), over=once),
+    phases = (
+        Phase(partial(search, request), over=lambda state: pieces, weight=20),
+        Phase(partial(add_up, request), over=once),
     )
-    return Stage("overlap", version=1, recipe=lambda build: request, steps=steps)
+    return Stage("overlap", version=1, recipe=lambda build: request, phases=phases)
 
 
 def search(request: Request, task: Task[list[TextSlice]]) -> None:

@@ -10,8 +10,8 @@ from webtext.pipeline.engine.parts import Part, bundle
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges, sort_keys
-from webtext.pipeline.report.evidence import save_statistics
-from webtext.pipeline.report.statistics import summarise
+from webtext.pipeline.publish.report.evidence import save_statistics
+from webtext.pipeline.publish.report.tallies import summarise
 from webtext.pipeline.shards import parquet
 from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT

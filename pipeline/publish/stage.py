@@ -7,12 +7,12 @@ from webtext.pipeline.dataset import CARD, REPORT
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
-from webtext.pipeline.engine.stage import Stage, State, Step
+from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.publish import card, funnel, ledger, swap
 from webtext.pipeline.publish.manifest import describe, input_entries, published_parts
-from webtext.pipeline.report import evidence
-from webtext.pipeline.report.evidence import Evidence
+from webtext.pipeline.publish.report import evidence
+from webtext.pipeline.publish.report.evidence import Evidence
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.manifest import Manifest
 
@@ -30,24 +30,24 @@ def publish_stage(inputs: Inputs, until: str, key: str) -> Stage:
         unit="ledger rows",
         recipe=lambda build: key,
         is_final=lambda build, record: False,  # its parts leave its folder
-        steps=(
-            Step(ledger.deal, over=partial(ledger.verdicts, until)),
-            Step(ledger.write, over=ledger.files, weight=2),
-            Step(evidence.find_texts, over=evidence.places_to_look, weight=0.2),
-            Step(_write_card_and_report, over=with_manifest(Evidence.of), weight=0.2),
-            Step(_clear, over=with_manifest(published_parts), weight=0.1),
-            Step(_place, over=with_manifest(published_parts), weight=0.1),
+        phases=(
+            Phase(ledger.deal, over=partial(ledger.verdicts, until)),
+            Phase(ledger.write, over=ledger.files, weight=2),
+            Phase(evidence.find_texts, over=evidence.places_to_look, weight=0.2),
+            Phase(_write_card_and_report, over=with_manifest(Evidence.of), weight=0.2),
+            Phase(_clear, over=with_manifest(published_parts), weight=0.1),
+            Phase(_place, over=with_manifest(published_parts), weight=0.1),
         ),
     )
 
 
 def _write_card_and_report(task: Task[tuple[Manifest, Evidence]]) -> None:
-    from webtext.pipeline.report import page  # only this one task needs the plotting library
+    from webtext.pipeline.publish.report import rendering
 
     manifest, found = task.piece
     texts = {
         CARD: card.render(manifest),
-        REPORT: page.render(manifest, task.settings.filter, found),
+        REPORT: rendering.render(manifest, task.settings.filter, found),
     }
     for name, text in texts.items():
         with task.create(FILES, name) as file:

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import msgspec
 
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT, Dataset
-from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.schemas.errors import UsageError, WebtextError

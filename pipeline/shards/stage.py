@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from webtext.pipeline import ids, split
 from webtext.pipeline.engine.parts import Part, bundle, read
 from webtext.pipeline.engine.records import FILES
-from webtext.pipeline.engine.stage import Stage, State, Step
+from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.shards import layout, parquet
 from webtext.pipeline.shards.layout import TOKENS, Slice
@@ -37,10 +37,10 @@ def shards_stage(source: str, *, with_tokens: bool) -> Stage:
         needs=(source, "vocab") if with_tokens else (source,),
         outputs=(FILES,),
         recipe=lambda build: (build.settings.shards, with_tokens),
-        steps=(
-            Step(_deal, over=partial(_documents, source)),
-            Step(_encode, over=_tokenizers if with_tokens else _no_tokenizers, weight=2),
-            Step(_write, over=partial(_files, ("text", "tokens") if with_tokens else ("text",)), weight=3),
+        phases=(
+            Phase(_deal, over=partial(_documents, source)),
+            Phase(_encode, over=_tokenizers if with_tokens else _no_tokenizers, weight=2),
+            Phase(_write, over=partial(_files, ("text", "tokens") if with_tokens else ("text",)), weight=3),
         ),
     )
 

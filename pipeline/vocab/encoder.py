@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import TypeAlias
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.tokenizer import files
 from webtext.tokenizer.bpe import Tokenizer
 from webtext.tokenizer.foreign import ForeignTokenizer, open_any

@@ -19,7 +19,7 @@ from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import digest
-from webtext.pipeline.engine.stage import Stage, State, Step, partitions
+from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.vocab.pretrained import Finished, find_pretrained
 from webtext.schemas.errors import WebtextError
@@ -164,8 +164,8 @@ class _VocabStage(Stage):
         if self.key or not build.settings.vocab.pretrained:
             return super().prepared(build)
         tokenizer = find_pretrained(build.settings.vocab.pretrained)
-        step = Step(copy, over=partial(_only, tokenizer.pack()))
-        return replace(self, steps=(step,), needs=(), key=digest([self.version, tokenizer]))
+        phase = Phase(copy, over=partial(_only, tokenizer.pack()))
+        return replace(self, phases=(phase,), needs=(), key=digest([self.version, tokenizer]))
 
 
 VOCAB: Stage = _VocabStage(
@@ -174,9 +174,9 @@ VOCAB: Stage = _VocabStage(
     needs=("dedup",),
     outputs=("tokenizer",),
     recipe=_recipe,
-    steps=(
-        Step(count, over=plan_counting),
-        Step(add_up, over=partitions),
-        Step(merge, over=plan_merging, weight=2, memory_gb=16),
+    phases=(
+        Phase(count, over=plan_counting),
+        Phase(add_up, over=partitions),
+        Phase(merge, over=plan_merging, weight=2, memory_gb=16),
     ),
 )

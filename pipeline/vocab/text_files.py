@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.extract.stage import text_format
-from webtext.pipeline.files import malformed
+from webtext.pipeline.readers import malformed
 
 
 def read_texts(inputs: Inputs, note: Callable[[str], None]) -> Iterator[str]:

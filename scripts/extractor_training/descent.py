@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from webtext.pipeline.extract.html.network import Network
+from webtext.pipeline.extract.html.neural import Network
 
 _UNITS = 16
 _EPOCHS = 16

@@ -11,9 +11,9 @@ from yarl import URL
 
 from extractor_training.alignment import align, tokens
 from extractor_training.pages import Page, one_line
+from webtext.pipeline.extract.html.block_words import LENGTH
 from webtext.pipeline.extract.html.layout import Layout, lay_out
 from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM, PRE, QUOTE
-from webtext.pipeline.extract.html.words import LENGTH
 
 _SUFFIXES = PublicSuffixList()
 _PLAIN_TAGS = {HEADLINE: "h1", HEADING: "h2", PRE: "pre", ITEM: "li", QUOTE: "blockquote"}

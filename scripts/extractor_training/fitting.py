@@ -14,7 +14,7 @@ from extractor_training.vocabulary import count_votes, learn_vocabulary
 from webtext.pipeline.extract.html.features import Vocabulary, describe
 from webtext.pipeline.extract.html.lexicon import make_lexicon
 from webtext.pipeline.extract.html.model import Model
-from webtext.pipeline.extract.html.network import Network
+from webtext.pipeline.extract.html.neural import Network
 
 _FOLDS = 7
 _MEMBERS = 2  # small networks whose verdicts are averaged: steadier than one large one

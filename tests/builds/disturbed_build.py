@@ -49,7 +49,7 @@ class Disturber(Progress):
     stage = None
     done = False
 
-    def step_started(self, stage, step, tasks):
+    def phase_started(self, stage, phase, tasks):
         self.stage = stage.name
 
     def advance(self, task, count, fraction):

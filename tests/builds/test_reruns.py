@@ -7,8 +7,8 @@ import pytest
 from support import prose, published, write_jsonl
 
 import webtext
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import storage
 from webtext.verify import problems
 
 pytestmark = pytest.mark.usefixtures("without_beam")

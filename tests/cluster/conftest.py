@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from cluster import rig
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 
 runpy.run_path(str(rig.HERE / "guard" / "sitecustomize.py"))
 

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 import pytest
 from cluster import rig
 
-from webtext.pipeline.engine import storage
-from webtext.pipeline.engine.cluster import jobs
+from webtext.pipeline import storage
+from webtext.pipeline.executors.beam import jobs
 
 pytestmark = [rig.needs_emulators, pytest.mark.parametrize("folder", ["gs"], indirect=True)]
 

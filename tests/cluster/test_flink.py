@@ -9,8 +9,8 @@ import pytest
 from cluster import flink, rig
 from support import make_build
 
-from webtext.pipeline.engine.cluster import jobs
-from webtext.pipeline.engine.lock import locked
+from webtext.pipeline.executors.beam import jobs
+from webtext.pipeline.executors.lock import locked
 from webtext.schemas.errors import WebtextError
 
 pytestmark = pytest.mark.skipif(

@@ -7,10 +7,10 @@ import pytest
 from cluster import rig
 from support import make_build
 
-from webtext.pipeline.engine import storage
-from webtext.pipeline.engine.cluster import jobs, relay
-from webtext.pipeline.engine.lock import locked
-from webtext.pipeline.engine.stores import lease
+from webtext.pipeline import storage
+from webtext.pipeline.executors.beam import jobs, relay
+from webtext.pipeline.executors.lock import locked
+from webtext.pipeline.storage import lease
 from webtext.schemas.errors import WebtextError
 
 OUTPUT = "s3://bucket/corpus"

@@ -4,7 +4,7 @@ import random
 import pytest
 from cluster import rig
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.schemas.errors import UsageError
 
 S3, GS = (pytest.param(name, marks=rig.needs_emulators) for name in ("s3", "gs"))

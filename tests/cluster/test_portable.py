@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from cluster import rig
 
-from webtext.pipeline.engine.cluster import jobs
+from webtext.pipeline.executors.beam import jobs
 
 pytestmark = pytest.mark.skipif("WEBTEXT_TEST_PORTABLE" not in os.environ, reason="slow: run make test-flink")
 
@@ -38,7 +38,7 @@ def service(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "victim", [None, "engine.child", WORKER], ids=["undisturbed", "task killed", "worker killed"]
+    "victim", [None, "executors.child", WORKER], ids=["undisturbed", "task killed", "worker killed"]
 )
 def test_the_shards_equal_the_local_ones(victim, service, web, tmp_path):
     web.pages.hold()

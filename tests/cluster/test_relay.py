@@ -5,8 +5,8 @@ import pytest
 from engine import toy_stages as toys
 from support import make_build
 
-from webtext.pipeline.engine.cluster import driver, jobs, relay
 from webtext.pipeline.engine.records import Record
+from webtext.pipeline.executors.beam import driver, jobs, relay
 from webtext.schemas.errors import InputError
 
 
@@ -20,7 +20,7 @@ def build(tmp_path):
 def test_progress_reaches_the_driver_once_and_in_order(build):
     record = Record(stage="toy", folder="", started=0, drops={"too_short": 2})
     with relay.on_worker(build) as pool:
-        pool.progress.step_started(toys.SHUFFLE, 1, 3)
+        pool.progress.phase_started(toys.SHUFFLE, 1, 3)
         for fraction in (0.1, None, 1):
             pool.progress.advance(2, 5, fraction)
         pool.progress.note("hello")
@@ -30,7 +30,7 @@ def test_progress_reaches_the_driver_once_and_in_order(build):
     receiver.collect()
     receiver.collect()
     assert progress.mock_calls == [
-        call.step_started(toys.SHUFFLE, 1, 3),
+        call.phase_started(toys.SHUFFLE, 1, 3),
         call.advance(2, 15, 1),
         call.note("hello"),
         call.stage_finished(record),
@@ -43,7 +43,7 @@ def test_an_error_keeps_its_kind_until_the_job_gets_past_it(build):
         raise InputError("can't reach http://me:secret@proxy/")
     receiver.collect()
     assert repr(receiver.error) == repr(InputError("can't reach http://proxy/"))
-    relay.Sender(build).step_started(toys.SHUFFLE, 0, 1)
+    relay.Sender(build).phase_started(toys.SHUFFLE, 0, 1)
     receiver.collect()
     assert receiver.error is None
 

@@ -13,7 +13,7 @@ from crawl.small_web import Crawl, in_turn, moved, reply
 from warcio.archiveiterator import ArchiveIterator
 
 from webtext.pipeline.crawl import bodies, fetcher, hosts, network, requester, stage, store
-from webtext.pipeline.crawl.pages import read_pages
+from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.engine import parts
 from webtext.pipeline.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError, WebtextError

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from webtext.pipeline.crawl import bodies, connector, crawler
 from webtext.pipeline.crawl.addresses import AddressGuard, literal_address
 from webtext.pipeline.crawl.connection import Connection
-from webtext.pipeline.crawl.pages import read_pages
+from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.crawl.resolver import Resolver
 from webtext.pipeline.crawl.visits import Fault
 from webtext.pipeline.engine import parts

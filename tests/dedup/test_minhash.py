@@ -5,9 +5,9 @@ import pytest
 from datasketch import MinHash, MinHashLSH
 from dedup import plain_words
 
+from webtext.kernels.strings import as_strings
 from webtext.pipeline.dedup import jaccard, minhash
 from webtext.pipeline.matching.words import hash_words
-from webtext.tokenizer.kernels.strings import as_strings
 
 
 @pytest.fixture(scope="module")

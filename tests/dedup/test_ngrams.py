@@ -8,11 +8,11 @@ import pyarrow as pa
 import pytest
 from dedup import plain_words
 
+from webtext.kernels.strings import as_arrow, as_strings
 from webtext.pipeline.matching.composing import composed
 from webtext.pipeline.matching.keyed import first_of_group, join, places
 from webtext.pipeline.matching.ngrams import hash_ngrams, spell_ngram
 from webtext.pipeline.matching.words import batches, hash_words
-from webtext.tokenizer.kernels.strings import as_arrow, as_strings
 
 ALPHABET = "aAbB19  \n.,'-_éÉßжЖσςΣıİ中文かカーกิ\u0301\xad\xa0“😀\ufe0f𠀋한कि"
 

@@ -2,12 +2,12 @@ from engine import toy_stages as toys
 from support import make_build
 
 from webtext.pipeline.engine import lifecycle
-from webtext.pipeline.engine.pool import ATTEMPTS, Pool
-from webtext.pipeline.engine.stage import State, Step
+from webtext.pipeline.engine.stage import Phase, State
+from webtext.pipeline.executors.pool import ATTEMPTS, Pool
 
 
 def test_children_killed_at_one_stroke_cost_a_task_one_attempt(tmp_path):
-    stage = toys.stage(Step(toys.guarded_items, over=toys.over(["fine"])))
+    stage = toys.stage(Phase(toys.guarded_items, over=toys.over(["fine"])))
     [order] = lifecycle.plan(lifecycle.begin(State(make_build(tmp_path)), stage), stage, 0)
     with Pool(ATTEMPTS) as pool:
         for _ in range(ATTEMPTS):

@@ -6,8 +6,8 @@ from engine import toy_stages as toys
 from support import given, make_build, run_stages
 
 from webtext.pipeline.engine import parts
-from webtext.pipeline.engine.runner import run_job
-from webtext.pipeline.engine.stage import Step
+from webtext.pipeline.engine.stage import Phase
+from webtext.pipeline.executors.beam.local import run_job
 from webtext.schemas.errors import InputError, WebtextError
 
 SENT = [*range(20, 30), *range(20)]
@@ -39,8 +39,8 @@ def test_a_failed_stage_resumes_and_a_finished_one_is_reused(tmp_path, clustered
 
 
 def test_only_an_item_that_hangs_or_keeps_crashing_is_given_up(tmp_path):
-    step = Step(toys.guarded_items, over=toys.over(["fine", "killed once", "crashes", "hangs", "last"]))
-    facts = run_job(make_build(tmp_path), [toys.stage(step)])["toy"].facts
+    phase = Phase(toys.guarded_items, over=toys.over(["fine", "killed once", "crashes", "hangs", "last"]))
+    facts = run_job(make_build(tmp_path), [toys.stage(phase)])["toy"].facts
     assert facts == {
         "fine": "done",
         "killed once": "done",

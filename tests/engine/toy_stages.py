@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.engine.stage import Stage, Step, once
+from webtext.pipeline.engine.stage import Phase, Stage, once
 from webtext.schemas.errors import InputError
 
 NUMBERS = pa.schema([("number", pa.int64())])
 
 
-def stage(*steps, name="toy", recipe=None, **fields):
-    return Stage(name, version=1, recipe=lambda build: recipe, steps=steps, **fields)
+def stage(*phases, name="toy", recipe=None, **fields):
+    return Stage(name, version=1, recipe=lambda build: recipe, phases=phases, **fields)
 
 
 def over(*pieces):
@@ -40,8 +40,8 @@ def keep_received(task):
 
 def guarded_items(task):
     for item, behaviour in enumerate(task.piece):
-        if item in task.casualties:
-            task.record(behaviour, task.casualties[item])
+        if item in task.failed_items:
+            task.record(behaviour, task.failed_items[item])
             continue
         with task.guard(item, 0.3):
             flag = Path(task.build.output, "killed")
@@ -59,5 +59,5 @@ def die(task):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-SHUFFLE = stage(Step(send_numbers, over=over(20, 0, 10)), Step(keep_received, over=over(0, 1, 2)))
-DYING = stage(Step(die, over=once))
+SHUFFLE = stage(Phase(send_numbers, over=over(20, 0, 10)), Phase(keep_received, over=over(0, 1, 2)))
+DYING = stage(Phase(die, over=once))

@@ -8,9 +8,9 @@ from webtext.pipeline.extract.html.features import describe
 from webtext.pipeline.extract.html.layout import lay_out
 from webtext.pipeline.extract.html.lexicon import key_of
 from webtext.pipeline.extract.html.model import MODEL_FILE, judge, load_model, save_model
-from webtext.pipeline.extract.html.network import Network, predict
+from webtext.pipeline.extract.html.neural import Network, predict
 from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
-from webtext.pipeline.extract.page import extract
+from webtext.pipeline.extract.main_text import extract
 
 sys.path.append(str(Path(__file__).parents[2] / "scripts"))
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 
 from webtext import UsageError, extract
-from webtext.pipeline.extract import page as page_module
-from webtext.pipeline.extract.page import PageRefused
+from webtext.pipeline.extract import main_text as page_module
+from webtext.pipeline.extract.main_text import PageRefused
 
 ENGINES = ["auto", "trafilatura"]
 STORY = [

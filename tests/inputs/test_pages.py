@@ -9,12 +9,12 @@ from input_files import CODECS, run_on_files, use_small_pieces
 from support import make_build, rows, run_stages
 from warcio.archiveiterator import ArchiveIterator
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract import page
+from webtext.pipeline.extract import main_text
 from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.files import warc_spans
+from webtext.pipeline.readers import warc_spans
 from webtext.schemas.errors import InputError
 
 PROSE = "The ferry leaves at dawn, and it reaches the island before the café opens for the day. " * 4
@@ -84,16 +84,16 @@ def test_a_bad_page_costs_that_page_alone(tmp_path, monkeypatch):
         if body == b"raises":
             raise RecursionError(body)
         if body == b"refused":
-            raise page.PageRefused("too deep")
+            raise main_text.PageRefused("too deep")
         return body.decode()
 
-    def with_casualties(task, *arguments, start=Task.__init__):
+    def with_failed_items(task, *arguments, start=Task.__init__):
         start(task, *arguments)
-        task.casualties = {0: "timeout", 2: "crash"}
+        task.failed_items = {0: "timeout", 2: "crash"}
 
-    monkeypatch.setattr(page, "extract", extract)
+    monkeypatch.setattr(main_text, "extract", extract)
     monkeypatch.setattr("webtext.pipeline.extract.pages._warm_up", lambda engine: None)
-    monkeypatch.setattr(Task, "__init__", with_casualties)
+    monkeypatch.setattr(Task, "__init__", with_failed_items)
     expected = {"hangs": "parser_timeout", "raises": "parser_crash", "crashes": "parser_crash"}
     expected |= {"refused": "page_past_limit", "fine": "fine"}
     archive = b"".join(response(name, name.encode()) for name in expected)

@@ -7,9 +7,9 @@ import pytest
 from input_files import CODECS, json_lines, run_on_files, use_small_pieces
 from support import rows
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.files import lines
+from webtext.pipeline.readers import lines
 from webtext.schemas.errors import InputError
 
 STAGE = "webtext.pipeline.extract.stage"

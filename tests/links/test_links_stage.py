@@ -6,7 +6,7 @@ import pytest
 from input_files import CODECS, json_lines, run_on_files, use_small_pieces
 from support import make_build, rows, run_stages
 
-from webtext.pipeline.engine import storage
+from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.links.stage import LINKS
 from webtext.pipeline.links.urls import link_id

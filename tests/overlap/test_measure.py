@@ -27,7 +27,7 @@ def test_counts_are_those_of_plain_python(tmp_path, monkeypatch):
     for name, items in files.items():
         (tmp_path / name).write_text("\n".join(items))
     stage = overlap_stage(dataset, [str(tmp_path / name) for name in files], worst=3)
-    assert len(stage.steps[0].over(None)) > 2
+    assert len(stage.phases[0].over(None)) > 2
     overlaps = run_stages(make_build(tmp_path / "work"), stage).current.facts["overlaps"]
 
     held = {row["id"]: set(plain_words.ngrams(row["text"], 8)) for row in train.to_pylist()}

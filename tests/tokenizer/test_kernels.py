@@ -10,10 +10,10 @@ import pytest
 import regex
 import unicodedata2
 
-from webtext.tokenizer.kernels import unicode
-from webtext.tokenizer.kernels.compiling import lean_kernel
-from webtext.tokenizer.kernels.hashing import empty_table, find_slot, hash_bytes
-from webtext.tokenizer.kernels.strings import as_arrow, as_strings
+from webtext.kernels import unicode
+from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.hashing import empty_table, find_slot, hash_bytes
+from webtext.kernels.strings import as_arrow, as_strings
 
 CHARACTERS = "".join(chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000)
 
@@ -77,7 +77,7 @@ def test_a_slice_of_arrow_is_not_copied(arrow_type):
 
 @pytest.mark.parametrize(("kind", "value"), [("lean_kernel", "step()"), ("kernel", "np.arange(3)[step()]")])
 def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path, kind, value):
-    decorators = f"import numpy as np\nfrom webtext.tokenizer.kernels.compiling import inlined, {kind}\n"
+    decorators = f"import numpy as np\nfrom webtext.kernels.compiling import inlined, {kind}\n"
     (tmp_path / "main.py").write_text(
         f"{decorators}from helper import step\n@{kind}\ndef answer(): return {value}\n"
         "print(answer(), sum(answer.stats.cache_hits.values()))"

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from webtext.tokenizer.kernels.strings import as_strings
+from webtext.kernels.strings import as_strings
 from webtext.tokenizer.splitting import pre_token_starts
 
 from .oracles import hard_texts, split_by_regex

@@ -53,9 +53,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
+    from webtext.pipeline import storage
     from webtext.pipeline.dataset import MANIFEST
-    from webtext.pipeline.engine import storage
-    from webtext.pipeline.sources import find_inputs
+    from webtext.pipeline.readers.inputs import find_inputs
     from webtext.pipeline.vocab.text_files import read_texts
     from webtext.tokenizer import Tokenizer
     from webtext.tokenizer.files import RANKS_SUFFIX

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.tokenizer.kernels.compiling import lean_kernel
-from webtext.tokenizer.kernels.intrinsics import store_word, trailing_zeros
-from webtext.tokenizer.kernels.strings import Strings, as_strings
-from webtext.tokenizer.kernels.vectors import LANES, bytes_between, window, word_at
+from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.intrinsics import store_word, trailing_zeros
+from webtext.kernels.strings import Strings, as_strings
+from webtext.kernels.vectors import LANES, bytes_between, window, word_at
 
 BATCH_ROWS = 128  # so that their text stays in the processor's cache
 QUOTE, BACKSLASH, LAST_CONTROL = b'"\\\x1f'

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.loader import open_shard
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import storage
 from webtext.pipeline.engine.build import Inputs
-from webtext.pipeline.files.lines import read_text
-from webtext.pipeline.files.streams import plain_name
+from webtext.pipeline.readers.lines import read_text
+from webtext.pipeline.readers.streams import plain_name
 from webtext.pipeline.vocab.encoder import Encoder
 from webtext.pipeline.vocab.text_files import read_texts
 from webtext.schemas.errors import InputError

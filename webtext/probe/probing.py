@@ -15,8 +15,8 @@ from transformers import GPT2LMHeadModel
 
 from webtext.export.folder import ResultFolder, copy_of
 from webtext.loader import Loader, TokenStream
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine import storage
 from webtext.pipeline.vocab.encoder import load_encoder
 from webtext.probe import passages
 from webtext.probe.model import new_model, sample

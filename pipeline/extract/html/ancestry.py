@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
 from webtext.pipeline.extract.html.traits import ROLE_COUNT
 from webtext.pipeline.extract.html.tree import Tree
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 
 # Columns of `Ancestry.facts`. Elements that wrap the very same blocks count as one, and pool their names.
 LOWEST, HIGHEST, TOTAL, SHARE, DEPTH, PATH_LOWEST, PATH_HIGHEST, PATH_TOTAL, PATH_RECENT = range(9)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.pipeline.extract.html.spacing import NEWLINE, trim, write_gap, write_run
 from webtext.pipeline.extract.html.traits import BOLD, CODE, ITALIC, LINK, PRE
 from webtext.pipeline.extract.html.tree import BLOCK_GAP, Tree
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 
 RECORD = np.dtype(
     [

@@ -8,13 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.pipeline.extract.html.ancestry import DEPTH, NOWHERE, PATH_RECENT, ROLE_SHARES
-from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.lexicon import Lexicon, group_numbers
-from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
-from webtext.pipeline.extract.html.surroundings import ANCESTOR_SPANS, Surroundings, distances_from, survey
-from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, PAGE_ROLES, PARAGRAPH
-from webtext.pipeline.extract.html.wording import weigh_words
-from webtext.pipeline.extract.html.words import (
+from webtext.pipeline.extract.html.block_words import (
     CAPITALS,
     COMMAS,
     DIGITS,
@@ -26,6 +20,12 @@ from webtext.pipeline.extract.html.words import (
     STOPS,
     TRAILS_OFF,
 )
+from webtext.pipeline.extract.html.layout import Layout
+from webtext.pipeline.extract.html.lexicon import Lexicon, group_numbers
+from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
+from webtext.pipeline.extract.html.surroundings import ANCESTOR_SPANS, Surroundings, distances_from, survey
+from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, PAGE_ROLES, PARAGRAPH
+from webtext.pipeline.extract.html.wording import weigh_words
 
 _FIRST_KINDS = np.array([[CAPITALS], [SMALL_LETTERS], [DIGITS]], np.float32)
 _LAST_KINDS = np.array([[STOPS], [ENDS_WITH_COLON], [TRAILS_OFF], [DIGITS]], np.float32)

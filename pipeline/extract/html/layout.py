@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
+from webtext.pipeline.extract.html.block_words import Words, read_words
 from webtext.pipeline.extract.html.blocks import Blocks, cut_blocks
 from webtext.pipeline.extract.html.limits import MAX_BLOCKS, PageRefused, check_markup
 from webtext.pipeline.extract.html.slimming import slim
 from webtext.pipeline.extract.html.traits import RAW
 from webtext.pipeline.extract.html.tree import Tree, read_tree
-from webtext.pipeline.extract.html.words import Words, read_words
 
 _STRIPPED = ["script", "svg", "wbr"]
 _META_TAGS = "[name=description i], [property='og:description'], [property='og:type'], [property$=_time]"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import empty_table, find_slot
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.hashing import empty_table, find_slot
 
 NO_KEY = np.uint64(0)
 _FNV_PRIME = np.uint64(0x100000001B3)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.hashing import hash_bytes
 from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
 from webtext.pipeline.extract.html.tags import (
     GREATER,
@@ -31,8 +33,6 @@ from webtext.pipeline.extract.html.traits import (
     trait_lexicon,
 )
 from webtext.schemas.errors import InputError
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import hash_bytes
 
 MAX_BYTES = 32 << 20
 MAX_TAGS = 1_000_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from webtext.tokenizer.kernels.compiling import lean_kernel
+from webtext.kernels.compiling import lean_kernel
 
 
 def pool_spans(measures: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ Whatever looks doubtful is left as it is.
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.pipeline.extract.html.lexicon import Lexicon, key_of, look_up
 from webtext.pipeline.extract.html.tags import (
     ATTRIBUTE,
@@ -28,7 +29,6 @@ from webtext.pipeline.extract.html.tags import (
     skip_comment,
 )
 from webtext.pipeline.extract.html.traits import RAW, SCRIPT, trait_lexicon
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
 
 _APOSTROPHE = ord("'")
 _TITLE, _SCRIPT, _STYLE, _PLAINTEXT = map(key_of, ("<title", "<script", "<style", "<plaintext"))

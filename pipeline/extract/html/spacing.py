@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from webtext.pipeline.extract.html.tags import BLANK, GREATER, HYPHEN, LESS, byte_at, find_byte
-from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE, RAISED
-from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
-from webtext.tokenizer.kernels.compiling import inlined
-from webtext.tokenizer.kernels.unicode import (
+from webtext.kernels.compiling import inlined
+from webtext.kernels.unicode import (
     LETTER,
     NUMBER,
     PUNCTUATION,
@@ -17,6 +14,9 @@ from webtext.tokenizer.kernels.unicode import (
     encode_utf8,
     flags_of,
 )
+from webtext.pipeline.extract.html.tags import BLANK, GREATER, HYPHEN, LESS, byte_at, find_byte
+from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE, RAISED
+from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
 
 NEWLINE, _TAB, _AMPERSAND, _CARET, _COLON, _FULL_STOP, _SMALL_G, _SMALL_L, _SMALL_N = b"\n\t&^:.gln"
 _NO_BREAK_SPACE, _EN_DASH, _ELLIPSIS, _MINUS, _WIDE_SPACE = 0xA0, 0x2013, 0x2026, 0x2212, 0x3000

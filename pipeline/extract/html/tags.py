@@ -6,6 +6,8 @@ bytes safely, to no useful end.
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined
+from webtext.kernels.intrinsics import load_word, trailing_zeros
 from webtext.pipeline.extract.html.lexicon import NO_KEY, Lexicon, extend_key, key_of, look_up
 from webtext.pipeline.extract.html.traits import (
     BLOCK,
@@ -18,8 +20,6 @@ from webtext.pipeline.extract.html.traits import (
     PRE,
     STYLING,
 )
-from webtext.tokenizer.kernels.compiling import inlined
-from webtext.tokenizer.kernels.intrinsics import load_word, trailing_zeros
 
 BLANK, BANG, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER, QUERY = b' !"-/;<=>?'
 _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"09Zatz"

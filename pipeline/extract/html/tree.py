@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.hashing import combine
 from webtext.pipeline.extract.html.lexicon import Lexicon, key_of, look_up
 from webtext.pipeline.extract.html.tags import (
     BANG,
@@ -46,8 +48,6 @@ from webtext.pipeline.extract.html.traits import (
     VOID,
     trait_lexicon,
 )
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import combine
 
 ELEMENT = np.dtype(
     [

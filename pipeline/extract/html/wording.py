@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.hashing import mix
+from webtext.pipeline.extract.html.block_words import Words
 from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
-from webtext.pipeline.extract.html.words import Words
-from webtext.tokenizer.kernels.compiling import inlined, lean_kernel
-from webtext.tokenizer.kernels.hashing import mix
 
 # A page's words are tallied in slots. Those that share one count as the same word: a harmless blur.
 _SLOT_BITS = 13

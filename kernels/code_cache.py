@@ -1,0 +1,102 @@
+"""Keeps compiled kernels on disk.
+
+Numba's own cache watches only the kernel's file, so it goes stale when a helper or a constant changes in
+another. Here a file's name is a digest of all that went into the code, so it is never stale, and
+processes that compile at once can only write the same thing.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from inspect import unwrap
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+from webtext.kernels.file_cache import FileCache
+
+
+class CodeCache(NullCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self._files = FileCache(function.__code__.co_filename)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        for data in self._files.read(self._file_name(sig, target_context.codegen())):
+            with suppress(EOFError, pickle.UnpicklingError):
+                payload = pickle.loads(data)
+                if b"NRT_" in data:  # it calls numba's allocator, which takes 15 ms to set up
+                    rtsys.initialize(target_context)
+                return CompileResult._rebuild(target_context, *payload)
+        return None
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:
+            raise TypeError(
+                f"{self.function.__name__} reads a global array over 1 MB: pass it as an argument"
+            )
+        self._files.write(self._file_name(sig, cres.codegen), dumps(cres._reduce()))
+
+    def _file_name(self, signature: Any, codegen: Any) -> str:
+        toolchain = (sys.version, numba.__version__, np.__version__, codegen.magic_tuple())
+        options = (os.environ.get("NUMBA_BOUNDSCHECK"), Path(__file__).with_name("compiling.py").read_bytes())
+        layout = [_layout(argument) for argument in signature]
+        digest = hashlib.sha256(repr((toolchain, options, layout)).encode())
+        for ingredient in _ingredients(self.function, set()):
+            digest.update(ingredient)
+        return f"{self.function.__name__}-{digest.hexdigest()[:32]}.kernel"
+
+
+def _layout(numba_type: Any) -> object:
+    """A type's name, and what the name leaves out: where a named tuple lives, and its fields' names."""
+    home = getattr(getattr(numba_type, "instance_class", None), "__module__", None)
+    members = [_layout(member) for member in getattr(numba_type, "types", ())]
+    return str(numba_type), home, getattr(numba_type, "fields", None), members
+
+
+def _ingredients(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Iterator[bytes]:
+    """The code of a function, and of every helper and constant that it reaches. `names` are those it uses."""
+    value = unwrap(value) if callable(value) else value
+    if isinstance(value, FunctionType | ModuleType | type):
+        home = value.__name__ if isinstance(value, ModuleType) else value.__module__
+        yield f"{home}.{value.__name__}{getattr(value, '_fields', '')}".encode()
+        if home.partition(".")[0] in {"numpy", "numba", "llvmlite", *sys.stdlib_module_names}:
+            return
+    if isinstance(value, FunctionType) and id(value) not in seen:
+        seen.add(id(value))
+        names = tuple(_names(value.__code__))
+        used = [value.__globals__[name] for name in names if name in value.__globals__]
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        yield from _ingredients((value.__code__, value.__defaults__, *used, *enclosed), seen, names)
+    elif isinstance(value, ModuleType):
+        members = [vars(value).get(name) for name in names]
+        yield from _ingredients(tuple(each for each in members if not isinstance(each, ModuleType)), seen)
+    elif isinstance(value, CodeType):
+        yield value.co_code
+        yield from _ingredients((value.co_names, value.co_varnames, value.co_consts), seen)
+    elif isinstance(value, tuple):
+        for member in value:
+            yield from _ingredients(member, seen, names)
+    elif isinstance(value, np.ndarray):
+        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
+    elif isinstance(value, frozenset):
+        yield repr(sorted(value)).encode()
+    elif not isinstance(value, FunctionType):
+        yield repr(value).encode() + b","
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)

@@ -1,1 +1,0 @@
-"""What only a job on Flink or Dataflow needs: its options, its claim to the folder, and its reports."""

@@ -1,0 +1,1 @@
+"""What runs tasks: a pool of child processes, and Beam on this machine, Flink or Dataflow."""

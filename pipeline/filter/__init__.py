@@ -1,1 +1,0 @@
-"""The filter stage: language, quality rules, benchmark overlap and masking."""

@@ -1,0 +1,137 @@
+"""Renders the report. Jinja escapes every value, and nothing in the page is a link or a script."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import jinja2
+import pyarrow as pa
+from markupsafe import Markup
+
+from webtext.pipeline.publish import funnel
+from webtext.pipeline.publish.report import charts
+from webtext.pipeline.publish.report.evidence import Evidence
+from webtext.pipeline.publish.report.tallies import Statistics
+from webtext.pipeline.steps.private_data import mask
+from webtext.pipeline.steps.quality.limits import rules_in_force
+from webtext.pipeline.vocab.encoder import load_encoder
+from webtext.schemas.manifest import Manifest
+from webtext.schemas.settings.filter import FilterSettings
+
+TOP = 12
+SHOWN_CHARACTERS = 600
+
+
+class RuleChart(NamedTuple):
+    label: str
+    limits: list[str]
+    chart: Markup
+
+
+def render(manifest: Manifest, settings: FilterSettings, evidence: Evidence) -> str:
+    def shown(text: str | None) -> str:
+        """Masked before it is cut, so that no half of an address is left."""
+        text = text or ""
+        if settings.mask_pii:
+            text = mask(pa.array([text], pa.large_string()))[0].as_py()
+        return text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]} …"
+
+    statistics, texts = evidence.statistics(), evidence.texts()
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(os.path.dirname(__file__)),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": "{:,}".format, "shown": shown}
+    return environment.get_template("report.html.jinja").render(
+        manifest=manifest,
+        funnel=funnel,
+        funnel_chart=charts.bars(_funnel(manifest)),
+        examples={
+            reason: list(rows) for reason, rows in groupby(statistics.examples, lambda row: row["reason"])
+        },
+        texts=texts,
+        groups=statistics.groups,
+        rules=list(_rules(settings, evidence.measures())),
+        overview=_overview(statistics),
+        bytes_per_token=_bytes_per_token(manifest),
+        tokens=_tokens(evidence.tokenizer, texts.get(statistics.specimen or "", "")[:SHOWN_CHARACTERS]),
+        time_chart=charts.bars({stage.name: stage.seconds for stage in manifest.stages}, "{:,.1f}"),
+    )
+
+
+def _funnel(manifest: Manifest) -> dict[str, int]:
+    first, *_ = levels = funnel.levels(manifest)
+    posts = manifest.stages[0].counts.get("posts")
+    steps = {"posts": posts} if posts else {}
+    steps[f"{first.unit} in"] = first.entered
+    for level in levels:
+        if level.stage == "extract" and funnel.joined_from_files(manifest):
+            steps["with the files"] = level.entered
+        steps[f"after {level.stage}"] = level.kept
+    return steps
+
+
+def _rules(settings: FilterSettings, measures: Sequence[dict[str, Any]]) -> Iterator[RuleChart]:
+    """One chart for each measure, which may have both a least and a most."""
+    bins = defaultdict(list)
+    for row in measures:
+        bins[row["rule"]].append((row["low"], row["high"], row["documents_sum"]))
+    for _, group in groupby(rules_in_force(settings), lambda rule: (rule.rule_set, rule.measure)):
+        first, *_ = rules = list(group)
+        if not bins[first.setting]:
+            continue
+        limits = {"least" if rule.is_minimum else "most": rule.limit(settings) for rule in rules}
+        in_view = {side: limit for side, limit in limits.items() if 0 <= limit <= first.span}
+        yield RuleChart(
+            first.label,
+            [f"{rule.setting} = {rule.limit(settings):.10g}" for rule in rules],
+            charts.histogram(sorted(bins[first.setting]), **in_view, logarithmic=first.is_logarithmic),
+        )
+
+
+def _overview(statistics: Statistics) -> dict[str, Markup]:
+    """The charts that have something to show, by title."""
+    overview = {}
+    for name, title in (
+        ("domains", "Kept, by domain"),
+        ("subreddits", "Kept, by subreddit"),
+        ("languages", "Languages, kept or not"),
+    ):
+        if tally := statistics.tally(name):
+            overview[title] = charts.bars(
+                dict(sorted(tally.items(), key=lambda item: (-item[1], item[0]))[:TOP])
+            )
+    if sizes := statistics.tally("log2_bytes"):
+        bins = sorted((2 ** int(power), 2 ** (int(power) + 1), count) for power, count in sizes.items())
+        overview["Kept, by length in bytes"] = charts.histogram(bins, logarithmic=True)
+    alive: Counter[str] = statistics.tally("alive")
+    if tried := alive + statistics.tally("dead"):
+        shares = {f"{year}, of {tried[year]:,}": 100 * alive[year] / tried[year] for year in sorted(tried)}
+        overview["Links still alive, by year of post"] = charts.bars(shares, "{:.0f}%")
+    return overview
+
+
+def _bytes_per_token(manifest: Manifest) -> float | None:
+    """End-of-text is left out."""
+    tokens = manifest.tokens() - manifest.kept
+    return manifest.stages[-1].counts["text_bytes"] / tokens if tokens > 0 else None
+
+
+def _tokens(folder: str | None, text: str) -> list[tuple[str, list[int]]]:
+    """The text in pieces with their ids. Tokens that share a character share a piece."""
+    if folder is None:
+        return []
+    encoder = load_encoder(folder)
+    pieces, ids = [], []
+    for token in encoder.encode(text):
+        ids.append(token)
+        piece = b"".join(map(encoder.token_bytes, ids))
+        if piece.decode(errors="ignore").encode() == piece:
+            pieces.append((piece.decode(), ids))
+            ids = []
+    return pieces

@@ -1,0 +1,104 @@
+"""JSON Lines, decoded straight into typed records."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.json import Decoder
+
+from webtext.pipeline.readers import lines
+from webtext.pipeline.readers.malformed import Log, wrong_format
+from webtext.pipeline.readers.streams import Span
+from webtext.pipeline.storage import File
+from webtext.schemas.errors import InputError
+
+Record = TypeVar("Record")
+
+LINES_TO_CHECK = 1000
+
+_REFUSALS = (ValueError, msgspec.MsgspecError, RecursionError)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PADDING = re.compile(rb"(?:[\0\s\x1a]|\xef\xbb\xbf)*+")  # some dumps have NULs; joined files have marks
+_ARRAY_START = re.compile(rb"\s*\[\s*(?:\{|$)")
+_OTHER_FORMATS = {
+    b"WARC/": "it is a WARC or WET archive, for --warc",
+    b"PAR1": "it is Parquet",
+    b"PK\x03\x04": "it is a zip file: unpack it",
+    b"<": "it is XML, or HTML for --html",
+}
+
+
+class _Malformed(Exception):
+    pass
+
+
+def read(span: Span, decoder: Decoder[Record], log: Log) -> Iterator[tuple[list[Record], float]]:
+    """Batches of records, each with the share of the span read so far."""
+    for block, fraction in lines.blocks(span):
+        block_lines = lines.of_block(block)
+        try:
+            records = list(map(decoder.decode, block_lines))
+        except _REFUSALS:
+            records = list(_decode_each(block_lines, decoder, log, span.file))
+        log.lines += len(block_lines)
+        log.any_sound |= bool(records)
+        del block, block_lines  # one line may be very large
+        yield records, fraction
+    log.close()
+
+
+def first_records(file: File, decoder: Decoder[Record], expected: str) -> Iterator[Record]:
+    """The sound records among a file's first lines. If there are none, the file is refused."""
+    blocks = lines.blocks(Span.whole(file), 1 << 16)
+    first_lines = islice((line for block, _ in blocks for line in lines.of_block(block)), LINES_TO_CHECK)
+    any_sound, why = False, None
+    for number, line in enumerate(first_lines, 1):
+        try:
+            for record in _decode_leniently(line, decoder):
+                any_sound = True
+                yield record
+        except _Malformed as problem:
+            if not why and _ARRAY_START.match(line):  # its last element alone would pass for a record
+                why = "it is a JSON array: write one object on each line, with no commas between"
+                break
+            other = (text for start, text in _OTHER_FORMATS.items() if line.startswith(start))
+            why = why or next(other, f"line {number}: {problem}")
+    if not any_sound:
+        raise wrong_format(file.path, expected, why or "it is empty")
+
+
+def _decode_each(
+    block_lines: list[bytes], decoder: Decoder[Record], log: Log, file: File
+) -> Iterator[Record]:
+    for number, line in enumerate(block_lines, log.lines + 1):
+        try:
+            yield decoder.decode(line)
+        except _REFUSALS as error:
+            try:
+                yield from _decode_leniently(line, decoder)
+            except _Malformed as problem:
+                if not line.endswith(b"\n") and line.startswith(b"{") and "truncated" in str(error):
+                    raise InputError(f"{file.path} is truncated: it ends inside a record") from None
+                log.skip(number, str(problem), line.strip())
+
+
+def _decode_leniently(line: bytes, decoder: Decoder[Record]) -> list[Record]:
+    """Also reads what Python's `json` writes and strict parsers refuse: NaN, and halves of emoji."""
+    line = _PADDING.sub(b"", line, count=1)
+    if not line:
+        return []
+    try:
+        try:
+            return [decoder.decode(line)]
+        except _REFUSALS:
+            value: Any = json.loads(line.decode(), strict=False, parse_constant=lambda _: None)
+            return [decoder.decode(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))]
+    except msgspec.ValidationError as error:
+        raise _Malformed(str(error)) from None
+    except UnicodeDecodeError:
+        raise _Malformed("not UTF-8") from None
+    except _REFUSALS:
+        raise _Malformed("not valid JSON") from None

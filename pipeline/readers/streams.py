@@ -1,0 +1,145 @@
+"""A file's content as a stream, however it is compressed. Damage is always an error."""
+
+import bz2
+import io
+import lzma
+import math
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any, NamedTuple, cast
+
+from isal import igzip, igzip_lib
+
+from webtext.pipeline import storage
+from webtext.pipeline.storage import File
+from webtext.schemas.errors import InputError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+GzipError = cast(type[Exception], igzip_lib.IsalError)  # its stubs declare an instance
+
+TYPICAL_RATIO = 4  # of content to stored bytes in a compressed file
+
+# Reddit's dumps need a window of 2 GiB.
+_LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
+_CODECS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
+    "gzip": (rb"\x1f\x8b", igzip.open),
+    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.open),
+    "xz": (rb"\xfd7zXZ\x00", lzma.open),
+    "zstd": (
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        lambda file: zstd.open(file, options=_LONG_WINDOW),
+    ),
+}
+_SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|zstd)$", re.IGNORECASE)
+
+
+class Span(NamedTuple):
+    """A range of a file's stored bytes."""
+
+    file: File
+    start: int
+    stop: int
+
+    @classmethod
+    def whole(cls, file: File) -> "Span":
+        return cls(file, 0, file.size)
+
+    @property
+    def nbytes(self) -> int:
+        return self.stop - self.start
+
+
+def even_spans(file: File, limit: int) -> list[Span]:
+    count = max(1, math.ceil(file.size / limit))
+    return [Span(file, *bounds) for bounds in pairwise(file.size * cut // count for cut in range(count + 1))]
+
+
+class _Window(io.RawIOBase):
+    def __init__(self, stored: Any, span: Span) -> None:
+        self._stored, self.left = stored, span.nbytes
+        stored.seek(span.start)
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._stored.read(self.left if size < 0 else min(size, self.left))
+        self.left -= len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class Stream:
+    """The content of a span. In a compressed file, the span must hold whole members."""
+
+    def __init__(self, stored: Any, span: Span) -> None:
+        self._span = span
+        self.codec = _codec(stored.read(10))
+        self._window = _Window(stored, span)
+        self._content = _CODECS[self.codec][1](self._window) if self.codec else self._window
+        self._position = 0
+
+    def read(self, size: int = -1) -> bytes:
+        """Fewer than `size` bytes only at the end."""
+        try:
+            data = self._content.read(size)
+        except EOFError:
+            raise InputError(
+                f"{self._span.file.path} is truncated: its {self.codec} data stop short"
+            ) from None
+        except (OSError, GzipError, lzma.LZMAError, zstd.ZstdError) as error:
+            if not self.codec or getattr(error, "errno", None):
+                raise  # the disk's fault, not the file's
+            raise InputError(f"{self._span.file.path} holds damaged {self.codec} data: {error}") from None
+        self._position += len(data)
+        return data
+
+    def tell(self) -> int:
+        return self._position
+
+    @property
+    def fraction(self) -> float:
+        """How much of the span has been read."""
+        return 1 - self._window.left / max(self._span.nbytes, 1)
+
+
+@contextmanager
+def open_span(span: Span) -> Iterator[Stream]:
+    with storage.open_file(span.file.path) as stored:
+        yield Stream(stored, span)
+
+
+def head(file: File, size: int) -> bytes:
+    """The first `size` bytes of the content, or all of it."""
+    with open_span(Span.whole(file)) as stream:
+        return stream.read(size)
+
+
+def codec_of(file: File) -> str | None:
+    with open_span(Span.whole(file)) as stream:
+        return stream.codec
+
+
+def expected_size(file: File) -> int:
+    """A guess at the size of the content, from the name alone."""
+    return file.size * (TYPICAL_RATIO if _SUFFIX.search(file.name) else 1)
+
+
+def plain_name(name: str) -> str:
+    """A file's name as it would be if uncompressed, and as valid Unicode."""
+    return _SUFFIX.sub("", name).encode(errors="replace").decode()
+
+
+def _codec(start: bytes) -> str | None:
+    return next((name for name, (magic, _) in _CODECS.items() if re.match(magic, start)), None)

@@ -1,0 +1,1 @@
+"""The filter stage, and the steps that it applies to each document."""

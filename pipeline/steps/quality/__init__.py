@@ -1,0 +1,1 @@
+"""The measures behind the quality rules, and their limits."""

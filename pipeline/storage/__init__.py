@@ -1,0 +1,207 @@
+"""All file I/O. A path is local, or names an object on s3:// or gs://.
+
+Object stores are reached through their makers' clients. Beam's FileSystems builds a new client for every
+call, dates S3's files only to the second, and has no conditional write to build a lock on.
+"""
+
+import fnmatch
+import functools
+import glob
+import io
+import os
+import re
+import stat
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+from webtext.pipeline.storage.base import LEAST_READ, Reader, Store
+from webtext.pipeline.storage.base import File as File
+from webtext.pipeline.storage.redaction import without_passwords
+from webtext.schemas.errors import UsageError
+
+UNFINISHED = ".unfinished"  # ends the name of a local file that is still being written
+REQUESTS_AT_ONCE = 8
+EXTRAS = {"s3": "aws", "gs": "gcp"}
+
+_options: tuple[tuple[str, Any], ...] = ()
+
+
+def configure(options: Mapping[str, Any]) -> None:
+    """Gives this process a build's endpoints and credentials."""
+    global _options
+    _options = tuple(options.items())
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    path = os.fspath(path)
+    return path.rstrip("/") if is_remote(path) else os.path.abspath(os.path.expanduser(path))
+
+
+def describe(path: str) -> File:
+    if is_remote(path):
+        return store_of(path).describe(path)
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise UsageError(f"{path} is not a regular file")
+    return File(path, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
+
+
+def exists(path: str) -> bool:
+    """Whether `path` is a file."""
+    if not is_remote(path):
+        return os.path.isfile(path)
+    store = store_of(path)
+    with suppress(FileNotFoundError):
+        return path.count("/") > 2 and not path.endswith("/") and bool(store.describe(path))
+    return False
+
+
+def match(pattern: str) -> list[File]:
+    """The files that fit a glob pattern, in order of path."""
+    if is_remote(pattern):
+        candidates = _objects(re.split(r"[*?[]", pattern)[0])
+        return [file for file in candidates if _fits(file.path.split("/"), pattern.split("/"))]
+    return [describe(path) for path in sorted(glob.glob(pattern, recursive=True)) if exists(path)]
+
+
+def list_files(folder: str) -> list[File]:
+    """Every file below `folder`, in order of path. None if there is no such folder."""
+    if is_remote(folder):
+        return _objects(f"{folder}/")
+    files = []
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError, UsageError):  # just renamed, or not a file
+                files.append(describe(f"{parent}/{name}"))
+    return sorted(files)
+
+
+def walk(folder: str) -> Iterator[str]:
+    """The paths of the files below `folder`, as they are found."""
+    if is_remote(folder):
+        return (file.path for file in list_files(folder))
+    return (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
+
+
+def open_file(path: str) -> BinaryIO:
+    """The stored bytes, seekable."""
+    if is_remote(path):
+        return io.BufferedReader(Reader(store_of(path), path), LEAST_READ)
+    return open(path, "rb")
+
+
+def read_bytes(path: str) -> bytes:
+    with open_file(path) as file:
+        return file.read()
+
+
+@contextmanager
+def create(path: str) -> Iterator[BinaryIO]:
+    """Writes a file that is whole or absent: it gets its name only if the block ends well."""
+    if is_remote(path):
+        with tempfile.TemporaryFile() as spooled:
+            yield spooled
+            spooled.seek(0)
+            store_of(path).upload(path, spooled)
+        return
+    folder, name = os.path.split(path)
+    temporary = f"{folder or '.'}/.{name}.{uuid.uuid4().hex[:12]}{UNFINISHED}"
+    try:
+        os.makedirs(folder or ".", exist_ok=True)
+        with open(temporary, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        move(temporary, path)
+    except BaseException as error:
+        with suppress(OSError):
+            remove([temporary])
+        if isinstance(error, OSError) and error.errno and error.filename is None:
+            error.filename = path  # a full disk should say which
+        raise
+
+
+def write_bytes(path: str, data: bytes) -> None:
+    with create(path) as file:
+        file.write(data)
+
+
+def move(source: str, target: str) -> None:
+    if is_remote(source):
+        store_of(source).copy(source, target)
+        remove([source])
+    else:
+        os.makedirs(os.path.dirname(target) or ".", exist_ok=True)
+        os.replace(source, target)
+
+
+def remove(paths: Iterable[str]) -> None:
+    """Removes files. One that is already gone is no fault."""
+    paths = list(paths)
+    if paths and is_remote(paths[0]):
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+            list(threads.map(_remove_one, paths))
+    else:
+        for path in paths:
+            _remove_one(path)
+
+
+def remove_empty_folders(folder: str) -> None:
+    """Removes `folder` and the folders below it, except those that hold a file."""
+    for parent, _, _ in os.walk(folder, topdown=False):
+        with suppress(OSError):
+            os.rmdir(parent)
+
+
+@functools.cache
+def _connect(scheme: str, options: tuple[tuple[str, Any], ...], process: int) -> Store:
+    """One client for each process: it is slow to make, and can't cross a fork."""
+    try:
+        if scheme == "s3":
+            from webtext.pipeline.storage.s3 import S3
+
+            return S3(dict(options))
+        from webtext.pipeline.storage.gcs import Gcs
+
+        return Gcs()
+    except ImportError:
+        raise UsageError(f"{scheme}:// paths need webtext's [{EXTRAS[scheme]}] extra") from None
+
+
+def store_of(path: str) -> Store:
+    scheme, _, rest = path.partition("://")
+    if scheme not in EXTRAS:
+        raise UsageError(f"can't open {without_passwords(path)}: a path is local, s3:// or gs://")
+    if not re.fullmatch(r"[\w.-]+", rest.partition("/")[0]):
+        raise UsageError(f"{without_passwords(path)} must start with {scheme}:// and a bucket's name alone")
+    return _connect(scheme, _options, os.getpid())
+
+
+def _fits(names: Sequence[str], patterns: Sequence[str]) -> bool:
+    """Matches a path, name by name, as `glob` does: ** is any number of folders, and dot files are hidden."""
+    if not names or not patterns:
+        return not names and not patterns
+    visible = patterns[0].startswith(".") or not names[0].startswith(".")
+    if patterns[0] != "**":
+        return visible and fnmatch.fnmatchcase(names[0], patterns[0]) and _fits(names[1:], patterns[1:])
+    return _fits(names, patterns[1:]) or (
+        visible and (len(patterns) == len(names) == 1 or _fits(names[1:], patterns))
+    )
+
+
+def _objects(prefix: str) -> list[File]:
+    files = store_of(prefix).starting_with(prefix)
+    return sorted(file for file in files if not file.path.endswith("/"))  # consoles mark folders so
+
+
+def _remove_one(path: str) -> None:
+    with suppress(FileNotFoundError):
+        store_of(path).delete(path) if is_remote(path) else os.remove(path)

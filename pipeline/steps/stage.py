@@ -13,11 +13,11 @@ from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.stage import Phase, Stage, kept_by
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.overlap.decontaminate import load_benchmarks
-from webtext.pipeline.phases import custom
-from webtext.pipeline.phases.identifier import language_id
-from webtext.pipeline.phases.private_data import mask
-from webtext.pipeline.phases.quality import measures
-from webtext.pipeline.phases.quality.limits import Rule, measures_table, rules_in_force
+from webtext.pipeline.steps import custom
+from webtext.pipeline.steps.identifier import language_id
+from webtext.pipeline.steps.private_data import mask
+from webtext.pipeline.steps.quality import measures
+from webtext.pipeline.steps.quality.limits import Rule, measures_table, rules_in_force
 from webtext.schemas.errors import UsageError
 from webtext.schemas.reasons.filter import FilterReason
 from webtext.schemas.settings.filter import FilterSettings

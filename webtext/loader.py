@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.readers.damage import naming_damage
+from webtext.pipeline.readers.parquet import naming_damage
 from webtext.pipeline.shards.parquet import read_ids
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import SPLITS, FileEntry

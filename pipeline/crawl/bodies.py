@@ -7,6 +7,9 @@ from collections.abc import Callable
 import brotli
 from isal import isal_zlib
 
+from webtext.pipeline.readers.formats import UTF16_MARKS as UTF16_MARKS
+from webtext.pipeline.readers.formats import looks_binary as looks_binary
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -14,7 +17,6 @@ else:
 
 MAX_BODY_BYTES = 16 << 20  # as sent, and again once decoded
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
-UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 _TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}
 _AFTER_TYPE = re.compile(r'[;,\s"]')  # some servers forget the semicolon
@@ -47,15 +49,6 @@ def is_text_type(content_type: str | None) -> bool:
     """Whether a Content-Type promises a page or plain text. Where there is none, only the body can tell."""
     kind = media_type(content_type)
     return not kind or kind in _TEXT_TYPES
-
-
-def looks_binary(body: bytes) -> bool:
-    """Whether a decoded body is an image, an archive, a PDF or the like, whatever its Content-Type."""
-    start = body[:1024]
-    if start.startswith(UTF16_MARKS):
-        return False
-    controls = len(start) - len(start.translate(None, bytes([*range(9), *range(14, 27), *range(28, 32)])))
-    return start.startswith(b"%PDF-") or controls * 25 > len(start)
 
 
 def decode(body: bytes, content_encoding: str | None, limit: int = MAX_BODY_BYTES) -> bytes:

@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Any
 
 from webtext.pipeline.crawl import bodies, optout
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract.findings import Findings, Origin
+from webtext.pipeline.extract.collector import Collector, Origin, Progress
 from webtext.pipeline.extract.main_text import MAX_BYTES
 from webtext.pipeline.extract.pages import add_page, body_reason
-from webtext.pipeline.extract.source import FileSource, Progress
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.links.urls import without_credentials
-from webtext.pipeline.readers import malformed, streams, warc_spans
+from webtext.pipeline.readers import warc
+from webtext.pipeline.readers.formats import looks_binary
 from webtext.pipeline.readers.streams import Span
-from webtext.pipeline.storage import File
 from webtext.schemas.reasons.crawl import CrawlReason
 
 # Archives also hold DNS answers, their crawler's logs and screenshots.
@@ -32,36 +31,30 @@ class _Refused(Exception):
 
 
 @dataclass(frozen=True)
-class Archive(FileSource):
+class Archive:
     span: Span
 
-    @staticmethod
-    def check(file: File) -> None:
-        if not (start := streams.head(file, 64)).lstrip().startswith(warc_spans.MAGIC):
-            why = "it does not start with a WARC record" if start else "it is empty"
-            raise malformed.wrong_format(file.path, "a WARC or WET file", why)
+    @property
+    def nbytes(self) -> int:
+        return self.span.nbytes
 
-    @classmethod
-    def split(cls, file: File, limit: int) -> list[Self]:
-        return [cls(span.nbytes, span) for span in warc_spans.split(file, limit)]
-
-    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
-        for record, block, fraction in warc_spans.records(self.span, MAX_BYTES + 1):
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+        for record, block, fraction in warc.records(self.span, MAX_BYTES + 1):
             kind = record.headers.get("WARC-Type", "").lower()
             url = without_credentials(record.headers.get("WARC-Target-URI", "").strip("<>"))
             if kind not in ("response", "resource", "conversion") or url.startswith(_NO_PAGE):
                 continue
             origin = _origin(record, url, block)
-            if findings.in_sample([origin["id"]])[0]:
+            if collector.admits(origin):
                 try:
                     body, content_type = _payload(record, block, is_http=kind == "response" or record.is_http)
                 except _Refused as refusal:
-                    findings.drop(origin, refusal.reason, refusal.detail)
+                    collector.drop(origin, refusal.reason, refusal.detail)
                 else:
                     if kind == "conversion" and bodies.media_type(content_type) in ("", "text/plain"):
-                        findings.add(origin, body.decode(errors="replace"))
+                        collector.add(origin, body.decode(errors="replace"))
                     else:
-                        add_page(task, findings, origin, body, content_type, may_opt_out=True)
+                        add_page(task, collector, origin, body, content_type, may_opt_out=True)
             yield 1, fraction
 
 
@@ -92,7 +85,7 @@ def _payload(record: Any, block: bytes, *, is_http: bool) -> tuple[bytes, str | 
         body = bodies.decode(body, ",".join(headers.get_multiple("Content-Encoding")), MAX_BYTES)
     except bodies.BodyError as error:
         raise _Refused(body_reason(error), str(error)) from None
-    if bodies.looks_binary(body):
+    if looks_binary(body):
         raise _Refused(CrawlReason.NOT_TEXT, "binary data")
     return body, headers.get("Content-Type")
 

@@ -6,29 +6,33 @@ from functools import cache
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from webtext.pipeline.crawl import bodies, optout
 from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract.findings import Findings, Origin
+from webtext.pipeline.extract.collector import Collector, Origin, Progress
 from webtext.pipeline.extract.main_text import MAX_BYTES, PageRefused, extract, warm_up
-from webtext.pipeline.extract.source import Progress, Source
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.readers import streams
+from webtext.pipeline.readers.formats import Format, format_by_name, looks_binary
+from webtext.pipeline.readers.inputs import is_page
 from webtext.pipeline.storage import File
 from webtext.schemas import tables
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.extract import ExtractReason
 
 PAGE_SECONDS = 30  # of CPU time; a usual page takes a few thousandths of one
+_PARSING_BYTES, _LEAST_PARSING_BYTES = 64, 16 << 20  # of memory, for each byte of a page and for any page
 
 _warm_up = cache(warm_up)
 
 
 def add_page(
     task: Task[Any],
-    findings: Findings,
+    collector: Collector,
     origin: Origin,
     body: bytes,
     content_type: str | None = None,
@@ -36,9 +40,10 @@ def add_page(
     may_opt_out: bool = False,
 ) -> None:
     """Adds the page's text, or the reason why it has none. No page can end the task."""
-    number = next(findings.page_numbers)
+    number = next(collector.page_numbers)
     if mishap := task.failed_items.get(number):
-        findings.drop(origin, ExtractReason.TIMEOUT if mishap == "timeout" else ExtractReason.CRASH)
+        _rule_out_shortage(body)
+        collector.drop(origin, ExtractReason.TIMEOUT if mishap == "timeout" else ExtractReason.CRASH)
         return
     engine = task.settings.extract.engine
     _warm_up(engine)
@@ -48,16 +53,28 @@ def add_page(
             refusal = optout.from_html(body) if may_opt_out else None
             text = "" if refusal else extract(body, url=url, content_type=content_type, engine=engine)
     except PageRefused as error:
-        findings.drop(origin, ExtractReason.PAST_LIMIT, str(error))
-    except ImportError:
-        raise  # the installation's fault, which would cost every page
+        collector.drop(origin, ExtractReason.PAST_LIMIT, str(error))
+    except (ImportError, MemoryError):
+        raise  # the installation's fault or the machine's, and not the page's
     except Exception as error:
-        findings.drop(origin, ExtractReason.CRASH, type(error).__name__)  # the message may quote the page
+        _rule_out_shortage(body)
+        collector.drop(origin, ExtractReason.CRASH, type(error).__name__)  # the message may quote the page
     else:
         if refusal:
-            findings.drop(origin, CrawlReason.OPT_OUT, refusal)
+            collector.drop(origin, CrawlReason.OPT_OUT, refusal)
         else:
-            findings.add(origin, text)
+            if not text:
+                _rule_out_shortage(body)
+            collector.add(origin, text)
+
+
+def _rule_out_shortage(body: bytes) -> None:
+    """Raises MemoryError if this process has no room to parse the page.
+
+    A parser that is refused memory raises an error of its own, returns nothing, or crashes.
+    The room is only reserved and never touched, so asking takes no time.
+    """
+    np.empty(_PARSING_BYTES * min(len(body), MAX_BYTES) + _LEAST_PARSING_BYTES, np.uint8)
 
 
 def body_reason(error: bodies.BodyError) -> CrawlReason:
@@ -65,20 +82,21 @@ def body_reason(error: bodies.BodyError) -> CrawlReason:
 
 
 @dataclass(frozen=True)
-class CrawledPages(Source):
+class CrawledPages:
+    nbytes: int
     part: Part
     rows: slice
 
-    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
         rows = parts.read([self.part])[self.rows]
         origins = tables.conform(rows, tables.ORIGIN).to_pylist()
         for done, origin, fetched in zip(count(1), origins, read_pages(task.build, rows), strict=False):
             try:
                 body = fetched.body
             except bodies.BodyError as error:
-                findings.drop(origin, body_reason(error), str(error))
+                collector.drop(origin, body_reason(error), str(error))
             else:
-                add_page(task, findings, origin, body, fetched.content_type, may_opt_out=True)
+                add_page(task, collector, origin, body, fetched.content_type, may_opt_out=True)
             yield 1, done / len(origins)
 
     @classmethod
@@ -89,19 +107,28 @@ class CrawledPages(Source):
 
 
 @dataclass(frozen=True)
-class SavedPage(Source):
+class SavedPage:
     """A file that the user chose, so no opt-out applies."""
 
     file: File
 
-    def read(self, task: Task[Any], findings: Findings) -> Iterator[Progress]:
+    @property
+    def nbytes(self) -> int:
+        """A file of another name is a page of the usual size, or is left out unread."""
+        most = MAX_BYTES if format_by_name(self.file) is Format.HTML else 256 << 10
+        return min(self.file.size, most) + streams.FILE_OVERHEAD
+
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+        if not is_page(self.file):
+            task.tally("left_out")
+            return
         name = streams.plain_name(self.file.subfolder + self.file.name)
         body = streams.head(self.file, MAX_BYTES + 1)
         unmarked = body.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
         origin = {"id": make_id(name, "", unmarked), "source_id": name}
-        if findings.in_sample([origin["id"]])[0]:
-            if bodies.looks_binary(body):
-                findings.drop(origin, CrawlReason.NOT_TEXT, "binary data")
+        if collector.admits(origin):
+            if looks_binary(body):
+                collector.drop(origin, CrawlReason.NOT_TEXT, "binary data")
             else:
-                add_page(task, findings, origin, body)
+                add_page(task, collector, origin, body)
         yield 1, 1.0

@@ -12,8 +12,8 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import bundle, piece_bytes
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.links import mentions, reddit, rules, url_lists
-from webtext.pipeline.readers import lines, malformed
+from webtext.pipeline.links import listed, mentions, posts, rules
+from webtext.pipeline.readers import lines, malformed, reddit, url_lists
 from webtext.pipeline.readers.streams import Span
 from webtext.pipeline.storage import File
 from webtext.schemas import tables
@@ -21,7 +21,9 @@ from webtext.schemas import tables
 MENTION_BYTES = 240  # about, for each line of input, with the copy that sorting makes
 
 
-class Source(NamedTuple):
+class Portion(NamedTuple):
+    """As much of one file as one task reads."""
+
     span: Span
     is_dump: bool
 
@@ -36,29 +38,29 @@ def recipe(build: Build) -> object:
     for file in build.inputs.reddit:
         reddit.check(file)
     for file in build.inputs.urls:
-        url_lists.check(file)
+        listed.check(file)
     return build.inputs.reddit, build.inputs.urls, build.sample, settings, rules.list_files(settings)
 
 
-def sources(state: State) -> list[list[Source]]:
+def portions(state: State) -> list[list[Portion]]:
     inputs = state.build.inputs
     limit = piece_bytes(sum(file.size for file in (*inputs.reddit, *inputs.urls)))
-    dumps = [Source(span, True) for file in inputs.reddit for span in lines.split(file, limit)]
-    lists = [Source(span, False) for file in inputs.urls for span in url_lists.split(file, limit)]
+    dumps = [Portion(span, True) for file in inputs.reddit for span in lines.split(file, limit)]
+    lists = [Portion(span, False) for file in inputs.urls for span in url_lists.split(file, limit)]
     return bundle(dumps + lists)
 
 
-def find_links(task: Task[list[Source]]) -> None:
+def find_links(task: Task[list[Portion]]) -> None:
     """Sends all mentions of a link to one task."""
     for done, (span, is_dump) in enumerate(task.piece):
-        for found, fraction in (reddit.read if is_dump else url_lists.read)(task, span):
+        for found, fraction in (posts.read if is_dump else listed.read)(task, span):
             task.send(ids.partition(found["id"], task.partitions), found)
             task.advance(0, (done + (fraction or 0)) / len(task.piece))
 
 
 def choose_links(task: Task[int]) -> None:
     deque(malformed.report(task), maxlen=0)  # what is no link has no ledger row
-    reddit.note_early_scores(task)
+    posts.note_early_scores(task)
     received = task.receive(mentions.MENTIONS)
     if not len(received):
         return
@@ -92,7 +94,7 @@ LINKS = Stage(
     version=2,
     recipe=recipe,
     phases=(
-        Phase(find_links, over=sources, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
+        Phase(find_links, over=portions, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
         Phase(choose_links, over=partitions),
     ),
     unit="posts",

@@ -36,6 +36,7 @@ _PARTS = re.compile(
     r"(?P<path>[/\\][^?#]*)?(?:\?(?P<query>[^#]*))?(?:#(?P<route>[!/].+)|#.*)?",
     re.IGNORECASE,
 )
+_AUTHORITY = re.compile(r"\s*(?:[A-Za-z][\w+.-]*:[/\\]+|//)?(?:[^/\\?#]*@)?(\[[^\]/]*\]|[^/\\?#:\s]*)")
 _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _TO_RESPELL = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9_~.,:;@!$&'()*+=/?\[\]-]")
 _ENTITY = re.compile(r"&(?:amp;|#0*38;|#[xX]0*26;)+")  # WordPress writes &#038;, which is no fragment
@@ -123,6 +124,11 @@ def canonical_host(host: str) -> str | None:
         return None
     host = host.lower().removesuffix(".")
     return host if len(host) < 254 and _HOST.fullmatch(host) else None
+
+
+def host_of(spelling: str) -> str:
+    """The canonical host of any URL, even one that we could not fetch. Empty if it has none."""
+    return canonical_host(_AUTHORITY.match(spelling)[1]) or ""  # type: ignore[index]  # it always matches
 
 
 def host_and_path(url: str) -> tuple[str, str]:

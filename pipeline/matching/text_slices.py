@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine.parts import piece_bytes
-from webtext.pipeline.readers.damage import naming_damage
+from webtext.pipeline.readers.parquet import open_parquet
 from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import FileEntry
 
@@ -34,15 +32,6 @@ class TextSlice(NamedTuple):
                 if self.start <= row < self.stop:
                     yield file.read_row_group(group, columns, use_threads=False)
                 row += file.metadata.row_group(group).num_rows
-
-
-@contextmanager
-def open_parquet(path: str) -> Iterator[pq.ParquetFile]:
-    with (
-        storage.open_file(path) as stored,
-        naming_damage(f"{path} is damaged", pa.ArrowException, UnicodeDecodeError),
-    ):
-        yield pq.ParquetFile(stored, pre_buffer=False, page_checksum_verification=True)
 
 
 def check_present(dataset: Dataset, files: Sequence[FileEntry]) -> None:

@@ -17,7 +17,7 @@ from webtext.pipeline.matching.composing import composed
 from webtext.pipeline.matching.keyed import join
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.words import Hashes, hash_words
-from webtext.pipeline.overlap.items import format_of, read_items
+from webtext.pipeline.overlap.items import has_records, read_items
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
 
@@ -76,7 +76,7 @@ class NgramIndex:
         short_items = np.count_nonzero(np.diff(ngrams.offsets[bounds]) == 0)
         self.benchmarks.append(Benchmark(name, len(bounds) - 1, int(short_items)))
         if across_fields:
-            runs = [0, -1] if format_of(file) == "text" else bounds  # its lines may be wrapped prose
+            runs = bounds if has_records(file) else [0, -1]  # lines may be wrapped prose
             del ngrams
             ngrams = hash_ngrams(Hashes(words.values, words.offsets[runs]), self.length)
         del words

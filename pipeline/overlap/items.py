@@ -4,34 +4,29 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from webtext.pipeline.matching.text_slices import open_parquet
-from webtext.pipeline.readers import lines, streams
+from webtext.pipeline.readers import lines
+from webtext.pipeline.readers.formats import Format, format_of
+from webtext.pipeline.readers.parquet import open_parquet
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError
 
 _WHITE_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined have byte order marks inside
 
 
-def format_of(file: File) -> str:
-    suffix = streams.plain_name(file.name).lower().rpartition(".")[2]
-    start = streams.head(file, 4)
-    if suffix == "parquet" or start == b"PAR1":
-        return "parquet"
-    if suffix in ("csv", "tsv"):
-        return "csv"
-    return "json" if suffix in ("json", "jsonl", "ndjson") or start.startswith(b'{"') else "text"
-
-
 def read_items(file: File) -> Iterator[list[str]]:
     """Each item's fields that are not blank."""
-    reader = {"parquet": _parquet_rows, "csv": _csv_rows, "json": _json_values, "text": _lines}
-    for record in reader[format_of(file)](file):
+    for record in _READERS.get(format_of(file), _lines)(file):
         if fields := [field for field in _strings(record) if field and not field.isspace()]:
             yield fields
+
+
+def has_records(file: File) -> bool:
+    """If not, its items are lines of text."""
+    return format_of(file) in _READERS
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -90,3 +85,10 @@ def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
         ]
         for batch in parquet.iter_batches(1024, columns=columns, use_threads=False):
             yield from batch.to_pylist()
+
+
+_READERS: dict[Format, Callable[[File], Iterable[Any]]] = {
+    Format.PARQUET: _parquet_rows,
+    Format.CSV: _csv_rows,
+    Format.JSON: _json_values,
+}

@@ -13,6 +13,7 @@ _COUNTS = {
     "repeated_links": "repeat{s}",
     "from_files": "from files",
     "malformed": "malformed",
+    "left_out": "other file{s} left out",
     "unsampled": "outside the sample",
 }
 

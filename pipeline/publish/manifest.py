@@ -8,7 +8,7 @@ from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES, Record
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.extract.texts import is_plain_text
+from webtext.pipeline.readers.formats import Format, format_by_name
 from webtext.schemas.configuration import publishable
 from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
 
@@ -57,8 +57,10 @@ def _without_folders(value: Any) -> Any:
 
 def input_entries(inputs: Inputs) -> list[InputEntry]:
     """Files that are one document each share an entry. There may be a million, and the ledger names each."""
-    plain = [file for file in inputs.text if is_plain_text(file)]
-    listed = inputs._replace(text=tuple(file for file in inputs.text if not is_plain_text(file)))
+    plain = [file for file in inputs.text if format_by_name(file) is Format.TEXT]
+    listed = inputs._replace(
+        text=tuple(file for file in inputs.text if format_by_name(file) is not Format.TEXT)
+    )
     entries = [
         InputEntry(kind, file.name, file.size)
         for kind in ("reddit", "urls", "warc", "text")

@@ -7,13 +7,11 @@ from functools import cache
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT
 from webtext.pipeline.engine.build import Inputs, crawl_folder
-from webtext.pipeline.readers.streams import plain_name
+from webtext.pipeline.readers.formats import Format, format_of
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-HTML_ENDINGS = (".html", ".htm", ".xhtml")
 
 
 def find_inputs(
@@ -39,25 +37,29 @@ def each_path(paths: Paths) -> list[str]:
     return [storage.absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
+def is_page(file: File) -> bool:
+    """A saved site holds pages under any name, such as `about` or `page.php?id=3`, among other files."""
+    return not file.in_folder or format_of(file) is Format.HTML
+
+
 def _find(option: str, path: str, is_replaced: Callable[[str], bool]) -> list[File]:
     if storage.exists(path) or (os.path.exists(path) and not os.path.isdir(path)):
         file = storage.describe(path)
         if is_replaced(path):
             raise UsageError(f"--{option} {path} lies in the output folder, where the build would replace it")
         return [file]
-    if below := storage.list_files(path):
+    if below := storage.list_files(path, hidden=False):
         found = [
-            file._replace(subfolder=name.removesuffix(file.name))
+            file._replace(
+                subfolder=file.path.removeprefix(f"{path}/").removesuffix(file.name), in_folder=True
+            )
             for file in below
-            if "/." not in "/" + (name := file.path.removeprefix(f"{path}/"))  # hidden, as from a glob
         ]
-        if option == "html":
-            found = [file for file in found if plain_name(file.name).lower().endswith(HTML_ENDINGS)]
     else:
-        found = storage.match(path)
+        found = [file._replace(in_folder=True) for file in storage.match(path)]
     inputs = [file for file in found if not is_replaced(file.path)]
-    if not inputs:
-        where = " outside the output folder" if found else ""
+    if not any(option != "html" or is_page(file) for file in inputs):
+        where = " outside the output folder" if found and not inputs else ""
         raise UsageError(f"--{option} {path} matches no {'HTML ' if option == 'html' else ''}file{where}")
     return inputs
 

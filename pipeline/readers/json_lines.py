@@ -10,8 +10,9 @@ import msgspec
 from msgspec.json import Decoder
 
 from webtext.pipeline.readers import lines
+from webtext.pipeline.readers.formats import START_BYTES, Format, format_by_start
 from webtext.pipeline.readers.malformed import Log, wrong_format
-from webtext.pipeline.readers.streams import Span
+from webtext.pipeline.readers.streams import Span, head
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError
 
@@ -23,12 +24,6 @@ _REFUSALS = (ValueError, msgspec.MsgspecError, RecursionError)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PADDING = re.compile(rb"(?:[\0\s\x1a]|\xef\xbb\xbf)*+")  # some dumps have NULs; joined files have marks
 _ARRAY_START = re.compile(rb"\s*\[\s*(?:\{|$)")
-_OTHER_FORMATS = {
-    b"WARC/": "it is a WARC or WET archive, for --warc",
-    b"PAR1": "it is Parquet",
-    b"PK\x03\x04": "it is a zip file: unpack it",
-    b"<": "it is XML, or HTML for --html",
-}
 
 
 class _Malformed(Exception):
@@ -64,9 +59,10 @@ def first_records(file: File, decoder: Decoder[Record], expected: str) -> Iterat
             if not why and _ARRAY_START.match(line):  # its last element alone would pass for a record
                 why = "it is a JSON array: write one object on each line, with no commas between"
                 break
-            other = (text for start, text in _OTHER_FORMATS.items() if line.startswith(start))
-            why = why or next(other, f"line {number}: {problem}")
+            why = why or f"line {number}: {problem}"
     if not any_sound:
+        if (form := format_by_start(head(file, START_BYTES))) not in (Format.JSON, Format.TEXT):
+            why = f"it is {form.value}"
         raise wrong_format(file.path, expected, why or "it is empty")
 
 

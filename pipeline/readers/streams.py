@@ -24,6 +24,7 @@ else:
 
 GzipError = cast(type[Exception], igzip_lib.IsalError)  # its stubs declare an instance
 
+FILE_OVERHEAD = 8192  # opening a file takes as long as reading this many bytes
 TYPICAL_RATIO = 4  # of content to stored bytes in a compressed file
 
 # Reddit's dumps need a window of 2 GiB.

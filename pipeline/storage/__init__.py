@@ -4,20 +4,19 @@ Object stores are reached through their makers' clients. Beam's FileSystems buil
 call, dates S3's files only to the second, and has no conditional write to build a lock on.
 """
 
-import fnmatch
 import functools
-import glob
 import io
 import os
 import re
 import stat
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
+from webtext.pipeline.storage import folders
 from webtext.pipeline.storage.base import LEAST_READ, Reader, Store
 from webtext.pipeline.storage.base import File as File
 from webtext.pipeline.storage.redaction import without_passwords
@@ -66,21 +65,30 @@ def exists(path: str) -> bool:
 
 def match(pattern: str) -> list[File]:
     """The files that fit a glob pattern, in order of path."""
+    if not (wildcard := re.search(r"[*?[]", pattern)):
+        return [describe(pattern)] if exists(pattern) else []
     if is_remote(pattern):
-        candidates = _objects(re.split(r"[*?[]", pattern)[0])
-        return [file for file in candidates if _fits(file.path.split("/"), pattern.split("/"))]
-    return [describe(path) for path in sorted(glob.glob(pattern, recursive=True)) if exists(path)]
+        return [file for file in _objects(pattern[: wildcard.start()]) if _fits(file.path, pattern)]
+    start = pattern.rfind("/", 0, wildcard.start()) + 1
+    return _describe_all(folders.search(pattern[:start] or ".", pattern[start:].split("/")))
 
 
-def list_files(folder: str) -> list[File]:
-    """Every file below `folder`, in order of path. None if there is no such folder."""
+def list_files(folder: str, *, hidden: bool = True) -> list[File]:
+    """Every file below `folder`, through symlinks too, in order of path. None if there is no such folder."""
     if is_remote(folder):
-        return _objects(f"{folder}/")
+        return [file for file in _objects(f"{folder}/") if hidden or "/." not in file.path[len(folder) :]]
+    return _describe_all(folders.search(folder, ["**"], hidden=hidden))
+
+
+def _describe_all(paths: Iterable[str]) -> list[File]:
     files = []
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError, UsageError):  # just renamed, or not a file
-                files.append(describe(f"{parent}/{name}"))
+    for path in paths:
+        try:
+            with suppress(UsageError):  # a pipe or a socket
+                files.append(describe(path))
+        except FileNotFoundError:
+            if os.path.islink(path):  # any other has just been renamed
+                raise UsageError(f"{path} is a symlink to {os.readlink(path)}, which is missing") from None
     return sorted(files)
 
 
@@ -185,16 +193,11 @@ def store_of(path: str) -> Store:
     return _connect(scheme, _options, os.getpid())
 
 
-def _fits(names: Sequence[str], patterns: Sequence[str]) -> bool:
-    """Matches a path, name by name, as `glob` does: ** is any number of folders, and dot files are hidden."""
-    if not names or not patterns:
-        return not names and not patterns
-    visible = patterns[0].startswith(".") or not names[0].startswith(".")
-    if patterns[0] != "**":
-        return visible and fnmatch.fnmatchcase(names[0], patterns[0]) and _fits(names[1:], patterns[1:])
-    return _fits(names, patterns[1:]) or (
-        visible and (len(patterns) == len(names) == 1 or _fits(names[1:], patterns))
-    )
+def _fits(path: str, pattern: str) -> bool:
+    patterns = frozenset({tuple(pattern.split("/"))})
+    for name in path.split("/"):
+        patterns = folders.after(name, patterns)
+    return () in patterns
 
 
 def _objects(prefix: str) -> list[File]:

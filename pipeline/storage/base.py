@@ -27,6 +27,7 @@ class File(NamedTuple):
     size: int
     stamp: str  # differs whenever the content may
     subfolder: str = ""  # of an input that lies deeper in the folder that the user named, such as "a/b/"
+    in_folder: bool = False  # whether a folder or a pattern gave this input, and not its own name
 
     @property
     def name(self) -> str:

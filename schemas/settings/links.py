@@ -18,12 +18,12 @@ class LinksSettings(Section, frozen=True):
     block_subreddits: Annotated[Names, Meta(description="Subreddits whose posts don't count")] = ()
     only_subreddits: Annotated[Names, Meta(description="If any, no other subreddit's posts count")] = ()
     block_domains: Annotated[
-        Names, Meta(description='Domains never to fetch. "@PATH" reads a file with one on each line')
+        Names, Meta(description='Domains to leave out of every input. "@PATH" reads a list or hosts file')
     ] = ()
     allow_domains: Annotated[
         Names, Meta(description='Exceptions to the blocked domains, built-in ones like "wikipedia.org" too')
     ] = ()
-    only_domains: Annotated[Names, Meta(description="If any, no other domain is fetched")] = ()
+    only_domains: Annotated[Names, Meta(description="If any, every other domain is left out")] = ()
 
     def __post_init__(self) -> None:
         if self.since and self.until and self.since > self.until:

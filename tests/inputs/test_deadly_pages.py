@@ -10,9 +10,9 @@ from support import prose
 # No known page does this to the parser, so every process starts with one that has both faults in C code.
 FAULTY_PARSER = """
 import ctypes, re, resource
-from webtext.pipeline.extract import page, pages
+from webtext.pipeline.extract import pages
 
-def extract(html, extract=page.extract, **options):
+def extract(html, extract=pages.extract, **options):
     if html == b"<p>crashes":
         ctypes.string_at(0)
     if html == b"<p>hangs":
@@ -20,7 +20,7 @@ def extract(html, extract=page.extract, **options):
     return extract(html, **options)
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-page.extract, pages.PAGE_SECONDS = extract, 1
+pages.extract, pages.PAGE_SECONDS = extract, 1
 """
 
 

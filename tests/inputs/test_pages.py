@@ -1,6 +1,8 @@
 import gzip
 import io
 import random
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import brotli
@@ -12,9 +14,9 @@ from warcio.archiveiterator import ArchiveIterator
 from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract import main_text
+from webtext.pipeline.extract import main_text, pages
 from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.readers import warc_spans
+from webtext.pipeline.readers import warc
 from webtext.schemas.errors import InputError
 
 PROSE = "The ferry leaves at dawn, and it reaches the island before the café opens for the day. " * 4
@@ -91,13 +93,41 @@ def test_a_bad_page_costs_that_page_alone(tmp_path, monkeypatch):
         start(task, *arguments)
         task.failed_items = {0: "timeout", 2: "crash"}
 
-    monkeypatch.setattr(main_text, "extract", extract)
+    monkeypatch.setattr(pages, "extract", extract)
     monkeypatch.setattr("webtext.pipeline.extract.pages._warm_up", lambda engine: None)
     monkeypatch.setattr(Task, "__init__", with_failed_items)
     expected = {"hangs": "parser_timeout", "raises": "parser_crash", "crashes": "parser_crash"}
     expected |= {"refused": "page_past_limit", "fine": "fine"}
     archive = b"".join(response(name, name.encode()) for name in expected)
     assert fates(run_on_files(EXTRACT, tmp_path, warc={"a.warc": archive})) == expected
+
+
+# Under each limit, the parser runs short at another point: it raises, or it returns nothing.
+SHORT_OF_MEMORY = """
+import collections, re, resource, types
+from contextlib import nullcontext
+from webtext.pipeline.extract import pages
+from webtext.schemas.settings import Settings
+
+task = types.SimpleNamespace(failed_items={}, settings=Settings(), guard=lambda *_: nullcontext())
+fate = lambda origin, *more: print(more[0][:7])
+collector = types.SimpleNamespace(page_numbers=iter(range(99)), add=fate, drop=fate)
+pages.add_page(task, collector, {}, b"<p>Section one.")
+page = b"<p>Section <b>one</b> of this act <i>applies</i> to every person who is named in it.</p>" * 20_000
+for megabytes in range(2, 60, 6):
+    used = int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+    resource.setrlimit(resource.RLIMIT_DATA, (used + (megabytes << 20), resource.RLIM_INFINITY))
+    try:
+        pages.add_page(task, collector, {}, page)
+    except MemoryError:
+        print("short")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux applies the limit to all memory")
+def test_a_shortage_of_memory_is_never_the_fate_of_a_page():
+    done = subprocess.run([sys.executable, "-c", SHORT_OF_MEMORY], capture_output=True, text=True)
+    assert set(done.stdout.split()) == {"Section", "short"}, done.stderr
 
 
 def text_records(count=60):
@@ -127,8 +157,8 @@ def test_an_archive_inside_a_record_is_never_taken_for_records(tmp_path, pack):
     nested = [response("inner", body, content_type="application/warc") for body in (members(inner), inner[0])]
     content = pack([*inner[:9], *nested, *inner[:9]])
     (tmp_path / "a").write_bytes(content)
-    spans = warc_spans.split(storage.describe(f"{tmp_path}/a"), 3000)
-    found = [[record.record_id for record, _, _ in warc_spans.records(span, 0)] for span in spans]
+    spans = warc.split(storage.describe(f"{tmp_path}/a"), 3000)
+    found = [[record.record_id for record, _, _ in warc.records(span, 0)] for span in spans]
     assert sum(map(bool, found)) > 8
     expected = [record.rec_headers["WARC-Record-ID"] for record in ArchiveIterator(io.BytesIO(content))]
     assert [name for names in found for name in names] == expected

@@ -200,6 +200,41 @@ def test_what_is_no_list(tmp_path, content):
         run_on_files(LINKS, tmp_path, urls={"given.csv": content})
 
 
+def listed(pattern):
+    return "".join(pattern.format(number) + "\n" for number in range(5)).encode()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *map(listed, ("https://a.com/{},Title", "https://a.com/{0};{0}", "https://a.com/?id={}|News")),
+        *map(listed, ("https://a.com/{}/,2020/01/02", "https://a.com/{},https://b.com/", "a.com/{},en,7")),
+        b"https://example.com/b,Title\n",
+        b"link,title\n" + listed("https://a.com/{},Title") + b"https://a.com/9,Two words\n",
+    ],
+)
+def test_a_table_with_no_header_is_no_list(tmp_path, content):
+    with pytest.raises(InputError, match="several columns, and no header"):
+        run_on_files(LINKS, tmp_path, urls={"given.txt": content})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *map(listed, ("https://a.de/0,1518,{},00.html", "https://a.org/wiki/Paris{},_Texas")),
+        *map(
+            listed,
+            ("https://a.com/@48.85,2.29,{}z", "https://a.com/?ids=1,{}", "https://a.com/{};jsessionid=A"),
+        ),
+        listed("https://a.com/{},Title") + listed("https://b.com/{}"),
+        b"url\n" + listed("https://a.com/{},Title"),
+    ],
+)
+def test_commas_within_urls(tmp_path, content):
+    expected = {line: "kept" for line in content.decode().split() if line != "url"}
+    assert fates(run_on_files(LINKS, tmp_path, urls={"given.txt": content})) == expected
+
+
 def test_real_dumps(tmp_path, shared_data):
     inputs = Inputs(reddit=tuple(storage.match(f"{shared_data}/reddit/*")))
     record = run_stages(make_build(tmp_path, inputs=inputs), LINKS).current

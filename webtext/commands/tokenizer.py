@@ -55,8 +55,8 @@ def run(args: argparse.Namespace) -> None:
 def train(args: argparse.Namespace) -> None:
     from webtext.pipeline import storage
     from webtext.pipeline.dataset import MANIFEST
+    from webtext.pipeline.readers.documents import read_texts
     from webtext.pipeline.readers.inputs import find_inputs
-    from webtext.pipeline.vocab.text_files import read_texts
     from webtext.tokenizer import Tokenizer
     from webtext.tokenizer.files import RANKS_SUFFIX
 
@@ -68,7 +68,7 @@ def train(args: argparse.Namespace) -> None:
     build = folder.parent if folder.name == "tokenizer" else folder
     if (build / MANIFEST).exists() and (build / "tokenizer").exists():
         raise UsageError(f"-o {args.output} belongs to a build, whose shards need the tokenizer that it has")
-    texts = read_texts(find_inputs(storage.absolute(args.output), text=args.files), _tell)
+    texts = read_texts(find_inputs(storage.absolute(args.output), text=args.files).text, _tell)
     with warnings.catch_warnings(record=True) as caught:
         tokenizer = Tokenizer.train(texts, args.vocab_size, special_tokens=args.special_token)
     for warning in caught:

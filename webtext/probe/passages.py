@@ -10,11 +10,10 @@ import numpy as np
 from webtext.loader import open_shard
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.engine.build import Inputs
+from webtext.pipeline.readers.documents import read_texts
+from webtext.pipeline.readers.formats import Format, format_by_name
 from webtext.pipeline.readers.lines import read_text
-from webtext.pipeline.readers.streams import plain_name
 from webtext.pipeline.vocab.encoder import Encoder
-from webtext.pipeline.vocab.text_files import read_texts
 from webtext.schemas.errors import InputError
 from webtext.terminal import printable
 
@@ -50,6 +49,6 @@ def validation_texts(dataset: Dataset, most_bytes: int) -> Iterator[str]:
 def file_texts(path: str) -> list[str]:
     """Each `text` of a JSON Lines or Parquet file, or any other file as one document."""
     file = storage.describe(storage.absolute(path))
-    if plain_name(file.name).lower().endswith((".jsonl", ".ndjson", ".json", ".parquet")):
-        return list(read_texts(Inputs(text=(file,)), lambda note: print(printable(note), file=sys.stderr)))
+    if format_by_name(file) in (Format.JSON, Format.PARQUET):
+        return list(read_texts([file], lambda note: print(printable(note), file=sys.stderr)))
     return [read_text(file)]

@@ -1,4 +1,4 @@
-"""What a task finds in its sources, held back in scratch parts until its ids are known to be unique.
+"""What a task finds in its inputs, held back in scratch parts until its ids are known to be unique.
 
 Ids come from content, so records that are wholly alike share one. Only the ids go through the exchange.
 The second of such records is then renamed, and the third, and a part that holds none is left as it is.
@@ -16,9 +16,11 @@ from webtext.pipeline import ids
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import KEPT
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.links.domains import DomainRules
 from webtext.schemas import tables
 from webtext.schemas.reasons.base import Reason
 from webtext.schemas.reasons.extract import ExtractReason
+from webtext.schemas.reasons.links import LinkReason
 
 DOCUMENTS, DROPPED = "found_documents", "found_dropped"  # scratch outputs
 BATCH_ROWS = 1024
@@ -29,18 +31,30 @@ _CLAIMS = pa.schema([("id", pa.string()), ("task", pa.int32()), ("serial", pa.in
 _RENAMES = pa.schema([("id", pa.string()), ("serial", pa.int64())])
 
 Origin = dict[str, Any]  # some of ORIGIN's columns
+Progress = tuple[int, float]  # records read since the last report, and the share of the portion in all
 
 
-class Findings:
-    """Parts hold about `part_bytes`, however much one source yields, since later tasks read them whole."""
+class Collector:
+    """Parts hold about `part_bytes`, however much one file yields, since later tasks read them whole."""
 
     def __init__(self, task: Task[Any], part_bytes: int, *, ids_may_repeat: bool) -> None:
         self._task, self._part_bytes, self._ids_may_repeat = task, part_bytes, ids_may_repeat
         self.page_numbers = count()  # the same at each try of the task, for `task.guard`
+        links = task.settings.links
+        self.domains = DomainRules(links) if links.block_domains or links.only_domains else None
         self._pages: list[Origin] = []
         self._dropped: list[Origin] = []
         self._batches: list[pa.Table] = []
         self._page_bytes = self._batch_bytes = self._serial = 0
+
+    def admits(self, origin: Origin) -> bool:
+        """Whether a record is worth extracting: it is in the sample, and its domain is not blocked."""
+        if not self.in_sample([origin["id"]])[0]:
+            return False
+        if self.domains and self.domains.blocks(origin.get("url")):
+            self.drop(origin, LinkReason.BLOCKED_DOMAIN)
+            return False
+        return True
 
     def in_sample(self, row_ids: Sequence[str] | pa.ChunkedArray) -> np.ndarray:
         """Which ids to go on with. The others are counted."""

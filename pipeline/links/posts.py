@@ -1,21 +1,19 @@
-"""Reddit's submission dumps: one post on each line, as JSON."""
+"""The mentions in Reddit's dumps, and a check of their scores."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from msgspec import UNSET, Meta, Struct, UnsetType
-from msgspec.json import Decoder
 
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.links import mentions
-from webtext.pipeline.readers import json_lines, malformed
+from webtext.pipeline.readers import malformed, reddit
+from webtext.pipeline.readers.reddit import Post
 from webtext.pipeline.readers.streams import Span, plain_name
 from webtext.pipeline.storage import File
 
-EXPECTED = "a dump of Reddit submissions"
 BATCH_POSTS = 8192
 SCORES = "scores"  # a channel
 # A month's mean score is 30 or more once votes are in, and 1 or 2 if it was captured at posting.
@@ -23,42 +21,10 @@ EARLY_MEAN = 2.5
 EARLY_POSTS = 100
 
 
-class Post(Struct, gc=False):
-    id: str | int | None = None
-    url: str | None = None
-    score: Annotated[int, Meta(gt=-(2**40), lt=2**40)] | None = None
-    subreddit: str | None = None
-    created_utc: Annotated[float, Meta(ge=0, lt=1e11)] | None = None
-    is_self: bool | None = None
-    over_18: bool | None = None
-
-
-class _Fields(Struct):
-    """Those that tell one kind of dump from another."""
-
-    url: Any = UNSET
-    score: Any = UNSET
-    body: str | UnsetType | None = UNSET
-
-
-_POSTS = Decoder(Post, strict=False)  # some years quote their numbers
-
-
-def check(file: File) -> None:
-    why = "its records lack `url` or `score`"
-    for fields in json_lines.first_records(file, Decoder(_Fields), EXPECTED):
-        if fields.url is not UNSET and fields.score is not UNSET:
-            return
-        if fields.body is not UNSET:
-            why = "it holds comments; submissions are in the files named RS_*"
-    raise malformed.wrong_format(file.path, EXPECTED, why)
-
-
 def read(task: Task[Any], span: Span) -> Iterator[tuple[pa.Table, float]]:
     """Mentions, each batch with the share of the span read so far."""
     linking: list[Post] = []
-    log = malformed.Log(malformed.sender(task), span.file, EXPECTED)
-    for posts, fraction in json_lines.read(span, _POSTS, log):
+    for posts, fraction in reddit.read(span, malformed.sender(task)):
         found = [post for post in posts if post.url and not post.is_self]
         task.tally("posts", len(posts))
         task.tally("posts_without_link", len(posts) - len(found))

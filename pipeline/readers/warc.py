@@ -1,4 +1,4 @@
-"""Cuts a WARC file between its records, and reads them."""
+"""WARC and WET files, which are split between records."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,6 +8,8 @@ from isal import isal_zlib
 
 from webtext.pipeline import storage
 from webtext.pipeline.readers import streams
+from webtext.pipeline.readers.formats import Format, format_by_start
+from webtext.pipeline.readers.malformed import wrong_format
 from webtext.pipeline.readers.streams import Span
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError
@@ -18,6 +20,12 @@ _GZIP_START = b"\x1f\x8b\x08"
 _SCAN_BYTES = 1 << 18
 # An archive inside a record can show through the outer compression, but for at most one stored block.
 _PROOF_BYTES = 1 << 17
+
+
+def check(file: File) -> None:
+    if format_by_start(start := streams.head(file, 64)) is not Format.WARC:
+        why = "it does not start with a WARC record" if start else "it is empty"
+        raise wrong_format(file.path, "a WARC or WET file", why)
 
 
 def split(file: File, limit: int) -> list[Span]:

@@ -4,27 +4,26 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from webtext.pipeline.engine.task import Task
-from webtext.pipeline.links import mentions, urls
 from webtext.pipeline.readers import lines, malformed
-from webtext.pipeline.readers.streams import Span, plain_name
+from webtext.pipeline.readers.formats import Format, format_by_name
+from webtext.pipeline.readers.streams import Span
 from webtext.pipeline.storage import File
 
 EXPECTED = "a list of URLs, or a CSV file with a `url` column"
-BATCH_URLS = 16384
 HEADER_LINES = 50  # a title or comments may come first
-LINES_TO_CHECK = 1000
+LINES_TO_COMPARE = 200
 
+_NO_HEADER = "several columns, and no header that names one `url`"
 _PADDING = " \t\r\n\0\x1a\xa0\u3000\u200b\u200e\u200f\ufeff"
 _QUOTES = {'""', "''", "<>", "“”"}
 _COMMENT = re.compile(r"(?:^|\s)#")
 _SPACE = re.compile(r"\s")
 _SEVERAL_CELLS = re.compile(r'(?:"[^"]*"|[^",;]*)[,;]')
-_OTHER_SCHEME = re.compile(r"(?!https?:)[a-z][a-z0-9+.-]*://|mailto:|magnet:|javascript:|data:|tel:", re.I)
+_CELLS = re.compile(r"(?P<first>[^,;|]+)[,;|](?P<rest>.*)")
+# After a comma within a URL: Paris,_Texas  0,1518,7,00.html  w_300,h_200/a  a;jsessionid=7
+_REST_OF_URL = re.compile(r"[_+%-]\S*|(?![\d/]+$|\S*://)[^\s\"]*(?:[/?=&]|%\w\w|\.[a-z]{3,5}$)\S*")
 
 
 class _Header(NamedTuple):
@@ -33,7 +32,7 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     line: int
     spelling: str = ""  # empty for a blank line or a comment
     source_id: str | None = None
@@ -41,13 +40,25 @@ class _Entry(NamedTuple):
 
 
 def check(file: File) -> None:
-    why = None
-    for entry in islice(_entries(Span.whole(file)), LINES_TO_CHECK):
-        problem = entry.problem or (entry.spelling and _problem(entry.spelling))
-        if entry.spelling and not problem:
-            return
-        why = why or (problem and f"line {entry.line}: {problem}")
-    raise malformed.wrong_format(file.path, EXPECTED, why or "it holds no URL")
+    """Refuses a table that has no header. A URL may hold commas too, so only many lines together can tell."""
+    if _find_header(file):
+        return
+    spellings = filter(None, (entry.spelling for entry in entries(Span.whole(file))))
+    start = list(islice(spellings, LINES_TO_COMPARE))
+    split_lines = list(filter(None, map(_CELLS.match, start)))
+    if len(split_lines) >= 0.8 * len(start) and sum(map(_table_likeness, split_lines)) > len(start) / 2 + 0.1:
+        advice = "add one such as `url,title`, or the first line `url` if each line is one URL"
+        raise malformed.wrong_format(file.path, EXPECTED, f"it has {_NO_HEADER}: {advice}")
+
+
+def _table_likeness(cells: re.Match[str]) -> float:
+    """1 if what follows a line's first comma looks like a cell, and 0 if it looks like more of the URL."""
+    first, rest = cells.groups()
+    if _REST_OF_URL.fullmatch(rest):
+        return 0
+    if re.search(r'^[A-Z"]|\s|://', rest):
+        return 1
+    return 0 if re.search(r"[?@#]|\d\.\d+$", first) else 0.55  # a list of values, or a place on a map
 
 
 def split(file: File, limit: int) -> list[Span]:
@@ -55,68 +66,34 @@ def split(file: File, limit: int) -> list[Span]:
     return [Span.whole(file)] if file.size <= limit or _find_header(file) else lines.split(file, limit)
 
 
-def read(task: Task[Any], span: Span) -> Iterator[tuple[pa.Table, None]]:
-    log = malformed.Log(malformed.sender(task), span.file, EXPECTED)
-    entries = _entries(span)
-    while batch := list(islice(entries, BATCH_URLS)):
-        log.lines = batch[-1].line
-        if not (batch := [entry for entry in batch if entry.spelling]):
-            continue
-        table = mentions.from_spellings(
-            [entry.spelling for entry in batch],
-            source_id=[entry.source_id for entry in batch],
-            listed=[True] * len(batch),
-        )
-        sound = []
-        for entry, valid in zip(batch, table["valid"].to_pylist(), strict=True):
-            if problem := entry.problem or (not valid and _problem(entry.spelling)):
-                log.skip(entry.line, problem)
-            sound.append(not problem)
-        table = table.filter(sound)
-        log.any_sound |= any(sound)
-        task.tally("listed_urls", len(table))
-        task.advance(len(table))
-        yield table, None
-    log.close()
-
-
-def _problem(spelling: str) -> str | None:
-    """A link that we can't fetch goes in the ledger. What is no link at all is malformed."""
-    if urls.canonical(spelling) or _OTHER_SCHEME.match(spelling):
-        return None
-    if len(spelling) > urls.MAX_URL_LENGTH and spelling.startswith("http"):
-        return None
-    return "not UTF-8" if re.search("[\ud800-\udfff]", spelling) else "not a URL"
-
-
-def _entries(span: Span) -> Iterator[_Entry]:
+def entries(span: Span) -> Iterator[Entry]:
     header = _find_header(span.file) if span.nbytes == span.file.size else None
     if header and len(header.names) > 1:
         yield from _table_entries(span, header)
         return
-    is_table = plain_name(span.file.name).lower().endswith((".csv", ".tsv")) and not header
+    is_table = format_by_name(span.file) is Format.CSV and not header
     first = header.line if header else 0
     for number, line in enumerate(islice(lines.text_lines(span), first, None), first + 1):
         spelling = _unwrapped(_COMMENT.split(line)[0] if "#" in line else line)
         if is_table and spelling and _SEVERAL_CELLS.match(line):
-            yield _Entry(number, spelling, problem="several columns, and no header that names one `url`")
+            yield Entry(number, spelling, problem=_NO_HEADER)
         elif _SPACE.search(spelling):
-            yield _Entry(number, spelling, problem="not one URL; a space in a URL is written %20")
+            yield Entry(number, spelling, problem="not one URL; a space in a URL is written %20")
         else:
-            yield _Entry(number, spelling)
+            yield Entry(number, spelling)
 
 
-def _table_entries(span: Span, header: _Header) -> Iterator[_Entry]:
+def _table_entries(span: Span, header: _Header) -> Iterator[Entry]:
     url_column, width = header.names.index("url"), len(header.names)
     id_column = header.names.index("id") if "id" in header.names else width
     for line, cells in _rows(span, header):
         if cells is None or any(cells[width:]):
-            yield _Entry(line, "?", problem="misplaced quotes, or more cells than the header has")
+            yield Entry(line, "?", problem="misplaced quotes, or more cells than the header has")
             continue
         cells += [""] * (width + 1 - len(cells))
         spelling = _unwrapped(cells[url_column])
         if not spelling.startswith("#") and spelling.lower() != "url":  # joined files repeat the header
-            yield _Entry(line, spelling, cells[id_column].strip().encode(errors="replace").decode() or None)
+            yield Entry(line, spelling, cells[id_column].strip().encode(errors="replace").decode() or None)
 
 
 def _rows(span: Span, header: _Header) -> Iterator[tuple[int, list[str] | None]]:

@@ -1,32 +1,57 @@
-"""The whole job.
+"""The whole job. This is the only place that says which stage follows which.
 
---reddit, --urls     --warc, --html     --text
-      |                    |              |
-    links -> crawl ---> extract ------> filter -> dedup -> vocab -> shards
+for each source:   links -> crawl -> extract -> filter
+all together:      dedup -> vocab -> shards -> publish
 """
+
+from collections.abc import Mapping
+from dataclasses import replace
 
 from webtext.pipeline.crawl.stage import CRAWL
 from webtext.pipeline.dedup.stage import DEDUP
-from webtext.pipeline.engine.build import Inputs
+from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.extract.stage import EXTRACT
 from webtext.pipeline.links.stage import LINKS
-from webtext.pipeline.shards.stage import shards_stage
+from webtext.pipeline.shards.stage import SHARDS, TEXT_SHARDS
 from webtext.pipeline.steps.stage import FILTER
 from webtext.pipeline.vocab.stage import VOCAB
 from webtext.schemas.errors import UsageError
 
-SHARDS = shards_stage("dedup", with_tokens=True)
+FOR_LINKS = [LINKS, CRAWL]
+FOR_EACH_SOURCE = [EXTRACT, FILTER]
+ALL_TOGETHER = [DEDUP, VOCAB, SHARDS]
 
 
-def chain(inputs: Inputs, until: str) -> list[Stage]:
-    """The stages that take these inputs as far as `until`."""
-    fetching = [LINKS, CRAWL] if inputs.reddit or inputs.urls else []
-    stages = [*fetching, EXTRACT, FILTER, DEDUP, VOCAB, SHARDS]
-    names = [stage.name for stage in stages]
+def branches_of(sources: Mapping[str, Inputs]) -> dict[str, Branch]:
+    """A source's links, archives and files each get a branch, so that a change to one leaves the others."""
+    branches: dict[str, Branch] = {}
+    for source, inputs in sources.items():
+        kinds = {
+            "links": Inputs(reddit=inputs.reddit, urls=inputs.urls),
+            "archives": Inputs(warc=inputs.warc),
+            "files": Inputs(html=inputs.html, text=inputs.text),
+        }
+        branches |= {f"{source}/{kind}": Branch(source, some) for kind, some in kinds.items() if any(some)}
+    return branches
+
+
+def chain(branches: Mapping[str, Branch], until: str | None = None) -> list[Stage]:
+    """The stages that take these branches as far as `until`. Publishing follows whichever is last."""
+    stages = []
+    for name, (_, inputs) in branches.items():
+        for stage in FOR_LINKS * bool(inputs.reddit or inputs.urls) + FOR_EACH_SOURCE:
+            stages.append(replace(stage, branch=name))
+    stages += ALL_TOGETHER
+    if until is None:
+        return stages
+    names = [name for name in stage_names() if any(stage.name == name for stage in stages)]
     if until not in names:
         raise UsageError(f"can't stop after {until!r}: with these inputs the stages are {', '.join(names)}")
-    stages = stages[: names.index(until) + 1]
-    if until in ("filter", "dedup", "vocab"):
-        stages.append(shards_stage("filter" if until == "filter" else "dedup", with_tokens=False))
-    return stages
+    stages = [stage for stage in stages if names.index(stage.name) <= names.index(until)]
+    has_clean_text = names.index(FILTER.name) <= names.index(until) < names.index(SHARDS.name)
+    return stages + [TEXT_SHARDS] * has_clean_text
+
+
+def stage_names() -> list[str]:
+    return [stage.name for stage in (*FOR_LINKS, *FOR_EACH_SOURCE, *ALL_TOGETHER)]

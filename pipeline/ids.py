@@ -6,6 +6,9 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from webtext.schemas.columns import with_column
+from webtext.schemas.settings import MAIN
+
 ID_LENGTH = 24  # hex digits: at 96 bits, a collision among 5 billion links has odds of 1 in 6 billion
 
 
@@ -27,6 +30,24 @@ def make_id(*fields: str | bytes) -> str:
         digest.update(len(data).to_bytes(8, "little"))
         digest.update(data)
     return digest.hexdigest()[:ID_LENGTH]
+
+
+def in_source(ids: pa.Array | pa.ChunkedArray, source: str) -> pa.Array | pa.ChunkedArray:
+    """The ids that these links or documents have in a source, so that two sources never share one.
+
+    They are unchanged in the main source. In any other, a second call gives the first ids back.
+    """
+    if source == MAIN:
+        return ids
+    digits = np.frombuffer(bytes.fromhex(_characters(ids).tobytes().decode()), np.uint8)
+    mixed = digits.reshape(-1, ID_LENGTH // 2) ^ np.frombuffer(bytes.fromhex(make_id(source)), np.uint8)
+    return pa.array(np.frombuffer(mixed.tobytes().hex().encode(), f"S{ID_LENGTH}")).cast(pa.string())
+
+
+def assign_to(source: str, rows: pa.Table) -> pa.Table:
+    """Rows that were just read, with their source and their ids in it."""
+    rows = with_column(rows, "id", in_source(rows["id"], source))
+    return with_column(rows, "source", pa.repeat(source, len(rows)))
 
 
 def hashes(ids: pa.Array | pa.ChunkedArray, purpose: Purpose, seed: int = 0) -> np.ndarray:

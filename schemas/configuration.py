@@ -12,21 +12,23 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 import msgspec
 from msgspec import inspect
 
 from webtext.schemas.errors import UsageError
-from webtext.schemas.settings import Settings
+from webtext.schemas.settings import SOURCE_SECTIONS, Settings
 
 _PRESETS = files("webtext.schemas") / "presets"
 PRESETS = sorted(
     file.name.removesuffix(".toml") for file in _PRESETS.iterdir() if file.name.endswith(".toml")
 )
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # of a table that the user names, such as a source
 
 
 class _Setting(NamedTuple):
+    annotation: Any
     kinds: tuple[inspect.Type, ...]
     description: str
     secret: bool
@@ -57,23 +59,41 @@ def load_settings(
         except OSError as error:
             raise UsageError(f"can't read the settings in {config}: {error.strerror}") from None
     values |= _flatten(overrides or {})
-    nested: dict[str, Any] = {}
+    values = {key: _as_meant(key, value) for key, value in values.items()}
     for key, value in values.items():
-        _table_of(key, nested)[key.rpartition(".")[2]] = _as_meant(key, value)
+        _check(key, value)
+    nested: dict[str, Any] = {}
+    for key, value in _with_inherited(values).items():
+        _table_of(key, nested)[key.rpartition(".")[2]] = value
     try:
         return msgspec.convert(nested, Settings, strict=False)
-    except msgspec.ValidationError as error:
+    except msgspec.ValidationError as error:  # a rule that spans several settings
         problem, _, place = str(error).partition(" - at `$.")
-        key = place.rstrip("`").partition("[")[0]
-        kinds = _settings()[key].kinds if key in _settings() else ()
-        kinds = tuple(getattr(kind, "item_type", kind) for kind in kinds)
+        table = place.rstrip("`").replace("[...]", ".NAME")
+        raise UsageError(f"{table or 'settings'}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def _check(key: str, value: Any) -> None:
+    setting = _settings()[_pattern(key)]
+    try:
+        msgspec.convert(value, setting.annotation, strict=False)
+    except msgspec.ValidationError as error:
+        problem = str(error).partition(" - at `$")[0]
+        kinds = tuple(getattr(kind, "item_type", kind) for kind in setting.kinds)
         choices = [repr(value) for kind in kinds for value in getattr(kind, "values", ())]
         hint = f": choose from {', '.join(choices)}" if choices else ""
         if any(isinstance(kind, inspect.DateType) for kind in kinds):
             hint = ": write a day as 2017-12-31"
-        if isinstance(values.get(key), str) and not _settings()[key].secret:
-            problem = problem.replace("got `str`", f"got {values[key]!r}")
-        raise UsageError(f"{key or 'settings'}: {problem[0].lower()}{problem[1:]}{hint}") from None
+        if isinstance(value, str) and not setting.secret:
+            problem = problem.replace("got `str`", f"got {value!r}")
+        raise UsageError(f"{key}: {problem[0].lower()}{problem[1:]}{hint}") from None
+
+
+def _with_inherited(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A source has the build's value of each setting that it does not give itself."""
+    names = dict.fromkeys(key.split(".")[1] for key in values if key.startswith("sources."))
+    shared = [key for key in values if f"sources.*.{key}" in _settings()]
+    return {f"sources.{name}.{key}": values[key] for name in names for key in shared} | dict(values)
 
 
 def parse_assignment(assignment: str) -> tuple[str, Any]:
@@ -87,17 +107,28 @@ def parse_assignment(assignment: str) -> tuple[str, Any]:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return key, text
-    wants_text = key in _settings() and _settings()[key].takes(inspect.StrType, inspect.CollectionType)
+    setting = _settings().get(_pattern(key))
+    wants_text = setting and setting.takes(inspect.StrType, inspect.CollectionType)
     return key, text if wants_text and not isinstance(value, str | list) else value
 
 
+def stated(settings: Settings) -> dict[str, Any]:
+    """Every setting by its dotted key, as plain data, less what a source merely inherits."""
+    values = _flatten(json.loads(msgspec.json.encode(settings)))
+
+    def is_inherited(key: str) -> bool:
+        own = _pattern(key).removeprefix("sources.*.")
+        return own != key and own.partition(".")[0] in SOURCE_SECTIONS and values[key] == values[own]
+
+    return {key: value for key, value in values.items() if not is_inherited(key)}
+
+
 def publishable(settings: Settings) -> dict[str, Any]:
-    """The settings as plain data, with no credential."""
-    nested = json.loads(msgspec.json.encode(settings))
-    for key, setting in _settings().items():
-        table, name = _table_of(key, nested), key.rpartition(".")[2]
-        if setting.secret and table[name]:
-            table[name] = "(withheld)"
+    """The settings as nested plain data, with no secret."""
+    nested: dict[str, Any] = {}
+    for key, value in stated(settings).items():
+        is_withheld = value and _settings()[_pattern(key)].secret
+        _table_of(key, nested)[key.rpartition(".")[2]] = "(withheld)" if is_withheld else value
     return nested
 
 
@@ -105,28 +136,66 @@ def as_toml(settings: Settings) -> str:
     """Every setting under its description. Those with no value are commented out."""
     nested = publishable(settings)
     tables: dict[str, str] = {}
-    for key, setting in _settings().items():
+    for key in stated(settings):
         table, _, name = key.rpartition(".")
-        value = _table_of(key, nested)[name]
-        comment = textwrap.fill(setting.description, 100, initial_indent="# ", subsequent_indent="# ")
-        line = f"# {name} =" if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"
+        value, description = _table_of(key, nested)[name], _settings()[_pattern(key)].description
+        comment = textwrap.fill(description, 100, initial_indent="# ", subsequent_indent="# ")
+        if value is None and key == _pattern(key) and _defaults()[key] is None:
+            line = f"# {name} ="
+        else:
+            line = f"{name} = {json.dumps('none' if value is None else value, ensure_ascii=False)}"
         tables[table] = tables.get(table, f"[{table}]") + f"\n{comment}\n{line}"
     return "\n\n".join(tables.values()) + "\n"
 
 
+def changed(settings: Settings) -> list[str]:
+    """The keys of the settings that differ from their defaults."""
+    return [key for key, value in stated(settings).items() if value != _defaults().get(key, value)]
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return stated(Settings())
+
+
 @cache
 def _settings() -> dict[str, _Setting]:
+    """By key, with * for the name of a table that the user names."""
+
     def walk(section: Any, prefix: str) -> Iterator[tuple[str, _Setting]]:
+        annotations = get_type_hints(section.cls, include_extras=True)
         for field in section.fields:
             kind = field.type.type if isinstance(field.type, inspect.Metadata) else field.type
             if isinstance(kind, inspect.StructType):
                 yield from walk(kind, f"{prefix}{field.name}.")
-                continue
-            kinds = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
-            secret = "secret" in (field.type.extra or {})
-            yield prefix + field.name, _Setting(kinds, field.type.extra_json_schema["description"], secret)
+            elif isinstance(kind, inspect.DictType):
+                yield from walk(kind.value_type, f"{prefix}{field.name}.*.")
+            else:
+                kinds = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
+                description, extra = field.type.extra_json_schema["description"], field.type.extra or {}
+                yield (
+                    prefix + field.name,
+                    _Setting(annotations[field.name], kinds, description, "secret" in extra),
+                )
 
     return dict(walk(inspect.type_info(Settings), ""))
+
+
+@cache
+def _named_tables() -> set[str]:
+    return {key.partition(".*.")[0] for key in _settings() if ".*." in key}
+
+
+def _pattern(key: str) -> str:
+    """The key as `_settings` has it."""
+    table, *rest = key.split(".", 2)
+    if len(rest) < 2 or table not in _named_tables():
+        return key
+    if not _NAME.fullmatch(rest[0]):
+        raise UsageError(
+            f"{table}.{rest[0]}: a name starts with a letter, and has only letters, digits, _ and -"
+        )
+    return f"{table}.*.{rest[1]}"
 
 
 def _parse_toml(text: str) -> dict[str, Any]:
@@ -145,7 +214,7 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for name, value in table.items():
         key = prefix + name
-        if key in _settings():
+        if _pattern(key) in _settings():
             flat[key] = value
         elif isinstance(value, Mapping):
             flat |= _flatten(value, f"{key}.")
@@ -155,8 +224,12 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _suggestion(key: str) -> str:
-    same_name = [known for known in _settings() if known.endswith(f".{key.rpartition('.')[2]}")]
-    close = difflib.get_close_matches(key, same_name or _settings(), n=1, cutoff=0 if same_name else 0.6)
+    name = key.split(".")[1] if _pattern(key) != key else None
+    if name and key.split(".", 2)[2] in _settings():
+        return f"{key.split('.', 2)[2]} can be set only for the whole build"
+    known = [each.replace("*", name or "") for each in _settings() if ("*" in each) == bool(name)]
+    same_name = [each for each in known if each.endswith(f".{key.rpartition('.')[2]}")]
+    close = difflib.get_close_matches(key, same_name or known, n=1, cutoff=0 if same_name else 0.6)
     return f"did you mean {close[0]}?" if close else "`webtext config` lists them all"
 
 
@@ -168,9 +241,12 @@ def _table_of(key: str, nested: dict[str, Any]) -> dict[str, Any]:
 
 def _as_meant(key: str, value: Any) -> Any:
     """Reads "none" as no value, and "a, b" or "[a, b]" (whose quotes a shell ate) as a list."""
-    setting = _settings()[key]
+    setting = _settings()[_pattern(key)]
+    is_input = _pattern(key).startswith("sources.") and key.count(".") == 2
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if is_input and isinstance(value, str) and os.path.exists(value):  # its name may hold a comma
+        return [value]
     if isinstance(value, float) and not math.isfinite(value):
         raise UsageError(f"{key}: expected a finite number")
     is_none = isinstance(value, str) and value.lower() == "none"

@@ -13,6 +13,7 @@ class InputEntry(Struct, frozen=True):
     kind: str  # reddit, urls, warc, html or text
     name: str  # without its folder, which is nobody else's business
     size: int
+    source: str = "main"
 
 
 class FileEntry(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +36,7 @@ class StageEntry(Struct, frozen=True):
     longest_task_seconds: float  # of CPU time
     exchanged_bytes: int  # what a cluster's shuffle carries
     reused: bool
+    keeps: str = "documents"  # what its rows are
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -46,10 +48,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
     sample: float
     settings: dict[str, Any]
     inputs: list[InputEntry]
-    stages: list[StageEntry]
+    stages: list[StageEntry]  # each summed over the sources
     vocab_size: int | None
     end_of_text: int | None
     files: list[FileEntry]
+    sources: dict[str, list[StageEntry]] = {}  # each one's share of the stages that give verdicts
+    notes: list[str] = []  # on this run as a whole
 
     def files_in(self, folder: str, split: str = "") -> list[FileEntry]:
         """The files of tokens/, text/, ledger/ or tokenizer/, in order."""

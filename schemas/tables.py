@@ -2,6 +2,8 @@
 
 import pyarrow as pa
 
+from webtext.schemas.columns import storable
+
 TIME = pa.timestamp("ms", tz="UTC")  # Parquet has no coarser unit
 
 # Where a link or document came from. Every table carries these, so that any stage can write the ledger.
@@ -15,15 +17,21 @@ ORIGIN = pa.schema(
         ("created", TIME),  # of the best post
         ("fetched", TIME),
         ("final_url", pa.string()),  # where redirects led, if anywhere
+        ("source", pa.string()),  # the name of its source in the settings
     ]
 )
 
+# What a page, or an input's record, says about itself.
+DECLARED = pa.schema([("title", pa.string()), ("published", TIME), ("license", pa.string())])
+
+# Any other columns follow these: see columns.py.
 DOCUMENTS = pa.schema(
     [
         *ORIGIN,
         ("text", pa.large_string()),
         ("language", pa.string()),
         ("train_only", pa.bool_()),  # true if it may resemble another kept document, so is never held out
+        *DECLARED,
     ]
 )
 
@@ -45,7 +53,22 @@ LEDGER = pa.schema(
 # The start of a few dropped documents for each reason, for the report. Not yet masked.
 SAMPLES = pa.schema([*(LEDGER.field(name) for name in LEDGER.names[:7]), ("text", pa.large_string())])
 
-TEXT = pa.schema([*list(ORIGIN)[:3], ("text", pa.string()), ("language", pa.string()), *list(ORIGIN)[3:]])
+TEXT = pa.schema(
+    [*list(ORIGIN)[:3], ("text", pa.string()), ("language", pa.string()), *list(ORIGIN)[3:], *DECLARED]
+)
+
+# Names that an input's field can't keep, and that a step can't give to a column of its own.
+RESERVED = frozenset([*DOCUMENTS.names, *LEDGER.names, "input_ids", "drop", "measures"])
+
+
+def text_schema(documents: pa.Schema) -> pa.Schema:
+    """The columns of text/: ours, and then the open ones of these documents."""
+    return pa.schema([*TEXT, *storable(pa.schema(field for field in documents if is_open(field.name)))])
+
+
+def is_open(name: str) -> bool:
+    """A stage's working columns start with "webtext.", so that no input's field is taken for one."""
+    return name not in RESERVED and not name.startswith("webtext.")
 
 
 def tokens_schema(id_type: pa.DataType) -> pa.Schema:

@@ -1,12 +1,11 @@
 """What tests share: sample text, and a way to run stages in this process, by the engine but without Beam."""
 
-import dataclasses
 import json
 import pickle
 import random
 import re
 import time
-from collections import defaultdict
+from concurrent.futures import Future
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -14,9 +13,9 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from webtext.pipeline.engine import exchange, lifecycle, parts, records
+from webtext.pipeline.engine import loop, parts, records
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.stage import Phase, Stage, State
+from webtext.pipeline.engine.stage import Phase, Stage
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.pipeline.ids import make_id
 from webtext.schemas import tables
@@ -36,35 +35,29 @@ def documents(texts, **columns):
 def given(stage, *row_tables):
     """A stand-in for `stage` that keeps these tables, one part each."""
     phase = Phase(_keep_piece, over=lambda state: row_tables)
-    return Stage(stage, version=0, recipe=lambda build: time.time_ns(), phases=[phase])
+    return Stage(stage, version="0", recipe=lambda build: time.time_ns(), phases=[phase])
 
 
 def _keep_piece(task):
     task.keep(task.piece)
 
 
+class InThisProcess:
+    """An executor."""
+
+    def submit(self, order):
+        future = Future()
+        future.set_result(run_task(pickle.loads(pickle.dumps(order)), Supervisor()))
+        return future
+
+
 def run_stages(build, *stages):
-    state = State(build)
-    for stage in stages:
-        state = lifecycle.begin(state, stage)
-        inboxes = defaultdict(list)
-        for phase in range(len(stage.phases)):
-            orders = lifecycle.plan(state, stage, phase)
-            assert set(inboxes) <= set(range(len(orders))), "rows were sent to a task that does not exist"
-            orders = [dataclasses.replace(order, inbox=inboxes[order.index]) for order in orders]
-            outcomes = [run_task(pickle.loads(pickle.dumps(order)), Supervisor()) for order in orders]
-            inboxes = defaultdict(list)
-            for sender, outcome in enumerate(outcomes):
-                for receiver, message in exchange.references(sender, outcome):
-                    inboxes[receiver].append(message)
-            state = lifecycle.close_phase(state, outcomes)
-        state = lifecycle.commit(state, stage)
-    return state
+    return loop.run_stages(build, stages, InThisProcess())
 
 
 def rows(state, stage, output=records.KEPT):
     """A stage's "kept", "ledger" or other output, as dictionaries."""
-    found = state.parts(stage, output)
+    found = state.records[stage].of(output)
     return parts.read(found).to_pylist() if found else []
 
 

@@ -3,22 +3,23 @@
 import dataclasses
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import apache_beam as beam
 import msgspec
 
 from webtext.pipeline import storage
+from webtext.pipeline.chain import FOR_EACH_SOURCE
 from webtext.pipeline.dedup.stage import DEDUP
-from webtext.pipeline.engine import records
+from webtext.pipeline.engine import lifecycle, records
 from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.engine.parts import common_schema
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.executors.beam import jobs
 from webtext.pipeline.executors.beam.transforms import RunStage
-from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.steps.stage import FILTER
 from webtext.schemas import tables
+from webtext.schemas.columns import widen
 from webtext.schemas.configuration import load_settings
 
 Row = dict[str, Any]
@@ -55,26 +56,33 @@ class CleanDocuments(beam.PTransform):
             | beam.combiners.ToList()
             | beam.Map(_first_state, build)
         )
-        states = states | RunStage(EXTRACT, build) | RunStage(FILTER, build) | RunStage(DEDUP, build)
+        for stage in (*FOR_EACH_SOURCE, DEDUP):
+            states |= RunStage(stage, build)
         return {
-            "kept": states | "Kept" >> _ReadRows(["dedup"], records.KEPT, tables.TEXT.names),
-            "dropped": states
-            | "Dropped" >> _ReadRows(["extract", "filter", "dedup"], records.LEDGER, tables.LEDGER.names),
+            "kept": states | "Kept" >> _ReadRows(_kept),
+            "dropped": states | "Dropped" >> _ReadRows(_dropped),
         }
 
 
 @beam.ptransform_fn
-def _ReadRows(
-    states: beam.PCollection, stages: list[str], output: str, columns: list[str]
-) -> beam.PCollection:
-    def rows(part: Any) -> Iterator[Row]:
-        for batch in part.batches(columns):
-            yield from batch.to_pylist()
+def _ReadRows(states: beam.PCollection, list_parts: Callable[[Any], Any]) -> beam.PCollection:
+    return states | "List" >> beam.FlatMap(list_parts) | beam.Reshuffle() | "Read" >> beam.FlatMapTuple(_rows)
 
-    parts = states | "List" >> beam.FlatMap(
-        lambda state: [p for stage in stages for p in state.parts(stage, output)]
-    )
-    return parts | beam.Reshuffle() | "Read" >> beam.FlatMap(rows)
+
+def _kept(state: Any) -> Any:
+    last = [state.records[label] for label in lifecycle.needs_of("", state.records)]
+    parts = [part for record in last for part in record.of(records.KEPT)]
+    schema = tables.text_schema(common_schema(parts))
+    return [(part, schema) for part in parts]
+
+
+def _dropped(state: Any) -> Any:
+    return [(part, tables.LEDGER) for record in state.records.values() for part in record.of(records.LEDGER)]
+
+
+def _rows(part: Any, schema: Any) -> Iterator[Row]:
+    for batch in part.batches():
+        yield from widen(batch, schema).to_pylist()
 
 
 def _characters(row: Row) -> int:

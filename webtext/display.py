@@ -64,7 +64,8 @@ class _StageMeter:
 class _Display(Progress):
     """A bar for each stage on a terminal. Elsewhere, a plain line now and then."""
 
-    def __init__(self, bars: Bars | None) -> None:
+    def __init__(self, bars: Bars | None, names_branches: bool) -> None:
+        self._names_branches = names_branches
         self._bars, self._lock = bars, threading.Lock()
         self._meter: _StageMeter | None = None
         self._bar = TaskID(0)
@@ -76,7 +77,7 @@ class _Display(Progress):
             if self._meter is None:
                 self._meter, self._printed_at = _StageMeter(stage), time.monotonic()
                 if self._bars:
-                    self._bar = self._bars.add_task(stage.name, total=1, status="")
+                    self._bar = self._bars.add_task(self._title(stage.name, stage.branch), total=1, status="")
             self._meter.start_phase(phase, tasks)
         self.advance(0, 0, None)
 
@@ -88,7 +89,7 @@ class _Display(Progress):
             if self._bars:
                 self._bars.update(self._bar, completed=meter.fraction, status=meter.status())
             elif time.monotonic() - self._printed_at > SECONDS_BETWEEN_LINES:
-                self._print(f"{meter.stage.name}: {meter.status().strip()}")
+                self._print(f"{self._title(meter.stage.name, meter.stage.branch)}: {meter.status().strip()}")
 
     def note(self, text: str) -> None:
         with self._lock:
@@ -100,16 +101,20 @@ class _Display(Progress):
         for note in record.notes:  # of tasks that ran before, or elsewhere
             self.note(note)
         with self._lock:
+            title = self._title(record.stage, record.branch)
             status = "reused" if record.reused else f"done in {record.seconds:.1f} s"
             if self._meter and self._meter.count:
                 status += f", {self._meter.throughput(record.seconds)}"
             if self._bars:
-                bar = self._bar if self._meter else self._bars.add_task(record.stage, total=1, status="")
+                bar = self._bar if self._meter else self._bars.add_task(title, total=1, status="")
                 self._bars.update(bar, completed=1, status=status)
             else:
-                self._print(f"{record.stage}: {status}")
+                self._print(f"{title}: {status}")
             self._meter = None
             self._notes.clear()
+
+    def _title(self, stage: str, branch: str) -> str:
+        return f"{stage} ({branch})" if branch and self._names_branches else stage
 
     def _print(self, line: str) -> None:
         self._printed_at = time.monotonic()
@@ -120,14 +125,14 @@ class _Display(Progress):
 
 
 @contextmanager
-def show_progress() -> Iterator[Progress]:
+def show_progress(*, names_branches: bool = False) -> Iterator[Progress]:
     console = Console(stderr=True)
     if not console.is_interactive:
-        yield _Display(None)
+        yield _Display(None, names_branches)
         return
     columns = TextColumn("{task.description:8}"), BarColumn(20), TextColumn("{task.fields[status]}")
     with Bars(*columns, console=console, refresh_per_second=5, redirect_stdout=False) as bars:
-        yield _Display(bars)
+        yield _Display(bars, names_branches)
 
 
 def print_summary(manifest: Manifest, output: str) -> None:

@@ -44,7 +44,7 @@ class Sources(NamedTuple):
 
 
 def sources(state: State) -> list[Sources]:
-    links = state.parts("links")
+    links = state.input
     segments = store.list_segments(crawl_folders(state.build)) if links else []
     fingerprint = store.fingerprint(segments)
     return [
@@ -57,6 +57,7 @@ def gather(task: Task[Sources]) -> None:
     """Brings each link together with its stored visits."""
     for part in task.piece.links:
         for rows in part.batches():
+            rows = ids.assign_to(task.build.source, rows)  # back to the ids that all sources share
             task.send(ids.partition(rows["id"], task.partitions), rows, _LINKS)
     for segment in task.piece.segments:
         rows = segment.read_index()
@@ -81,6 +82,7 @@ def settle(task: Task[int]) -> None:
         **{name: [getattr(visit, name) for visit in verdicts] for name in ("segment", "offset", "size")},
     }
     rows = tables.conform(pa.table({name: links[name] for name in links.column_names} | columns), PAGES)
+    rows = ids.assign_to(task.build.source, rows)
     is_page = np.array([visit.status == PAGE for visit in verdicts], bool)
     dropped = [visit for visit in verdicts if visit.status != PAGE]
     task.drop(
@@ -137,13 +139,13 @@ def is_final(build: Build, record: Record) -> bool:
 
 CRAWL = Stage(
     "crawl",
-    version=1,
-    needs=("links",),
+    version="1",
     recipe=recipe,
     is_final=is_final,
     unit="links",
+    keeps="pages",
     # A link with its visits, as Python objects, takes many times its size in Arrow.
-    input_bytes=lambda state: 4 * sum(part.nbytes for part in state.parts("links")),
+    input_bytes=lambda state: 4 * sum(part.nbytes for part in state.input),
     phases=(
         Phase(gather, over=sources, weight=0.2),
         Phase(route, over=if_sent(partitions), weight=0.3),

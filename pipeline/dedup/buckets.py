@@ -31,9 +31,10 @@ LEADERS = 4  # of a bucket. With more members it is crowded
 
 def sign_documents(task: Task[Piece]) -> None:
     signed = [np.empty(0, SIGNATURES.dtype)]
-    for _, batch in task.piece.batches([*ranks.COLUMNS, "text"]):
+    own = ["source"] if task.piece.build == ranks.THIS_BUILD else []
+    for _, batch in task.piece.batches([*ranks.COLUMNS, *own, "text"]):
         signatures, digests = minhash.sign(batch["text"], task.piece.scheme)
-        rank = ranks.ranks_of(batch, task.piece.build)
+        rank = ranks.ranks_of(batch, task.piece.build, task.settings.source_names)
         signed.append(SIGNATURES.records(rank=rank, digest=digests, signature=signatures))
         task.advance(len(batch))
     documents = np.concatenate(signed)

@@ -46,6 +46,7 @@ class Piece(NamedTuple):
 
     build: int  # its place in `dedup.against`, or THIS_BUILD
     slices: Sequence[PartSlice | TextSlice]
+    threshold: float
     scheme: Scheme
     scratch: Sequence[Part]  # what earlier phases wrote for this piece
 
@@ -60,9 +61,10 @@ class Piece(NamedTuple):
 
 def pieces(state: State) -> list[Piece]:
     """A plan. This build's pieces come first."""
-    if not (parts := state.parts("filter")):
+    parts, threshold = state.input, state.build.settings.dedup.threshold
+    if not parts or threshold is None:
         return []
-    scheme = scheme_for(state.build.settings.dedup.threshold)
+    scheme = scheme_for(threshold)
     row_bytes = scheme.bands * PIECE_BYTES_PER_BAND
     weights = [max(part.nbytes, part.rows * row_bytes) for part in parts]
     limit = piece_bytes(sum(weights))
@@ -78,15 +80,18 @@ def pieces(state: State) -> list[Piece]:
     for part in state.current.parts:
         if part.output != SPILL:
             scratch[part.task].append(part)
-    return [Piece(build, run, scheme, scratch[index]) for index, (build, run) in enumerate(bundles)]
+    return [
+        Piece(build, run, threshold, scheme, scratch[index]) for index, (build, run) in enumerate(bundles)
+    ]
 
 
 def bucket_bytes(state: State) -> int:
     """The stage's size as its partitions see it: they get records, and no text."""
-    if not (documents := sum(part.rows for part in state.parts("filter"))):
+    documents, threshold = sum(part.rows for part in state.input), state.build.settings.dedup.threshold
+    if not documents or threshold is None:
         return 0
     documents += sum(dataset.manifest.kept for dataset in earlier_builds(state.build))
-    return documents * scheme_for(state.build.settings.dedup.threshold).bands * PARTITION_BYTES_PER_BAND
+    return documents * scheme_for(threshold).bands * PARTITION_BYTES_PER_BAND
 
 
 def earlier_builds(build: Build) -> list[Dataset]:
@@ -109,4 +114,4 @@ def recipe(build: Build) -> object:
         files = dataset.require("text") if dataset.manifest.kept else []
         check_present(dataset, files)
         contents.append((name_of(dataset.folder), [file.sha256 for file in files]))
-    return build.settings.dedup.threshold, contents
+    return build.settings.dedup.threshold, contents, build.settings.source_names

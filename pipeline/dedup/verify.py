@@ -60,7 +60,7 @@ def compare_texts(task: Task[Piece]) -> None:
         theirs = jaccard.shingle_sets([batch["text"]])
         candidates["similarity"][pairs] = jaccard.similarities(own, own_rows[pairs], theirs, their_rows)
     task.tally("pairs_compared", len(candidates))
-    edges = candidates[candidates["similarity"] >= task.settings.dedup.threshold]
+    edges = candidates[candidates["similarity"] >= task.piece.threshold]
     verdicts.open_first_round(task, edges)
 
 
@@ -75,7 +75,7 @@ def _candidates(task: Task[Piece]) -> np.ndarray:
     for start in range(0, len(rows), PAIRS_AT_ONCE):
         run = slice(start, start + PAIRS_AT_ONCE)
         margins[run] = minhash.estimate_similarity(ours[rows[run]], theirs[rivals[run]])
-    margins -= task.settings.dedup.threshold
+    margins -= task.piece.threshold
 
     plausible = np.flatnonzero(margins >= -ESTIMATE_ERROR)
     plausible = plausible[np.argsort(margins[plausible] < 0, kind="stable")]  # by rank, doubtful ones last

@@ -1,12 +1,12 @@
 """What the user asked for."""
 
-import os
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from webtext.pipeline.storage import File
-from webtext.schemas.settings import Settings
+from webtext.schemas.settings import MAIN, Settings
 
 
 class Inputs(NamedTuple):
@@ -17,20 +17,37 @@ class Inputs(NamedTuple):
     text: tuple[File, ...] = ()
 
 
+class Branch(NamedTuple):
+    """Inputs of one source that pass through the first stages together, apart from all others."""
+
+    source: str
+    inputs: Inputs
+
+
 @dataclass(frozen=True, kw_only=True)
 class Build:
     output: str
     settings: Settings = field(default_factory=Settings)
+    branches: Mapping[str, Branch] = field(default_factory=dict)  # by name
+    source: str = MAIN  # this, `inputs` and `settings` are a branch's own in the view that `on` gives
     inputs: Inputs = field(default_factory=Inputs)  # for planning: a task sees only its piece
     sample: float = 1.0
     reuse: tuple[str, ...] = ()  # other builds' folders, only ever read
+    redo: tuple[str, ...] = ()  # stages whose earlier work is not to be used
     workers: int = 1  # tasks that can run at once. No result may depend on it
     clustered: bool = False  # whether Beam's shuffle carries the exchange's batches
     storage_options: dict[str, Any] = field(default_factory=dict, repr=False)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
+    def on(self, branch: str) -> Self:
+        """The build as a stage on this branch sees it. A stage on none sees it whole."""
+        if not branch:
+            return self
+        source, inputs = self.branches[branch]
+        return replace(self, settings=self.settings.of(source), branches={}, source=source, inputs=inputs)
+
     def without_inputs(self) -> Self:
-        return replace(self, inputs=Inputs())
+        return replace(self, branches={}, inputs=Inputs())
 
 
 def work_folder(output: str) -> str:
@@ -39,7 +56,3 @@ def work_folder(output: str) -> str:
 
 def crawl_folder(output: str) -> str:
     return f"{output}/private/crawl"
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

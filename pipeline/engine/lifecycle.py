@@ -2,34 +2,70 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from webtext.pipeline import storage
 from webtext.pipeline.engine import records
-from webtext.pipeline.engine.build import work_folder
+from webtext.pipeline.engine.build import Build, work_folder
 from webtext.pipeline.engine.records import Outcome, Record
 from webtext.pipeline.engine.stage import Stage, State
 from webtext.pipeline.engine.task import Order
+from webtext.schemas.errors import WebtextError
 
 RECORD = "record"
 
 
 def begin(state: State, stage: Stage) -> State:
     """Finds the stage's record, here or in a reused build, or else opens a new one."""
-    build = state.build
-    needs = [state.records[name].fingerprint() for name in stage.needs if name in state.records]
-    name = f"{stage.name}-{records.digest([stage.prepared(build).key, needs])}"
-    for output in (build.output, *build.reuse):
+    if not stage.branch and state.request.branches:  # they have ended, and may name a million files
+        state = dataclasses.replace(state, request=state.request.without_inputs())
+    build, needs = state.request.on(stage.branch), needs_of(stage.branch, state.records)
+    source = build.source if stage.branch else None
+    fingerprints = [state.records[label].fingerprint() for label in needs]
+    name = f"{stage.name}-{records.digest([stage.prepared(state.request).key, source, fingerprints])}"
+    own_folder = f"{work_folder(build.output)}/{name}"
+    if stage.name in build.redo:
+        storage.remove(storage.walk(own_folder))
+    for output in () if stage.name in build.redo else (build.output, *build.reuse):
         folder = f"{work_folder(output)}/{name}"
         record = records.load(Record, folder, RECORD)
         if record and (stage.is_final is None or stage.is_final(build, record)):
-            return _with_record(state, replace(record, folder=folder, reused=True))
-    record = Record(stage=stage.name, folder=f"{work_folder(build.output)}/{name}", started=time.time())
-    storage.remove([f"{record.folder}/{RECORD}.json"])
-    state = _with_record(state, record)
+            record = replace(record, branch=stage.branch, needs=needs, folder=folder, reused=True)
+            return _with_record(state, stage.label, record)
+    storage.remove([f"{own_folder}/{RECORD}.json"])
+    record = Record(
+        stage=stage.name,
+        branch=stage.branch,
+        source=source,
+        keeps=stage.keeps,
+        needs=needs,
+        entered=sum(state.records[label].kept for label in needs),
+        folder=own_folder,
+        started=time.time(),
+    )
+    state = _with_record(state, stage.label, record)
     return dataclasses.replace(state, previous=(), partitions=stage.partition_count(state))
+
+
+def needs_of(branch: str, done: Mapping[str, Record]) -> list[str]:
+    """The stages whose output the next one reads: the last to give verdicts, and all that came after it.
+
+    A stage on a branch looks back along that branch alone. The first on none looks back along each.
+    """
+    needs: list[str] = []
+    settled = set()
+    for label, record in reversed(list(done.items())):
+        if record.branch in settled or branch not in ("", record.branch):
+            continue
+        needs.insert(0, label)
+        if record.gives_verdicts:
+            if not record.branch:
+                break
+            settled.add(record.branch)
+    return needs
 
 
 def plan(state: State, stage: Stage, phase: int) -> list[Order]:
@@ -58,15 +94,16 @@ def close_phase(state: State, outcomes: Sequence[Outcome]) -> State:
     record = replace(state.current, parts=list(state.current.parts), facts=dict(state.current.facts))
     for outcome in outcomes:
         record.add(outcome)
-    return dataclasses.replace(_with_record(state, record), previous=outcomes)
+    return dataclasses.replace(_with_current(state, record), previous=outcomes)
 
 
 def commit(state: State, stage: Stage) -> State:
-    if stage.ends_input:
-        state = dataclasses.replace(state, build=state.build.without_inputs())
     if state.current.reused:
         return state
-    outputs = (records.KEPT, records.LEDGER, records.SAMPLES, *stage.outputs)
+    lost = state.current.entered - state.current.kept - sum(state.current.drops.values())
+    if lost > 0 and state.current.gives_verdicts:
+        raise WebtextError(f"the {stage.name} stage neither kept nor dropped {lost:,} of its rows")
+    outputs = (records.KEPT, *records.REPORTS, *stage.outputs)
     record = replace(
         state.current,
         parts=[part for part in state.current.parts if part.output in outputs],
@@ -76,7 +113,21 @@ def commit(state: State, stage: Stage) -> State:
     records.save(record, record.folder, RECORD)
     if not state.build.clustered:  # a cluster may yet run a phase again, to replace what a lost worker held
         _sweep(record.folder, [record])
-    return dataclasses.replace(_with_record(state, record), previous=())
+    return dataclasses.replace(_with_current(state, record), previous=())
+
+
+def save_result(state: State) -> None:
+    """For a driver whose job runs elsewhere."""
+    storage.configure(state.request.storage_options)
+    storage.write_bytes(_result_path(state.request), msgspec.json.encode(state.records))
+
+
+def load_result(build: Build) -> dict[str, Record]:
+    return msgspec.json.decode(storage.read_bytes(_result_path(build)), type=dict[str, Record])
+
+
+def _result_path(build: Build) -> str:
+    return f"{work_folder(build.output)}/run-{build.run_id}.json"
 
 
 def tidy(folder: str, done: Sequence[Record]) -> None:
@@ -96,5 +147,9 @@ def _sweep(folder: str, wanted: Sequence[Record], prefixes: Sequence[str] = ("",
     storage.remove_empty_folders(folder)
 
 
-def _with_record(state: State, record: Record) -> State:
-    return dataclasses.replace(state, records=state.records | {record.stage: record})
+def _with_record(state: State, label: str, record: Record) -> State:
+    return dataclasses.replace(state, records=state.records | {label: record})
+
+
+def _with_current(state: State, record: Record) -> State:
+    return _with_record(state, next(reversed(state.records)), record)

@@ -9,6 +9,8 @@ import pyarrow as pa
 from msgspec import Struct
 
 from webtext.pipeline import storage
+from webtext.schemas.columns import common_schema as unite
+from webtext.schemas.columns import concat
 
 WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
@@ -22,6 +24,7 @@ class Part(Struct, frozen=True):
     sha256: str
     rows: int = 0
     nbytes: int = 0  # of the rows in memory
+    columns: str = ""  # a digest of its schema
 
     @property
     def path(self) -> str:
@@ -30,6 +33,9 @@ class Part(Struct, frozen=True):
     def schema(self) -> pa.Schema:
         with storage.open_file(self.path) as file:
             return pa.ipc.open_file(file).schema
+
+    def is_intact(self) -> bool:
+        return storage.sha256(self.path) == self.sha256
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The rows, as they were written. Columns not asked for are not decompressed."""
@@ -44,7 +50,12 @@ class Part(Struct, frozen=True):
 
 def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Table:
     """The rows of one or more parts, in order."""
-    return pa.concat_tables(batch for part in parts for batch in part.batches(columns))
+    return concat([batch for part in parts for batch in part.batches(columns)])
+
+
+def common_schema(parts: Iterable[Part]) -> pa.Schema:
+    """One that holds the rows of all. Only one part of each schema is opened."""
+    return unite(part.schema() for part in {part.columns: part for part in parts}.values())
 
 
 def piece_bytes(total: int) -> int:
@@ -81,7 +92,13 @@ class ChecksumWriter(io.RawIOBase):
         self._file = file
         self._size = 0
         self.digest = hashlib.sha256()
-        self.rows = self.content_bytes = 0  # the writer's to set
+        self.rows = self.content_bytes = 0  # these and `schema` are the writer's to set
+        self.schema: pa.Schema | None = None
+
+    def as_part(self, output: str, task: int, folder: str, name: str) -> Part:
+        columns = hashlib.sha256(self.schema.serialize()).hexdigest()[:12] if self.schema else ""
+        sha256 = self.digest.hexdigest()
+        return Part(output, task, folder, name, self._size, sha256, self.rows, self.content_bytes, columns)
 
     def writable(self) -> bool:
         return True

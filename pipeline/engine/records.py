@@ -2,6 +2,8 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -15,8 +17,10 @@ from webtext.pipeline.engine.parts import Part
 KEPT = "kept"  # the links or documents that go on to the next stage
 LEDGER = "ledger"  # the dropped ones
 SAMPLES = "samples"  # the start of a few dropped texts
+MEASURES = "measures"  # the numbers by which documents were judged
 SPILL = "spill"  # what a task sent through the exchange
 FILES = "files"  # those that move into the build's folder at the end, under their own names
+REPORTS = (LEDGER, SAMPLES, MEASURES)  # published, but read by no stage
 
 MAX_NOTES = 20
 
@@ -35,9 +39,11 @@ class Outcome(Struct, kw_only=True):
 
     parts: list[Part] = []
     drops: dict[str, int] = {}
+    by_source: dict[str, dict[str, int]] = {}  # the rows kept, under KEPT, and those dropped, by reason
     counts: dict[str, int] = {}
     facts: dict[str, Any] = {}
     notes: list[str] = []
+    opened: dict[str, str | None] = {}  # local files that a user's code read, with their stamps
     cpu_seconds: float = 0.0
     longest_task_seconds: float = 0.0  # of CPU time
     exchanged_bytes: int = 0
@@ -50,8 +56,13 @@ class Outcome(Struct, kw_only=True):
     def add(self, other: "Outcome") -> None:
         self.parts += other.parts
         self.drops = dict(Counter(self.drops) + Counter(other.drops))
+        self.by_source = self.by_source | {
+            source: dict(Counter(self.by_source.get(source)) + Counter(fates))
+            for source, fates in other.by_source.items()
+        }
         self.counts = dict(Counter(self.counts) + Counter(other.counts))
         self.facts |= other.facts
+        self.opened = self.opened | other.opened
         self.notes = list(dict.fromkeys(self.notes + other.notes))[:MAX_NOTES]
         self.cpu_seconds += other.cpu_seconds
         self.longest_task_seconds = max(self.longest_task_seconds, other.longest_task_seconds)
@@ -62,6 +73,11 @@ class Record(Outcome, kw_only=True):
     """The result of a stage."""
 
     stage: str
+    branch: str = ""
+    source: str | None = None  # that of its branch
+    keeps: str = "documents"
+    needs: list[str] = []  # the labels of the stages whose output it reads
+    entered: int = 0  # rows of their output
     folder: str
     started: float
     seconds: float = 0.0
@@ -72,9 +88,14 @@ class Record(Outcome, kw_only=True):
     def kept(self) -> int:
         return sum(part.rows for part in self.of(KEPT))
 
+    @property
+    def gives_verdicts(self) -> bool:
+        """If not, its input goes on as it was. On a branch, a stage that no row reached has kept none."""
+        return bool(self.kept or self.drops or not self.needs or (self.branch and not self.entered))
+
     def fingerprint(self) -> str:
         """Stands for what the next stages read. A change of settings that leaves it alone stops here."""
-        return digest([part.sha256 for part in self.parts if part.output not in (LEDGER, SAMPLES)])
+        return digest([part.sha256 for part in self.parts if part.output not in REPORTS])
 
 
 Saved = TypeVar("Saved", bound=Outcome)
@@ -89,19 +110,25 @@ def save(outcome: Outcome, folder: str, name: str) -> None:
 
 
 def load(kind: type[Saved], folder: str, name: str) -> Saved | None:
-    """A saved result, if it and all its parts are still there. The folder may have been moved."""
+    """A saved result, unless a part is lost or damaged, or a file that it depends on has changed.
+
+    The folder may have been moved.
+    """
     path = f"{folder}/{name}.json"
     if not storage.exists(path):
         return None
     try:
         outcome = msgspec.json.decode(storage.read_bytes(path), type=kind)
         outcome.parts = [replace(part, folder=folder) for part in outcome.parts]
-        # On an object store, one listing is far quicker than a request for each of many parts.
-        many = len(outcome.parts) > 100
-        files = (
-            storage.list_files(folder) if many else [storage.describe(part.path) for part in outcome.parts]
-        )
-    except (msgspec.DecodeError, FileNotFoundError):
+        with ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:
+            is_sound = stamps(outcome.opened) == outcome.opened and all(
+                threads.map(Part.is_intact, outcome.parts)
+            )
+    except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
         return None
-    sizes = {file.path: file.size for file in files}
-    return outcome if all(sizes.get(part.path) == part.size for part in outcome.parts) else None
+    return outcome if is_sound else None
+
+
+def stamps(paths: Iterable[str]) -> dict[str, str | None]:
+    """For each path, something that differs whenever the file may. None where there is no file."""
+    return {path: storage.describe(path).stamp if storage.exists(path) else None for path in paths}

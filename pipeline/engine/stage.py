@@ -1,25 +1,14 @@
-"""How a stage describes itself to the engine.
+"""How a stage describes itself to the engine. docs/extending.md has a whole example.
 
 A stage is a row of phases. A phase is planned as a list of pieces, and one task works on each piece.
 All tasks of a phase end before the next phase is planned. Between phases, tasks trade rows through the
 exchange: what is sent to number `n` is received by task `n` of the next phase.
 
-    def count_words(task):    # task.piece is a list of parts
-        words = ...
-        task.send(hash_of(words) % task.partitions, words)
-
-    def add_up(task):
-        task.write("totals", task.receive(WORDS).group_by("word").aggregate(...))
-
-    TOTALS = Stage(
-        "totals",
-        version=1,
-        needs=("filter",),
-        recipe=lambda build: build.settings.totals,
-        phases=(Phase(count_words, over=kept_by("filter")), Phase(add_up, over=partitions)),
-    )
+A stage names no other stage. Its input is what the stage before it kept, and one that neither keeps nor
+drops any row leaves that input to the next.
 """
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -35,8 +24,8 @@ from webtext.pipeline.engine.task import Task
 class State:
     """All that a phase's plan may look at. It names parts, and holds no rows."""
 
-    build: Build
-    records: dict[str, Record] = field(default_factory=dict)  # by stage; the last is the running one
+    request: Build
+    records: dict[str, Record] = field(default_factory=dict)  # by label; the last is the running stage's
     previous: Sequence[Outcome] = ()  # of each task of the phase before, in order
     partitions: int = 1
 
@@ -45,9 +34,19 @@ class State:
         """The sum of this stage's phases so far."""
         return next(reversed(self.records.values()))
 
-    def parts(self, stage: str, output: str = KEPT) -> list[Part]:
-        """A stage's parts, in order of phase and task. None if the build has no such stage."""
-        return self.records[stage].of(output) if stage in self.records else []
+    @property
+    def build(self) -> Build:
+        """With the inputs and settings of the running stage's branch."""
+        return self.request.on(self.current.branch)
+
+    @property
+    def input(self) -> list[Part]:
+        """The links or documents that reach this stage."""
+        return self.output(KEPT)
+
+    def output(self, name: str) -> list[Part]:
+        """The parts of this name that come with the input, such as a tokenizer trained on it."""
+        return [part for label in self.current.needs for part in self.records[label].of(name)]
 
 
 @dataclass(frozen=True)
@@ -69,33 +68,45 @@ class Phase:
 class Stage:
     name: str
     _: KW_ONLY
-    version: int  # raise it whenever the same input would give another output
     phases: Sequence[Phase]
+    # Stands for the stage's code. Ours give a digest of their output, which a test keeps true. Without
+    # one, the stage runs again whenever a file that holds one of its phases is edited.
+    version: str | None = None
     # Called once, on the driver, before any work. Refuses what can't work with a UsageError, and returns
-    # all that decides the output besides `needs`: settings, and the stamps of the files they name.
-    recipe: Callable[[Build], object]
-    needs: tuple[str, ...] = ()  # the stages whose output it reads
-    ends_input: bool = False  # if so, no later stage sees `build.inputs`, which may name a million files
-    outputs: tuple[str, ...] = ()  # those to keep besides kept, ledger and samples. The rest is scratch
+    # all that decides the output besides the input: settings, and the stamps of the files they name.
+    recipe: Callable[[Build], object] = lambda build: None
+    outputs: tuple[str, ...] = ()  # those to keep besides the engine's own. The rest is scratch
     unit: str = "documents"  # what `task.advance` counts
-    input_bytes: Callable[[State], int] | None = None  # sets `partitions`; by default, what `needs` kept
+    keeps: str = "documents"  # what its rows are
+    input_bytes: Callable[[State], int] | None = None  # sets `partitions`; by default, the input's size
     # For a stage that asks the outside world: whether a record would stand if the stage ran again.
     # Such a stage keeps track of its own progress, and the engine never skips one of its tasks.
     is_final: Callable[[Build, Record], bool] | None = None
+    branch: str = ""  # set by the chain, for a stage that works on one source
     key: str | None = None  # stands for the version and the recipe, once `prepared` has asked for it
 
+    @property
+    def label(self) -> str:
+        """Unique in a build, where a name comes once for each branch."""
+        return f"{self.name} ({self.branch})" if self.branch else self.name
+
     def prepared(self, build: Build) -> "Stage":
-        return self if self.key else replace(self, key=digest([self.version, self.recipe(build)]))
+        return self if self.key else self.prepare(build.on(self.branch))
+
+    def prepare(self, build: Build) -> "Stage":
+        """Sets the key. A stage whose phases depend on what the driver finds overrides this."""
+        modules = (inspect.getmodule(phase.function) for phase in self.phases)
+        code = self.version or [inspect.getsource(module) for module in modules if module]
+        return replace(self, key=digest([code, self.recipe(build)]))
 
     def partition_count(self, state: State) -> int:
-        kept = sum(part.nbytes for stage in self.needs for part in state.parts(stage))
-        total = self.input_bytes(state) if self.input_bytes else kept
+        total = self.input_bytes(state) if self.input_bytes else sum(part.nbytes for part in state.input)
         return max(1, math.ceil(total / piece_bytes(total)))
 
 
-def kept_by(stage: str) -> Callable[[State], list[list[Part]]]:
-    """A plan: each piece is a list of the parts that `stage` kept."""
-    return lambda state: bundle(state.parts(stage))
+def input_parts(state: State) -> list[list[Part]]:
+    """A plan: each piece is some parts of the input, which `task.batches` reads."""
+    return bundle(state.input)
 
 
 def partitions(state: State) -> range:

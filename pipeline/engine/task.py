@@ -18,7 +18,7 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.exchange import Message
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part
 from webtext.pipeline.engine.records import Address, Outcome
-from webtext.schemas import tables
+from webtext.schemas import columns, tables
 
 Piece = TypeVar("Piece")
 Column: TypeAlias = str | Sequence[str | None] | pa.Array | pa.ChunkedArray | None
@@ -73,15 +73,22 @@ class Task(Generic[Piece]):
         self._order, self._supervisor, self._files = order, supervisor, files
         self._outcome = Outcome()
         self._writers: dict[str, tuple[ChecksumWriter, pa.ipc.RecordBatchFileWriter]] = {}
+        self._open_parts: dict[str, ExitStack] = defaultdict(lambda: files.enter_context(ExitStack()))
+        self._part_counts: Counter[str] = Counter()
         self._outbox: dict[str, list[tuple[np.ndarray, pa.Table]]] = defaultdict(list)
         self._outbox_bytes = 0
         self._spill: ChecksumWriter | None = None
+
+    def batches(self: "Task[list[Part]]") -> Iterator[pa.Table]:
+        """The rows of a piece that `input_parts` planned."""
+        return (batch for part in self.piece for batch in part.batches())
 
     # Verdicts
 
     def keep(self, rows: pa.Table) -> None:
         """Passes links or documents on to the next stage."""
         self.write(records.KEPT, rows)
+        self._count_by_source(rows, pa.repeat(records.KEPT, len(rows)))
 
     def drop(
         self, rows: pa.Table, reason: Column, detail: Column = None, duplicate_of: Column = None
@@ -95,29 +102,39 @@ class Task(Generic[Piece]):
             "detail": detail,
             "duplicate_of": duplicate_of,
         }
-        rows = rows.drop_columns([name for name in verdict if name in rows.column_names])
         for name, values in verdict.items():
             if values is None or isinstance(values, str):
                 values = pa.repeat(pa.scalar(values, pa.string()), len(rows))
-            rows = rows.append_column(name, [values] if isinstance(values, list | tuple) else values)
+            rows = columns.with_column(rows, name, [values] if isinstance(values, list | tuple) else values)
         entries = tables.conform(rows, tables.LEDGER)
         self.write(records.LEDGER, entries)
-        tally = {row["values"]: row["counts"] for row in entries["reason"].value_counts().to_pylist()}
-        self._outcome.add(Outcome(drops=tally))
+        self._outcome.add(Outcome(drops=_counts(entries["reason"])))
+        self._count_by_source(entries, entries["reason"])
         if "text" in rows.column_names:
             self.write(records.SAMPLES, _samples(tables.conform(rows, tables.SAMPLES)))
+
+    def _count_by_source(self, rows: pa.Table, fates: pa.Array | pa.ChunkedArray) -> None:
+        """Only where sources meet. A stage on a branch has one source, and its totals say all."""
+        if self.settings.sources:
+            for source in _counts(rows["source"]):
+                own = fates.filter(pc.equal(rows["source"], source))
+                self._outcome.add(Outcome(by_source={source: _counts(own)}))
 
     # Parts
 
     def write(self, output: str, rows: pa.Table) -> None:
-        """Appends to this task's part of `output`. With no rows there is no part."""
+        """Appends to this task's part of `output`. Rows with other columns start a new part."""
         if not len(rows):
             return
-        if output not in self._writers:
-            file = self._files.enter_context(self.create(output, f"{output}/{self._order.name}.arrow"))
-            writer = self._files.enter_context(pa.ipc.new_file(file, rows.schema, options=WRITE_OPTIONS))
-            self._writers[output] = file, writer
-        file, writer = self._writers[output]
+        file, writer = self._writers.get(output, (None, None))
+        if file is None or writer is None or not rows.schema.equals(file.schema, check_metadata=True):
+            number = self._part_counts[output] = self._part_counts[output] + 1
+            name = f"{output}/{self._order.name}{f'-{number}' * (number > 1)}.arrow"
+            self._open_parts[output].close()
+            file = self._open_parts[output].enter_context(self.create(output, name))
+            writer = pa.ipc.new_file(file, rows.schema, options=WRITE_OPTIONS)
+            self._open_parts[output].enter_context(writer)
+            file.schema, self._writers[output] = rows.schema, (file, writer)
         writer.write_table(rows.combine_chunks())
         file.rows += len(rows)
         file.content_bytes += rows.nbytes
@@ -130,6 +147,7 @@ class Task(Generic[Piece]):
         ):
             writer.write_table(rows)
             file.rows, file.content_bytes = len(rows), rows.nbytes if nbytes is None else nbytes
+            file.schema = rows.schema
 
     @contextmanager
     def create(self, output: str, name: str, *, folder: str | None = None) -> Iterator[ChecksumWriter]:
@@ -137,9 +155,7 @@ class Task(Generic[Piece]):
         folder = folder or self._order.folder
         with storage.create(f"{folder}/{name}") as stored:
             yield (file := ChecksumWriter(stored))
-        sha256 = file.digest.hexdigest()
-        part = Part(output, self.index, folder, name, file.tell(), sha256, file.rows, file.content_bytes)
-        self._outcome.parts.append(part)
+        self._outcome.parts.append(file.as_part(output, self.index, folder, name))
 
     def forward(self, output: str, part: Part) -> None:
         """Makes a part from an earlier phase of this stage a part of `output`, with no copy."""
@@ -147,8 +163,8 @@ class Task(Generic[Piece]):
 
     # The exchange
 
-    def send(self, to: int | np.ndarray, rows: pa.Table, channel: str = "") -> None:
-        """Sends each row to a task of the next phase. A channel carries one schema."""
+    def send(self, to: int | Sequence[int] | np.ndarray, rows: pa.Table, channel: str = "") -> None:
+        """Sends each row to a task of the next phase. Channels keep different kinds of row apart."""
         if len(rows):
             self._outbox[channel].append((np.broadcast_to(to, len(rows)).astype(np.int32), rows))
             self._outbox_bytes += rows.nbytes
@@ -159,9 +175,9 @@ class Task(Generic[Piece]):
         """What the phase before sent to this task, in order of sender, and then as sent."""
         return exchange.read(message for message in self._order.inbox if message.channel == channel)
 
-    def receive(self, schema: pa.Schema, channel: str = "") -> pa.Table:
+    def receive(self, schema: pa.Schema = tables.DOCUMENTS, channel: str = "") -> pa.Table:
         """The same as one table. `schema` is for when nothing came."""
-        return pa.concat_tables(list(self.receive_batches(channel)) or [schema.empty_table()])
+        return columns.concat(list(self.receive_batches(channel)) or [schema.empty_table()])
 
     def _flush(self) -> None:
         for channel, sendings in self._outbox.items():
@@ -170,7 +186,7 @@ class Task(Generic[Piece]):
                 spill = self.create(records.SPILL, name, folder=self._order.spill_folder)
                 self._spill = self._files.enter_context(spill)
             receivers, batches = zip(*sendings, strict=True)
-            for to, batch in exchange.split_by_receiver(np.concatenate(receivers), pa.concat_tables(batches)):
+            for to, batch in exchange.split_by_receiver(np.concatenate(receivers), columns.concat(batches)):
                 self._outcome.addresses.append(Address(to, channel, self._spill.tell(), batch.size))
                 self._spill.write(batch)
                 self._outcome.receivers.add(to)
@@ -192,6 +208,10 @@ class Task(Generic[Piece]):
         if len(self._outcome.notes) < records.MAX_NOTES:
             self._outcome.notes.append(text)
             self._supervisor.note(text)
+
+    def depend_on(self, stamps: Mapping[str, str | None]) -> None:
+        """Names local files, with their `records.stamps`, whose change outdates this task's work."""
+        self._outcome.opened |= stamps
 
     def announce(self, text: str) -> None:
         """Tells the user something that holds for this run alone."""
@@ -227,6 +247,10 @@ def run_task(order: Order, supervisor: Supervisor) -> Outcome:
     if order.resumable and not (outcome.receivers and order.spill_folder):  # a shuffle ends with its job
         records.save(outcome, order.folder, receipt)
     return outcome
+
+
+def _counts(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
+    return {row["values"]: row["counts"] for row in values.value_counts().to_pylist()}
 
 
 def _samples(rows: pa.Table) -> pa.Table:

@@ -111,6 +111,8 @@ class Collector:
 
     def _write(self, output: str, rows: pa.Table) -> None:
         task = self._task
+        if rows["source"].null_count:  # crawled pages have theirs already
+            rows = ids.assign_to(task.build.source, rows)
         task.write_part(output, f"found/{task.index:05d}-{self._serial}.arrow", rows)
         if self._ids_may_repeat:
             serials = np.arange(self._serial, self._serial + len(rows))

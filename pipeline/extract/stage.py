@@ -16,7 +16,7 @@ from webtext.pipeline.extract.archives import Archive
 from webtext.pipeline.extract.collector import Collector, Progress
 from webtext.pipeline.extract.pages import CrawledPages, SavedPage
 from webtext.pipeline.extract.texts import Texts
-from webtext.pipeline.ids import make_id
+from webtext.pipeline.ids import assign_to, make_id
 from webtext.pipeline.links.domains import domain_recipe
 from webtext.pipeline.readers import malformed, streams, warc
 from webtext.pipeline.readers.documents import reader_of
@@ -51,7 +51,7 @@ def recipe(build: Build) -> object:
 
 
 def portions(state: State) -> list[Work]:
-    inputs, crawled = state.build.inputs, state.parts("crawl")
+    inputs, crawled = state.build.inputs, state.input
     found: list[Portion] = [SavedPage(file) for file in inputs.html]
     page_bytes = sum(page.nbytes for page in found) + sum(part.nbytes for part in crawled)
     limit = piece_bytes(page_bytes + sum(file.size for file in (*inputs.warc, *inputs.text)))
@@ -79,7 +79,8 @@ def check_ids(task: Task[int]) -> None:
     skipped = enumerate(malformed.report(task))
     while batch := list(islice(skipped, 10_000)):
         ids = [make_id(str(number), record.digest) for number, record in batch]
-        task.drop(pa.table({"id": ids}), ExtractReason.MALFORMED, [record.detail for _, record in batch])
+        rows = assign_to(task.build.source, pa.table({"id": ids}))
+        task.drop(rows, ExtractReason.MALFORMED, [record.detail for _, record in batch])
     collector.rename_repeats(task)
 
 
@@ -94,7 +95,7 @@ def collected_by_task(state: State) -> list[list[Part]]:
 def expected_bytes(state: State) -> int:
     inputs = state.build.inputs
     files = (*inputs.warc, *inputs.text, *inputs.html)
-    return sum(map(streams.expected_size, files)) + sum(part.nbytes for part in state.parts("crawl"))
+    return sum(map(streams.expected_size, files)) + sum(part.nbytes for part in state.input)
 
 
 def id_bytes(state: State) -> int:
@@ -106,10 +107,8 @@ def id_bytes(state: State) -> int:
 
 EXTRACT = Stage(
     "extract",
-    version=4,
-    needs=("crawl",),
+    version="4",
     recipe=recipe,
-    ends_input=True,
     phases=(
         Phase(read_portions, over=portions, weight=30),
         Phase(check_ids, over=partitions),

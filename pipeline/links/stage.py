@@ -69,6 +69,7 @@ def choose_links(task: Task[int]) -> None:
     in_sample = ids.sampled(links["id"], task.build.sample)
     task.tally("unsampled", len(links) - in_sample.sum())
 
+    links = ids.assign_to(task.build.source, links)
     passes = pc.is_null(links["reason"]).to_numpy()
     failed, links = links.filter(in_sample & ~passes), links.filter(in_sample & passes)
     task.drop(failed, failed["reason"], failed["detail"])
@@ -91,12 +92,13 @@ def _expected_lines(file: File) -> int:
 
 LINKS = Stage(
     "links",
-    version=2,
+    version="2",
     recipe=recipe,
     phases=(
         Phase(find_links, over=portions, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
         Phase(choose_links, over=partitions),
     ),
     unit="posts",
+    keeps="links",
     input_bytes=expected_bytes,
 )

@@ -14,11 +14,12 @@ from msgspec import Struct
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.loop import run_stages
 from webtext.pipeline.engine.parts import bundle
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Phase, Stage, once
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.executors.beam.local import run_job
+from webtext.pipeline.executors.pool import Pool
 from webtext.pipeline.matching.keyed import places
 from webtext.pipeline.matching.ngrams import hash_ngrams
 from webtext.pipeline.matching.text_slices import TextSlice, check_present, text_slices
@@ -68,7 +69,8 @@ def measure_overlap(
     """Only reads the build: the job works in a temporary folder."""
     with tempfile.TemporaryDirectory(prefix="webtext-overlap-") as folder:
         stage = overlap_stage(dataset, paths, worst)
-        record = run_job(Build(output=folder, workers=workers), [stage], progress=progress)[stage.name]
+        with Pool(workers, progress) as pool:
+            record = run_stages(Build(output=folder, workers=workers), [stage], pool, progress).current
     return msgspec.convert(record.facts["overlaps"], list[Overlap])
 
 
@@ -81,7 +83,7 @@ def overlap_stage(dataset: Dataset, paths: Sequence[str], worst: int) -> Stage:
         Phase(partial(search, request), over=lambda state: pieces, weight=20),
         Phase(partial(add_up, request), over=once),
     )
-    return Stage("overlap", version=1, recipe=lambda build: request, phases=phases)
+    return Stage("overlap", recipe=lambda build: request, phases=phases)
 
 
 def search(request: Request, task: Task[list[TextSlice]]) -> None:

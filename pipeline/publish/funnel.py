@@ -1,11 +1,12 @@
 """The funnel from posts to tokens, as rows for the terminal, the card and the report."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from webtext.schemas.manifest import Manifest, StageEntry
 from webtext.schemas.reasons import meaning
 
-UNITS = {"links": "links", "crawl": "pages"}
 _COUNTS = {
     "posts": "post{s}",
     "posts_without_link": "with no link",
@@ -35,13 +36,10 @@ class Level(NamedTuple):
         return self.kept + sum(drop.rows for drop in self.drops)
 
 
-def levels(manifest: Manifest) -> list[Level]:
-    """The stages that pass verdicts."""
-    return [
-        Level(stage.name, UNITS.get(stage.name, "documents"), stage.kept, _drops(stage))
-        for stage in manifest.stages
-        if stage.kept is not None and stage.name != "shards"
-    ]
+def levels(manifest: Manifest, source: str | None = None) -> list[Level]:
+    """The stages that give verdicts, for one source or for all."""
+    stages = manifest.sources[source] if source else manifest.stages
+    return [Level(each.name, each.keeps, each.kept, _drops(each)) for each in stages if each.kept is not None]
 
 
 def why_nothing_survived(manifest: Manifest) -> str:
@@ -60,11 +58,11 @@ def _drops(stage: StageEntry) -> list[Drop]:
     return [Drop(reason, count, meaning(reason)) for reason, count in stage.drops.items()]
 
 
-def asides(manifest: Manifest, stage: str) -> str:
+def asides(manifest: Manifest, stage: str, source: str | None = None) -> str:
     """Where a stage's rows came from, and what has no row in the ledger, such as posts with no link."""
-    counts = next(entry.counts for entry in manifest.stages if entry.name == stage)
-    if stage == "extract":
-        counts = counts | {"from_files": joined_from_files(manifest)}
+    stages = manifest.sources[source] if source else manifest.stages
+    counts = next(entry.counts for entry in stages if entry.name == stage)
+    counts = counts | {"from_files": joined_from_files(levels(manifest, source)).get(stage, 0)}
     return ", ".join(
         f"{count:,} {label.format(s='s' * (count != 1))}"
         for name, label in _COUNTS.items()
@@ -72,9 +70,15 @@ def asides(manifest: Manifest, stage: str) -> str:
     )
 
 
-def joined_from_files(manifest: Manifest) -> int:
-    """The documents that join a crawl's pages at extraction, where the funnel therefore widens."""
-    by_stage = {level.stage: level for level in levels(manifest)}
-    if not {"crawl", "extract"} <= by_stage.keys():
-        return 0
-    return by_stage["extract"].entered - by_stage["crawl"].kept
+def joined_from_files(funnel: Sequence[Level]) -> dict[str, int]:
+    """By stage, the documents that join a crawl's pages there, so that the funnel widens."""
+    return {
+        level.stage: level.entered - before.kept
+        for before, level in pairwise(funnel)
+        if level.entered > before.kept
+    }
+
+
+def sources_to_show(manifest: Manifest) -> list[str | None]:
+    """Each source, or None for the whole build where there is only one."""
+    return [*manifest.sources] if len(manifest.sources) > 1 else [None]

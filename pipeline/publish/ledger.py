@@ -13,6 +13,7 @@ from webtext.pipeline.ids import ranges, sort_keys
 from webtext.pipeline.publish.report.evidence import save_statistics
 from webtext.pipeline.publish.report.tallies import summarise
 from webtext.pipeline.shards import parquet
+from webtext.pipeline.shards.stage import PLACES
 from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT
 
@@ -38,14 +39,15 @@ def files(state: State) -> range:
 
 def _parts(state: State) -> list[Part]:
     *stages, _ = state.records.values()
-    return [part for stage in stages for part in stage.of(records.LEDGER)] + stages[-1].of(records.KEPT)
+    dropped = [part for stage in stages for part in stage.of(records.LEDGER)]
+    return dropped + (state.output(PLACES) or state.input)
 
 
 def deal(task: Task[Verdicts]) -> None:
     parts, stage, file_count = task.piece
     for part in parts:
         for rows in part.batches([name for name in part.schema().names if name in tables.LEDGER.names]):
-            if part.output == records.KEPT:
+            if part.output != records.LEDGER:
                 rows = rows.append_column("stage", pa.repeat(stage, len(rows)))
                 rows = rows.append_column("reason", pa.repeat(KEPT, len(rows)))
             rows = tables.conform(rows, tables.LEDGER)

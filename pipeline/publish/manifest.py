@@ -1,28 +1,30 @@
 """Describes a build from its stages' records."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from webtext.pipeline.engine.build import Inputs
+from msgspec.structs import replace
+
+from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.parts import Part
-from webtext.pipeline.engine.records import FILES, Record
+from webtext.pipeline.engine.records import FILES, KEPT, Outcome, Record
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.readers.formats import Format, format_by_name
+from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.schemas.configuration import publishable
 from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
 
 
 def published_parts(state: State) -> list[Part]:
-    return state.parts("vocab", "tokenizer") + [
-        part for record in state.records.values() for part in record.of(FILES)
-    ]
+    return state.output(TOKENIZER) + [part for record in state.records.values() for part in record.of(FILES)]
 
 
 def describe(state: State, inputs: list[InputEntry], until: str, key: str) -> Manifest:
     *stages, _ = state.records.values()
-    vocab = state.records["vocab"].facts if "vocab" in state.records else {}
-    tokens = state.records["shards"].facts if "shards" in state.records else {}
+    facts = {name: value for record in stages for name, value in record.facts.items()}
     return Manifest(
         webtext_version=version("webtext"),
         key=key if all(stage.final for stage in stages) else None,
@@ -30,16 +32,17 @@ def describe(state: State, inputs: list[InputEntry], until: str, key: str) -> Ma
         sample=state.build.sample,
         settings=_without_folders(publishable(state.build.settings)),
         inputs=inputs,
-        stages=[_stage(stage) for stage in stages],
-        vocab_size=vocab.get("vocab_size"),
-        end_of_text=vocab.get("end_of_text"),
+        stages=_summed(stages),
+        sources=_by_source(stages),
+        vocab_size=facts.get("vocab_size"),
+        end_of_text=facts.get("end_of_text"),
         files=[
             FileEntry(
                 part.name,
                 part.size,
                 part.sha256,
                 rows=part.rows if part.name.endswith(".parquet") else None,
-                tokens=tokens.get(part.name),
+                tokens=facts.get(part.name),
             )
             for part in sorted(published_parts(state), key=lambda part: part.name)
         ],
@@ -55,7 +58,11 @@ def _without_folders(value: Any) -> Any:
     return re.sub(r"^(@?)(/|~|gs://|s3://)(.*/(?=.))?", r"\1.../", value) if isinstance(value, str) else value
 
 
-def input_entries(inputs: Inputs) -> list[InputEntry]:
+def input_entries(branches: Iterable[Branch]) -> list[InputEntry]:
+    return [replace(entry, source=source) for source, inputs in branches for entry in _entries(inputs)]
+
+
+def _entries(inputs: Inputs) -> list[InputEntry]:
     """Files that are one document each share an entry. There may be a million, and the ledger names each."""
     plain = [file for file in inputs.text if format_by_name(file) is Format.TEXT]
     listed = inputs._replace(
@@ -73,17 +80,53 @@ def input_entries(inputs: Inputs) -> list[InputEntry]:
     return entries
 
 
-def _stage(record: Record) -> StageEntry:
+def _summed(stages: Sequence[Record]) -> list[StageEntry]:
+    """One entry for each name, in the order of the longest branch."""
+    lengths = Counter(record.branch for record in stages)
+    ordered = sorted(stages, key=lambda record: (not record.branch, -lengths[record.branch]))
+    names = dict.fromkeys(record.stage for record in ordered)
+    return [_entry([record for record in stages if record.stage == name]) for name in names]
+
+
+def _by_source(stages: Sequence[Record]) -> dict[str, list[StageEntry]]:
+    sources = dict.fromkeys(record.source for record in stages if record.source)
+    together = [record for record in stages if not record.branch and record.gives_verdicts]
+    return {
+        source: _summed([record for record in stages if record.source == source])
+        + [_share(record, source) for record in together]
+        for source in sources
+    }
+
+
+def _share(record: Record, source: str) -> StageEntry:
+    if not record.by_source:  # there is only one
+        return _entry([record])
+    drops = dict(record.by_source.get(source, {}))
+    return replace(_entry([record]), kept=drops.pop(KEPT, 0), drops=_commonest_first(drops))
+
+
+def _entry(branches: Sequence[Record]) -> StageEntry:
+    total = Outcome()
+    for record in branches:
+        total.add(record)
+    files = {part.name for part in total.of(FILES)}
     return StageEntry(
-        name=record.stage,
-        kept=None if record.stage == "vocab" else record.kept,
-        drops=dict(sorted(record.drops.items(), key=lambda drop: (-drop[1], drop[0]))),
-        counts=record.counts,
-        facts={} if record.stage == "shards" else record.facts,  # those are with their files
-        notes=record.notes,
-        seconds=round(record.seconds, 2),
-        cpu_seconds=round(record.cpu_seconds, 2),
-        longest_task_seconds=round(record.longest_task_seconds, 2),
-        exchanged_bytes=record.exchanged_bytes,
-        reused=record.reused,
+        name=branches[0].stage,
+        keeps=branches[0].keeps,
+        kept=sum(each.kept for each in branches) if any(each.gives_verdicts for each in branches) else None,
+        drops=_commonest_first(total.drops),
+        counts=total.counts,
+        facts={
+            name: fact for name, fact in total.facts.items() if name not in files
+        },  # those are with the files
+        notes=total.notes,
+        seconds=round(sum(record.seconds for record in branches), 2),
+        cpu_seconds=round(total.cpu_seconds, 2),
+        longest_task_seconds=round(total.longest_task_seconds, 2),
+        exchanged_bytes=total.exchanged_bytes,
+        reused=all(record.reused for record in branches),
     )
+
+
+def _commonest_first(drops: dict[str, int]) -> dict[str, int]:
+    return dict(sorted(drops.items(), key=lambda drop: (-drop[1], drop[0])))

@@ -1,10 +1,10 @@
 """Writes the ledger, the card and the report, then swaps the new build in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from webtext.pipeline.dataset import CARD, REPORT
-from webtext.pipeline.engine.build import Inputs
+from webtext.pipeline.engine.build import Branch
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.engine.stage import Phase, Stage, State
@@ -17,16 +17,16 @@ from webtext.schemas.errors import WebtextError
 from webtext.schemas.manifest import Manifest
 
 
-def publish_stage(inputs: Inputs, until: str, key: str) -> Stage:
+def publish_stage(branches: Iterable[Branch], until: str, key: str) -> Stage:
     """`key` stands for the whole request, so that the same command can see that it has nothing to do."""
-    entries = input_entries(inputs)
+    entries = input_entries(branches)
 
     def with_manifest(more: Callable[[State], object]) -> Callable[[State], list[object]]:
         return lambda state: [(describe(state, entries, until, key), more(state))]
 
     return Stage(
         "publish",
-        version=1,
+        version="1",
         unit="ledger rows",
         recipe=lambda build: key,
         is_final=lambda build, record: False,  # its parts leave its folder

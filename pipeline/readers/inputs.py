@@ -25,8 +25,6 @@ def find_inputs(
         return tuple(sorted(found.values()))
 
     inputs = Inputs(*map(files, Inputs._fields, (reddit, urls, warc, html, text)))
-    if not any(inputs):
-        raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
     for path in (output, *(file.path for kind in inputs for file in kind)):
         if path.encode(errors="ignore").decode() != path:
             raise UsageError(f"the name {path} is not UTF-8: rename it")

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from webtext.pipeline.engine.parts import Part, read
 
-TOKENS = "tokens"  # the column that holds each document's length
+TOKENS = "webtext.tokens"  # the column that holds each document's length
 MAX_TOKENS_PER_GROUP = 8_000_000  # so that a row group of books still fits in memory
 
 

@@ -1,7 +1,7 @@
 """Shuffles the corpus, encodes it, and writes text/ and tokens/ with the same rows in the same order."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,17 +10,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline import ids, split
-from webtext.pipeline.engine.parts import Part, bundle, read
+from webtext.pipeline.engine.parts import Part, bundle, common_schema, read
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.shards import layout, parquet
 from webtext.pipeline.shards.layout import TOKENS, Slice
-from webtext.pipeline.vocab.encoder import load_encoder
+from webtext.pipeline.vocab.encoder import TOKENIZER, load_encoder
 from webtext.schemas import tables
+from webtext.schemas.columns import widen
 from webtext.schemas.manifest import SPLITS
 
 BYTES_PER_TOKEN = 4  # sizes text/ where there is no tokenizer
+PLACES = "places"  # the output that says where each document went, for the ledger
+
+_KEY, _HELD_OUT = "webtext.key", "webtext.held_out"
 
 
 class ShardFile(NamedTuple):
@@ -29,38 +33,23 @@ class ShardFile(NamedTuple):
     slices: list[Slice]
 
 
-def shards_stage(source: str, *, with_tokens: bool) -> Stage:
-    """Shards what the stage `source` kept."""
-    return Stage(
-        "shards",
-        version=1,
-        needs=(source, "vocab") if with_tokens else (source,),
-        outputs=(FILES,),
-        recipe=lambda build: (build.settings.shards, with_tokens),
-        phases=(
-            Phase(_deal, over=partial(_documents, source)),
-            Phase(_encode, over=_tokenizers if with_tokens else _no_tokenizers, weight=2),
-            Phase(_write, over=partial(_files, ("text", "tokens") if with_tokens else ("text",)), weight=3),
-        ),
-    )
+def _documents(state: State) -> list[tuple[list[Part], int, pa.Schema]]:
+    cutoff = split.validation_cutoff(state.input, state.build.settings.shards.validation_fraction)
+    schema = common_schema(state.input)
+    return [(parts, cutoff, schema) for parts in bundle(state.input)]
 
 
-def _documents(source: str, state: State) -> list[tuple[list[Part], int]]:
-    cutoff = split.validation_cutoff(state.parts(source), state.build.settings.shards.validation_fraction)
-    return [(parts, cutoff) for parts in bundle(state.parts(source))]
-
-
-def _deal(task: Task[tuple[list[Part], int]]) -> None:
+def _deal(task: Task[tuple[list[Part], int, pa.Schema]]) -> None:
     """Each partition takes one range of shuffle keys, so sorted partitions form one sorted row."""
-    parts, cutoff = task.piece
-    documents = read(parts)
+    parts, cutoff, schema = task.piece
+    documents = pa.concat_tables(widen(batch, schema) for part in parts for batch in part.batches())
     keys = ids.hashes(documents["id"], ids.Purpose.SHUFFLE, task.settings.shards.seed)
-    documents = documents.append_column("held_out", pa.array(split.is_validation(documents, cutoff)))
-    task.send(ids.ranges(keys, task.partitions), documents.append_column("key", pa.array(keys)))
+    documents = documents.append_column(_HELD_OUT, pa.array(split.is_validation(documents, cutoff)))
+    task.send(ids.ranges(keys, task.partitions), documents.append_column(_KEY, pa.array(keys)))
 
 
 def _tokenizers(state: State) -> list[str]:
-    return [os.path.dirname(state.parts("vocab", "tokenizer")[0].path)] * state.partitions
+    return [os.path.dirname(state.output(TOKENIZER)[0].path)] * state.partitions
 
 
 def _no_tokenizers(state: State) -> list[None]:
@@ -71,8 +60,8 @@ def _encode(task: Task[str | None]) -> None:
     documents = task.receive(tables.DOCUMENTS)
     if not len(documents):
         return
-    order = pc.sort_indices(documents, [("key", "ascending"), ("id", "ascending")])
-    held_out = documents["held_out"].take(order).to_numpy()
+    order = pc.sort_indices(documents, [(_KEY, "ascending"), ("id", "ascending")])
+    held_out = documents[_HELD_OUT].take(order).to_numpy()
     for name, chosen in zip(SPLITS, (~held_out, held_out), strict=True):
         if not chosen.any():
             continue
@@ -106,7 +95,7 @@ def _files(folders: Sequence[str], state: State) -> list[ShardFile]:
 def _write(task: Task[ShardFile]) -> None:
     folder, name, slices = task.piece
     if folder == "text":
-        schema = tables.TEXT
+        schema = tables.text_schema(slices[0].part.schema())
     else:
         schema = tables.tokens_schema(slices[0].part.schema().field("input_ids").type.value_type)
     total_rows = sum(piece.stop - piece.start for piece in slices)
@@ -114,17 +103,35 @@ def _write(task: Task[ShardFile]) -> None:
     with task.create(FILES, f"{folder}/{name}") as file, parquet.open_writer(file, schema) as writer:
         rows = (piece.read([*schema.names, TOKENS]) for piece in slices)
         for group in layout.row_groups(rows, parquet.ROWS_PER_GROUP):
-            writer.write_table(tables.conform(group, schema))
+            writer.write_table(widen(group, schema))
             file.rows += len(group)
             tokens += pc.sum(group[TOKENS]).as_py()
             if folder == "text":
-                origin = group.drop_columns(["text", TOKENS]).take(
+                origin = group.select([*tables.ORIGIN.names, "language"]).take(
                     np.arange(len(group))
                 )  # a copy frees the text
                 origins.append(origin.append_column("text_bytes", pc.binary_length(group["text"])))
             task.advance(0, file.rows / total_rows)
     if folder == "text":
         kept = pa.concat_tables(origins).append_column("shard", pa.repeat(name, total_rows))
-        task.keep(kept.append_column("row", pa.array(np.arange(total_rows))))
+        task.write(PLACES, kept.append_column("row", pa.array(np.arange(total_rows))))
     else:
         task.record(f"{folder}/{name}", tokens)
+
+
+def _shards(tokenizers: Callable[[State], Sequence[str | None]], folders: Sequence[str]) -> Stage:
+    return Stage(
+        "shards",
+        version="1",
+        outputs=(FILES, PLACES),
+        recipe=lambda build: (build.settings.shards, folders),
+        phases=(
+            Phase(_deal, over=_documents),
+            Phase(_encode, over=tokenizers, weight=2),
+            Phase(_write, over=partial(_files, folders), weight=3),
+        ),
+    )
+
+
+SHARDS = _shards(_tokenizers, ("text", "tokens"))
+TEXT_SHARDS = _shards(_no_tokenizers, ("text",))  # for a build that stops early

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
-from webtext.pipeline.engine.stage import Phase, Stage, kept_by
+from webtext.pipeline.engine.stage import Phase, Stage, input_parts
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.overlap.decontaminate import load_benchmarks
 from webtext.pipeline.steps import custom
@@ -140,9 +140,7 @@ def _with(rows: pa.Table, name: str, values: pa.Array | np.ndarray) -> pa.Table:
 
 FILTER = Stage(
     "filter",
-    version=3,
-    needs=("extract",),
-    outputs=("measures",),
+    version="3",
     recipe=recipe,
-    phases=(Phase(filter_parts, over=kept_by("extract")),),
+    phases=(Phase(filter_parts, over=input_parts),),
 )

@@ -5,6 +5,7 @@ call, dates S3's files only to the second, and has no conditional write to build
 """
 
 import functools
+import hashlib
 import io
 import os
 import re
@@ -109,6 +110,11 @@ def open_file(path: str) -> BinaryIO:
 def read_bytes(path: str) -> bytes:
     with open_file(path) as file:
         return file.read()
+
+
+def sha256(path: str) -> str:
+    with open_file(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 @contextmanager

@@ -8,6 +8,8 @@ from webtext.tokenizer import files
 from webtext.tokenizer.bpe import Tokenizer
 from webtext.tokenizer.foreign import ForeignTokenizer, open_any
 
+TOKENIZER = "tokenizer"  # the output that holds its files
+
 Encoder: TypeAlias = Tokenizer | ForeignTokenizer
 
 

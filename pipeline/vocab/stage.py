@@ -21,6 +21,7 @@ from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.pipeline.vocab.pretrained import Finished, find_pretrained
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.settings.vocab import VocabSettings
@@ -45,7 +46,7 @@ class Counts(NamedTuple):
 
 
 def plan_counting(state: State) -> list[Documents]:
-    kept, settings = state.parts("dedup"), state.build.settings
+    kept, settings = state.input, state.build.settings
     cutoff = split.validation_cutoff(kept, settings.shards.validation_fraction)
     surely_fits = 2 * sum(part.nbytes for part in kept) <= _most_cells(settings.vocab)
     return [Documents(piece, cutoff, 0 if surely_fits else DEEPEST_LEVEL) for piece in parts.bundle(kept)]
@@ -107,7 +108,7 @@ def copy(task: Task[bytes]) -> None:
 
 def _publish(task: Task, tokenizer: Finished) -> None:
     for name, content in tokenizer.files.items():
-        with task.create("tokenizer", f"tokenizer/{name}") as file:
+        with task.create(TOKENIZER, f"tokenizer/{name}") as file:
             file.write(content)
     task.record("vocab_size", tokenizer.vocab_size)
     task.record("end_of_text", tokenizer.end_of_text)
@@ -159,20 +160,19 @@ def _only(piece: bytes, state: State) -> list[bytes]:
 
 
 class _VocabStage(Stage):
-    def prepared(self, build: Build) -> Stage:
+    def prepare(self, build: Build) -> Stage:
         """A pretrained tokenizer is read on the driver and travels with the job, so no worker fetches it."""
-        if self.key or not build.settings.vocab.pretrained:
-            return super().prepared(build)
+        if not build.settings.vocab.pretrained:
+            return super().prepare(build)
         tokenizer = find_pretrained(build.settings.vocab.pretrained)
         phase = Phase(copy, over=partial(_only, tokenizer.pack()))
-        return replace(self, phases=(phase,), needs=(), key=digest([self.version, tokenizer]))
+        return replace(self, phases=(phase,), key=digest([self.version, tokenizer]))
 
 
 VOCAB: Stage = _VocabStage(
     "vocab",
-    version=1,
-    needs=("dedup",),
-    outputs=("tokenizer",),
+    version="1",
+    outputs=(TOKENIZER,),
     recipe=_recipe,
     phases=(
         Phase(count, over=plan_counting),

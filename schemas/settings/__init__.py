@@ -1,5 +1,10 @@
 """Every setting, with its default and its meaning."""
 
+from typing import Annotated, Self
+
+from msgspec import Meta, field
+from msgspec.structs import replace
+
 from webtext.schemas.settings.base import Section
 from webtext.schemas.settings.crawl import CrawlSettings
 from webtext.schemas.settings.dedup import DedupSettings
@@ -9,9 +14,26 @@ from webtext.schemas.settings.links import LinksSettings
 from webtext.schemas.settings.shards import ShardsSettings
 from webtext.schemas.settings.vocab import VocabSettings
 
+MAIN = "main"  # the source of the inputs on the command line
+
+Paths = tuple[str, ...]
+
+
+class Source(Section, frozen=True):
+    """Inputs under a name. Each of its sections is the build's, with the source's own values on top."""
+
+    reddit: Annotated[Paths, Meta(description="Reddit submission dumps")] = ()
+    urls: Annotated[Paths, Meta(description="Lists of URLs to crawl")] = ()
+    warc: Annotated[Paths, Meta(description="WARC or WET archives")] = ()
+    html: Annotated[Paths, Meta(description="Folders of HTML files")] = ()
+    text: Annotated[Paths, Meta(description="Files of text")] = ()
+    links: LinksSettings = LinksSettings()
+    extract: ExtractSettings = ExtractSettings()
+    filter: FilterSettings = FilterSettings()
+
 
 class Settings(Section, frozen=True):
-    """One section for each stage."""
+    """One section for each stage, and one for each named source."""
 
     links: LinksSettings = LinksSettings()
     crawl: CrawlSettings = CrawlSettings()
@@ -20,3 +42,17 @@ class Settings(Section, frozen=True):
     dedup: DedupSettings = DedupSettings()
     vocab: VocabSettings = VocabSettings()
     shards: ShardsSettings = ShardsSettings()
+    sources: dict[str, Source] = field(default_factory=dict)
+
+    @property
+    def source_names(self) -> list[str]:
+        """In order of rank. The command line's comes first, unless the settings give it a place."""
+        return [*self.sources] if MAIN in self.sources else [MAIN, *self.sources]
+
+    def of(self, source: str) -> Self:
+        """The settings that hold for one source."""
+        own = self.sources.get(source)
+        return replace(self, sources={}, **{name: getattr(own, name) for name in SOURCE_SECTIONS if own})
+
+
+SOURCE_SECTIONS = tuple(name for name in Source.__struct_fields__ if name in Settings.__struct_fields__)

@@ -59,5 +59,5 @@ class Disturber(Progress):
 
 
 if __name__ == "__main__":
-    api.show_progress = lambda: nullcontext(Disturber())
+    api.show_progress = lambda **_: nullcontext(Disturber())
     sys.exit(cli.main(sys.argv[3:]))

@@ -56,7 +56,7 @@ def test_row_groups_keep_every_row_and_stay_within_both_limits(seed):
     lengths = [
         [rng.choice([1, 1, 1, 3_000_000, 9_000_000]) for _ in range(rng.randint(1, 9))] for _ in range(5)
     ]
-    groups = layout.row_groups((pa.table({"tokens": part}) for part in lengths), 4)
-    groups = [group["tokens"].to_pylist() for group in groups]
+    groups = layout.row_groups((pa.table({layout.TOKENS: part}) for part in lengths), 4)
+    groups = [group[layout.TOKENS].to_pylist() for group in groups]
     assert [length for group in groups for length in group] == [length for part in lengths for length in part]
     assert all(len(group) == 1 or (1 < len(group) <= 4 and sum(group) <= 8_000_000) for group in groups)

@@ -3,7 +3,7 @@ from engine import toy_stages as toys
 from support import make_build
 
 from webtext.pipeline.engine.stage import Phase
-from webtext.pipeline.executors.beam.local import run_job
+from webtext.pipeline.executors.running import run_job
 
 
 def test_a_crawls_tasks_run_side_by_side_even_in_one_bundle(tmp_path):

@@ -5,7 +5,7 @@ from cluster.rig import SECRET
 from support import make_build, write_jsonl
 
 from webtext import api
-from webtext.pipeline.engine.build import Inputs
+from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.executors.beam import beam_options, driver
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
@@ -77,8 +77,9 @@ LOCAL = File("/home/file", 0, "")
     [
         {"output": "/home/file"},
         {"reuse": ("/home/file",)},
-        {"inputs": Inputs(warc=(LOCAL._replace(path="s3://bucket/file"), LOCAL))},
-        {"inputs": Inputs(html=(LOCAL,))},
+        {"branches": {"a": Branch("a", Inputs(warc=(LOCAL._replace(path="s3://bucket/file"), LOCAL)))}},
+        {"branches": {"a": Branch("a", Inputs(html=(LOCAL,)))}},
+        {"settings": {"sources": {"a": {"filter": {"benchmarks": ["/home/file"]}}}}},
         {"settings": {"filter": {"benchmarks": ["/home/file"]}}},
         {"settings": {"links": {"block_domains": ["example.com", "@/home/file"]}}},
         {"settings": {"links": {"only_subreddits": ["@/home/file"]}}},

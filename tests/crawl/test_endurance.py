@@ -24,7 +24,7 @@ def pages(site, count):
 
 
 def bodies_by_url(crawl):
-    rows = parts.read(crawl.state.parts("crawl"))
+    rows = parts.read(crawl.state.records["crawl"].of("kept"))
     return dict(
         zip(rows["url"].to_pylist(), [page.body for page in read_pages(crawl.build, rows)], strict=True)
     )
@@ -61,7 +61,7 @@ def test_a_rerun_fetches_only_new_links_and_keeps_identical_parts(tmp_path, serv
     Crawl(tmp_path / "a", links[::2], workers=2)
     first = Crawl(tmp_path / "a", links, workers=3)
     assert sum(path != "/robots.txt" for site in sites for path in site.paths) == len(links)
-    assert len(first.state.parts("crawl")) > 2
+    assert len(first.state.records["crawl"].of("kept")) > 2
     asked = [len(site.requests) for site in sites]
     assert Crawl(tmp_path / "a", links).record.reused
     shutil.move(tmp_path / "a", tmp_path / "b")

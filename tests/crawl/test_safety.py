@@ -214,9 +214,9 @@ def test_answers_as_servers_really_send_them(tmp_path, serve):
     links = [f"{serve({'/a': raw(answer)}).url}/a" for answer in whole + broken]
     crawl = Crawl(tmp_path, links)
     assert [crawl.reasons[link] for link in links] == ["kept"] * len(whole) + ["bad_response"] * len(broken)
-    assert {page.body for page in read_pages(crawl.build, parts.read(crawl.state.parts("crawl")))} == {
-        b"page"
-    }
+    assert {
+        page.body for page in read_pages(crawl.build, parts.read(crawl.state.records["crawl"].of("kept")))
+    } == {b"page"}
 
 
 def test_connections_are_reused_and_open_files_are_capped(tmp_path, serve, monkeypatch):
@@ -281,7 +281,7 @@ def test_tls_is_verified(tmp_path, serve, dns, certificate, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
     crawl = Crawl(tmp_path / "trusted", links, timeout=60)
     assert crawl.reasons == {links[0]: "kept", links[1]: "tls_error"}
-    [page] = read_pages(crawl.build, parts.read(crawl.state.parts("crawl")))
+    [page] = read_pages(crawl.build, parts.read(crawl.state.records["crawl"].of("kept")))
     assert page.body == b"long " * 600_000  # though the server hung up without ending TLS
 
 

@@ -33,7 +33,7 @@ def test_the_pages_around_a_crash_and_a_hang_are_kept(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "webtext", "build", "--html", "pages", "-o", "out", "--until", "extract"],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])},
         capture_output=True,
         text=True,
     )

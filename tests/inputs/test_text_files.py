@@ -58,7 +58,7 @@ def test_no_format_or_split_changes_the_rows(tmp_path, monkeypatch, clean, name)
 
 def test_a_file_that_cannot_be_split_still_gives_small_parts(tmp_path):
     records = [{"text": f"{n} " * 2000} for n in range(1000)]
-    parts = run_text(tmp_path, "a.jsonl.gz", CODECS["gz"](json_lines(records))).parts("extract")
+    parts = run_text(tmp_path, "a.jsonl.gz", CODECS["gz"](json_lines(records))).current.of("kept")
     assert len(parts) > 2 and max(part.nbytes for part in parts) < 4 << 20
 
 

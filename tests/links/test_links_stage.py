@@ -66,6 +66,7 @@ def test_a_link_stands_on_its_best_post_that_counts(tmp_path):
     for order in (posts, posts[::-1]):
         (link,) = rows(run_posts(tmp_path, order, {"until": "2017-12-31"}), "links")
         assert link == {
+            "source": "main",
             "id": link_id("a.com/x"),
             "source_id": "best",
             "url": "https://a.com/x",
@@ -104,7 +105,7 @@ def test_against_a_plain_loop_whole_and_in_pieces(tmp_path, monkeypatch):
     assert {row["url"]: row["karma"] for row in whole} == {url: best[url] for url in best if best[url] >= 3}
     use_small_pieces(monkeypatch, "webtext.pipeline.links.stage", 7000)
     state = run_posts(tmp_path, posts)
-    assert len(state.parts("links")) > 5
+    assert len(state.records["links"].of("kept")) > 5
     assert rows(state, "links") == whole
 
 

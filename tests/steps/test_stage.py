@@ -86,6 +86,6 @@ def test_a_filters_detail_is_masked(verdicts, prose, write_module):
     ],
 )
 def test_a_faulty_filter_is_named(verdicts, prose, write_module, name, error, message):
-    write_module("def fails(document): return document['title']\ndef votes(document): return True")
+    write_module("def fails(document): return document['author']\ndef votes(document): return True")
     with pytest.raises(error, match=message):
         verdicts([prose["en"]], custom=[name])

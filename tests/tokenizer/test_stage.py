@@ -18,7 +18,7 @@ def run(folder, tables, validation_fraction=0.0, **vocab):
     settings = {"vocab": vocab, "shards": {"validation_fraction": validation_fraction}}
     build = make_build(folder, settings)
     state = run_stages(build, given("dedup", *tables), VOCAB.prepared(build))
-    return state, os.path.dirname(state.parts("vocab", "tokenizer")[0].path)
+    return state, os.path.dirname(state.records["vocab"].of("tokenizer")[0].path)
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_any_division_gives_the_same_files(tmp_path, small_pieces, rows):
 def test_validation_documents_are_not_trained_on(tmp_path):
     table = documents(prose())
     state, folder = run(tmp_path, [table], validation_fraction=0.3, size=2000)
-    held_out = split.is_validation(table, split.validation_cutoff(state.parts("dedup"), 0.3))
+    held_out = split.is_validation(table, split.validation_cutoff(state.records["dedup"].of("kept"), 0.3))
     assert 30 < held_out.sum() < 90
     assert load_encoder(folder).merges == Tokenizer.train(table["text"].filter(~held_out), 2000).merges
 

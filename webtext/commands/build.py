@@ -4,7 +4,6 @@ import argparse
 
 from webtext.schemas.configuration import PRESETS, parse_assignment
 
-STAGES = ("links", "crawl", "extract", "filter", "dedup", "vocab", "shards")
 INPUTS = {
     "reddit": ("GLOB", "Reddit submission dumps, whose outbound links are crawled"),
     "urls": ("FILE", "lists of URLs to crawl: one on a line, or CSV with a url column"),
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         inputs.add_argument(f"--{name}", metavar=metavar, help=about, **several)  # type: ignore[arg-type]
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="local, gs:// or s3://")
     add_settings_arguments(parser)
-    parser.add_argument("--until", choices=STAGES, default="shards", help="stop after this stage")
+    parser.add_argument("--until", metavar="STAGE", help="stop after this stage, such as links or filter")
     parser.add_argument("--sample", metavar="FRACTION", type=float, default=1.0, help="take a share, by hash")
     parser.add_argument(
         "--reuse", metavar="DIR", action="append", default=[], help="read another build's crawl and stages"

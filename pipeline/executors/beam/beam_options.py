@@ -105,7 +105,7 @@ def values(options: Any) -> argparse.Namespace:
 
 
 def refuse_local_paths(build: Build) -> None:
-    inputs = (file.path for files in build.inputs for file in files)
+    inputs = (file.path for branch in build.branches.values() for files in branch.inputs for file in files)
     for path in (build.output, *build.reuse, *inputs, *_paths_in_settings(build)):
         if not storage.is_remote(path):
             raise UsageError(f"Dataflow's workers can't reach {path}, a local path: use gs:// or s3://")
@@ -113,10 +113,11 @@ def refuse_local_paths(build: Build) -> None:
 
 def _paths_in_settings(build: Build) -> Iterator[str]:
     """Those that workers open. A pretrained tokenizer is read by the driver."""
-    yield from build.settings.filter.benchmarks
     yield from build.settings.dedup.against
-    lists = (value for value in msgspec.structs.astuple(build.settings.links) if isinstance(value, tuple))
-    yield from (entry[1:] for entries in lists for entry in entries if entry.startswith("@"))
+    for settings in map(build.settings.of, build.settings.source_names):
+        yield from settings.filter.benchmarks
+        lists = (value for value in msgspec.structs.astuple(settings.links) if isinstance(value, tuple))
+        yield from (entry[1:] for entries in lists for entry in entries if entry.startswith("@"))
 
 
 def _check_dataflow(given: Any, build: Build, runner: str) -> None:

@@ -15,7 +15,7 @@ from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.executors.beam import beam_options, jobs, relay
 from webtext.pipeline.executors.beam.beam_options import DATAFLOW, LOCAL, RUNNERS
-from webtext.pipeline.executors.beam.local import add_stages, quiet_beam
+from webtext.pipeline.executors.beam.local import quiet_beam
 from webtext.pipeline.storage.redaction import without_passwords
 from webtext.schemas.errors import UsageError, WebtextError
 
@@ -65,6 +65,8 @@ def run(build: Build, stages: Sequence[Stage], options: Any, progress: Progress)
 
 def _pipeline(build: Build, stages: Sequence[Stage], options: Any) -> Any:
     from apache_beam import Pipeline
+
+    from webtext.pipeline.executors.beam.transforms import add_stages
 
     if beam_options.values(options).runner == DATAFLOW:
         beam_options.refuse_local_paths(build)

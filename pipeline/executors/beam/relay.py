@@ -54,7 +54,7 @@ class Sender(Progress):
             )
 
     def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
-        self._send("phase", stage.name, phase, tasks)
+        self._send("phase", stage.label, phase, tasks)
 
     def advance(self, task: int, count: int, fraction: float | None) -> None:
         self._unreported[task] += count
@@ -103,7 +103,7 @@ class Receiver:
 
     def __init__(self, build: Build, stages: Sequence[Stage], progress: Progress) -> None:
         self._build, self._progress = build, progress
-        self._stages = {stage.name: stage for stage in stages}
+        self._stages = {stage.label: stage for stage in stages}
         self.error: WebtextError | None = None  # the first that the job has not got past
 
     def collect(self) -> None:

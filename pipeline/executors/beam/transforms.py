@@ -12,9 +12,8 @@ Keys and partition counts are worked out as the job runs, so one graph serves a 
 
 import copy
 import dataclasses
-import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from typing import Any
@@ -25,7 +24,7 @@ from apache_beam.transforms.window import GlobalWindows
 from msgspec.structs import replace
 
 from webtext.pipeline import storage
-from webtext.pipeline.engine import exchange, lifecycle
+from webtext.pipeline.engine import exchange, lifecycle, machine
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.records import SPILL, Outcome
 from webtext.pipeline.engine.stage import Stage, State
@@ -42,11 +41,22 @@ lent_pools: dict[str, Pool] = {}
 failures: dict[str, BaseException] = {}
 
 
+def add_stages(pipeline: beam.Pipeline, build: Build, stages: Sequence[Stage]) -> None:
+    states = pipeline | "Start" >> beam.Create([State(build)], reshuffle=False).with_output_types(Any)
+    for stage in stages:
+        states |= RunStage(stage, build)
+    states | "Finish" >> beam.Map(_finish)
+
+
+def _finish(state: Any) -> None:
+    lifecycle.save_result(state)
+
+
 class RunStage(beam.PTransform):
     """From a PCollection of one `State` to the same, with this stage's record added."""
 
     def __init__(self, stage: Stage, build: Build) -> None:
-        super().__init__(stage.name.capitalize())
+        super().__init__(stage.label[0].upper() + stage.label[1:].replace("/", ": "))
         self.stage, self.clustered = stage.prepared(build), build.clustered
 
     def expand(self, states: beam.PCollection) -> beam.PCollection:
@@ -54,11 +64,11 @@ class RunStage(beam.PTransform):
         orders, messages = states | "Begin" >> beam.FlatMap(_begin, self.stage), None
         for index, phase in enumerate(self.stage.phases):
             label = f"{index + 1} {phase.function.__name__.strip('_')}"
-            mail = orders if messages is None else (orders, messages) | f"{label}: mail" >> beam.Flatten()
+            items = orders if messages is None else (orders, messages) | f"{label}: join" >> beam.Flatten()
             work: Any = beam.ParDo(_RunTasks(phase.memory_gb, phase.side_by_side))
             if self.clustered and phase.memory_gb:
                 work = work.with_resource_hints(min_ram=f"{phase.memory_gb}GB")
-            dealt = mail | f"{label}: deal" >> beam.GroupByKey()
+            dealt = items | f"{label}: deal" >> beam.GroupByKey()
             results, messages = dealt | label >> work.with_outputs(_MESSAGES, main="results")
             messages.element_type = results.element_type
             gathered = results | f"{label}: gather" >> beam.GroupByKey()
@@ -83,7 +93,7 @@ def _working_on(build: Build) -> Iterator[Pool]:
 
 
 def _begin(state: Any, stage: Stage) -> Iterator[_Keyed]:
-    with _working_on(state.build):
+    with _working_on(state.request):
         state = lifecycle.begin(state, stage)
     return _plan(state, stage, 0)
 
@@ -93,7 +103,7 @@ def _go_on(group: tuple[int, Iterable[Any]], stage: Stage, phase: int) -> Iterat
 
 
 def _plan(state: State, stage: Stage, phase: int) -> Iterator[_Keyed]:
-    with _working_on(state.build) as pool:
+    with _working_on(state.request) as pool:
         orders = lifecycle.plan(state, stage, phase)
         if not state.current.reused:
             pool.progress.phase_started(stage, phase, len(orders))
@@ -109,7 +119,7 @@ def _close(group: tuple[int, Iterable[Any]]) -> State:
 
 def _commit(group: tuple[int, Iterable[Any]], stage: Stage) -> Any:
     state = _close(group)
-    with _working_on(state.build) as pool:
+    with _working_on(state.request) as pool:
         state = lifecycle.commit(state, stage)
         pool.progress.stage_finished(state.current)
         return state
@@ -125,12 +135,12 @@ class _RunTasks(beam.DoFn):
         self._running: dict[Future[Outcome], tuple[Order, tempfile.TemporaryDirectory[str]]] = {}
 
     def process(self, group: tuple[int, Iterable[Any]]) -> Iterator[_Keyed]:
-        index, mail = group
+        index, items = group
         if index == _STATE:
-            yield from ((0, (_STATE, state)) for state in mail)
+            yield from ((0, (_STATE, state)) for state in items)
             return
         folder = tempfile.TemporaryDirectory(prefix="webtext-")
-        order = _open_mail(mail, folder.name)
+        order = _order_with_inbox(items, folder.name)
         with _working_on(order.build) as pool:
             self._running[pool.submit(order)] = order, folder
         yield from self._collect(leave=self._fit(order) - 1)
@@ -150,7 +160,7 @@ class _RunTasks(beam.DoFn):
             return workers if self._side_by_side else 1
         if self._memory_gb is None:
             return workers + 1
-        memory_gb = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
+        memory_gb = machine.shared_memory_bytes() >> 30
         return max(1, min(workers + 1, memory_gb // self._memory_gb))
 
     def _collect(self, leave: int) -> Iterator[Any]:
@@ -169,11 +179,11 @@ class _RunTasks(beam.DoFn):
             yield 0, (order.index, replace(outcome, parts=parts, addresses=[]))
 
 
-def _open_mail(mail: Iterable[Any], folder: str) -> Order:
-    """The order among a task's mail, with the rest as its inbox. Carried batches are set down in `folder`."""
+def _order_with_inbox(items: Iterable[Any], folder: str) -> Order:
+    """The order among these items, with the rest as its inbox. Carried batches are set down in `folder`."""
     order, inbox = None, []
     with open(f"{folder}/inbox", "wb") as file:
-        for item in mail:
+        for item in items:
             if isinstance(item, Order):
                 order = item
             else:

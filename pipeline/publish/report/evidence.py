@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 
 from webtext.pipeline import storage
 from webtext.pipeline.engine.parts import Part, bundle, read
-from webtext.pipeline.engine.records import SAMPLES
+from webtext.pipeline.engine.records import MEASURES, SAMPLES
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task, excerpts
 from webtext.pipeline.publish.report.tallies import Statistics, merge
+from webtext.pipeline.vocab.encoder import TOKENIZER
 
 STATISTICS, TEXTS = "statistics", "texts"
 
@@ -25,11 +26,11 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, state: State) -> Self:
-        tokenizer = state.parts("vocab", "tokenizer")
+        tokenizer = state.output(TOKENIZER)
         return cls(
             state.current.of(STATISTICS),
             state.current.of(TEXTS),
-            state.parts("filter", "measures"),
+            [part for record in state.records.values() for part in record.of(MEASURES)],
             os.path.dirname(tokenizer[0].path) if tokenizer else None,
         )
 
@@ -57,9 +58,9 @@ def save_statistics(task: Task[Any], statistics: Statistics) -> None:
 
 
 def places_to_look(state: State) -> list[tuple[list[Part], list[str]]]:
-    """Texts dropped before dedup are among the samples. The rest are in what the filter kept."""
+    """A dropped text is among the samples, and a kept one in the stage's input."""
     wanted = Evidence.of(state).statistics().ids()
-    parts = state.parts("extract", SAMPLES) + state.parts("filter", SAMPLES) + state.parts("filter")
+    parts = [part for record in state.records.values() for part in record.of(SAMPLES)] + state.input
     return [(piece, wanted) for piece in bundle(parts)]
 
 
@@ -67,5 +68,5 @@ def find_texts(task: Task[tuple[list[Part], list[str]]]) -> None:
     parts, wanted = task.piece
     is_wanted = pc.field("id").isin(pa.array(wanted, pa.string()))
     for part in parts:
-        if len(read([part], ["id"]).filter(is_wanted)):
+        if "text" in part.schema().names and len(read([part], ["id"]).filter(is_wanted)):
             task.write(TEXTS, excerpts(read([part], ["id", "text"]).filter(is_wanted)))

@@ -70,7 +70,7 @@ def _funnel(manifest: Manifest) -> dict[str, int]:
     steps = {"posts": posts} if posts else {}
     steps[f"{first.unit} in"] = first.entered
     for level in levels:
-        if level.stage == "extract" and funnel.joined_from_files(manifest):
+        if level.stage in funnel.joined_from_files(levels):
             steps["with the files"] = level.entered
         steps[f"after {level.stage}"] = level.kept
     return steps

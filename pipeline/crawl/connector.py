@@ -1,127 +1,116 @@
-"""Opens connections, only ever to an address that the guard has passed, and keeps a few for reuse."""
+"""What a crawler needs of aiohttp and has no option for. Only this file uses its private names."""
 
-import asyncio
-import base64
-import errno
-import os
-import ssl
-import time
-from collections import OrderedDict
-from functools import cached_property
-from urllib.parse import unquote_to_bytes, urlsplit
+import re
+from functools import partial
+from typing import Any
 
-from webtext.pipeline.crawl.addresses import AddressGuard
-from webtext.pipeline.crawl.connection import Connection
-from webtext.pipeline.crawl.resolver import Resolver
-from webtext.pipeline.crawl.visits import Fault
-from webtext.schemas.errors import WebtextError
-from webtext.schemas.reasons.crawl import CrawlReason
-from webtext.schemas.settings.crawl import CrawlSettings
+import aiohttp
+from aiohttp.client_proto import ResponseHandler
 
-PROXY_REFUSED = "crawl.proxy refused the user name and password"
-KEEP_ALIVE_SECONDS = 4.0  # many servers hang up after 5
+MAX_HEAD_BYTES = 256 << 10
 
-_OUR_OWN_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+_HEAD_END = re.compile(rb"\n\r?\n")
+_STATUS = re.compile(rb"\s*HTTP/(\d(?:\.\d)?) +([1-9]\d\d)(?!\d)", re.IGNORECASE)
+_FOLD = re.compile(rb"\r?\n[ \t]+")
+_FIELD = re.compile(rb"\n([\w!#$%&'*+.^`|~-]++)[ \t]*+:[ \t]*+([^\r\n\0]*+)")
 
 
-class Connector:
-    def __init__(self, settings: CrawlSettings, idle_connections: int) -> None:
-        self._resolver = Resolver(AddressGuard(settings.allow_networks))
-        self._address_seconds = settings.timeout / 4
-        self._idle: OrderedDict[str, tuple[float, Connection]] = OrderedDict()  # by origin, oldest first
-        self._most_idle = idle_connections
-        self._proxy = proxy = urlsplit(settings.proxy) if settings.proxy else None
-        self.proxy_header = ""
-        if proxy and proxy.username is not None:
-            token = base64.b64encode(unquote_to_bytes(f"{proxy.username}:{proxy.password or ''}"))
-            self.proxy_header = f"Proxy-Authorization: Basic {token.decode()}\r\n"
+def open_session(most_idle: int, headers: dict[str, str], **options: Any) -> aiohttp.ClientSession:
+    """It keeps no cookie, leaves bodies compressed, and never repeats a request by itself."""
+    session = aiohttp.ClientSession(
+        connector=_Connector(most_idle, limit=0, use_dns_cache=False, **options),
+        headers=headers,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        auto_decompress=False,
+        max_field_size=MAX_HEAD_BYTES,
+        max_headers=MAX_HEAD_BYTES,
+    )
+    session._retry_connection = False
+    return session
 
-    async def connect(self, origin: str) -> Connection:
-        self.close_idle()
-        if (idle := self._idle.pop(origin, None)) and idle[1].is_open:
-            return idle[1]
-        scheme, _, authority = origin.partition("://")
-        host, colon, port = authority.rpartition(":")
-        if not colon or authority.endswith("]"):
-            host, port = authority, "443" if scheme == "https" else "80"
-        addresses = await self._resolver.addresses(host, for_proxy=bool(self._proxy) and scheme == "http")
-        connection = await (self._dial_proxy() if self._proxy else self._dial(addresses, int(port)))
-        try:
-            if scheme == "https":
-                await self._secure(connection, host, addresses[0], port)
-        except BaseException:
-            connection.close()
-            raise
-        return connection
 
-    def release(self, origin: str, connection: Connection) -> None:
-        if connection.finish() and origin not in self._idle:
-            self._idle[origin] = time.monotonic() + KEEP_ALIVE_SECONDS, connection
-            self.close_idle()
-        else:
-            connection.close()
+class _Connector(aiohttp.TCPConnector):
+    """Keeps at most `most_idle` idle connections, since a crawl meets more hosts than it may open files."""
 
-    def close_idle(self) -> None:
-        """Those that are too old, or too many."""
-        now = time.monotonic()
-        while self._idle and (len(self._idle) > self._most_idle or next(iter(self._idle.values()))[0] < now):
-            self._idle.popitem(last=False)[1][1].close()
+    def __init__(self, most_idle: int, **options: Any) -> None:
+        super().__init__(**options)
+        self._most_idle = most_idle
+        self._factory: Any = partial(_ForgivingHandler, loop=self._loop)
 
-    async def close(self) -> None:
-        self._most_idle = 0
-        self.close_idle()
-        await self._resolver.close()
+    def _release(self, key: Any, protocol: ResponseHandler, *, should_close: bool = False) -> None:
+        super()._release(key, protocol, should_close=should_close or len(self._conns) >= self._most_idle)
 
-    async def _dial(self, addresses: list[str], port: int) -> Connection:
-        for address in addresses[:-1]:
+
+class _ForgivingHandler(ResponseHandler):
+    """aiohttp refuses many answers that browsers accept, so it is shown a tidy head, and no excess body."""
+
+    _head: bytearray | None = None  # what has come of it, until it is whole
+    _received = 0
+    _body_left: int | None = 0  # None if no length was stated
+
+    def set_response_params(self, **parameters: Any) -> None:
+        self._head, self._received = bytearray(), 0
+        super().set_response_params(**parameters)
+
+    def close(self) -> None:
+        self.abort()  # a server may put off the end of TLS, and the file would stay open
+
+    def data_received(self, data: bytes) -> None:
+        head = b""
+        if self._head is not None:
             try:
-                return await asyncio.wait_for(_open(address, port), self._address_seconds)
-            except (Fault, TimeoutError):
-                continue
-        return await _open(addresses[-1], port)
+                head, data = self._split_head(self._head, data)
+            except ValueError as error:
+                self.set_exception(aiohttp.ClientPayloadError(str(error)))
+                return self.close()
+        if self._head is None and self._body_left is not None:
+            if len(data) > self._body_left:
+                data = data[: self._body_left]
+                self.force_close()
+                if not (head or data):  # nobody asked for it
+                    return self.close()
+            self._body_left -= len(data)
+        return super().data_received(head + data)
 
-    async def _dial_proxy(self) -> Connection:
-        """The proxy is the user's own, so it may be at any address."""
-        assert self._proxy and self._proxy.hostname
-        try:
-            opening = _open(self._proxy.hostname, self._proxy.port or 80)
-            return await asyncio.wait_for(opening, 3 * self._address_seconds)
-        except (Fault, TimeoutError):
-            raise WebtextError("crawl.proxy can't be reached. What was fetched is kept") from None
-
-    async def _secure(self, connection: Connection, host: str, address: str, port: str) -> None:
-        if self._proxy:  # the tunnel leads to the address that was checked, not to the name
-            end = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-            request = f"CONNECT {end} HTTP/1.1\r\nHost: {end}\r\n{self.proxy_header}\r\n"
-            status = (await connection.ask(request.encode())).status
-            if status == 407:
-                raise WebtextError(PROXY_REFUSED)
-            if status != 200:
-                raise Fault(CrawlReason.DEAD_HOST, f"the proxy said {status}", attempts=2, silent=True)
-        try:
-            await connection.start_tls(self._tls, host.strip("[]"))
-        except ssl.SSLCertVerificationError as error:
-            raise Fault(CrawlReason.TLS_ERROR, error.verify_message) from None
-        except ssl.SSLError:
-            raise Fault(CrawlReason.TLS_ERROR, "the handshake failed") from None
-        except (OSError, RuntimeError):  # the latter if it was closed before the handshake began
-            raise Fault(CrawlReason.TLS_ERROR, "the handshake broke off", attempts=2) from None
-
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        context = ssl.create_default_context()
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # from Python 3.13. It refuses what browsers accept
-        context.set_alpn_protocols(["http/1.1"])
-        if not context.cert_store_stats()["x509_ca"] and not ssl.get_default_verify_paths().capath:
-            raise WebtextError("Python has no certificates to verify sites with: set SSL_CERT_FILE")
-        return context
+    def _split_head(self, pending: bytearray, data: bytes) -> tuple[bytes, bytes]:
+        searched = max(len(pending) - 2, 0)
+        pending += data
+        self._received += len(data)
+        while end := _HEAD_END.search(pending, searched):
+            status, head, self._body_left = tidy_head(bytes(pending[: end.start()]))
+            del pending[: end.end()]
+            if status >= 200:  # after Early Hints and the like, the real answer follows
+                self._head = None
+                return head, bytes(pending)
+            searched = 0
+        if self._received > MAX_HEAD_BYTES:
+            raise ValueError("endless headers")
+        return b"", b""
 
 
-async def _open(address: str, port: int) -> Connection:
-    try:
-        return (await asyncio.get_running_loop().create_connection(Connection, address, port))[1]
-    except OSError as error:
-        cause = os.strerror(error.errno).lower() if error.errno else "no connection"
-        if error.errno in _OUR_OWN_ERRORS:
-            raise WebtextError(f"can't open a connection ({cause}): lower crawl.connections") from None
-        raise Fault(CrawlReason.DEAD_HOST, cause, attempts=2, silent=True) from None
+def tidy_head(head: bytes) -> tuple[int, bytes, int | None]:
+    r"""The status, the head less the lines that are no header, and the body's length if it is stated.
+
+    >>> tidy_head(b"http/1.0  200\nno colon\nA : b\nContent-Length: 4, 4")
+    (200, b'HTTP/1.0 200 OK\r\nA: b\r\nContent-Length: 4\r\n\r\n', 4)
+    """
+    if not (start := _STATUS.match(head)):
+        raise ValueError("not valid HTTP")
+    lines = [b"HTTP/%s %s OK" % (b"1.1" if start[1] == b"1.1" else b"1.0", start[2])]
+    lengths: set[int] = set()
+    is_chunked = False
+    for name, value in _FIELD.findall(_FOLD.sub(b" ", head)):
+        if (known := name.lower()) == b"content-length":
+            lengths.update(int(length) for length in value.split(b",") if length.strip().isdigit())
+        elif known == b"transfer-encoding":
+            is_chunked |= b"chunked" in value.lower()
+        else:
+            lines.append(name + b": " + value)
+    if is_chunked:
+        lines.append(b"Transfer-Encoding: chunked")
+        lengths.clear()
+    elif len(lengths) > 1:
+        raise ValueError("several lengths")
+    lines += [b"Content-Length: %d" % length for length in lengths]
+    return int(start[2]), b"\r\n".join([*lines, b"\r\n"]), min(lengths, default=None)

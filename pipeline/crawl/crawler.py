@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from contextlib import closing
 from itertools import chain
 
-import pyarrow as pa
-import pyarrow.compute as pc
 import uvloop
 
 from webtext.pipeline.crawl import frontier, store, visits
@@ -16,23 +14,16 @@ from webtext.pipeline.crawl.client import Client, user_agent
 from webtext.pipeline.crawl.fetched import crawl_folders
 from webtext.pipeline.crawl.fetcher import Fetcher
 from webtext.pipeline.crawl.frontier import Frontier
-from webtext.pipeline.crawl.hosts import Hosts
-from webtext.pipeline.crawl.itinerary import Itinerary, origin_of
-from webtext.pipeline.crawl.network import WITNESSES, NetworkWatch, NoWitness
-from webtext.pipeline.crawl.pacing import Pacer
-from webtext.pipeline.crawl.permission import Permission
-from webtext.pipeline.crawl.requester import Requester
-from webtext.pipeline.crawl.rounds import HOSTS, Round, send
+from webtext.pipeline.crawl.hosts import Hosts, Pacer
+from webtext.pipeline.crawl.outage import NoSiteEverAnswered, OutageCheck, recent_live_sites
+from webtext.pipeline.crawl.rounds import HOSTS, Round
+from webtext.pipeline.crawl.routing import Router
 from webtext.pipeline.crawl.scheduler import Scheduler
-from webtext.pipeline.crawl.visits import PAGE, PENDING, Fault, Visit
+from webtext.pipeline.crawl.visits import PENDING, Fault, Visit
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.links.rules import LinkRules
-from webtext.schemas.reasons.crawl import CrawlReason
 
 _TICK_SECONDS = 0.25
 _SEND_VISITS = 10_000
-_WITNESS_SEGMENTS = 50
-_ANSWERS = (PAGE, CrawlReason.NOT_FOUND, CrawlReason.HTTP_ERROR, CrawlReason.ROBOTS, CrawlReason.OPT_OUT)
 _WANTED_FILES = 10_240  # the most that macOS grants
 _SPARE_FILES = 100
 
@@ -43,9 +34,13 @@ def crawl(task: Task[Round]) -> None:
     label = f"{task.build.run_id[:8]}-{task.piece.number}-{task.index:04d}"
     own = (segment.read_index() for segment in segments if f"-{label}-" in segment.name)
     writer = store.SegmentWriter(folders[0], label, user_agent(task.settings.crawl))
+
+    async def run(queue: Frontier) -> None:
+        await Crawler(task, queue, writer, segments).run()  # aiohttp's session needs a running loop
+
     with closing(Frontier(task.receive_batches(), chain.from_iterable(map(visits.from_table, own)))) as queue:
         try:
-            uvloop.run(Crawler(task, queue, writer, segments).run())
+            uvloop.run(run(queue))
         except ExceptionGroup as group:
             raise _first(group) from None
         finally:
@@ -58,7 +53,7 @@ class Crawler:
     ) -> None:
         self._task, self._frontier, self._writer = task, queue, writer
         self._settings = settings = task.settings.crawl
-        self._itinerary = Itinerary(task.settings)
+        self._router = Router(task.settings)
         self._hosts = Hosts()
         for rows in chain.from_iterable(part.batches() for part in task.piece.hosts):
             self._hosts.restore(rows)
@@ -72,13 +67,21 @@ class Crawler:
             deadline=task.piece.deadline - time.time() + time.monotonic(),
         )
         self._scheduler = Scheduler(queue, self._pacer, self._make, by_karma=settings.max_hours is not None)
-        requester = Requester(settings, self._client, self._hosts, self._pacer)
-        witnesses = _witnesses(segments, self._itinerary.rules)
-        self._watch = NetworkWatch(witnesses, requester.is_reachable, self._record, task.piece.size)
-        permission = Permission(
-            requester, self._hosts, self._watch, self._itinerary.rules, self._needs_errand
+        self._outage = OutageCheck(
+            recent_live_sites(segments, self._router.rules),
+            lambda origin: self._fetcher.is_reachable(origin),
+            self._record,
+            task.piece.size,
         )
-        self._fetcher = Fetcher(requester, permission, self._hosts)
+        self._fetcher: Fetcher = Fetcher(
+            settings,
+            self._client,
+            self._hosts,
+            self._pacer,
+            self._router.rules,
+            must_hand_over=lambda host: task.piece.hands_robots_over and not self._owns(host),
+            on_answer=self._outage.answered,
+        )
         self._outbox: list[Visit] = []
         self._ended = self._reported = self._handed_on = 0
 
@@ -87,25 +90,28 @@ class Crawler:
             self._go_on(visit)
         try:
             async with self._client, asyncio.TaskGroup() as group:
-                chores = [group.create_task(self._keep_house()), group.create_task(self._watch_network())]
+                background = [
+                    group.create_task(self._report_and_commit()),
+                    group.create_task(self._check_for_outages()),
+                ]
                 for _ in range(1 + self._settings.wayback):  # hosts found dead at the end lead to the archive
                     await self._scheduler.run()
-                    await self._watch.finish()
+                    await self._outage.finish()
                 await self._writer.commit_if_due()  # waits for one in progress, whose failure must be seen
-                for chore in chores:
-                    chore.cancel()
-        except* NoWitness:
+                for job in background:
+                    job.cancel()
+        except* NoSiteEverAnswered:
             if not self._task.piece.may_defer:
                 raise
-            held = {visit.id: visit.then(PENDING) for _, visit in self._watch.held}
+            held = {visit.id: visit.then(PENDING) for _, visit in self._outage.held}
             self._hand_on(held.values())
-            # A lane that was stopped while its visit was held has put that visit back.
+            # A visit that was cancelled while it was held is in the frontier too.
             self._hand_on(visit for visit in self._frontier.remaining() if visit.id not in held)
         else:
             if self._task.piece.passes_leftovers:
                 self._hand_on(self._frontier.remaining())
         self._report()
-        send(self._task, self._outbox)
+        frontier.send(self._task, self._outbox)
         self._task.write(HOSTS, self._hosts.to_table())
 
     async def _make(self, visit: Visit) -> None:
@@ -114,7 +120,7 @@ class Crawler:
         except Fault as fault:
             made, record = visit.then(fault.reason, fault.detail), None
             if fault.silent and self._settings.check_network:
-                await self._watch.hold(made)
+                await self._outage.hold(made)
                 return
         self._record(made, record)
         if self._writer.is_full:
@@ -125,7 +131,7 @@ class Crawler:
         self._go_on(visit)
 
     def _go_on(self, visit: Visit) -> None:
-        following = self._itinerary.after(visit)
+        following = self._router.after(visit)
         if not following:
             self._ended += 1
         elif self._owns(following.host):
@@ -141,43 +147,27 @@ class Crawler:
             self._handed_on += 1
             self._outbox.append(visit)
             if len(self._outbox) >= _SEND_VISITS:
-                send(self._task, self._outbox)
+                frontier.send(self._task, self._outbox)
                 self._outbox = []
 
     def _owns(self, host: str) -> bool:
         return frontier.owner(host, self._task.count) == self._task.index
 
-    def _needs_errand(self, host: str) -> bool:
-        return self._task.piece.allows_errands and not self._owns(host)
-
-    async def _keep_house(self) -> None:
+    async def _report_and_commit(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             self._report()
-            self._client.connector.close_idle()
             await self._writer.commit_if_due()
 
-    async def _watch_network(self) -> None:
+    async def _check_for_outages(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            await self._watch.check_if_due()
+            await self._outage.check_if_due()
 
     def _report(self) -> None:
         fraction = (self._ended + self._handed_on) / max(self._frontier.total, 1)
         self._task.advance(self._ended - self._reported, min(fraction, 1.0))
         self._reported = self._ended
-
-
-def _witnesses(segments: list[store.Segment], rules: LinkRules) -> list[str]:
-    """A few sites that answered lately and have not been blocked since, the latest last."""
-    origins: dict[str, None] = {}
-    for segment in reversed(segments[-_WITNESS_SEGMENTS:]):
-        if len(origins) < WITNESSES:
-            rows = segment.read_index()
-            answered = visits.from_table(rows.filter(pc.is_in(rows["status"], pa.array(_ANSWERS)))[-1000:])
-            sites = dict.fromkeys(origin_of(visit.target) for visit in reversed(list(answered)))
-            origins |= dict.fromkeys(site for site in sites if not rules.verdict(site))
-    return list(origins)[:WITNESSES][::-1]
 
 
 def _raise_file_limit() -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from webtext.pipeline import storage
-from webtext.pipeline.crawl import bodies, warc
+from webtext.pipeline.crawl import bodies, store
 from webtext.pipeline.engine.build import Build, crawl_folder
 from webtext.schemas import tables
 from webtext.schemas.errors import InputError
@@ -26,7 +26,7 @@ PAGES = pa.schema(
 class Page(NamedTuple):
     """The crawl has looked only at its start. The rest may yet be damaged, too large, or opt out."""
 
-    headers: warc.Headers  # names in lower case
+    headers: store.Headers  # names in lower case
     encoded: bytes
 
     @property
@@ -55,7 +55,7 @@ def read_pages(build: Build, rows: pa.Table) -> Iterator[Page]:
             for _, offset, size in run:
                 file.seek(offset)
                 try:
-                    headers, body = warc.read_response(file.read(size))
+                    headers, body = store.read_response(file.read(size))
                 except (bodies.GzipError, ValueError):
                     raise InputError(
                         f"{path} is damaged: delete it, and its pages are fetched again"

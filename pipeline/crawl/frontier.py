@@ -9,6 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from webtext.pipeline.crawl.visits import Visit
+from webtext.pipeline.engine.task import Task
 from webtext.pipeline.links import urls
 
 ANY_KARMA = -(1 << 63)
@@ -25,12 +26,13 @@ def owner(host: str, tasks: int) -> int:
     return xxhash.xxh3_64_intdigest(urls.registrable_domain(host).encode()) % tasks
 
 
-def address(visits: Sequence[Visit], tasks: int) -> tuple[np.ndarray, pa.Table]:
-    """The arguments for `Task.send` that take each visit to its owner."""
+def send(task: Task, visits: Sequence[Visit]) -> pa.Table:
+    """Sends each visit to the task that owns its domain, and returns them as sent."""
     rows = pa.table(list(map(list, zip(*map(_row, visits), strict=True))) or [[]] * len(QUEUE), schema=QUEUE)
     hosts = rows["host"].combine_chunks().dictionary_encode()
-    owners = np.array([owner(host, tasks) for host in hosts.dictionary.to_pylist()], np.int32)
-    return owners[hosts.indices.to_numpy()], rows
+    owners = np.array([owner(host, task.build.workers) for host in hosts.dictionary.to_pylist()], np.int32)
+    task.send(owners[hosts.indices.to_numpy()], rows)
+    return rows
 
 
 class Frontier:

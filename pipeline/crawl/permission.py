@@ -1,19 +1,16 @@
 """Getting a site's robots.txt, wherever its redirects lead.
 
-If they lead to a host that another task paces, we may not ask there. The visit then goes to that task
-on an errand, and comes back a round later with the text.
+If they lead to a host that another task paces, we may not ask there. The visit is then handed over to
+that task with its `robots_url`, and comes back a round later with the text.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
-from webtext.pipeline.crawl import bodies, itinerary, robots
-from webtext.pipeline.crawl.client import REDIRECTS, ROBOTS_BYTES, Response
-from webtext.pipeline.crawl.connection import NO_ANSWER
+from webtext.pipeline.crawl import bodies, robots, routing
+from webtext.pipeline.crawl.client import NO_ANSWER, REDIRECTS, ROBOTS_BYTES, Response
 from webtext.pipeline.crawl.hosts import Hosts, Site
-from webtext.pipeline.crawl.itinerary import host_of, origin_of
-from webtext.pipeline.crawl.network import NetworkWatch
-from webtext.pipeline.crawl.requester import Requester
+from webtext.pipeline.crawl.routing import host_of, origin_of
 from webtext.pipeline.crawl.visits import PENDING, Fault, Visit
 from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.reasons.crawl import CrawlReason
@@ -27,38 +24,37 @@ _CARRIED_CHARACTERS = 8192  # each of the site's visits carries a copy
 class Permission:
     def __init__(
         self,
-        requester: Requester,
+        get: Callable[[str], Awaitable[Response]],
         hosts: Hosts,
-        watch: NetworkWatch,
         rules: LinkRules,
-        needs_errand: Callable[[str], bool],
+        must_hand_over: Callable[[str], bool],
     ) -> None:
-        self._requester, self._hosts, self._watch = requester, hosts, watch
-        self._rules, self._needs_errand = rules, needs_errand
+        self._get, self._hosts = get, hosts
+        self._rules, self._must_hand_over = rules, must_hand_over
 
     async def ask(self, visit: Visit, site: Site) -> Visit | None:
-        """None if the target may be requested now. Otherwise a leg of an errand, or a Fault."""
+        """None if the target may be requested now. Otherwise the visit to hand over, or a Fault."""
         if visit.robots and not site.robots:
             self._remember(visit.target, robots.parse(visit.robots))
-        may_leave = not (visit.errand or site.robots) and visit.robots is None
-        if not (site.closed or _is_fresh(site) or (may_leave and site.errand)):
+        may_leave = not (visit.robots_url or site.robots) and visit.robots is None
+        if not (site.closed or _is_fresh(site) or (may_leave and site.robots_url)):
             await self._learn(visit, site, may_leave)
         if site.robots:
             site.robots.check(visit.target)
         if site.closed:
             raise site.closed.copy()
-        if site.robots and not visit.errand:
+        if site.robots and not visit.robots_url:
             return None
-        leg = visit.then(PENDING)
+        following = visit.then(PENDING)
         if site.robots:
-            leg.robots = site.robots.text if len(site.robots.text) <= _CARRIED_CHARACTERS else ""
+            following.robots = site.robots.text if len(site.robots.text) <= _CARRIED_CHARACTERS else ""
         else:
-            leg.errand = site.errand
-        return leg
+            following.robots_url = site.robots_url
+        return following
 
     async def _learn(self, visit: Visit, site: Site, may_leave: bool) -> None:
         try:
-            found = await self._follow(visit.errand or _robots_url(visit.target), may_leave)
+            found = await self._follow(visit.robots_url or _robots_url(visit.target), may_leave)
         except Fault as fault:
             if site.robots:  # yesterday's stands, and is asked for again in an hour
                 site.read = time.time() - ROBOTS_SECONDS + 3600
@@ -70,7 +66,7 @@ class Permission:
                 site.closed = fault.copy()
         else:
             if isinstance(found, str):
-                site.errand = found
+                site.robots_url = found
             else:
                 site.adopt(found)
                 self._remember(visit.target, found)
@@ -82,11 +78,11 @@ class Permission:
                 answer = await self._read(url)
             if isinstance(answer, robots.Robots):
                 return answer
-            if not (hop := itinerary.resolve(url, answer.headers.get("location"))):
+            if not (hop := routing.resolve(url, answer.headers.get("location"))):
                 break
             if origin_of(hop) != origin_of(url) and self._rules.verdict(origin_of(hop)):
                 raise Fault(CrawlReason.ROBOTS_BLOCKED, f"redirected to {hop}")
-            if may_leave and self._needs_errand(host_of(hop)):
+            if may_leave and self._must_hand_over(host_of(hop)):
                 return hop
             url = hop
         return robots.parse("")
@@ -97,9 +93,7 @@ class Permission:
         site = self._hosts.site(url)
         if is_sites_own and site.robots and _is_fresh(site):
             return site.robots
-        started = time.monotonic()
-        response = await self._requester.get(url, robots=True)
-        self._watch.answered(origin_of(url), started)
+        response = await self._get(url)
         if response.status in REDIRECTS:
             return response
         found = robots.parse(_text(response))
@@ -125,7 +119,7 @@ def _text(response: Response) -> str:
     if response.status >= 500:
         raise Fault(CrawlReason.HTTP_ERROR, f"HTTP {response.status}")
     try:
-        body = bodies.decode(response.body, response.headers.get("content-encoding"))
+        body = bodies.decode(response.body, response.encoding)
     except bodies.BodyError as error:
         raise Fault(CrawlReason.BAD_RESPONSE, str(error)) from None
     if len(body) > ROBOTS_BYTES:  # half a rule could allow what the whole does not

@@ -1,20 +1,14 @@
 """The rounds of fetching. A redirect to another task's domain is followed in the next one."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import pyarrow as pa
-
-from webtext.pipeline.crawl import estimate, frontier
-from webtext.pipeline.crawl.itinerary import MAX_DOMAIN_CHANGES
-from webtext.pipeline.crawl.visits import Visit
-from webtext.pipeline.engine import parts
+from webtext.pipeline.crawl import estimate
+from webtext.pipeline.crawl.routing import MAX_DOMAIN_CHANGES
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.engine.task import Task
 
-ROUNDS = 1 + MAX_DOMAIN_CHANGES + 2  # the two are for an errand: see permission.py
+ROUNDS = 1 + MAX_DOMAIN_CHANGES + 2  # the two are for a robots.txt that is handed over: see permission.py
 HOSTS = "hosts"  # the output in which a task leaves robots.txt and pauses for its next round
 
 # Under crawl.max_hours the first rounds end early. Otherwise good links that redirect would get no time.
@@ -40,7 +34,7 @@ class Round(NamedTuple):
     forecast: list[Part]
 
     @property
-    def allows_errands(self) -> bool:
+    def hands_robots_over(self) -> bool:
         """Later ones could leave too few rounds for the redirects that follow."""
         return self.number <= 2
 
@@ -70,19 +64,3 @@ def plan(number: int, state: State) -> list[Round]:
         )
         for index in range(workers if receivers else 0)
     ]
-
-
-def fetch(task: Task[Round]) -> None:
-    if task.piece.forecast:
-        task.announce(estimate.describe(parts.read(task.piece.forecast), task.settings.crawl))
-    if task.piece.has_work:
-        from webtext.pipeline.crawl.crawler import crawl  # slow, and most builds fetch nothing
-
-        crawl(task)
-
-
-def send(task: Task, visits: Sequence[Visit]) -> pa.Table:
-    """Sends each visit to the task that owns its domain, and returns them as sent."""
-    owners, rows = frontier.address(visits, task.build.workers)
-    task.send(owners, rows)
-    return rows

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from webtext.pipeline.crawl.frontier import ANY_KARMA, Frontier
-from webtext.pipeline.crawl.pacing import OutOfTime, Pacer
+from webtext.pipeline.crawl.hosts import OutOfTime, Pacer
 from webtext.pipeline.crawl.visits import Visit
 from webtext.pipeline.links import urls
 
-MAX_LANES = 10_000  # hosts being served at once
-LANES_PER_DOMAIN = 40  # so that a million blogs on one domain can't take them all
+HOSTS_AT_ONCE = 10_000  # hosts being served at once
+HOSTS_AT_ONCE_IN_A_DOMAIN = 40  # so that a million blogs on one domain can't take them all
 
 
 class Scheduler:
@@ -20,9 +20,9 @@ class Scheduler:
     ) -> None:
         self._frontier, self._pacer, self._make, self._by_karma = frontier, pacer, make, by_karma
         self._due: dict[str, int] = {}  # for each host that is served or in line: the least karma that is due
-        self._lines: dict[str, deque[str]] = {}  # by domain, the hosts that wait for one of its lanes
-        self._lanes: Counter[str] = Counter()
-        self._lane_count = 0
+        self._lines: dict[str, deque[str]] = {}  # by domain, the hosts that wait to be served
+        self._served_by_domain: Counter[str] = Counter()
+        self._served = 0
         self._group: asyncio.TaskGroup | None = None
 
     async def run(self) -> None:
@@ -31,7 +31,7 @@ class Scheduler:
             with suppress(OutOfTime):
                 for host, least_karma in self._frontier.openings(by_karma=self._by_karma):
                     await self._pacer.spare_capacity()
-                    while self._lane_count >= MAX_LANES:
+                    while self._served >= HOSTS_AT_ONCE:
                         await asyncio.sleep(0.05)
                     self._open(host, least_karma)
         self._group = None
@@ -49,23 +49,23 @@ class Scheduler:
         self._due[host] = least_karma
         domain = urls.registrable_domain(host)
         self._lines.setdefault(domain, deque()).append(host)
-        if self._group and self._lanes[domain] < LANES_PER_DOMAIN:
-            self._lanes[domain] += 1
-            self._lane_count += 1
-            self._group.create_task(self._lane(domain))
+        if self._group and self._served_by_domain[domain] < HOSTS_AT_ONCE_IN_A_DOMAIN:
+            self._served_by_domain[domain] += 1
+            self._served += 1
+            self._group.create_task(self._serve_domain(domain))
 
-    async def _lane(self, domain: str) -> None:
+    async def _serve_domain(self, domain: str) -> None:
         line = self._lines[domain]
         while line:
             await self._serve(host := line.popleft())
             del self._due[host]
-        self._lane_count -= 1
-        self._lanes[domain] -= 1
-        if not self._lanes[domain]:
-            del self._lanes[domain], self._lines[domain]
+        self._served -= 1
+        self._served_by_domain[domain] -= 1
+        if not self._served_by_domain[domain]:
+            del self._served_by_domain[domain], self._lines[domain]
 
     async def _serve(self, host: str) -> None:
-        served = 0
+        made = 0
         while visit := self._frontier.take(host, self._due[host]):
             try:
                 await self._make(visit)
@@ -75,5 +75,5 @@ class Scheduler:
             except asyncio.CancelledError:
                 self._frontier.add(visit)
                 raise
-            if (served := served + 1) % 64 == 0:  # refusals need no request, so they would never yield
+            if (made := made + 1) % 64 == 0:  # refusals need no request, so they would never yield
                 await asyncio.sleep(0)

@@ -17,9 +17,9 @@ import pyarrow.compute as pc
 import xxhash
 
 from webtext.pipeline import ids
-from webtext.pipeline.crawl import estimate, rounds, store, visits
+from webtext.pipeline.crawl import estimate, frontier, rounds, store, visits
 from webtext.pipeline.crawl.fetched import PAGES, crawl_folders
-from webtext.pipeline.crawl.itinerary import History, Itinerary
+from webtext.pipeline.crawl.routing import History, Router
 from webtext.pipeline.crawl.store import Segment
 from webtext.pipeline.crawl.visits import PAGE, Visit
 from webtext.pipeline.engine import parts
@@ -37,23 +37,23 @@ LARGEST_PART_BYTES, SMALLEST_PART_BYTES = 16 << 20, 256 << 10  # of stored pages
 _LINKS, _VISITS = "links", "visits"  # channels
 
 
-class Sources(NamedTuple):
+class Bundle(NamedTuple):
     links: list[Part]
     segments: list[Segment]
     store: str  # the fingerprint of all segments
 
 
-def sources(state: State) -> list[Sources]:
+def bundles(state: State) -> list[Bundle]:
     links = state.input
     segments = store.list_segments(crawl_folders(state.build)) if links else []
     fingerprint = store.fingerprint(segments)
     return [
-        *(Sources(bundle, [], fingerprint) for bundle in parts.bundle(links)),
-        *(Sources([], bundle, fingerprint) for bundle in parts.bundle(segments)),
+        *(Bundle(bundle, [], fingerprint) for bundle in parts.bundle(links)),
+        *(Bundle([], bundle, fingerprint) for bundle in parts.bundle(segments)),
     ]
 
 
-def gather(task: Task[Sources]) -> None:
+def gather(task: Task[Bundle]) -> None:
     """Brings each link together with its stored visits."""
     for part in task.piece.links:
         for rows in part.batches():
@@ -66,16 +66,25 @@ def gather(task: Task[Sources]) -> None:
 
 
 def route(task: Task[int]) -> None:
-    following = map(Itinerary(task.settings).resume, _histories(task, task.receive(tables.ORIGIN, _LINKS)))
-    sent = rounds.send(task, list(filter(None, following)))
+    following = map(Router(task.settings).resume, _histories(task, task.receive(tables.ORIGIN, _LINKS)))
+    sent = frontier.send(task, list(filter(None, following)))
     task.write(estimate.FORECAST, estimate.largest(sent["host"]))
     task.tally("links_due", len(sent))
     task.tally("hosts_due", len(sent["host"].unique()))
 
 
+def fetch(task: Task[rounds.Round]) -> None:
+    if task.piece.forecast:
+        task.announce(estimate.describe(parts.read(task.piece.forecast), task.settings.crawl))
+    if task.piece.has_work:
+        from webtext.pipeline.crawl.crawler import crawl  # slow, and most builds fetch nothing
+
+        crawl(task)
+
+
 def settle(task: Task[int]) -> None:
     links = task.receive(tables.ORIGIN, _LINKS).sort_by("id")
-    verdicts = list(map(Itinerary(task.settings).verdict, _histories(task, links)))
+    verdicts = list(map(Router(task.settings).verdict, _histories(task, links)))
     columns = {
         "fetched": pa.array([visit.time // 1000 or None for visit in verdicts], tables.TIME),
         "final_url": pa.array([visit.target if visit.hops else None for visit in verdicts], pa.string()),
@@ -147,15 +156,13 @@ CRAWL = Stage(
     # A link with its visits, as Python objects, takes many times its size in Arrow.
     input_bytes=lambda state: 4 * sum(part.nbytes for part in state.input),
     phases=(
-        Phase(gather, over=sources, weight=0.2),
+        Phase(gather, over=bundles, weight=0.2),
         Phase(route, over=if_sent(partitions), weight=0.3),
         *(
-            Phase(
-                rounds.fetch, over=partial(rounds.plan, number), weight=1 if number else 90, side_by_side=True
-            )
+            Phase(fetch, over=partial(rounds.plan, number), weight=1 if number else 90, side_by_side=True)
             for number in range(rounds.ROUNDS)
         ),
-        Phase(gather, over=sources, weight=0.2),
+        Phase(gather, over=bundles, weight=0.2),
         Phase(settle, over=if_sent(partitions), weight=0.3),
         Phase(lay_out, over=if_sent(part_sizes), weight=0.2),
     ),

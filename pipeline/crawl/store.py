@@ -1,19 +1,23 @@
 """The stored crawl: WARC segments, each with an index of the visits made while it was filled.
 
-A segment counts once its index exists. Nothing here ever changes or removes a file.
+Each WARC record is a gzip member of its own, so that it can be read from its offset. A segment counts
+once its index exists. Nothing here ever changes or removes a file.
 """
 
 import asyncio
+import hashlib
 import time
 import uuid
+import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from isal import isal_zlib
 
 from webtext.pipeline import storage
-from webtext.pipeline.crawl import visits, warc
+from webtext.pipeline.crawl import visits
 from webtext.pipeline.crawl.visits import VISITS, Visit
 from webtext.pipeline.engine import records
 from webtext.pipeline.engine.parts import WRITE_OPTIONS
@@ -26,6 +30,9 @@ SEGMENT_VISITS = 100_000
 
 _WARC, _INDEX = ".warc.gz", ".index.arrow"
 _VERSION_KEY = b"webtext_crawl_format"
+_GZIP = 31
+
+Headers = list[tuple[str, str]]
 
 
 class Segment(NamedTuple):
@@ -95,7 +102,7 @@ class SegmentWriter:
 
     def _begin(self) -> None:
         self._name = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{self._label}-{uuid.uuid4().hex[:8]}"
-        self._records = [warc.info_record(self._name + _WARC, self._user_agent)]
+        self._records = [_info_record(self._name + _WARC, self._user_agent)]
         self._size = len(self._records[0])
         self._visits: list[Visit] = []
         self._begun = time.monotonic()
@@ -117,3 +124,45 @@ class SegmentWriter:
         with pa.ipc.new_file(index, rows.schema, options=WRITE_OPTIONS) as writer:
             writer.write_table(rows)
         storage.write_bytes(stem + _INDEX, index.getvalue().to_pybytes())
+
+
+def _info_record(name: str, user_agent: str) -> bytes:
+    block = f"format: WARC File Format 1.1\r\nrobots: obey\r\nhttp-header-user-agent: {user_agent}\r\n"
+    fields = f"WARC-Filename: {name}\r\nContent-Type: application/warc-fields\r\n"
+    return isal_zlib.compress(_record("warcinfo", time.time(), fields, block.encode()), 2, _GZIP)
+
+
+def response_record(
+    url: str, when: float, status: int, headers: Iterable[tuple[bytes, bytes]], body: bytes, compressed: bool
+) -> bytes:
+    """`body` is as the server encoded it, but no longer in chunks. `url` is percent-encoded."""
+    lines = [
+        (b"X-Crawler-" + name if name.lower() == b"transfer-encoding" else name) + b": " + value
+        for name, value in headers
+    ]
+    head = b"\r\n".join([b"HTTP/1.1 %d OK" % status, *lines, b"\r\n"])
+    fields = (
+        f"WARC-Target-URI: {url}\r\n"
+        f"WARC-Payload-Digest: sha256:{hashlib.sha256(body).hexdigest()}\r\n"
+        "Content-Type: application/http; msgtype=response\r\n"
+    )
+    record = _record("response", when, fields, head, body)
+    # A second compression would cost time and save nothing.
+    return zlib.compress(record, 0, _GZIP) if compressed else isal_zlib.compress(record, 2, _GZIP)
+
+
+def read_response(member: bytes) -> tuple[Headers, bytes]:
+    """The HTTP headers, with names in lower case, and the body of one of our own records."""
+    _, head, rest = isal_zlib.decompress(member, _GZIP).split(b"\r\n\r\n", 2)
+    fields = (line.partition(": ") for line in head.decode("latin-1").split("\r\n")[1:])
+    return [(name.lower(), value) for name, _, value in fields], rest[:-4]
+
+
+def _record(kind: str, when: float, fields: str, *block: bytes) -> bytes:
+    header = (
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\n"
+        f"WARC-Record-ID: <{uuid.uuid4().urn}>\r\n"
+        f"WARC-Date: {time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(when))}\r\n"
+        f"{fields}Content-Length: {sum(map(len, block))}\r\n\r\n"
+    )
+    return b"".join([header.encode(), *block, b"\r\n\r\n"])

@@ -1,4 +1,4 @@
-"""A link's journey, as a row of visits. The store keeps each, so any run can go on from the last."""
+"""A visit: one request for a link, and what came of it. Any run can go on from the last one stored."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -25,12 +25,14 @@ class Visit(Struct, array_like=True, gc=False):
     archived: bool = False  # if so, the first hop is its address in the Wayback Machine
     status: str = PENDING
     detail: str | None = None
-    time: int = 0  # microseconds since 1970. It rises along a journey, whatever the workers' clocks say
+    time: int = (
+        0  # microseconds since 1970. It rises from each visit to the next, whatever the workers' clocks say
+    )
     offset: int = 0  # of a page's record in its segment
     size: int = 0
     # The rest is not stored.
     segment: str = ""  # known once it is read back
-    errand: str | None = None  # the URL at which to read the target's robots.txt: see permission.py
+    robots_url: str | None = None  # the URL at which to read the target's robots.txt: see permission.py
     robots: str | None = None  # what was read there. Empty if it was too long to carry
 
     @property
@@ -45,7 +47,7 @@ class Visit(Struct, array_like=True, gc=False):
     @property
     def host(self) -> str:
         """The one that is to be asked next."""
-        return urls.host_and_path(self.errand or self.target)[0]
+        return urls.host_and_path(self.robots_url or self.target)[0]
 
     def then(self, status: str, detail: str | None = None, *, hop: str | None = None) -> "Visit":
         """What came of requesting `target`."""
@@ -55,7 +57,7 @@ class Visit(Struct, array_like=True, gc=False):
             detail=detail and ascii(detail[:_DETAIL_CHARACTERS])[1:-1],  # it may quote the server
             hops=(*self.hops, hop) if hop else self.hops,
             time=max(time.time_ns() // 1000, self.time + 1),
-            errand=None,
+            robots_url=None,
             robots=None,
         )
 

@@ -4,7 +4,7 @@ import socket
 import pytest
 from crawl.small_web import Site
 
-from webtext.pipeline.crawl.resolver import Resolver
+from webtext.pipeline.crawl.addresses import Resolver
 from webtext.pipeline.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
 

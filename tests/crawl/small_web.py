@@ -52,7 +52,7 @@ class Site(ThreadingHTTPServer):
     def __init__(self, address, answers, tls=None, port=0):
         super().__init__((address, port), Handler)
         self.answers = {"/robots.txt": reply(404), **answers}
-        self.requests = []
+        self.requests, self.connections = [], 0
         self.is_up = True
         self.url = f"{'https' if tls else 'http'}://{address}:{self.server_port}"
         if tls:
@@ -64,6 +64,10 @@ class Site(ThreadingHTTPServer):
         self.socket.bind(self.server_address)
         self.server_address = self.socket.getsockname()
         self.server_port = self.server_address[1]
+
+    def verify_request(self, request, client_address):
+        self.connections += 1
+        return True
 
     def handle_error(self, request, client_address):
         pass  # the crawler hangs up on some answers

@@ -12,7 +12,7 @@ import pytest
 from crawl.small_web import Crawl, in_turn, moved, reply
 from warcio.archiveiterator import ArchiveIterator
 
-from webtext.pipeline.crawl import bodies, fetcher, hosts, network, requester, stage, store
+from webtext.pipeline.crawl import bodies, fetcher, hosts, outage, stage, store
 from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.engine import parts
 from webtext.pipeline.extract.stage import EXTRACT
@@ -257,8 +257,8 @@ def test_one_large_dead_host_is_no_outage(tmp_path, serve, dead_site, monkeypatc
     url = dead_site()
     links = [f"{url}/{number}" for number in range(80)]
     assert Crawl(tmp_path / "alone", links, workers).record.drops == {"dead_host": 80}
-    monkeypatch.setattr(network, "_MOST_HELD", 30)
-    monkeypatch.setattr(network, "HOLD_SECONDS", 30 if workers == 1 else 1)
+    monkeypatch.setattr(outage, "_MOST_HELD", 30)
+    monkeypatch.setattr(outage, "HOLD_SECONDS", 30 if workers == 1 else 1)
     slow = serve({"/robots.txt": lambda handler: (time.sleep(0.3), reply(404)(handler))})
     assert Crawl(tmp_path, [*links, f"{slow.url}/a"], workers).record.drops == {"dead_host": 80}
 
@@ -299,7 +299,7 @@ def test_wayback_machine(tmp_path, serve, dead_site):
 
 
 def test_the_archive_gets_a_rest_after_429(tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(requester, "ARCHIVE_REST", 0.4)
+    monkeypatch.setattr(fetcher, "ARCHIVE_REST", 0.4)
     archive = serve({"*": in_turn(reply(429), reply())})
     assert Crawl(tmp_path, ["http://gone.example/a"], wayback=True, wayback_url=f"{archive.url}/web").kept
     assert archive.gaps[-1] >= 0.4

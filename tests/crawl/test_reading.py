@@ -10,7 +10,7 @@ import brotli
 import pytest
 
 from webtext.pipeline.crawl import bodies, optout, robots
-from webtext.pipeline.crawl.pacing import retry_after
+from webtext.pipeline.crawl.hosts import retry_after
 from webtext.pipeline.crawl.visits import Fault
 
 ENCODERS = [

@@ -17,10 +17,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from webtext.pipeline.crawl import bodies, connector, crawler
-from webtext.pipeline.crawl.addresses import AddressGuard, literal_address
-from webtext.pipeline.crawl.connection import Connection
+from webtext.pipeline.crawl.addresses import AddressGuard, Resolver, literal_address
+from webtext.pipeline.crawl.client import Client
 from webtext.pipeline.crawl.fetched import read_pages
-from webtext.pipeline.crawl.resolver import Resolver
 from webtext.pipeline.crawl.visits import Fault
 from webtext.pipeline.engine import parts
 from webtext.schemas.errors import WebtextError
@@ -71,7 +70,7 @@ def test_a_name_with_a_forbidden_address_among_others_or_later(tmp_path, serve, 
     outside = serve()
     inside = serve(address="127.7.9.9", port=outside.server_port)
     outside.answers["/robots.txt"] = reply(404, Connection="close")
-    monkeypatch.setattr("webtext.pipeline.crawl.resolver.CACHE_SECONDS", -1)
+    monkeypatch.setattr("webtext.pipeline.crawl.addresses.CACHE_SECONDS", -1)
     dns["both.example"] = ["127.7.9.9", "127.7.0.1"]
     answers = iter([["127.7.0.1"]])
     dns["changing.example"] = lambda: next(answers, ["127.7.9.9"])
@@ -178,20 +177,29 @@ ODD_HEADER_LINES = [
 ]
 
 
-def test_an_answer_may_be_cut_anywhere():
-    answer = b"HTTP/1.1 100 Go\n\nHTTP/1.1 200 OK\r\nA : b,\r\n c\r\nContent-Length: 4\r\n\r\npage"
+def test_an_answer_may_be_cut_anywhere(serve):
+    whole = b"HTTP/1.1 100 Go\n\nHTTP/1.1 200 OK\r\nA : b,\r\n c\r\nContent-Length: 4\r\n\r\npage"
 
-    async def read(cut):
-        connection = Connection()
-        connection.connection_made(types.SimpleNamespace(is_closing=lambda: True))
-        for piece in (answer[:cut], answer[cut:]):
-            asyncio.get_running_loop().call_soon(connection.data_received, piece)
-        head = await connection.ask(b"")
-        assert await connection.read_body(100)
-        return head.status, head.headers["a"], connection.body, connection.finish()
+    def answer(handler):
+        cut = int(handler.path[1:])
+        handler.wfile.write(whole[:cut])
+        time.sleep(0.002)
+        handler.wfile.write(whole[cut:])
 
-    for cut in range(1, len(answer)):
-        assert asyncio.run(read(cut)) == (200, "b, c", b"page", True)
+    async def read(site):
+        async with Client(CrawlSettings(allow_networks=("127.0.0.0/8",)), idle_connections=1) as client:
+            for cut in range(1, len(whole)):
+                response = await client.get(f"{site.url}/{cut}")
+                assert (response.status, response.headers["a"], response.body) == (200, "b, c", b"page")
+
+    asyncio.run(read(site := serve({"*": answer})))
+    assert site.connections == 1
+
+
+def test_a_request_is_sent_again_only_at_the_hosts_pace(tmp_path, serve):
+    site = serve({"/a": raw(b"")})
+    assert Crawl(tmp_path, [f"{site.url}/a"], delay=0.05).record.drops == {"bad_response": 1}
+    assert site.paths.count("/a") == 3 and min(site.gaps) >= 0.05
 
 
 def test_answers_as_servers_really_send_them(tmp_path, serve):
@@ -221,20 +229,20 @@ def test_answers_as_servers_really_send_them(tmp_path, serve):
 
 def test_connections_are_reused_and_open_files_are_capped(tmp_path, serve, monkeypatch):
     monkeypatch.setattr(crawler, "_raise_file_limit", lambda: crawler._SPARE_FILES + 4)
-    opened, most_open, open_connection = [], [], connector._open
+    connections, most_open, connection_made = [], [], connector._ForgivingHandler.connection_made
 
-    async def counted(*address):
-        opened.append(await open_connection(*address))
-        most_open.append(sum(connection.is_open for connection in opened))
-        return opened[-1]
+    def counted(connection, transport):
+        connection_made(connection, transport)
+        connections.append(connection)
+        most_open.append(sum(connection.is_connected() for connection in connections))
 
-    monkeypatch.setattr(connector, "_open", counted)
+    monkeypatch.setattr(connector._ForgivingHandler, "connection_made", counted)
     site = serve()
     assert len(Crawl(tmp_path, [f"{site.url}/{number}" for number in range(5)]).kept) == 5
-    assert len(opened) <= 2
+    assert site.connections == 1
     assert len(Crawl(tmp_path, [f"{serve().url}/a" for _ in range(12)]).kept) == 12
     assert max(most_open) <= 4
-    assert not any(connection.is_open for connection in opened)
+    assert not any(connection.is_connected() for connection in connections)
 
 
 def test_redirects_as_sites_write_them(tmp_path, serve):

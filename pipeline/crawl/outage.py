@@ -9,49 +9,55 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 
-from webtext.pipeline.crawl.itinerary import origin_of
-from webtext.pipeline.crawl.pacing import OutOfTime
-from webtext.pipeline.crawl.rounds import CrawlSize
-from webtext.pipeline.crawl.visits import Visit
-from webtext.schemas.errors import WebtextError
+import pyarrow as pa
+import pyarrow.compute as pc
 
-WITNESSES = 5
+from webtext.pipeline.crawl import store, visits
+from webtext.pipeline.crawl.hosts import OutOfTime
+from webtext.pipeline.crawl.rounds import CrawlSize
+from webtext.pipeline.crawl.routing import origin_of
+from webtext.pipeline.crawl.visits import PAGE, Visit
+from webtext.pipeline.links.rules import LinkRules
+from webtext.schemas.errors import WebtextError
+from webtext.schemas.reasons.crawl import CrawlReason
+
+SITES_TO_ASK = 5
 HOLD_SECONDS = 15.0
 
 _MANY_VISITS = 50  # fewer at the end of a crawl are taken to be dead links
 _MANY_SITES = 20
 _MOST_HELD = 10_000
-
-
+_RECENT_SEGMENTS = 50
+_ANSWERS = (PAGE, CrawlReason.NOT_FOUND, CrawlReason.HTTP_ERROR, CrawlReason.ROBOTS, CrawlReason.OPT_OUT)
 _NETWORK_DOWN = (
     "no host answers, so the network seems to be down. What was fetched is kept, and the same "
     "command goes on from there. If these hosts really are all dead, set crawl.check_network=false"
 )
 
 
-class NoWitness(WebtextError):
+class NoSiteEverAnswered(WebtextError):
     """The network seems down, but no host is known that ever answered. Another task may have met one."""
 
 
-class NetworkWatch:
+class OutageCheck:
     def __init__(
         self,
-        witnesses: Iterable[str],
+        live_sites: Iterable[str],
         is_reachable: Callable[[str], Awaitable[bool]],
         release: Callable[[Visit], None],
         crawl: CrawlSize,
     ) -> None:
         self._crawl = crawl
         self.held: deque[tuple[float, Visit]] = deque()
-        self._witnesses = deque(witnesses, WITNESSES)  # origins
+        self._live_sites = deque(live_sites, SITES_TO_ASK)  # origins
         self._is_reachable, self._release = is_reachable, release
         self._checking = asyncio.Lock()
         self._checked = 0.0
 
     def answered(self, origin: str, started: float) -> None:
         """Reports the answer to a request that needed DNS and a new connection."""
-        if origin not in self._witnesses:
-            self._witnesses.append(origin)
+        if origin not in self._live_sites:
+            self._live_sites.append(origin)
         self._release_before(started)
 
     async def hold(self, visit: Visit) -> None:
@@ -59,7 +65,7 @@ class NetworkWatch:
         if len(self.held) >= _MOST_HELD:
             async with self._checking:
                 patience = time.monotonic() + HOLD_SECONDS
-                while not self._witnesses and time.monotonic() < patience:  # a dead host fails sooner
+                while not self._live_sites and time.monotonic() < patience:  # a dead host fails sooner
                     await asyncio.sleep(0.05)
                 if len(self.held) >= _MOST_HELD:
                     await self._check()
@@ -67,34 +73,34 @@ class NetworkWatch:
     async def check_if_due(self) -> None:
         async with self._checking:
             waited = time.monotonic() - max(self.held[0][0], self._checked) if self.held else 0
-            if self._witnesses and waited > HOLD_SECONDS:
+            if self._live_sites and waited > HOLD_SECONDS:
                 await self._check()
 
     async def finish(self) -> None:
         """What is still held afterwards could not be checked in time, and waits for the next run."""
-        sites, visits = self._silence()
-        if (sites < _MANY_SITES and visits < _MANY_VISITS) or await self._check():
+        sites, links = self._silence()
+        if (sites < _MANY_SITES and links < _MANY_VISITS) or await self._check():
             self._release_before(time.monotonic())
 
     async def _check(self) -> bool:
         """Releases what is held, or raises, or does neither if the evidence is thin. False if time is up."""
         self._checked = started = time.monotonic()
-        witnesses = list(self._witnesses)
+        live_sites = list(self._live_sites)
         try:
-            for origin in reversed(witnesses):
+            for origin in reversed(live_sites):
                 if self._holds_any_from_before(started) and await self._is_reachable(origin):
                     self._release_before(started)
         except OutOfTime:
             return False
-        if self._holds_any_from_before(started) and self._looks_like_an_outage(len(witnesses)):
-            raise (WebtextError if witnesses else NoWitness)(_NETWORK_DOWN)
+        if self._holds_any_from_before(started) and self._looks_like_an_outage(len(live_sites)):
+            raise (WebtextError if live_sites else NoSiteEverAnswered)(_NETWORK_DOWN)
         return True
 
-    def _looks_like_an_outage(self, silent_witnesses: int) -> bool:
-        sites, visits = self._silence()
-        if silent_witnesses > 1 or sites >= _MANY_SITES or len(self.held) >= _MOST_HELD:
+    def _looks_like_an_outage(self, silent_live_sites: int) -> bool:
+        sites, links = self._silence()
+        if silent_live_sites > 1 or sites >= _MANY_SITES or len(self.held) >= _MOST_HELD:
             return True
-        return visits >= _MANY_VISITS and (silent_witnesses > 0 or sites > 2)
+        return links >= _MANY_VISITS and (silent_live_sites > 0 or sites > 2)
 
     def _holds_any_from_before(self, moment: float) -> bool:
         return bool(self.held) and self.held[0][0] <= moment
@@ -102,9 +108,22 @@ class NetworkWatch:
     def _silence(self) -> tuple[int, int]:
         """How many sites and visits may be silent in the whole crawl, of which a task has an uneven share."""
         sites, scale = len({origin_of(visit.target) for _, visit in self.held}), 2 * self._crawl.tasks - 1
-        visits = len(self.held)
-        return max(sites, min(sites * scale, self._crawl.hosts)), min(visits * scale, self._crawl.links)
+        return max(sites, min(sites * scale, self._crawl.hosts)), min(
+            len(self.held) * scale, self._crawl.links
+        )
 
     def _release_before(self, moment: float) -> None:
         while self._holds_any_from_before(moment):
             self._release(self.held.popleft()[1])
+
+
+def recent_live_sites(segments: list[store.Segment], rules: LinkRules) -> list[str]:
+    """A few sites that answered lately and have not been blocked since, the latest last."""
+    origins: dict[str, None] = {}
+    for segment in reversed(segments[-_RECENT_SEGMENTS:]):
+        if len(origins) < SITES_TO_ASK:
+            rows = segment.read_index()
+            answered = visits.from_table(rows.filter(pc.is_in(rows["status"], pa.array(_ANSWERS)))[-1000:])
+            sites = dict.fromkeys(origin_of(visit.target) for visit in reversed(list(answered)))
+            origins |= dict.fromkeys(site for site in sites if not rules.verdict(site))
+    return list(origins)[:SITES_TO_ASK][::-1]

@@ -44,7 +44,7 @@ class History(NamedTuple):
         return cls(best[False], best.get(True))
 
 
-class Itinerary:
+class Router:
     def __init__(self, settings: Settings) -> None:
         self.rules = LinkRules(settings.links)
         self._settings = settings.crawl
@@ -119,7 +119,7 @@ def resolve(url: str, location: str | None) -> str | None:
     if not location:
         return None
     try:
-        parts = urlsplit(urljoin(url, location.encode("latin-1").decode(errors="surrogateescape")))
+        parts = urlsplit(urljoin(url, location))
     except ValueError:
         return None
     if parts.scheme not in ("http", "https") or not (

@@ -7,25 +7,27 @@ script without spaces each character stands alone, and is worth a whole word or 
     "GPU是什么"           ->  gpu, 是, 什, 么
 """
 
+import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.hashing import combine, mix
 from webtext.kernels.intrinsics import trailing_zeros
-from webtext.kernels.strings import Strings, Texts, as_strings, strings_from
+from webtext.kernels.strings import Strings, Texts, as_arrow, as_strings, strings_from
 from webtext.kernels.unicode import LETTER, MARK, NUMBER, UNSPACED, decode_utf8, flags_of, lower_case
 from webtext.kernels.vectors import LANES, bytes_between, unchecked, word_at
-from webtext.pipeline.matching.composing import composed
 
 BATCH_BYTES = 1 << 19  # of text, so that its hashes stay in the processor's cache
 
 # The top three bits of a hash hold the word's worth, in sixths.
 WHOLE_WORD, _SYLLABLE, _UNSPACED_LETTER = 6, 3, 2
 
+_LEAD_OF_FIRST_MARK = 0xCC  # of U+0300 in UTF-8. Every character before it is in NFC
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
 _CASE_BITS = np.uint64(0x2020202020202020)  # lower-case letters and digits have them already
 _LOW_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
@@ -52,6 +54,15 @@ def batches(texts: Texts) -> Iterator[tuple[int, Strings]]:
     for start, end in pairwise([*starts, len(offsets) - 1]):
         bounds = offsets[start : end + 1]
         yield start, composed(strings_from(data[bounds[0] : bounds[-1]], bounds - bounds[0]))
+
+
+def composed(texts: Strings) -> Strings:
+    """In Unicode's form NFC, so that an accent saved apart from its letter hides no match."""
+    if texts.data.max(initial=0) < _LEAD_OF_FIRST_MARK:
+        return texts
+    given = as_arrow(texts, pa.large_string()).to_pylist()
+    normal = [unicodedata.normalize("NFC", text) for text in given]
+    return texts if normal == given else as_strings(normal)
 
 
 def hash_words(texts: Strings) -> Hashes:

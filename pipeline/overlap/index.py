@@ -13,10 +13,9 @@ import numpy as np
 
 from webtext.kernels.strings import as_strings
 from webtext.pipeline import storage
-from webtext.pipeline.matching.composing import composed
 from webtext.pipeline.matching.keyed import join
 from webtext.pipeline.matching.ngrams import hash_ngrams
-from webtext.pipeline.matching.words import Hashes, hash_words
+from webtext.pipeline.matching.words import Hashes, composed, hash_words
 from webtext.pipeline.overlap.items import has_records, read_items
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError

@@ -27,21 +27,31 @@ PLACES = "places"  # the output that says where each document went, for the ledg
 _KEY, _HELD_OUT = "webtext.key", "webtext.held_out"
 
 
+class Documents(NamedTuple):
+    parts: list[Part]
+    schema: pa.Schema  # common to all pieces
+    validation_cutoff: int
+    shortfall: str | None
+
+
 class ShardFile(NamedTuple):
     folder: str  # "text" or "tokens"
     name: str
     slices: list[Slice]
 
 
-def _documents(state: State) -> list[tuple[list[Part], int, pa.Schema]]:
-    cutoff = split.validation_cutoff(state.input, state.build.settings.shards.validation_fraction)
+def _documents(state: State) -> list[Documents]:
+    fraction = state.build.settings.shards.validation_fraction
+    cutoff, shortfall = split.validation_cutoff(state.input, fraction), split.shortfall(state.input, fraction)
     schema = common_schema(state.input)
-    return [(parts, cutoff, schema) for parts in bundle(state.input)]
+    return [Documents(parts, schema, cutoff, shortfall) for parts in bundle(state.input)]
 
 
-def _deal(task: Task[tuple[list[Part], int, pa.Schema]]) -> None:
+def _deal(task: Task[Documents]) -> None:
     """Each partition takes one range of shuffle keys, so sorted partitions form one sorted row."""
-    parts, cutoff, schema = task.piece
+    parts, schema, cutoff, shortfall = task.piece
+    if shortfall and task.index == 0:
+        task.note(shortfall)
     documents = pa.concat_tables(widen(batch, schema) for part in parts for batch in part.batches())
     keys = ids.hashes(documents["id"], ids.Purpose.SHUFFLE, task.settings.shards.seed)
     documents = documents.append_column(_HELD_OUT, pa.array(split.is_validation(documents, cutoff)))
@@ -99,30 +109,34 @@ def _write(task: Task[ShardFile]) -> None:
     else:
         schema = tables.tokens_schema(slices[0].part.schema().field("input_ids").type.value_type)
     total_rows = sum(piece.stop - piece.start for piece in slices)
-    tokens, origins = 0, []
+    tokens = 0
     with task.create(FILES, f"{folder}/{name}") as file, parquet.open_writer(file, schema) as writer:
         rows = (piece.read([*schema.names, TOKENS]) for piece in slices)
         for group in layout.row_groups(rows, parquet.ROWS_PER_GROUP):
             writer.write_table(widen(group, schema))
-            file.rows += len(group)
             tokens += pc.sum(group[TOKENS]).as_py()
             if folder == "text":
-                origin = group.select([*tables.ORIGIN.names, "language"]).take(
-                    np.arange(len(group))
-                )  # a copy frees the text
-                origins.append(origin.append_column("text_bytes", pc.binary_length(group["text"])))
+                task.write(PLACES, _places(group, name, file.rows))
+            file.rows += len(group)
             task.advance(0, file.rows / total_rows)
-    if folder == "text":
-        kept = pa.concat_tables(origins).append_column("shard", pa.repeat(name, total_rows))
-        task.write(PLACES, kept.append_column("row", pa.array(np.arange(total_rows))))
-    else:
+    if folder == "tokens":
         task.record(f"{folder}/{name}", tokens)
+
+
+def _places(documents: pa.Table, shard: str, first_row: int) -> pa.Table:
+    """What the ledger says of documents that stand in this shard from `first_row` on."""
+    return (
+        documents.select([*tables.ORIGIN.names, "language"])
+        .append_column("text_bytes", pc.binary_length(documents["text"]))
+        .append_column("shard", pa.repeat(shard, len(documents)))
+        .append_column("row", pa.array(first_row + np.arange(len(documents))))
+    )
 
 
 def _shards(tokenizers: Callable[[State], Sequence[str | None]], folders: Sequence[str]) -> Stage:
     return Stage(
         "shards",
-        version="1",
+        version="2",
         outputs=(FILES, PLACES),
         recipe=lambda build: (build.settings.shards, folders),
         phases=(

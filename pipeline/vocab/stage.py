@@ -171,7 +171,7 @@ class _VocabStage(Stage):
 
 VOCAB: Stage = _VocabStage(
     "vocab",
-    version="1",
+    version="2",
     outputs=(TOKENIZER,),
     recipe=_recipe,
     phases=(

@@ -6,11 +6,13 @@ of any size costs linear time. No piece sends more than a few records for one bu
 Copies of one template crowd buckets without being near-duplicates, and two of them that are could hide there.
 What tells such a pair from the crowd is signature values that few others have. So a document in a crowded
 bucket also joins one bucket for each single value, which counts only if it stays small.
+
+Most short documents join buckets of another kind instead: see short.py.
 """
 
 import numpy as np
 
-from webtext.pipeline.dedup import minhash, ranks
+from webtext.pipeline.dedup import minhash, ranks, short
 from webtext.pipeline.dedup.channels import (
     COPIES,
     MEMBERS,
@@ -33,19 +35,31 @@ def sign_documents(task: Task[Piece]) -> None:
     signed = [np.empty(0, SIGNATURES.dtype)]
     own = ["source"] if task.piece.build == ranks.THIS_BUILD else []
     for _, batch in task.piece.batches([*ranks.COLUMNS, *own, "text"]):
-        signatures, digests = minhash.sign(batch["text"], task.piece.scheme)
         rank = ranks.ranks_of(batch, task.piece.build, task.settings.source_names)
-        signed.append(SIGNATURES.records(rank=rank, digest=digests, signature=signatures))
+        signed.append(SIGNATURES.records(rank=rank))
+        signed[-1][list(minhash.SIGNED.names or ())] = minhash.sign(batch["text"], task.piece.scheme)
         task.advance(len(batch))
     documents = np.concatenate(signed)
-    SIGNATURES.save(task, documents)
     originals = _best_copies(task, documents)
     originals = originals[originals["address"] == address_of(task, np.arange(len(documents)))]
     digest_starts = originals["digest"].astype("S8").view(np.uint64)
     ORIGINALS.send(task, ranges(digest_starts, task.partitions), originals)
-    keys, sizes = np.unique(minhash.band_keys(documents["signature"], task.piece.scheme), return_counts=True)
-    records = SIZES.records(key=keys, piece=task.index, size=np.minimum(sizes, LEADERS + 1))
+    banded = documents["signature"][short.may_resemble_long(documents, task.piece.threshold)]
+    keys = np.append(minhash.band_keys(banded, task.piece.scheme), short.shingle_keys(documents))
+    keys, sizes = np.unique(keys, return_counts=True)
+    records = SIZES.records(key=keys, piece=task.index, size=np.minimum(sizes, short.TOO_COMMON))
     SIZES.send(task, ranges(keys, task.partitions), records)
+    documents["signature"][documents["size"] > 0] = 0
+    SIGNATURES.save(task, documents)
+
+
+def load_documents(task: Task[Piece]) -> np.ndarray:
+    """The piece's SIGNATURES, with those of short documents made again."""
+    documents = SIGNATURES.load(task)
+    if (is_short := documents["size"] > 0).any():
+        documents, sets = documents.copy(), minhash.few_shingles(documents[is_short])
+        documents["signature"][is_short] = minhash.signatures_of(sets, task.piece.scheme)
+    return documents
 
 
 def add_up_buckets(task: Task[int]) -> None:
@@ -57,15 +71,20 @@ def add_up_buckets(task: Task[int]) -> None:
     buckets = np.unique(sizes["key"], return_inverse=True)[1]
     totals = np.bincount(buckets, sizes["size"])[buckets]
     shared = sizes[totals > 1]
-    shared["size"] = np.minimum(totals[totals > 1], LEADERS + 1)
+    shared["size"] = np.minimum(totals[totals > 1], short.TOO_COMMON)
     SIZES.send(task, shared["piece"], shared)
 
 
 def nominate_leaders(task: Task[Piece]) -> None:
     """Sets exact copies aside. Sends one more nominee than there are leaders, so that a crowd shows."""
-    documents, scheme = SIGNATURES.load(task), task.piece.scheme
+    documents, scheme = load_documents(task), task.piece.scheme
+    sizes = SIZES.receive(task)
+    sizes = sizes.take(np.argsort(sizes["key"]))
     rows = _set_copies_aside(task, documents)
     rows = rows[np.argsort(documents["rank"][rows])]
+    is_uncounted = short.join_buckets(task, documents, rows, sizes)  # so any of its bands may be shared
+    is_banded = is_uncounted | short.may_resemble_long(documents, task.piece.threshold)[rows]
+    rows, is_uncounted = rows[is_banded], is_uncounted[is_banded]
     signatures = documents["signature"][rows]
     nominees = NOMINEES.records(
         address=address_of(task, rows), rank=documents["rank"][rows], sketch=minhash.sketches_of(signatures)
@@ -79,11 +98,12 @@ def nominate_leaders(task: Task[Piece]) -> None:
         return MEMBERS.records(key=best["key"], row=rows[members[is_best]])
 
     keys = minhash.band_keys(signatures, scheme).ravel()
-    sizes = SIZES.receive(task)
-    sizes = sizes.take(np.argsort(sizes["key"]))
     shared, buckets = join(keys, sizes["key"])
-    nominate(shared // scheme.bands, keys[shared])
-    memberships = [MEMBERS.records(key=keys[shared], row=rows[shared // scheme.bands])]
+    is_joined = np.repeat(is_uncounted, scheme.bands)
+    is_joined[shared] = True
+    members = np.flatnonzero(is_joined) // scheme.bands
+    nominate(members, keys[is_joined])
+    memberships = [MEMBERS.records(key=keys[is_joined], row=rows[members])]
 
     crowded = np.zeros((len(rows), scheme.bands), bool)
     crowded.flat[shared] = sizes["size"][buckets] > LEADERS
@@ -100,6 +120,7 @@ def nominate_leaders(task: Task[Piece]) -> None:
 
 def elect_leaders(task: Task[int]) -> None:
     """Tells each piece the leaders that outrank some document of its own."""
+    short.compare_in_buckets(task)
     nominees = NOMINEES.receive(task)
     keys, buckets, sizes = np.unique(nominees["key"], return_inverse=True, return_counts=True)
     crowded = sizes > LEADERS

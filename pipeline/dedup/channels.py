@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.dedup.minhash import PERMUTATIONS, SKETCH_WORDS
+from webtext.pipeline.dedup.minhash import SHINGLE_SET, SIGNED, SKETCH_WORDS
 from webtext.pipeline.dedup.pieces import Piece
 from webtext.pipeline.dedup.ranks import RANK
 from webtext.pipeline.engine.task import Task
@@ -72,26 +72,30 @@ class Channel:
 
 _SKETCH = (np.uint64, SKETCH_WORDS)
 
-# Every document of a piece, by row.
-SIGNATURES = Channel("signatures", rank=RANK, digest="S16", signature=(np.uint32, PERMUTATIONS))
+# Every document of a piece, by row. A short one is saved with a blank signature.
+SIGNATURES = Channel("signatures", rank=RANK, **{name: SIGNED[name] for name in SIGNED.names or ()})
 # A piece's best document with each digest. In the answer, the best of all, where that is another.
 ORIGINALS = Channel("originals", digest="S16", rank=RANK, address=ADDRESS)
 # How many documents a piece has in a bucket. In the answer, how many there are in all, if several.
-SIZES = Channel("sizes", key=np.uint64, piece=np.int32, size=np.uint8)
+SIZES = Channel("sizes", key=np.uint64, piece=np.int32, size=np.uint16)
 # A piece's best documents in a bucket. In the answer, the best of all.
 NOMINEES = Channel("nominees", key=np.uint64, address=ADDRESS, sketch=_SKETCH, rank=RANK, crowded=bool)
 MEMBERS = Channel("members", key=np.uint64, row=np.int32)
+# A short document in the bucket of one of its shingles. `left` counts that one and the commoner ones.
+SHORT = Channel("short", key=np.uint64, address=ADDRESS, rank=RANK, left=np.uint8, **SHINGLE_SET)
 
 # Each links a row of the piece to a better-ranked document, its rival.
 _LINK = {"row": np.int64, "rival": ADDRESS, "rank": RANK, "similarity": np.float64}
 COPIES = Channel("copies", **_LINK)  # with the same words
-CANDIDATES = Channel("candidates", **_LINK)  # that may be similar
+CANDIDATES = Channel("candidates", **_LINK)  # that may be similar, or, if that is given, are
 EDGES = Channel("edges", **_LINK)  # that are similar, and whose fate is still awaited
 
 # Documents that may resemble one that they were not compared with.
 UNCHECKED = Channel("unchecked", address=ADDRESS)
 
-# A piece that wants to hear a document's verdict.
-LISTENERS = Channel("listeners", address=ADDRESS, rank=RANK, piece=np.int32, wants_text=bool)
-# `keeper` is the document itself, unless it is removed.
-VERDICTS = Channel("verdicts", address=ADDRESS, fate=np.uint8, keeper=RANK, similarity=np.float64)
+# A piece that wants to hear a document's verdict: for its ledger, or only to settle edges.
+LISTENERS = Channel("listeners", address=ADDRESS, piece=np.int32, wants_text=bool, for_ledger=bool)
+# Only a verdict that is for the ledger, and is on a removed document, has `keeper` and `similarity`.
+VERDICTS = Channel(
+    "verdicts", address=ADDRESS, fate=np.uint8, for_ledger=bool, keeper=RANK, similarity=np.float64
+)

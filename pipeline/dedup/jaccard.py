@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.strings import Texts
 from webtext.pipeline.dedup.minhash import shingles_of
 from webtext.pipeline.matching.words import Hashes, batches, hash_words
@@ -47,14 +47,19 @@ def _drop_repeats(shingles: Hashes) -> None:
 def _compare(
     left: Hashes, left_rows: np.ndarray, right: Hashes, right_rows: np.ndarray, found: np.ndarray
 ) -> None:
-    """Walks up both sets at once, always stepping past the smaller value."""
     for pair in range(len(found)):
-        here, left_end = left.offsets[left_rows[pair]], left.offsets[left_rows[pair] + 1]
-        there, right_end = right.offsets[right_rows[pair]], right.offsets[right_rows[pair] + 1]
-        total, shared = left_end - here + right_end - there, 0
-        while here < left_end and there < right_end:
-            ours, theirs = left.values[np.uint64(here)], right.values[np.uint64(there)]
-            shared += ours == theirs
-            here += ours <= theirs
-            there += theirs <= ours
-        found[pair] = shared / (total - shared)
+        found[pair] = similarity(left, left_rows[pair], right, right_rows[pair])
+
+
+@inlined
+def similarity(left: Hashes, left_row: int, right: Hashes, right_row: int) -> float:
+    """Walks up both sets at once, always stepping past the smaller value."""
+    here, left_end = left.offsets[left_row], left.offsets[left_row + 1]
+    there, right_end = right.offsets[right_row], right.offsets[right_row + 1]
+    total, shared = left_end - here + right_end - there, 0
+    while here < left_end and there < right_end:
+        ours, theirs = left.values[np.uint64(here)], right.values[np.uint64(there)]
+        shared += ours == theirs
+        here += ours <= theirs
+        there += theirs <= ours
+    return shared / (total - shared)

@@ -10,6 +10,7 @@ import xxhash
 
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.file_cache import FileCache
+from webtext.kernels.hashing import EMPTY
 from webtext.kernels.strings import Texts, read_only
 from webtext.kernels.vectors import unchecked
 from webtext.pipeline.matching.ngrams import hash_ngrams
@@ -20,6 +21,11 @@ PERMUTATIONS = 128
 SKETCH_WORDS = PERMUTATIONS // 16
 NO_VALUE = 2**32 - 1  # fills the signature of a text without words
 ERROR_WEIGHTS = (0.05, 0.95)  # a false candidate costs one comparison, but a missed one stays in the corpus
+FEW_SHINGLES = 32  # a text with no more distinct ones is short
+
+# Only a short text has `size` and `shingles`, in ascending order. `digest` stands for a text's words.
+SHINGLE_SET = {"size": np.uint8, "shingles": (np.uint64, FEW_SHINGLES)}
+SIGNED = np.dtype([("digest", "S16"), ("signature", np.uint32, PERMUTATIONS), *SHINGLE_SET.items()])
 
 _AT_ONCE = 8
 
@@ -58,21 +64,52 @@ def shingles_of(words: Hashes) -> Hashes:
     return hash_ngrams(words, SHINGLE_WORDS, short_texts_whole=True)
 
 
-def sign(texts: Texts, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
-    """For each text its signature, and a 128-bit digest of its words."""
-    signatures = np.full((len(texts), PERMUTATIONS), NO_VALUE, np.uint32)
-    multipliers, addends = read_only(np.array([scheme.multipliers, scheme.addends], np.uint32))
-    digests = []
+def sign(texts: Texts, scheme: Scheme) -> np.ndarray:
+    """A SIGNED record for each text."""
+    signed = np.zeros(len(texts), SIGNED)
     for start, batch in batches(texts):
         words = hash_words(batch)
         shingles = shingles_of(words)
-        mixed = np.empty(len(shingles.values), np.uint32)
-        _minimise(shingles, mixed, multipliers, addends, signatures[start:])
+        records = signed[start : start + len(batch.offsets) - 1]
+        records["signature"] = signatures_of(shingles, scheme)
+        few, sizes = np.full((len(records), FEW_SHINGLES), EMPTY), np.zeros(len(records), np.uint8)
+        _collect_few(shingles, few, sizes)
+        records["size"], records["shingles"][sizes > 0] = sizes, np.sort(few[sizes > 0])
+        digests = []
         for row, hashes in enumerate(words.rows()):
             # A text without words, such as "👍", is a copy only of the same bytes.
             content = hashes if len(hashes) else batch.data[batch.offsets[row] : batch.offsets[row + 1]]
             digests.append(xxhash.xxh3_128_digest(content.data))
-    return signatures, np.array(digests, "S16")
+        records["digest"] = digests
+    return signed
+
+
+def signatures_of(shingles: Hashes, scheme: Scheme) -> np.ndarray:
+    signatures = np.full((len(shingles.offsets) - 1, PERMUTATIONS), NO_VALUE, np.uint32)
+    multipliers, addends = read_only(np.array([scheme.multipliers, scheme.addends], np.uint32))
+    _minimise(shingles, np.empty(len(shingles.values), np.uint32), multipliers, addends, signatures)
+    return signatures
+
+
+def few_shingles(records: np.ndarray) -> Hashes:
+    """The sets in records that have `size` and `shingles`."""
+    sizes = records["size"].astype(np.int64)
+    values = records["shingles"][np.arange(FEW_SHINGLES) < sizes[:, None]]
+    return Hashes(values, np.concatenate([[0], sizes.cumsum()]))
+
+
+@lean_kernel
+def _collect_few(shingles: Hashes, few: np.ndarray, sizes: np.ndarray) -> None:
+    """Each text's distinct shingles. Its size is 0 if they are too many."""
+    for row in range(len(sizes)):
+        for place in range(shingles.offsets[row], shingles.offsets[row + 1]):
+            slot = 0
+            while slot < sizes[row] and few[row, slot] != shingles.values[place]:
+                slot += 1
+            if slot == FEW_SHINGLES:
+                sizes[row] = 0
+                break
+            few[row, slot], sizes[row] = shingles.values[place], max(sizes[row], slot + 1)
 
 
 @lean_kernel
@@ -107,16 +144,16 @@ def band_keys(signatures: np.ndarray, scheme: Scheme) -> np.ndarray:
     bands = signatures[:, : scheme.bands * scheme.band_length].reshape(-1, scheme.bands, scheme.band_length)
     keys = np.broadcast_to(np.arange(scheme.bands, dtype=np.uint64) << 32, bands.shape[:2])
     for place in range(scheme.band_length):
-        keys = _scramble(keys ^ bands[:, :, place])
+        keys = scramble(keys ^ bands[:, :, place])
     return keys & ~np.uint64(1)
 
 
 def value_keys(values: np.ndarray, permutation: int) -> np.ndarray:
     """The keys of buckets in which documents share one value of their signatures. These keys are odd."""
-    return _scramble(values.astype(np.uint64) | permutation << 32) | np.uint64(1)
+    return scramble(values.astype(np.uint64) | permutation << 32) | np.uint64(1)
 
 
-def _scramble(keys: np.ndarray) -> np.ndarray:
+def scramble(keys: np.ndarray) -> np.ndarray:
     keys = keys * np.uint64(0x9E3779B97F4A7C15)
     return keys ^ keys >> 32
 

@@ -15,7 +15,7 @@ def _if_sent_or_copied(state: State) -> Sequence[Any]:
 
 DEDUP = Stage(
     "dedup",
-    version="3",
+    version="4",
     recipe=recipe,
     input_bytes=bucket_bytes,
     phases=(

@@ -15,7 +15,6 @@ from webtext.pipeline.dedup.channels import (
     COPIES,
     EDGES,
     LISTENERS,
-    SIGNATURES,
     UNCHECKED,
     VERDICTS,
     address_of,
@@ -32,11 +31,10 @@ KEPT, REMOVED, UNDECIDED = range(3)
 
 def open_first_round(task: Task[Piece], edges: np.ndarray) -> None:
     """A piece learns its own verdicts as the others do: by listening."""
-    listeners = [LISTENERS.receive(task)]
-    if len(rows := np.unique(edges["row"])):
-        rank = SIGNATURES.load(task)["rank"][rows]
-        listeners.append(LISTENERS.records(address=address_of(task, rows), rank=rank, piece=task.index))
-    _decide(task, edges, np.concatenate(listeners), KEPT)
+    own = LISTENERS.records(
+        address=address_of(task, np.unique(edges["row"])), piece=task.index, for_ledger=True
+    )
+    _decide(task, edges, np.concatenate([LISTENERS.receive(task), own]), KEPT)
 
 
 def next_round(task: Task[Piece]) -> None:
@@ -50,8 +48,9 @@ def last_round(task: Task[Piece]) -> None:
 
 def _decide(task: Task[Piece], edges: np.ndarray, listeners: np.ndarray, fate_if_unrivalled: int) -> None:
     """Sends out new verdicts. Saves those heard, and hands on the open edges and the listeners who wait."""
-    heard = _by_address(VERDICTS.receive(task))
-    VERDICTS.save(task, heard)
+    heard = VERDICTS.receive(task)
+    VERDICTS.save(task, heard[heard["for_ledger"]])
+    heard = _by_address(heard)
     settled, verdict = join(edges["rival"], heard["address"])
     fatal = edges[settled[heard["fate"][verdict] == KEPT]]
     fatal = fatal[np.lexsort((fatal["rank"], -fatal["similarity"], fatal["row"]))]
@@ -63,11 +62,10 @@ def _decide(task: Task[Piece], edges: np.ndarray, listeners: np.ndarray, fate_if
     is_waiting = np.isin(row_of(listeners["address"]), edges["row"])
     LISTENERS.send(task, task.index, listeners[is_waiting])
     told = listeners[~is_waiting]
-    news = VERDICTS.records(
-        address=told["address"], fate=fate_if_unrivalled, keeper=told["rank"], similarity=1
-    )
+    news = VERDICTS.records(address=told["address"], fate=fate_if_unrivalled, for_ledger=told["for_ledger"])
     removed, edge = join(row_of(told["address"]), fatal["row"])
     news["fate"][removed] = REMOVED
+    removed, edge = removed[told["for_ledger"][removed]], edge[told["for_ledger"][removed]]
     news["keeper"][removed], news["similarity"][removed] = fatal["rank"][edge], fatal["similarity"][edge]
     VERDICTS.send(task, told["piece"], news)
 
@@ -80,16 +78,20 @@ def _by_address(heard: np.ndarray) -> np.ndarray:
 def write_results(task: Task[Piece]) -> None:
     if task.piece.build != ranks.THIS_BUILD:
         return
-    heard = _by_address(np.concatenate([VERDICTS.load(task), VERDICTS.receive(task)]))
+    heard = np.concatenate([VERDICTS.load(task), VERDICTS.receive(task)])
+    heard = _by_address(heard[heard["for_ledger"]])
     copies, unchecked = COPIES.load(task), UNCHECKED.load(task)["address"]
     for start, batch in task.piece.batches():
         verdicts = VERDICTS.records(address=address_of(task, np.arange(start, start + len(batch))), fate=KEPT)
         # An exact copy goes where its original went: to that one's keeper, at the same similarity.
         is_copy = np.zeros(len(batch), bool)
-        rows, copy = join(row_of(verdicts["address"]), copies["row"])
-        is_copy[rows], verdicts["address"][rows] = True, copies["rival"][copy]
+        copied, copy = join(row_of(verdicts["address"]), copies["row"])
+        is_copy[copied], verdicts["address"][copied] = True, copies["rival"][copy]
         rows, verdict = join(verdicts["address"], heard["address"])
         verdicts[rows] = heard[verdict]
+        has_original = verdicts["fate"][copied] != REMOVED
+        verdicts["keeper"][copied[has_original]] = copies["rank"][copy[has_original]]
+        verdicts["similarity"][copied[has_original]] = 1
         stays = ~is_copy & (verdicts["fate"] != REMOVED)
         undecided = verdicts["fate"][stays] == UNDECIDED
         task.tally("undecided", undecided.sum())

@@ -3,14 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.dedup import jaccard, minhash, verdicts
+from webtext.pipeline.dedup import buckets, jaccard, minhash, verdicts
 from webtext.pipeline.dedup.channels import (
     CANDIDATES,
     COPIES,
+    EDGES,
     LISTENERS,
     MEMBERS,
     NOMINEES,
-    SIGNATURES,
     UNCHECKED,
     address_of,
     piece_of,
@@ -28,11 +28,15 @@ PAIRS_AT_ONCE = 1 << 14
 
 
 def choose_rivals(task: Task[Piece]) -> None:
-    candidates = _candidates(task)
-    CANDIDATES.save(task, candidates)
-    _listen(task, candidates["rival"], candidates["rank"], wants_text=True)
-    copies = COPIES.load(task)
-    _listen(task, copies["rival"], copies["rank"], wants_text=False)
+    candidates, edges = _candidates(task), EDGES.receive(task)
+    edges = edges[
+        np.unique(edges[["row", "rival"]], return_index=True)[1]
+    ]  # a pair may meet in several buckets
+    CANDIDATES.save(task, np.concatenate([candidates, edges]))
+    UNCHECKED.send(task, task.index, UNCHECKED.receive(task))
+    _listen(task, candidates["rival"], wants_text=True)
+    _listen(task, edges["rival"])
+    _listen(task, COPIES.load(task)["rival"], for_ledger=True)
 
 
 def send_texts(task: Task[Piece]) -> None:
@@ -51,6 +55,7 @@ def send_texts(task: Task[Piece]) -> None:
 
 def compare_texts(task: Task[Piece]) -> None:
     candidates = CANDIDATES.load(task)
+    known, candidates = candidates[candidates["similarity"] > 0], candidates[candidates["similarity"] == 0]
     candidates = candidates[np.argsort(candidates["rival"])]
     rows, own_rows = np.unique(candidates["row"], return_inverse=True)
     own = jaccard.shingle_sets(_texts(task.piece, rows).chunks)
@@ -61,14 +66,14 @@ def compare_texts(task: Task[Piece]) -> None:
         candidates["similarity"][pairs] = jaccard.similarities(own, own_rows[pairs], theirs, their_rows)
     task.tally("pairs_compared", len(candidates))
     edges = candidates[candidates["similarity"] >= task.piece.threshold]
-    verdicts.open_first_round(task, edges)
+    verdicts.open_first_round(task, np.concatenate([known, edges]))
 
 
 def _candidates(task: Task[Piece]) -> np.ndarray:
     members = MEMBERS.load(task)
     if not len(members):
         return np.empty(0, CANDIDATES.dtype)
-    documents = SIGNATURES.load(task)
+    documents = buckets.load_documents(task)
     leaders, rows, rivals, crowded = _pair_up(members, NOMINEES.receive(task), documents["rank"])
     ours, theirs = minhash.sketches_of(documents["signature"]), leaders["sketch"].copy()
     margins = np.empty(len(rows))
@@ -110,12 +115,11 @@ def _pair_up(members: np.ndarray, elected: np.ndarray, ranks: np.ndarray) -> tup
     return leaders, rows[outranks], rivals[outranks], packed[outranks] & 1
 
 
-def _listen(task: Task[Piece], addresses: np.ndarray, ranks: np.ndarray, *, wants_text: bool) -> None:
-    addresses, firsts = np.unique(addresses, return_index=True)
-    records = LISTENERS.records(
-        address=addresses, rank=ranks[firsts], piece=task.index, wants_text=wants_text
+def _listen(task: Task[Piece], addresses: np.ndarray, **wishes: bool) -> None:
+    addresses = np.unique(addresses)
+    LISTENERS.send(
+        task, piece_of(addresses), LISTENERS.records(address=addresses, piece=task.index, **wishes)
     )
-    LISTENERS.send(task, piece_of(addresses), records)
 
 
 def _texts(piece: Piece, rows: np.ndarray) -> pa.ChunkedArray:

@@ -25,7 +25,7 @@ def their_minhashes(texts):
 
 
 def test_signatures_equal_datasketchs(texts):
-    signatures, _ = minhash.sign([*texts, ""], minhash.scheme_for(0.7))
+    signatures = minhash.sign([*texts, ""], minhash.scheme_for(0.7))["signature"]
     assert signatures.tolist() == [each.hashvalues.tolist() for each in their_minhashes([*texts, ""])]
 
 
@@ -35,7 +35,7 @@ def test_buckets_equal_datasketchs(texts, threshold):
     for row, each in enumerate(theirs):
         index.insert(row, each)
     scheme = minhash.scheme_for(threshold)
-    keys = minhash.band_keys(minhash.sign(texts, scheme)[0], scheme)
+    keys = minhash.band_keys(minhash.sign(texts, scheme)["signature"], scheme)
     for row, each in enumerate(theirs):
         assert np.flatnonzero(np.isin(keys, keys[row]).any(axis=1)).tolist() == sorted(index.query(each))
 
@@ -47,7 +47,7 @@ def test_similarities_are_exact_and_estimates_are_near(texts):
     assert found.tolist() == [
         plain_words.jaccard(texts[a], texts[b]) for a, b in zip(left, right, strict=True)
     ]
-    sketches = minhash.sketches_of(minhash.sign(texts, minhash.scheme_for(0.7))[0])
+    sketches = minhash.sketches_of(minhash.sign(texts, minhash.scheme_for(0.7))["signature"])
     errors = minhash.estimate_similarity(sketches[left], sketches[right]) - found
     assert abs(errors.mean()) < 0.02 and errors.std() < 0.05
 

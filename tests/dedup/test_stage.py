@@ -7,7 +7,7 @@ import pytest
 from dedup.plain_words import fresh, jaccard, shingles
 from support import documents, given, make_build, rows, run_stages
 
-from webtext.pipeline.dedup import buckets, pieces, verdicts, verify
+from webtext.pipeline.dedup import buckets, minhash, pieces, short, verdicts, verify
 from webtext.pipeline.dedup.stage import DEDUP
 from webtext.pipeline.engine.task import run_task
 
@@ -221,3 +221,56 @@ def test_verdicts_do_not_depend_on_the_layout(dedup, monkeypatch):
     assert len({count for count, _ in outcomes}) == 3
     assert outcomes[0][1] == outcomes[1][1] == outcomes[2][1]
     assert result.train_only and len(result.keepers) > 400
+
+
+def one_by_one(texts, threshold):
+    """What stays if each text, best first, is compared with all that stay before it."""
+    sets, kept = [shingles(text) for text in texts], []
+    for row, ours in enumerate(sets):
+        if all(len(ours & sets[other]) / len(ours | sets[other]) < threshold for other in kept):
+            kept.append(row)
+    return set(kept)
+
+
+@pytest.mark.parametrize("threshold", [0.3, 0.7, 0.9])
+def test_short_texts_are_matched_as_by_brute_force(dedup, threshold):
+    rng, texts = random.Random(0), []
+    for _ in range(40):
+        stem = fresh(rng, rng.randint(3, 12))
+        endings = [fresh(rng, rng.randint(0, 3)) for _ in range(3)]
+        texts += [" ".join(stem + rng.choice(endings) + fresh(rng, rng.randint(0, 2))) for _ in range(15)]
+    rng.shuffle(texts)
+    result = dedup(texts, threshold=threshold, karma=falling(len(texts)), parts=3)
+    assert result.kept == one_by_one(texts, threshold) and 40 < len(result.kept) < 550
+
+
+def test_a_short_text_meets_a_long_one(dedup):
+    rng = random.Random(0)
+    stems = [fresh(rng, minhash.FEW_SHINGLES + 5) for _ in range(20)]
+    texts = [" ".join(words) for stem in stems for words in (stem, stem[:-3])]
+    texts += ["a b c " * 500, "a b c a b c a b x"]  # three shingles, and those and a fourth
+    assert dedup(texts, karma=falling(42)).keepers == {row + 1: row for row in range(0, 42, 2)}
+
+
+def test_short_texts_without_a_rare_shingle_are_left_to_minhash(dedup, monkeypatch):
+    monkeypatch.setattr(short, "TOO_COMMON", 20)
+    rng = random.Random(0)
+    stem = fresh(rng, 16)
+    result = dedup([" ".join(stem + fresh(rng, 1)) for _ in range(100)])
+    assert len(result.kept) == 1 and result.counts["pairs_compared"]
+
+
+@pytest.mark.parametrize(("words", "kept"), [(7, 6600), (9, 200)])
+def test_families_of_short_texts_take_little_scratch(dedup, monkeypatch, words, kept):
+    sizes = []
+
+    def run_and_weigh(order, supervisor):
+        outcome = run_task(order, supervisor)
+        sizes.extend(part.size for part in outcome.parts if order.stage == "dedup")
+        return outcome
+
+    monkeypatch.setattr("support.run_task", run_and_weigh)
+    stems = [" ".join(fresh(random.Random(family), words)) for family in range(200)]
+    result = dedup([f"{stems[row % 200]} {row}" for row in range(6600)], check_every=50)
+    assert (len(result.kept), result.train_only) == (kept, set())
+    assert result.pieces > 10 and sum(sizes) < 6600 * 900

@@ -17,7 +17,7 @@ from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import KEPT
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.links.domains import DomainRules
-from webtext.schemas import tables
+from webtext.schemas import columns, tables
 from webtext.schemas.reasons.base import Reason
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.links import LinkReason
@@ -69,6 +69,7 @@ class Collector:
         self._hold(documents)
 
     def add(self, origin: Origin, text: str) -> None:
+        """`origin` may also hold what a page declares."""
         if not text or text.isspace():
             self.drop(origin, ExtractReason.NO_TEXT)
             return
@@ -94,7 +95,8 @@ class Collector:
 
     def _hold(self, documents: pa.Table) -> None:
         if len(documents):
-            self._batches.append(tables.conform(documents, tables.DOCUMENTS))
+            schema = pa.schema([*tables.DOCUMENTS, *(f for f in documents.schema if tables.is_open(f.name))])
+            self._batches.append(tables.conform(documents, schema))
             self._batch_bytes += self._batches[-1].nbytes
         if self._batch_bytes >= self._part_bytes:
             self._write_documents()
@@ -102,7 +104,7 @@ class Collector:
     def _write_documents(self) -> None:
         batches, self._batches, self._batch_bytes = self._batches, [], 0
         if batches:
-            self._write(DOCUMENTS, pa.concat_tables(batches))
+            self._write(DOCUMENTS, columns.concat(batches))
 
     def _write_dropped(self) -> None:
         dropped, self._dropped = self._dropped, []
@@ -135,14 +137,14 @@ def rename_repeats(task: Task[Any]) -> None:
         task.send(some["task"].to_numpy(), pa.table([new_ids, some["serial"]], schema=_RENAMES))
 
 
-def release(task: Task[list[Part]]) -> None:
-    """Keeps or drops the rows that the task of the same index found."""
+def release(task: Task[Any], parts: list[Part], schema: pa.Schema) -> None:
+    """Keeps or drops the rows that the task of the same index found. All that it keeps get one schema."""
     renames = task.receive(_RENAMES).sort_by("serial")
     serials = renames["serial"].to_numpy()
     first = 0
-    for part in task.piece:
+    for part in parts:
         start, stop = np.searchsorted(serials, [first, first + part.rows])
-        if start == stop and part.output == DOCUMENTS:
+        if start == stop and part.output == DOCUMENTS and part.schema().equals(schema, check_metadata=True):
             task.forward(KEPT, part)
         else:
             rows = pa.concat_tables(part.batches())
@@ -152,7 +154,7 @@ def release(task: Task[list[Part]]) -> None:
                 0, "id", pc.replace_with_mask(rows["id"].combine_chunks(), renamed, new_ids)
             )
             if part.output == DOCUMENTS:
-                task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{first}.arrow", rows)
+                task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{first}.arrow", columns.widen(rows, schema))
             else:
                 task.drop(rows, rows["reason"], rows["detail"])
         first += part.rows

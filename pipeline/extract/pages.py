@@ -14,7 +14,8 @@ from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.collector import Collector, Origin, Progress
-from webtext.pipeline.extract.main_text import MAX_BYTES, PageRefused, extract, warm_up
+from webtext.pipeline.extract.main_text import MAX_BYTES, Engine, PageRefused, extract, warm_up
+from webtext.pipeline.extract.metadata import read_metadata
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.readers import streams
 from webtext.pipeline.readers.formats import Format, format_by_name, looks_binary
@@ -27,7 +28,11 @@ from webtext.schemas.reasons.extract import ExtractReason
 PAGE_SECONDS = 30  # of CPU time; a usual page takes a few thousandths of one
 _PARSING_BYTES, _LEAST_PARSING_BYTES = 64, 16 << 20  # of memory, for each byte of a page and for any page
 
-_warm_up = cache(warm_up)
+
+@cache
+def _warm_up(engine: Engine) -> None:
+    warm_up(engine)
+    read_metadata(b"")
 
 
 def add_page(
@@ -52,6 +57,7 @@ def add_page(
         with task.guard(number, PAGE_SECONDS):
             refusal = optout.from_html(body) if may_opt_out else None
             text = "" if refusal else extract(body, url=url, content_type=content_type, engine=engine)
+            declared = read_metadata(body, url, content_type) if text else {}
     except PageRefused as error:
         collector.drop(origin, ExtractReason.PAST_LIMIT, str(error))
     except (ImportError, MemoryError):
@@ -65,7 +71,7 @@ def add_page(
         else:
             if not text:
                 _rule_out_shortage(body)
-            collector.add(origin, text)
+            collector.add(origin | declared, text)
 
 
 def _rule_out_shortage(body: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
+from webtext.pipeline.engine.parts import Part, bundle, common_schema, piece_bytes
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract import collector
@@ -18,8 +18,9 @@ from webtext.pipeline.extract.pages import CrawledPages, SavedPage
 from webtext.pipeline.extract.texts import Texts
 from webtext.pipeline.ids import assign_to, make_id
 from webtext.pipeline.links.domains import domain_recipe
-from webtext.pipeline.readers import malformed, streams, warc
+from webtext.pipeline.readers import documents, fields, malformed, streams, warc
 from webtext.pipeline.readers.documents import reader_of
+from webtext.schemas import tables
 from webtext.schemas.reasons.extract import ExtractReason
 
 MAX_PART_BYTES = 48 << 20
@@ -40,12 +41,17 @@ class Work(NamedTuple):
     part_bytes: int
 
 
+class Found(NamedTuple):
+    parts: list[Part]  # of one task
+    schema: pa.Schema  # common to the documents of all tasks
+    missing: list[str]  # the fields in `extract.columns` that it lacks
+
+
 def recipe(build: Build) -> object:
     inputs = build.inputs
     for file in inputs.warc:
         warc.check(file)
-    for file in inputs.text:
-        reader_of(file).check(file)
+    documents.check(inputs.text, build.settings.extract)
     domains = domain_recipe(build.settings.links) if inputs.warc or inputs.text else None
     return inputs.warc, inputs.html, inputs.text, build.sample, build.settings.extract, domains
 
@@ -84,12 +90,21 @@ def check_ids(task: Task[int]) -> None:
     collector.rename_repeats(task)
 
 
-def collected_by_task(state: State) -> list[list[Part]]:
+def collected_by_task(state: State) -> list[Found]:
     by_task = defaultdict(list)
     for part in state.current.parts:
         if part.output in (collector.DOCUMENTS, collector.DROPPED):
             by_task[part.task].append(part)
-    return [by_task[index] for index in range(max(by_task, default=-1) + 1)]
+    schema = common_schema(state.current.of(collector.DOCUMENTS))
+    fields.check_width(list(filter(tables.is_open, schema.names)), "the input")
+    missing = fields.Fields(state.build.settings.extract).missing(schema) if state.build.inputs.text else []
+    return [Found(by_task[index], schema, missing) for index in range(max(by_task, default=-1) + 1)]
+
+
+def release(task: Task[Found]) -> None:
+    if task.index == 0 and task.piece.missing:
+        task.note(f"extract.columns: no record has {fields.listed(task.piece.missing)}")
+    collector.release(task, task.piece.parts, task.piece.schema)
 
 
 def expected_bytes(state: State) -> int:
@@ -107,12 +122,12 @@ def id_bytes(state: State) -> int:
 
 EXTRACT = Stage(
     "extract",
-    version="4",
+    version="5",
     recipe=recipe,
     phases=(
         Phase(read_portions, over=portions, weight=30),
         Phase(check_ids, over=partitions),
-        Phase(collector.release, over=collected_by_task),
+        Phase(release, over=collected_by_task),
     ),
     input_bytes=id_bytes,
 )

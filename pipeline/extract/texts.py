@@ -1,6 +1,6 @@
 """Documents that are text already, from the files of `--text`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,8 @@ from webtext.pipeline.extract.collector import Collector, Progress
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.links.urls import without_credentials
 from webtext.pipeline.readers import malformed, streams
-from webtext.pipeline.readers.documents import Document, PlainText, Reader
+from webtext.pipeline.readers.documents import PlainText, Reader
+from webtext.pipeline.readers.fields import Batch, Fields
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.links import LinkReason
 
@@ -29,9 +30,9 @@ class Texts:
             _add_file(collector, self.reader)
             yield 1, 1.0
             return
-        for documents, fraction in self.reader.batches(malformed.sender(task)):
-            _add_batch(collector, documents)
-            yield len(documents), fraction
+        for batch, fraction in self.reader.batches(Fields(task.settings.extract), malformed.sender(task)):
+            _add_batch(collector, batch)
+            yield len(batch.texts), fraction
 
 
 def _add_file(collector: Collector, reader: PlainText) -> None:
@@ -42,15 +43,13 @@ def _add_file(collector: Collector, reader: PlainText) -> None:
         collector.add(origin, text)
 
 
-def _add_batch(collector: Collector, documents: Sequence[Document]) -> None:
+def _add_batch(collector: Collector, batch: Batch) -> None:
     """By column, which is several times as fast as `collector.add` on short texts."""
-    if not documents:
+    if not batch.texts:
         return
-    texts = [document.text.encode() for document in documents]
-    source_ids = [_source_id(document.id) for document in documents]
-    urls = [
-        without_credentials(url) if isinstance(url := document.url, str) else None for document in documents
-    ]
+    texts = list(map(str.encode, batch.texts))
+    source_ids = list(map(_source_id, batch.ids))
+    urls = [without_credentials(url) if isinstance(url, str) else None for url in batch.urls]
     fields = zip(source_ids, urls, texts, strict=True)
     row_ids = [make_id(source_id or "", url or "", text) for source_id, url, text in fields]
     table = pa.table(
@@ -62,10 +61,12 @@ def _add_batch(collector: Collector, documents: Sequence[Document]) -> None:
         }
     )
     del texts, fields
+    for field, values in batch.carried:
+        table = table.append_column(field, values)
     chosen, domains = collector.in_sample(row_ids), collector.domains
-    for row, document in enumerate(documents):
+    for row, text in enumerate(batch.texts):
         is_blocked = domains and domains.blocks(urls[row])
-        if (is_blocked or not document.text or document.text.isspace()) and chosen[row]:
+        if (is_blocked or not text or text.isspace()) and chosen[row]:
             chosen[row] = False
             origin = {"id": row_ids[row], "source_id": source_ids[row], "url": urls[row]}
             collector.drop(origin, LinkReason.BLOCKED_DOMAIN if is_blocked else ExtractReason.NO_TEXT)

@@ -3,31 +3,21 @@
 import sys
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Self
 
 import pyarrow as pa
-from msgspec import Struct
 from msgspec.json import Decoder
 
-from webtext.pipeline.readers import json_lines, lines, malformed, parquet
+from webtext.pipeline.readers import json_lines, lines, malformed, parquet, typed_rows
+from webtext.pipeline.readers.fields import Batch, Fields, Record, listed, paths_in, value_at
 from webtext.pipeline.readers.formats import Format, format_by_name, format_of, looks_binary
 from webtext.pipeline.readers.streams import FILE_OVERHEAD, Span
 from webtext.pipeline.storage import File
-
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
-
-
-class Document(Struct, gc=False):
-    text: str
-    id: Any = None
-    url: Any = None
-
-
-_DOCUMENTS = Decoder(Document)
-
-Batch = tuple[list[Document], float]  # with the share read so far
+from webtext.schemas.errors import UsageError
+from webtext.schemas.settings.extract import ExtractSettings
 
 
 @dataclass(frozen=True)
@@ -38,8 +28,8 @@ class Reader(ABC):
 
     @staticmethod
     @abstractmethod
-    def check(file: File) -> None:
-        """Refuses a file whose start shows that it holds no documents."""
+    def check(file: File, fields: Fields) -> Iterable[Record]:
+        """Refuses a file whose start shows that it holds no documents. Returns its first records, lazily."""
 
     @classmethod
     @abstractmethod
@@ -47,78 +37,51 @@ class Reader(ABC):
         """Readers of about `limit` bytes each, as far as the format allows."""
 
     @abstractmethod
-    def batches(self, send: malformed.Send) -> Iterator[Batch]: ...
+    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+        """Each with the share read so far."""
 
 
 @dataclass(frozen=True)
 class JsonLines(Reader):
     span: Span
-    EXPECTED = "JSON Lines with a `text` field"
 
     @staticmethod
-    def check(file: File) -> None:
-        next(json_lines.first_records(file, _DOCUMENTS, JsonLines.EXPECTED))
+    def check(file: File, fields: Fields) -> Iterable[Record]:
+        first_records = partial(json_lines.first_records, file, Decoder(dict).decode, "JSON Lines")
+        fields.check(first_records(), file)
+        return first_records()
 
     @classmethod
     def split(cls, file: File, limit: int) -> list[Self]:
         return [cls(span.nbytes, span) for span in lines.split(file, limit)]
 
-    def batches(self, send: malformed.Send) -> Iterator[Batch]:
-        return json_lines.read(self.span, _DOCUMENTS, malformed.Log(send, self.span.file, self.EXPECTED))
+    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+        log = malformed.Log(send, self.span.file, f"JSON Lines with a `{fields.text}` field")
+        for records, fraction in json_lines.read(self.span, fields.json_decoder(), log):
+            yield fields.from_records(records, self.span.file), fraction
 
 
 @dataclass(frozen=True)
 class RowGroups(Reader):
     file: File
     groups: range
-    EXPECTED = "Parquet with a `text` column"
 
     @staticmethod
-    def check(file: File) -> None:
+    def check(file: File, fields: Fields) -> Iterable[Record]:
         with parquet.open_parquet(file.path) as opened:
             schema = opened.schema_arrow
-        if schema.names.count("text") != 1:
-            raise malformed.wrong_format(
-                file.path, RowGroups.EXPECTED, f"its columns are {schema.names[:20]}"
-            )
-        kind = schema.field("text").type
-        if (kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
-            raise malformed.wrong_format(
-                file.path, RowGroups.EXPECTED, f"that column holds {kind}, not strings"
-            )
+        typed_rows.check(schema, fields, file)
+        return [typed_rows.outline(schema)]
 
     @classmethod
     def split(cls, file: File, limit: int) -> list[Self]:
         return [cls(nbytes, file, groups) for groups, nbytes in parquet.split(file.path, limit)]
 
-    def batches(self, send: malformed.Send) -> Iterator[Batch]:
-        log = malformed.Log(send, self.file, self.EXPECTED, unit="row")
-        for batch, fraction in parquet.batches(self.file.path, self.groups, ("text", "id", "url")):
-            texts = batch["text"].cast(pa.large_binary()).to_pylist()
-            ids, urls = _values(batch, "id"), _values(batch, "url")
-            documents = []
-            for row, (text, source_id, url) in enumerate(zip(texts, ids, urls, strict=True), log.lines + 1):
-                if text is None:
-                    log.skip(row, "`text` is null")
-                    continue
-                if len(text) > lines.MAX_RECORD_BYTES:
-                    raise lines.too_large(self.file, "has a text")
-                try:
-                    documents.append(Document(text.decode(), source_id, url))
-                except UnicodeDecodeError:
-                    log.skip(row, "not UTF-8", text)
-            log.lines += len(batch)
-            log.any_sound |= bool(documents)
-            del texts
-            yield documents, fraction
+    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+        log = malformed.Log(send, self.file, f"Parquet with a `{fields.text}` column", unit="row")
+        for rows, fraction in parquet.batches(self.file.path, self.groups, fields.outer_names()):
+            yield typed_rows.to_batch(rows, fields, self.file, log), fraction
         log.close()
-
-
-def _values(batch: pa.RecordBatch, name: str) -> list[Any]:
-    values = batch[name].to_pylist() if name in batch.schema.names else [None] * len(batch)
-    return [
-        value.decode(errors="backslashreplace") if isinstance(value, bytes) else value for value in values
-    ]
 
 
 @dataclass(frozen=True)
@@ -128,16 +91,17 @@ class PlainText(Reader):
     file: File
 
     @staticmethod
-    def check(file: File) -> None:
+    def check(file: File, fields: Fields) -> Iterable[Record]:
         if file.size > lines.MAX_RECORD_BYTES:
             raise lines.too_large(file, "is one document")
+        return []
 
     @classmethod
     def split(cls, file: File, limit: int) -> list[Self]:
         return [cls(file.size + FILE_OVERHEAD, file)]
 
-    def batches(self, send: malformed.Send) -> Iterator[Batch]:
-        yield [Document(self.text())], 1.0
+    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+        yield Batch([self.text()], [None], [None], []), 1.0
 
     def text(self) -> str:
         text = lines.read_text(self.file)
@@ -153,14 +117,30 @@ def reader_of(file: File) -> type[Reader]:
     return RowGroups if form is Format.PARQUET else JsonLines
 
 
+def check(files: Sequence[File], settings: ExtractSettings) -> None:
+    """Refuses a file that holds no documents, and a field for the URL or id that no file's start has."""
+    fields, usual = Fields(settings), ExtractSettings()
+    named = {name: getattr(settings, name) for name in ("url_field", "id_field")}
+    unseen = {name: path for name, path in named.items() if path and path != getattr(usual, name)}
+    record = None
+    for file in files:
+        records = reader_of(file).check(file, fields)
+        for record in records if unseen else ():
+            unseen = {name: path for name, path in unseen.items() if value_at(record, path) is None}
+    if record and unseen:
+        name, path = unseen.popitem()
+        raise UsageError(
+            f"extract.{name}: no file has `{path}`. One has the fields {listed(paths_in(record))}"
+        )
+
+
 def read_texts(files: Sequence[File], note: Callable[[str], None]) -> Iterator[str]:
     """Blank documents are skipped. So are malformed records, of which `note` is told."""
-    readers = {file: reader_of(file) for file in files}
-    for file, reader in readers.items():
-        reader.check(file)
+    settings = ExtractSettings(columns=())
+    check(files, settings)
     entries: list[pa.Table] = []
-    for file, reader in readers.items():
-        for whole in reader.split(file, sys.maxsize):
-            for documents, _ in whole.batches(entries.append):
-                yield from (document.text for document in documents if document.text.strip())
+    for file in files:
+        for whole in reader_of(file).split(file, sys.maxsize):
+            for batch, _ in whole.batches(Fields(settings), entries.append):
+                yield from (text for text in batch.texts if text.strip())
     deque(malformed.review(entries, note), maxlen=0)

@@ -1,13 +1,13 @@
 """JSON Lines, decoded straight into typed records."""
 
 import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec.json import Decoder
 
 from webtext.pipeline.readers import lines
 from webtext.pipeline.readers.formats import START_BYTES, Format, format_by_start
@@ -17,6 +17,7 @@ from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError
 
 Record = TypeVar("Record")
+Decode = Callable[[Any], Record]  # of one line. Raises ValidationError for sound JSON that is no record
 
 LINES_TO_CHECK = 1000
 
@@ -30,14 +31,14 @@ class _Malformed(Exception):
     pass
 
 
-def read(span: Span, decoder: Decoder[Record], log: Log) -> Iterator[tuple[list[Record], float]]:
+def read(span: Span, decode: Decode[Record], log: Log) -> Iterator[tuple[list[Record], float]]:
     """Batches of records, each with the share of the span read so far."""
     for block, fraction in lines.blocks(span):
         block_lines = lines.of_block(block)
         try:
-            records = list(map(decoder.decode, block_lines))
+            records = list(map(decode, block_lines))
         except _REFUSALS:
-            records = list(_decode_each(block_lines, decoder, log, span.file))
+            records = list(_decode_each(block_lines, decode, log, span.file))
         log.lines += len(block_lines)
         log.any_sound |= bool(records)
         del block, block_lines  # one line may be very large
@@ -45,14 +46,14 @@ def read(span: Span, decoder: Decoder[Record], log: Log) -> Iterator[tuple[list[
     log.close()
 
 
-def first_records(file: File, decoder: Decoder[Record], expected: str) -> Iterator[Record]:
+def first_records(file: File, decode: Decode[Record], expected: str) -> Iterator[Record]:
     """The sound records among a file's first lines. If there are none, the file is refused."""
     blocks = lines.blocks(Span.whole(file), 1 << 16)
     first_lines = islice((line for block, _ in blocks for line in lines.of_block(block)), LINES_TO_CHECK)
     any_sound, why = False, None
     for number, line in enumerate(first_lines, 1):
         try:
-            for record in _decode_leniently(line, decoder):
+            for record in _decode_leniently(line, decode):
                 any_sound = True
                 yield record
         except _Malformed as problem:
@@ -66,35 +67,37 @@ def first_records(file: File, decoder: Decoder[Record], expected: str) -> Iterat
         raise wrong_format(file.path, expected, why or "it is empty")
 
 
-def _decode_each(
-    block_lines: list[bytes], decoder: Decoder[Record], log: Log, file: File
-) -> Iterator[Record]:
+def _decode_each(block_lines: list[bytes], decode: Decode[Record], log: Log, file: File) -> Iterator[Record]:
     for number, line in enumerate(block_lines, log.lines + 1):
         try:
-            yield decoder.decode(line)
+            yield decode(line)
         except _REFUSALS as error:
             try:
-                yield from _decode_leniently(line, decoder)
+                yield from _decode_leniently(line, decode)
             except _Malformed as problem:
                 if not line.endswith(b"\n") and line.startswith(b"{") and "truncated" in str(error):
                     raise InputError(f"{file.path} is truncated: it ends inside a record") from None
                 log.skip(number, str(problem), line.strip())
 
 
-def _decode_leniently(line: bytes, decoder: Decoder[Record]) -> list[Record]:
+def _decode_leniently(line: bytes, decode: Decode[Record]) -> list[Record]:
     """Also reads what Python's `json` writes and strict parsers refuse: NaN, and halves of emoji."""
     line = _PADDING.sub(b"", line, count=1)
     if not line:
         return []
     try:
         try:
-            return [decoder.decode(line)]
+            return [decode(line)]
         except _REFUSALS:
-            value: Any = json.loads(line.decode(), strict=False, parse_constant=lambda _: None)
-            return [decoder.decode(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))]
+            value: Any = json.loads(line.decode(), strict=False, parse_constant=_finite, parse_float=_finite)
+            return [decode(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))]
     except msgspec.ValidationError as error:
         raise _Malformed(str(error)) from None
     except UnicodeDecodeError:
         raise _Malformed("not UTF-8") from None
     except _REFUSALS:
         raise _Malformed("not valid JSON") from None
+
+
+def _finite(number: str) -> float | None:
+    return value if math.isfinite(value := float(number)) else None

@@ -51,7 +51,9 @@ def split(path: str, limit: int) -> list[tuple[range, int]]:
     return runs
 
 
-def batches(path: str, groups: range, columns: Sequence[str]) -> Iterator[tuple[pa.RecordBatch, float]]:
+def batches(
+    path: str, groups: range, columns: Sequence[str] | None
+) -> Iterator[tuple[pa.RecordBatch, float]]:
     """Each with the share read so far. A row group may not fit in memory, so it comes a page at a time."""
     with open_parquet(path) as parquet:
         for done, index in enumerate(groups):

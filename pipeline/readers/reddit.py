@@ -31,12 +31,12 @@ class _Fields(Struct):
     body: str | UnsetType | None = UNSET
 
 
-_POSTS = Decoder(Post, strict=False)  # some years quote their numbers
+_POSTS = Decoder(Post, strict=False).decode  # some years quote their numbers
 
 
 def check(file: File) -> None:
     why = "its records lack `url` or `score`"
-    for fields in json_lines.first_records(file, Decoder(_Fields), EXPECTED):
+    for fields in json_lines.first_records(file, Decoder(_Fields).decode, EXPECTED):
         if fields.url is not UNSET and fields.score is not UNSET:
             return
         if fields.body is not UNSET:

@@ -4,9 +4,11 @@ from msgspec import Meta
 
 from webtext.schemas.settings.base import Section
 
+ALL_COLUMNS = ("all",)
+
 
 class ExtractSettings(Section, frozen=True):
-    """How a page becomes text."""
+    """How a page, or a record of `--text`, becomes a document."""
 
     engine: Annotated[
         Literal["auto", "trafilatura"],
@@ -14,3 +16,11 @@ class ExtractSettings(Section, frozen=True):
             description='"auto" is a fast learned model, with trafilatura for the few pages it is unsure of'
         ),
     ] = "auto"
+    text_field: Annotated[
+        str, Meta(min_length=1, description='The field that holds the text. "a.b" is the field b inside a')
+    ] = "text"
+    url_field: Annotated[str, Meta(description="The field that holds the URL, if a record has one")] = "url"
+    id_field: Annotated[str, Meta(description="The field that becomes source_id, if a record has it")] = "id"
+    columns: Annotated[
+        tuple[str, ...], Meta(description='The other fields to carry into text/: "all", or a list of names')
+    ] = ALL_COLUMNS

@@ -119,7 +119,7 @@ def test_a_plain_file_is_one_document(tmp_path):
 
 
 REFUSED = {
-    "field.jsonl": (b'{"content": "a"}\n', "missing required field `text`"),
+    "field.jsonl": (b'{"content": "a"}\n', "Its fields are `content`: .* extract.text_field"),
     "array.json": (b'[\n {"text": "a"},\n {"text": "b"}\n]', "JSON array"),
     "empty.jsonl": (b"", "empty"),
     "cut.jsonl": (json_lines(RECORDS)[:-20], "truncated"),

@@ -1,0 +1,140 @@
+import io
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from input_files import json_lines, run_on_files, use_small_pieces
+
+from webtext.pipeline.engine import parts
+from webtext.pipeline.extract.stage import EXTRACT
+from webtext.pipeline.ids import make_id
+from webtext.schemas import columns, tables
+from webtext.schemas.errors import InputError, UsageError
+
+
+def parquet(table):
+    pq.write_table(table, file := io.BytesIO(), row_group_size=2)
+    return file.getvalue()
+
+
+WRITERS = {"a.jsonl": json_lines, "a.parquet": lambda records: parquet(pa.Table.from_pylist(records))}
+
+
+def extracted(folder, files, **settings):
+    """All kept rows. Joining them fails unless every part has the same schema."""
+    record = run_on_files(EXTRACT, folder, {"extract": settings}, text=files).current
+    return pa.concat_tables(parts.read([part]) for part in record.of("kept"))
+
+
+def open_columns(table):
+    return table.drop_columns(tables.DOCUMENTS.names).to_pydict()
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_fields_are_carried_under_their_own_names_unless_those_are_ours(tmp_path, name):
+    record = {
+        "id": 7,
+        "text": "Words.",
+        "url": "http://a.com/",
+        "title": 1984,
+        "license": ["MIT"],
+        "stars": 3,
+    }
+    record |= {"meta": {"tags": ["a"], "score": 0.5}, "source": "x", "input_source": "y", "published": "May"}
+    record |= {"reason": "r", "drop": True, "input_ids": [1], "webtext.x": 0}
+    table = extracted(tmp_path, {name: WRITERS[name]([record])})
+    (row,) = table.to_pylist()
+    assert row["id"] == make_id("7", "http://a.com/", "Words.")
+    assert [row[name] for name in ("title", "license", "published", "source")] == [
+        "1984",
+        '["MIT"]',
+        None,
+        "main",
+    ]
+    assert {name: value for name, (value,) in open_columns(table).items()} == {
+        "stars": 3,
+        "meta": {"tags": ["a"], "score": 0.5},
+        "input_input_source": "x",
+        "input_source": "y",
+        "input_published": "May",
+        "input_reason": "r",
+        "input_drop": True,
+        "input_input_ids": [1],
+        "input_webtext.x": 0,
+    }
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_the_settings_reach_into_nested_fields(tmp_path, name):
+    record = {"doc": {"body": "Words.", "n": 2}, "meta": {"url": "http://a.com/"}, "a.b": "k", "text": "t"}
+    files = {name: WRITERS[name]([record, record | {"doc": {"body": None, "n": 3}}])}
+    settings = {"text_field": "doc.body", "url_field": "meta.url", "id_field": "a.b"}
+    table = extracted(tmp_path, files, **settings)
+    assert table.select(["text", "url", "source_id"]).to_pylist() == [
+        {"text": "Words.", "url": "http://a.com/", "source_id": "k"}
+    ]
+    assert open_columns(table) == {"doc": [{"n": 2}], "meta": [record["meta"]], "input_text": ["t"]}
+    assert open_columns(extracted(tmp_path, files, columns=[], **settings)) == {}
+    state = run_on_files(
+        EXTRACT, tmp_path, {"extract": settings | {"columns": ["doc.n", "typo"]}}, text=files
+    )
+    assert open_columns(parts.read(state.current.of("kept"))) == {"doc.n": [2]}
+    assert "extract.columns: no record has `typo`" in state.current.notes
+    with pytest.raises(
+        InputError, match=r"Its fields are `doc.body`, `doc.n`, `meta.url`.*extract.text_field"
+    ):
+        extracted(tmp_path, files, text_field="body")
+    with pytest.raises(UsageError, match=r"extract.url_field: no file has `link`"):
+        extracted(tmp_path, files, url_field="link")
+
+
+def test_the_types_of_parquet_stay(tmp_path):
+    given = pa.table(
+        {
+            "small": pa.array([1, None, 3], pa.int8()),
+            "day": [date(2020, 1, 2)] * 3,
+            "time": pa.array([datetime(2020, 1, 2, tzinfo=UTC)] * 3, pa.timestamp("us", "UTC")),
+            "price": [Decimal("1.50")] * 3,
+            "pairs": pa.array([[("a", 1)]] * 3, pa.map_(pa.string(), pa.int32())),
+            "vector": pa.array([[0.5, 1]] * 3, pa.list_(pa.float32(), 2)),
+        }
+    )
+    kinds = pa.array(["a", "b", "c"]).dictionary_encode()
+    content = parquet(given.append_column("kind", kinds).append_column("text", kinds))
+    table = extracted(tmp_path, {"a.parquet": content})
+    assert table.select(given.column_names).equals(given)
+    assert table["kind"].to_pylist() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("piece_bytes", [3000, 1 << 20])
+def test_a_field_whose_type_varies_anywhere_is_json_text(tmp_path, monkeypatch, piece_bytes):
+    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", piece_bytes)
+    records = [
+        {"text": "a", "year": n, "n": n, "inner": {f"k{n % 2}": n}, "flag": [True], "counts": {f"w{n}": 1}}
+        | {"meta": {"a": n}, "big": 1}
+        for n in range(300)
+    ]
+    records[-1] |= {"year": "c. 1850", "n": 0.5, "inner": "none", "flag": [1.5], "big": 2**70, "late": True}
+    records[-1] |= {"meta": {"b": ["x"]}, "deep": json.loads("[" * 99 + "]" * 99)}
+    table = extracted(tmp_path, {"a.jsonl": json_lines(records)})
+    varying = [field.name for field in table.schema if columns.is_json(field)]
+    assert varying == ["year", "inner", "flag", "counts", "big", "deep"]
+    for name in varying:
+        assert [text and json.loads(text) for text in table[name].to_pylist()] == [
+            r.get(name) for r in records
+        ]
+    assert table["n"].to_pylist() == [record["n"] for record in records]
+    assert table["late"].to_pylist() == [None] * 299 + [True]
+    assert table["meta"].to_pylist()[-2:] == [{"a": 298, "b": None}, {"a": None, "b": ["x"]}]
+
+
+@pytest.mark.parametrize("piece_bytes", [1000, 1 << 20])
+def test_the_limit_on_width(tmp_path, monkeypatch, piece_bytes):
+    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", piece_bytes)
+    files = {"a.jsonl": json_lines({"text": "a", f"field {n}": n} for n in range(257))}
+    with pytest.raises(InputError, match=r"more than 256 different fields.*extract\.columns"):
+        extracted(tmp_path, files)
+    assert len(extracted(tmp_path, files, columns=["field 9"])) == 257

@@ -1,5 +1,7 @@
 """Ids, and the choices that are made by hashing them."""
 
+import struct
+from collections.abc import Iterable
 from enum import IntEnum
 
 import numpy as np
@@ -48,6 +50,15 @@ def assign_to(source: str, rows: pa.Table) -> pa.Table:
     """Rows that were just read, with their source and their ids in it."""
     rows = with_column(rows, "id", in_source(rows["id"], source))
     return with_column(rows, "source", pa.repeat(source, len(rows)))
+
+
+def make_ids(*columns: Iterable[bytes]) -> list[str]:
+    """The `make_id` of each row, twice as fast on short ones."""
+    pieces: list[Iterable[bytes]] = []
+    for column in map(list, columns):
+        pieces += map(struct.Struct("<Q").pack, map(len, column)), column
+    digests = map(xxhash.xxh3_128_hexdigest, map(b"".join, zip(*pieces, strict=True)))
+    return [digest[:ID_LENGTH] for digest in digests]
 
 
 def hashes(ids: pa.Array | pa.ChunkedArray, purpose: Purpose, seed: int = 0) -> np.ndarray:

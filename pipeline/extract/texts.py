@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.collector import Collector, Progress
-from webtext.pipeline.ids import make_id
+from webtext.pipeline.ids import make_id, make_ids
 from webtext.pipeline.links.urls import without_credentials
 from webtext.pipeline.readers import malformed, streams
 from webtext.pipeline.readers.documents import PlainText, Reader
@@ -50,8 +50,7 @@ def _add_batch(collector: Collector, batch: Batch) -> None:
     texts = list(map(str.encode, batch.texts))
     source_ids = list(map(_source_id, batch.ids))
     urls = [without_credentials(url) if isinstance(url, str) else None for url in batch.urls]
-    fields = zip(source_ids, urls, texts, strict=True)
-    row_ids = [make_id(source_id or "", url or "", text) for source_id, url, text in fields]
+    row_ids = make_ids(_encoded(source_ids), _encoded(urls), texts)
     table = pa.table(
         {
             "id": pa.array(row_ids, pa.string()),
@@ -60,7 +59,7 @@ def _add_batch(collector: Collector, batch: Batch) -> None:
             "text": pa.array(texts, pa.large_binary()).view(pa.large_string()),
         }
     )
-    del texts, fields
+    del texts
     for field, values in batch.carried:
         table = table.append_column(field, values)
     chosen, domains = collector.in_sample(row_ids), collector.domains
@@ -71,6 +70,10 @@ def _add_batch(collector: Collector, batch: Batch) -> None:
             origin = {"id": row_ids[row], "source_id": source_ids[row], "url": urls[row]}
             collector.drop(origin, LinkReason.BLOCKED_DOMAIN if is_blocked else ExtractReason.NO_TEXT)
     collector.add_table(table if chosen.all() else table.filter(chosen))
+
+
+def _encoded(values: list[str | None]) -> list[bytes]:
+    return [value.encode() if value else b"" for value in values]
 
 
 def _source_id(value: Any) -> str | None:

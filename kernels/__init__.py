@@ -6,7 +6,7 @@ unicode      UTF-8, character classes and lower-casing, pinned to Unicode 16
 hashing      64-bit hashes, and the hash table
 intrinsics   single machine instructions: bit counts, unaligned loads, prefetch
 vectors      instructions on 64 values at once
-code_cache   keeps compiled code on disk
+code_cache   keeps compiled code on disk, as long as `internals` finds numba as expected
 
 Numba turns arithmetic between uint64 and int64 into float64. So hashes and bit masks are uint64
 throughout (write `np.uint64(1)`), and positions, lengths and code points are int64.

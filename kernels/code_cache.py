@@ -24,6 +24,7 @@ from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from webtext.kernels.file_cache import FileCache
+from webtext.kernels.internals import relying_on_internals
 
 
 class CodeCache(NullCache):
@@ -31,6 +32,7 @@ class CodeCache(NullCache):
         self.function = function
         self._files = FileCache(function.__code__.co_filename)
 
+    @relying_on_internals
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         for data in self._files.read(self._file_name(sig, target_context.codegen())):
             with suppress(EOFError, pickle.UnpicklingError):
@@ -40,9 +42,10 @@ class CodeCache(NullCache):
                 return CompileResult._rebuild(target_context, *payload)
         return None
 
+    @relying_on_internals
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
-            raise TypeError(
+            raise RuntimeError(
                 f"{self.function.__name__} reads a global array over 1 MB: pass it as an argument"
             )
         self._files.write(self._file_name(sig, cres.codegen), dumps(cres._reduce()))

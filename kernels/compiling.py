@@ -23,7 +23,7 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from webtext.kernels.code_cache import CodeCache
+from webtext.kernels.internals import relying_on_internals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,5 +49,12 @@ def inlined(function: Function) -> Function:
 def _entry_point(function: Function, *, counts_references: bool) -> Function:
     options: dict[str, Any] = {"_nrt": counts_references, "no_cfunc_wrapper": True}
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    dispatcher._cache = CodeCache(function)
+    _keep_on_disk(dispatcher, function)
     return dispatcher
+
+
+@relying_on_internals
+def _keep_on_disk(dispatcher: Any, function: Callable[..., Any]) -> None:
+    from webtext.kernels.code_cache import CodeCache
+
+    dispatcher._cache = CodeCache(function)

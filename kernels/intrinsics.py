@@ -32,12 +32,6 @@ def trailing_zeros(typing: Any, bits: Any) -> Any:
 
 
 @instruction
-def leading_zeros(typing: Any, bits: Any) -> Any:
-    """`leading_zeros(bits)`: how many bits of a uint64 lie above the highest set one."""
-    return types.int64(types.uint64), lambda context, builder, _, args: builder.ctlz(args[0], BIT(0))
-
-
-@instruction
 def count_ones(typing: Any, bits: Any) -> Any:
     """`count_ones(bits)`: how many bits of a uint64 are set."""
     return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])

@@ -17,7 +17,7 @@ if [ "$(cat "$environment/installed" 2>/dev/null)" != "$wanted" ]; then
     fi
     "$environment/bin/python" -m pip install --quiet --root-user-action ignore uv
     "$environment/bin/python" -m uv pip install --quiet --system-certs --editable ".[train]" \
-        datasets duckdb megatron-core polars pytest
+        datasets "duckdb<2" megatron-core polars pytest  # `make test` has the newest DuckDB
     echo "$wanted" >"$environment/installed"
 fi
 

@@ -74,7 +74,7 @@ def encode_strings(
     """
     written, row, start = offsets[0], 0, 0
     while row < len(offsets) - 1:
-        count, ended = split(strings, row, start, space.bounds, space.row_ends, merges.seams)
+        count, ended = split(strings, row, start, space.bounds, space.row_ends, merges.never_joined)
         make_keys(strings.data, space.bounds, count, space.cache, _ENTRY, space.keys)
         missing = _look_up(space, count)
         _merge_misses(merges, space, strings.data, missing)

@@ -35,7 +35,7 @@ class Merges(NamedTuple):
     byte_bids: np.ndarray  # the bid of each two bytes, at first * 256 + second
     ranks: np.ndarray  # see pair_ranks
     merged_ids: np.ndarray  # by rank
-    seams: np.ndarray  # whether no merge can join two bytes, at first * 256 + second
+    never_joined: np.ndarray  # whether no merge can join two bytes, at first * 256 + second
 
 
 def index_merges(vocabulary: Vocabulary) -> Merges:
@@ -47,9 +47,9 @@ def index_merges(vocabulary: Vocabulary) -> Merges:
     byte_bids[byte_of[left[of_bytes]] * 256 + byte_of[right[of_bytes]]] = of_bytes << _LANE_BITS
     ranks = rank_table(left << ID_BITS | right)
     data, offsets = join_bytes([*vocabulary.tokens, b" "])  # even an empty token has a byte after it
-    seams = np.ones((256, 256), np.bool_)
-    seams[data[offsets[left + 1] - 1], data[offsets[right]]] = False
-    return Merges(vocabulary.byte_ids, byte_bids, ranks, merged_ids.astype(np.int32), seams.ravel())
+    never_joined = np.ones((256, 256), np.bool_)
+    never_joined[data[offsets[left + 1] - 1], data[offsets[right]]] = False
+    return Merges(vocabulary.byte_ids, byte_bids, ranks, merged_ids.astype(np.int32), never_joined.ravel())
 
 
 @inlined

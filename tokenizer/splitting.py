@@ -38,19 +38,19 @@ _D, _E, _L, _M, _R, _S, _T, _V = b"delmrstv"
 
 @inlined
 def split(
-    strings: Strings, row: int, start: int, bounds: np.ndarray, row_ends: np.ndarray, seams: Any = None
+    strings: Strings, row: int, start: int, bounds: np.ndarray, row_ends: np.ndarray, never_joined: Any = None
 ) -> tuple[int, int]:
     """Finds the next batch of pre-tokens, from byte `start`, which lies in string `row`.
 
     Returns how many it found, and how many strings ended. Pre-token `i` is `data[bounds[i]:bounds[i + 1]]`,
     and the `j`th string ended after `row_ends[j]` of them. To go on, call again from the last bound.
 
-    Given a vocabulary's `seams`, it also cuts at each one that comes before a character beyond ASCII.
+    Given the pairs of bytes that a vocabulary has `never_joined`, it also cuts those beyond ASCII.
     """
     offsets, output, found, ended = unchecked(strings.offsets), unchecked(bounds), 0, 0
     while row + ended < len(strings.offsets) - 1 and max(found, ended) < BATCH:
         end = offsets[row + ended + 1]
-        found = _split_text(strings.data, start, end, output, found, seams)
+        found = _split_text(strings.data, start, end, output, found, never_joined)
         if output[found] < end:
             break
         row_ends[ended], start = found, end
@@ -59,7 +59,7 @@ def split(
 
 
 @inlined
-def _split_text(data: np.ndarray, start: int, end: int, output: Any, found: int, seams: Any) -> int:
+def _split_text(data: np.ndarray, start: int, end: int, output: Any, found: int, never_joined: Any) -> int:
     """Appends the starts in `data[start:end]`, or a batch of them, and one more bound that is not counted."""
     # Each mask's value at the step before. The text begins as if after white space.
     old_letters = old_numbers = old_spaces = old_blanks = old_joined = _NONE
@@ -88,8 +88,10 @@ def _split_text(data: np.ndarray, start: int, end: int, output: Any, found: int,
         if apostrophes:
             joined |= _contraction_letters(text, apostrophes, inside)
         starts = (starts | _follows(joined, old_joined)) & ~joined
-        if seams is not None:
-            starts |= _at_seams(data, start, bytes_between(text, 0xC0, 0xFF) & inside & _SETTLED, seams)
+        if never_joined is not None:
+            starts |= _safe_cuts(
+                data, start, bytes_between(text, 0xC0, 0xFF) & inside & _SETTLED, never_joined
+            )
 
         found = _list_bits(starts & inside & _SETTLED, start, output, found)
         old_letters, old_numbers, old_spaces, old_blanks, old_joined = (
@@ -125,13 +127,13 @@ def _classify(data: np.ndarray, start: int, text: Any, inside: np.uint64) -> tup
 
 
 @inlined
-def _at_seams(data: np.ndarray, start: int, places: np.uint64, seams: np.ndarray) -> np.uint64:
-    """Those of `places` whose byte forms a seam with the one before."""
+def _safe_cuts(data: np.ndarray, start: int, places: np.uint64, never_joined: np.ndarray) -> np.uint64:
+    """Those of `places` whose byte no merge joins to the one before."""
     text, found = unchecked(data), _NONE
     while places:
         place = trailing_zeros(places)
         pair = text[max(start + place - 1, 0)] * 256 + text[start + place]
-        found |= np.uint64(unchecked(seams)[pair]) << np.uint64(place)
+        found |= np.uint64(unchecked(never_joined)[pair]) << np.uint64(place)
         places &= places - _ONE
     return found
 

@@ -30,6 +30,16 @@ BYTES_PER_CELL = 24  # at the peak, with the input
 MOST_CELLS = 2**32 // 3  # places are numbered in 32 bits
 
 
+class TooLargeToMerge(WebtextError, MemoryError):
+    """Raised before the merge starts."""
+
+
+def cells_that_fit(memory: int, most_merges: int) -> int:
+    """A job that is safe even where the limit is on addresses, which count reserved pages too."""
+    per_cell, per_pair = 32, PAIR.itemsize + HEAP_ENTRY.itemsize  # see `_new_trainer`
+    return max(memory // (per_cell + 3 * per_pair), (memory - 3 * 256 * most_merges * per_pair) // per_cell)
+
+
 def cells_needed(counts: pa.Table) -> int:
     """The size of the job: a cell for each byte of each distinct pre-token, and one for its edge."""
     return (pc.sum(pc.binary_length(counts["pre_token"])).as_py() or 0) + len(counts)
@@ -74,9 +84,9 @@ def _arrange(sizes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
 def _refuse_if_too_large(cells: int) -> None:
     needed, memory = cells * BYTES_PER_CELL, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if needed > (limit := min(memory, MOST_CELLS * BYTES_PER_CELL)):
-        raise WebtextError(
+        raise TooLargeToMerge(
             f"merging this text may take {needed / 1e9:.1f} GB, and the limit here is {limit / 1e9:.1f} GB: "
-            "train on a sample of it, which `webtext build` does if vocab.memory_gb is set lower"
+            "train on a sample of it, which `webtext build` does to stay within vocab.memory_gb"
         )
 
 

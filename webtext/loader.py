@@ -15,7 +15,6 @@ import pyarrow.parquet as pq
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.readers.parquet import naming_damage
-from webtext.pipeline.shards.parquet import read_ids
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import SPLITS, FileEntry
 
@@ -140,7 +139,6 @@ class TokenStream:
 class Shard(pq.ParquetFile):
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file, pre_buffer=False, page_checksum_verification=True)
-        self._file = file
 
     @cached_property
     def id_chunks(self) -> list[pq.ColumnChunkMetaData]:
@@ -152,9 +150,7 @@ class Shard(pq.ParquetFile):
         return self.read_row_group(group, ["input_ids"], use_threads=False)["input_ids"].chunk(0)
 
     def tokens(self, group: int) -> np.ndarray:
-        id_type = np.dtype(str(self.schema_arrow.field("input_ids").type.value_type))
-        ids = read_ids(self._file, self.id_chunks[group], id_type)
-        return self.documents(group).values.to_numpy() if ids is None else ids
+        return self.documents(group).values.to_numpy()
 
 
 @contextmanager

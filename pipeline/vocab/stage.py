@@ -21,10 +21,9 @@ from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.vocab import memory
 from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.pipeline.vocab.pretrained import Finished, find_pretrained
-from webtext.schemas.errors import WebtextError
-from webtext.schemas.settings.vocab import VocabSettings
 from webtext.tokenizer import training
 from webtext.tokenizer.batches import batches
 from webtext.tokenizer.counting import Counter, partition_of, sum_counts
@@ -48,7 +47,7 @@ class Counts(NamedTuple):
 def plan_counting(state: State) -> list[Documents]:
     kept, settings = state.input, state.build.settings
     cutoff = split.validation_cutoff(kept, settings.shards.validation_fraction)
-    surely_fits = 2 * sum(part.nbytes for part in kept) <= _most_cells(settings.vocab)
+    surely_fits = 2 * sum(part.nbytes for part in kept) <= memory.most_cells(settings.vocab)
     return [Documents(piece, cutoff, 0 if surely_fits else DEEPEST_LEVEL) for piece in parts.bundle(kept)]
 
 
@@ -85,7 +84,7 @@ def plan_merging(state: State) -> list[Counts]:
 
 def merge(task: Task[Counts]) -> None:
     settings = task.settings.vocab
-    level = _first_level_to_fit(task.piece.sizes, settings)
+    level, cells = memory.largest_sample(task.piece.sizes, settings)
     if level:
         task.note(
             f"merging all the text would take over {settings.memory_gb:g} GB (vocab.memory_gb), so the "
@@ -93,9 +92,9 @@ def merge(task: Task[Counts]) -> None:
         )
     task.record("sample_fraction", 0.5**level)
     special = special_names(settings.special_tokens)
-    pairs = training.learn_merges(
-        _read_counts(task.piece.parts, level), merges_wanted(settings.size, special)
-    )
+    with memory.within_the_machine(cells, settings):
+        counts = _read_counts(task.piece.parts, level)
+        pairs = training.learn_merges(counts, merges_wanted(settings.size, special))
     vocabulary = from_merges(pairs, special)
     if message := shortfall(vocabulary, settings.size):
         task.note(message)
@@ -131,22 +130,6 @@ def _of_level(rows: pa.Table, level: int) -> pa.Table:
 def _read_counts(counts: list[Part], level: int) -> pa.Table:
     tables = (_of_level(batch, level) for part in counts for batch in part.batches())
     return pa.concat_tables([sum_counts([]), *tables])
-
-
-def _most_cells(settings: VocabSettings) -> int:
-    return int(settings.memory_gb * 1e9 / training.BYTES_PER_CELL)
-
-
-def _first_level_to_fit(sizes: list[Part], settings: VocabSettings) -> int:
-    if not sizes:
-        return 0
-    table = parts.read(sizes)
-    cells = np.bincount(table["level"].to_numpy(), table["cells"].to_numpy())
-    if cells[-1] > _most_cells(settings):
-        raise WebtextError(
-            f"vocab.memory_gb is {settings.memory_gb:g}: too little for even the smallest sample"
-        )
-    return int(np.argmax(cells <= _most_cells(settings)))
 
 
 def _recipe(build: Build) -> object:

@@ -3,6 +3,7 @@
 import shutil
 from itertools import chain
 
+import duckdb
 import pytest
 
 from webtext import Loader
@@ -52,8 +53,6 @@ def test_datasets_does_not_answer_for_a_rebuilt_folder_from_its_cache(
 
 @pytest.mark.parametrize(("folder", "field"), [("tokens", "input_ids"), ("text", "text")])
 def test_polars_and_duckdb_read_the_shards(corpus, column, folder, field):
-    import duckdb
-
     pattern = f"{corpus}/{folder}/train-*.parquet"
     assert polars.read_parquet(pattern)[field].to_list() == column(field)
     assert duckdb.read_parquet(pattern).to_arrow_table()[field].to_pylist() == column(field)
@@ -72,6 +71,7 @@ def test_datasets_gives_packed_rows_as_tensors_that_a_model_takes(export, column
         assert (rows.dtype, rows.shape) == (torch.int64, (len(stream) // 64, 64))
         assert rows.flatten().tolist() == stream[: rows.numel()]
         assert polars.read_parquet(f"{folder}/{split}-*")["input_ids"].to_list() == rows.tolist()
+        assert [ids for (ids,) in duckdb.read_parquet(f"{folder}/{split}-*").fetchall()] == rows.tolist()
 
 
 def test_datasets_reads_json_lines(export, column, load):

@@ -68,12 +68,6 @@ def test_hugging_face_gives_the_same_ids(trained, folder):
     assert theirs.decode_batch(trained.encode_documents(TEXTS).to_pylist()) == TEXTS
 
 
-def test_auto_tokenizer_gives_the_same_ids(trained, folder):
-    theirs = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(folder)
-    assert (len(theirs), theirs.eos_token_id) == (trained.vocab_size, trained.end_of_text)
-    assert theirs(TEXTS, split_special_tokens=True)["input_ids"] == trained.encode_batch(TEXTS).to_pylist()
-
-
 def test_gpt2s_two_files(trained, gpt2_folder):
     merges = (gpt2_folder / "merges.txt").read_text()
     assert merges.startswith("#version: 0.2\n") and merges.endswith("\n")

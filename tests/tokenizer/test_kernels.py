@@ -94,3 +94,23 @@ def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path,
 
     assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
     assert len(list(tmp_path.glob("cache/webtext/kernels/answer-*.kernel"))) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "import sys; sys.modules['webtext.kernels.code_cache'] = None",  # as if one of its imports had moved
+        "del numba.core.compiler.CompileResult._reduce",
+        "numba.core.compiler.CompileResult._rebuild = lambda: None",
+    ],
+)
+def test_kernels_compile_without_the_cache_if_numba_changes(tmp_path, change):
+    (tmp_path / "main.py").write_text(
+        f"import numba.core.compiler\n{change}\n"
+        "from webtext.kernels.compiling import lean_kernel\n"
+        "def answer(): return 42\n"
+        "print(lean_kernel(answer)(), lean_kernel(answer)())"
+    )
+    done = subprocess.run([sys.executable, tmp_path / "main.py"], capture_output=True, text=True, check=True)
+    assert done.stdout == "42 42\n"
+    assert done.stderr.count("each process compiles its own kernels") == 1

@@ -8,8 +8,10 @@ from support import documents, given, make_build, run_stages
 
 from webtext import Tokenizer, UsageError, WebtextError
 from webtext.pipeline import ids, split
+from webtext.pipeline.engine import machine
 from webtext.pipeline.vocab.encoder import load_encoder
 from webtext.pipeline.vocab.stage import VOCAB
+from webtext.tokenizer import training
 
 from .oracles import prose, save_foreign
 
@@ -68,6 +70,21 @@ def test_a_budget_that_the_pre_tokens_fit_changes_nothing(tmp_path, small_pieces
 def test_a_budget_too_small_for_any_sample(tmp_path):
     with pytest.raises(WebtextError, match="too little for even the smallest sample"):
         run(tmp_path, [documents(prose())], memory_gb=1e-9)
+
+
+@pytest.mark.parametrize("is_foreseen", [True, False])
+def test_a_machine_too_small_names_a_budget_that_fits(tmp_path, monkeypatch, is_foreseen):
+    monkeypatch.setattr(machine, "memory_bytes", lambda: 500_000 if is_foreseen else 10**9)
+    with monkeypatch.context() as patch, pytest.raises(WebtextError, match=r"vocab\.memory_gb=") as refusal:
+        if not is_foreseen:
+            patch.setattr(training, "_new_trainer", lambda *arguments: bytearray(2**62))
+        run(tmp_path / "refused", [documents(prose())], size=300)
+    budget = float(str(refusal.value).rpartition("=")[2])
+    state, folder = run(tmp_path / "small", [documents(prose())], size=300, memory_gb=budget)
+    assert state.current.facts["sample_fraction"] < 1
+    monkeypatch.undo()
+    _, on_a_large_one = run(tmp_path / "large", [documents(prose())], size=300, memory_gb=budget)
+    assert load_encoder(folder).merges == load_encoder(on_a_large_one).merges
 
 
 @pytest.mark.parametrize(("texts", "size"), [([], 257), (["abc"], 259)])

@@ -1,8 +1,9 @@
 """Each reader here is written from its format's description, and shares no code with the writer."""
 
+import datetime
+import decimal
 import errno
 import json
-import random
 import struct
 
 import duckdb
@@ -11,8 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from webtext.cli import main
-from webtext.export import folder, formats
-from webtext.export.json_lines import quoted
+from webtext.export import folder, formats, json_lines
 
 
 @pytest.fixture(autouse=True)
@@ -85,7 +85,8 @@ def test_packed_says_what_it_leaves_out(make_shards, output, capsys, vocab_size,
         stream, paths = shards.stream(split), sorted(output.glob(f"{split}-*.parquet"))
         rows = [ids for path in paths for (ids,) in duckdb.read_parquet(str(path)).fetchall()]
         assert rows == [stream[end - context : end] for end in range(context, len(stream) + 1, context)]
-        assert all(pq.read_metadata(path).num_rows for path in paths)
+        for path in paths:  # DuckDB 1.5 refuses byte-stream-split
+            assert set(pq.read_metadata(path).row_group(0).column(0).encodings) == {"PLAIN", "RLE"}
         rest = len(stream) % context
         assert f"left out the last {rest}," in said if rest else "left out" not in said
 
@@ -100,14 +101,35 @@ def test_jsonl(shards, output):
         ]
 
 
-def test_quoted_texts_are_those_of_the_json_module():
-    generator, alphabet = random.Random(0), [*map(chr, range(130)), *"é日\u2028🙂"]
-    texts = ["".join(generator.choices(alphabet, k=generator.randrange(40))) for _ in range(300)]
-    texts += ["a" * plain + end for plain in (63, 64, 65, 128, 200) for end in ("", "\n", '"b')]
-    texts += ["", "\0" * 99]
-    expected = [json.dumps(text, ensure_ascii=False).encode() for text in texts]
-    assert list(map(bytes, quoted(pa.array(texts)[1:]))) == expected[1:]
-    assert list(map(bytes, quoted(pa.array(texts[-1:])))) == expected[-1:]
+@pytest.mark.parametrize(
+    ("kind", "value", "expected"),
+    [
+        (pa.large_string(), "".join(map(chr, range(130))), "".join(map(chr, range(130)))),
+        (pa.dictionary(pa.int32(), pa.string()), "é", "é"),
+        (pa.uint64(), 2**64 - 1, 2**64 - 1),
+        (pa.float16(), 0.5, 0.5),
+        (pa.float64(), float("nan"), None),
+        (pa.bool_(), True, True),
+        (pa.null(), None, None),
+        (pa.binary(), b"\xff", "/w=="),
+        (pa.decimal128(5, 2), decimal.Decimal("1.50"), "1.50"),
+        (pa.date32(), datetime.date(2020, 2, 29), "2020-02-29"),
+        (pa.time64("ns"), 1, "00:00:00.000000001"),
+        (pa.duration("ns"), 1, 1),
+        (pa.timestamp("ms"), 0, "1970-01-01T00:00:00.000"),
+        (pa.timestamp("ms", "Asia/Tokyo"), 0, "1970-01-01T00:00:00.000Z"),
+        (pa.list_(pa.timestamp("ns", "UTC")), [1, None], ["1970-01-01T00:00:00.000000001Z", None]),
+        (pa.list_(pa.int8(), 2), [1, 2], [1, 2]),
+        (pa.struct({"a b": pa.large_list(pa.string())}), {"a b": ["c"]}, {"a b": ["c"]}),
+        (pa.map_(pa.int8(), pa.date32()), [(1, 0)], [{"key": 1, "value": "1970-01-01"}]),
+        (pa.json_(), "[1]", "[1]"),
+    ],
+)
+def test_jsonl_carries_any_column(tmp_path, kind, value, expected):
+    pq.write_table(pa.table({"my column": pa.array([value, value, value], kind)}), tmp_path / "text")
+    table = pq.read_table(tmp_path / "text").take([0, 1, None] * 100)
+    rows = [json.loads(line) for line in b"".join(json_lines.encode(table)).splitlines()]
+    assert rows == [{"my column": each} for each in (expected, expected, None)] * 100
 
 
 @pytest.mark.parametrize("format", formats.FORMATS)

@@ -13,11 +13,12 @@ from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from webtext.export import json_lines
 from webtext.export.folder import Output, Steps
 from webtext.loader import Shard, TokenStream, open_shard
 from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.shards.parquet import open_writer
 from webtext.schemas.manifest import FileEntry
 
 UINT16_IDS = 1 << 16
@@ -25,16 +26,6 @@ FILE_TOKENS = 100_000_000  # as llm.c has them
 PACKED_FILE_TOKENS = 20_000_000  # one thread encodes a file, so there should be several
 PACKED_GROUP_TOKENS = 1 << 20
 GROUPS_PER_READ = 4
-# Each of an id's four bytes gets a stream. The two that are all zeros vanish, and at this level Zstandard
-# passes over the others. That is as small as the binary formats, and far quicker than packing bits.
-PACKED_OPTIONS = {
-    "column_encoding": "BYTE_STREAM_SPLIT",
-    "use_dictionary": False,
-    "compression": "zstd",
-    "compression_level": -50,
-    "write_statistics": False,
-    "write_batch_size": 1 << 14,
-}
 
 Group = TypeVar("Group")
 
@@ -120,7 +111,7 @@ def packed(source: Source) -> list[Output]:
 
     def write(first_row: int, stop_row: int, file: BinaryIO) -> Steps:
         stream = TokenStream(source.dataset, source.split)
-        with pq.ParquetWriter(file, schema, **PACKED_OPTIONS) as writer:
+        with open_writer(file, schema) as writer:
             for tokens in _recut(stream.read(first_row * context, stop_row * context), group_tokens):
                 rows = pa.FixedSizeListArray.from_arrays(tokens, type=schema.types[0])
                 yield writer.write_table(pa.table([rows], schema=schema))
@@ -134,7 +125,6 @@ def packed(source: Source) -> list[Output]:
 
 def jsonl(source: Source) -> list[Output]:
     """One object for each row of text/, in a file for each shard."""
-    from webtext.export import json_lines  # only this format waits for numba
 
     def write(entry: FileEntry, file: BinaryIO) -> Steps:
         with open_shard(source.dataset, entry) as shard:

@@ -1,79 +1,39 @@
-"""Rows as JSON Lines, with no Python string for a text and no dictionary for a row."""
+"""Rows as JSON Lines, whatever their columns."""
 
-import json
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice
+from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.kernels.compiling import lean_kernel
-from webtext.kernels.intrinsics import store_word, trailing_zeros
-from webtext.kernels.strings import Strings, as_strings
-from webtext.kernels.vectors import LANES, bytes_between, window, word_at
-
 BATCH_ROWS = 128  # so that their text stays in the processor's cache
-QUOTE, BACKSLASH, LAST_CONTROL = b'"\\\x1f'
-_SPELLINGS = [json.dumps(chr(byte))[1:-1].encode() for byte in range(BACKSLASH + 1)]
-_ESCAPES = np.array([int.from_bytes(spelling, "little") for spelling in _SPELLINGS], np.uint64)
-_ESCAPE_LENGTHS = np.array([len(spelling) for spelling in _SPELLINGS])
+
+_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def encode(table: pa.Table) -> Iterator[bytes]:
-    """A few whole lines at a time."""
-    texts = (text for batch in table.to_batches(BATCH_ROWS) for text in quoted(batch["text"]))
-    columns = [texts if name == "text" else _values(table[name]) for name in table.column_names]
-    rows = map(msgspec.defstruct("Row", table.column_names, gc=False), *columns)
-    while lines := msgspec.json.Encoder().encode_lines(islice(rows, BATCH_ROWS)):
-        yield lines
+    """A few whole lines at a time. Bytes are written in base64, decimals as strings, and NaN as null."""
+    for batch in table.to_batches(BATCH_ROWS):
+        yield msgspec.json.Encoder().encode_lines(_values(batch.to_struct_array()))
 
 
-def _values(column: pa.ChunkedArray) -> list[object]:
-    """Arrow spells times, as in 2017-12-31T23:59:59.000Z. A `datetime` would cost more than a page's text."""
-    if pa.types.is_timestamp(column.type):
-        spelt = column.cast(pa.timestamp(column.type.unit)).cast(pa.string())
-        column = pc.binary_join_element_wise(pc.replace_substring(spelt, " ", "T"), "Z", "")
-    return column.to_pylist()
-
-
-def quoted(texts: pa.Array) -> list[msgspec.Raw]:
-    r"""Each text as a JSON string, which msgspec then copies as it is.
-
-    >>> print(msgspec.json.encode(quoted(pa.array(['a "b"\n', "é"]))).decode())
-    ["a \"b\"\n","é"]
-    """
-    strings = as_strings(texts)
-    output = np.empty(_ESCAPE_LENGTHS.max() * len(strings.data) + 2 * len(texts) + LANES, np.uint8)
-    offsets = np.zeros(len(texts) + 1, np.int64)
-    _quote(strings, output, offsets)
-    view = output.data
-    return [msgspec.Raw(view[start:stop]) for start, stop in pairwise(offsets.tolist())]
-
-
-@lean_kernel
-def _quote(strings: Strings, output: np.ndarray, offsets: np.ndarray) -> None:
-    """Copies 64 bytes at a time, and then writes over them from the first that needs an escape."""
-    end = 0
-    for row in range(len(offsets) - 1):
-        output[end] = QUOTE
-        end += 1
-        position, stop = strings.offsets[row], strings.offsets[row + 1]
-        while position < stop:
-            ahead = window(strings.data, position)
-            for place in range(0, LANES, 8):
-                store_word(output, end + place, word_at(ahead, place))
-            special = (
-                bytes_between(ahead, 0, LAST_CONTROL)
-                | bytes_between(ahead, QUOTE, QUOTE)
-                | bytes_between(ahead, BACKSLASH, BACKSLASH)
-            )
-            plain = min(trailing_zeros(special), stop - position)
-            position, end = position + plain, end + plain
-            if plain < LANES and position < stop:
-                store_word(output, end, _ESCAPES[ahead[plain]])
-                position, end = position + 1, end + _ESCAPE_LENGTHS[ahead[plain]]
-        output[end] = QUOTE
-        end += 1
-        offsets[row + 1] = end
+def _values(array: pa.Array) -> list[Any]:
+    """As `to_pylist`, but Arrow spells the times at any depth, since Python's types can't hold them all."""
+    kind = array.type
+    if pa.types.is_map(kind):
+        return _values(array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
+    if pa.types.is_struct(kind):
+        rows = zip(array.is_valid().to_pylist(), *map(_values, array.flatten()), strict=True)
+        names = kind.names
+        return [dict(zip(names, row, strict=True)) if is_valid else None for is_valid, *row in rows]
+    if isinstance(kind, _LISTS):
+        items, lengths = iter(_values(array.flatten())), pc.list_value_length(array).to_pylist()
+        return [None if length is None else list(islice(items, length)) for length in lengths]
+    if pa.types.is_timestamp(kind):  # as in 2017-12-31T23:59:59.000Z
+        spelt = pc.replace_substring(array.cast(pa.timestamp(kind.unit)).cast(pa.string()), " ", "T")
+        return pc.binary_join_element_wise(spelt, "Z" if kind.tz else "", "").to_pylist()
+    if pa.types.is_duration(kind):
+        return array.cast(pa.int64()).to_pylist()
+    return (array.cast(pa.string()) if pa.types.is_temporal(kind) else array).to_pylist()

@@ -34,7 +34,7 @@ class StageEntry(Struct, frozen=True):
     seconds: float  # of the run that did the work
     cpu_seconds: float
     longest_task_seconds: float  # of CPU time
-    exchanged_bytes: int  # what a cluster's shuffle carries
+    exchanged_bytes: int  # what its tasks sent to each other
     reused: bool
     keeps: str = "documents"  # what its rows are
 

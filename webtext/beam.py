@@ -16,7 +16,7 @@ from webtext.pipeline.engine import lifecycle, records
 from webtext.pipeline.engine.build import Build, Inputs
 from webtext.pipeline.engine.parts import common_schema
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.executors.beam import jobs
+from webtext.pipeline.executors.beam import jobs, references
 from webtext.pipeline.executors.beam.transforms import RunStage
 from webtext.schemas import tables
 from webtext.schemas.columns import widen
@@ -59,14 +59,15 @@ class CleanDocuments(beam.PTransform):
         for stage in (*FOR_EACH_SOURCE, DEDUP):
             states |= RunStage(stage, build)
         return {
-            "kept": states | "Kept" >> _ReadRows(_kept),
-            "dropped": states | "Dropped" >> _ReadRows(_dropped),
+            "kept": states | "Kept" >> _ReadRows(_kept, build),
+            "dropped": states | "Dropped" >> _ReadRows(_dropped, build),
         }
 
 
 @beam.ptransform_fn
-def _ReadRows(states: beam.PCollection, list_parts: Callable[[Any], Any]) -> beam.PCollection:
-    return states | "List" >> beam.FlatMap(list_parts) | beam.Reshuffle() | "Read" >> beam.FlatMapTuple(_rows)
+def _ReadRows(states: beam.PCollection, list_parts: Callable[[Any], Any], build: Build) -> beam.PCollection:
+    parts = states | "List" >> beam.FlatMap(lambda state: list_parts(references.load_state(build, state)))
+    return parts | beam.Reshuffle() | "Read" >> beam.FlatMapTuple(_rows)
 
 
 def _kept(state: Any) -> Any:
@@ -96,4 +97,4 @@ def _store(rows: Iterable[Any], folder: str) -> Any:
 
 
 def _first_state(files: Any, build: Build) -> Any:
-    return State(dataclasses.replace(build, inputs=Inputs(text=tuple(sorted(files)))))
+    return references.store_state(State(dataclasses.replace(build, inputs=Inputs(text=tuple(sorted(files))))))

@@ -45,7 +45,7 @@ class Round(NamedTuple):
 
 def plan(number: int, state: State) -> list[Round]:
     """A task for each worker, if the phase before sent anything."""
-    receivers = {to for outcome in state.previous for to in outcome.receivers}
+    receivers = state.receivers
     workers, hours = state.build.workers, state.build.settings.crawl.max_hours
     ends_early = hours is not None and workers > 1 and number < len(_SHARES_OF_TIME)
     seconds = math.inf if hours is None else hours * 3600 * (_SHARES_OF_TIME[number] if ends_early else 1)

@@ -13,7 +13,6 @@ from webtext.pipeline.dedup.minhash import Scheme, scheme_for
 from webtext.pipeline.dedup.ranks import THIS_BUILD
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
-from webtext.pipeline.engine.records import SPILL
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.matching.text_slices import TextSlice, check_present, even_cuts, text_slices
 from webtext.schemas.errors import UsageError
@@ -78,8 +77,7 @@ def pieces(state: State) -> list[Piece]:
         bundles += [(number, run) for run in bundle(text_slices(dataset, row_bytes))]
     scratch = defaultdict(list)
     for part in state.current.parts:
-        if part.output != SPILL:
-            scratch[part.task].append(part)
+        scratch[part.task].append(part)
     return [
         Piece(build, run, threshold, scheme, scratch[index]) for index, (build, run) in enumerate(bundles)
     ]

@@ -35,7 +35,7 @@ class Build:
     reuse: tuple[str, ...] = ()  # other builds' folders, only ever read
     redo: tuple[str, ...] = ()  # stages whose earlier work is not to be used
     workers: int = 1  # tasks that can run at once. No result may depend on it
-    clustered: bool = False  # whether Beam's shuffle carries the exchange's batches
+    clustered: bool = False  # whether tasks run on other machines, and so perhaps twice at once
     storage_options: dict[str, Any] = field(default_factory=dict, repr=False)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 

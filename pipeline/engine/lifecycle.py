@@ -1,18 +1,21 @@
-"""A stage's life: begin, plan and close each phase, commit. Each function maps one state to the next."""
+"""A stage's life: begin, plan and close each phase, commit. Each function maps one state to the next.
+
+Between two phases the exchange may need tasks of its own, which are planned and closed in the same way.
+"""
 
 import dataclasses
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 
-import msgspec
 from msgspec.structs import replace
 
 from webtext.pipeline import storage
-from webtext.pipeline.engine import records
-from webtext.pipeline.engine.build import Build, work_folder
+from webtext.pipeline.engine import exchange, records
+from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.engine.records import Outcome, Record
 from webtext.pipeline.engine.stage import Stage, State
-from webtext.pipeline.engine.task import Order
+from webtext.pipeline.engine.task import Order, sort_batches
 from webtext.schemas.errors import WebtextError
 
 RECORD = "record"
@@ -47,7 +50,7 @@ def begin(state: State, stage: Stage) -> State:
         started=time.time(),
     )
     state = _with_record(state, stage.label, record)
-    return dataclasses.replace(state, previous=(), partitions=stage.partition_count(state))
+    return dataclasses.replace(state, previous=(), senders=(), partitions=stage.partition_count(state))
 
 
 def needs_of(branch: str, done: Mapping[str, Record]) -> list[str]:
@@ -68,33 +71,65 @@ def needs_of(branch: str, done: Mapping[str, Record]) -> list[str]:
     return needs
 
 
-def plan(state: State, stage: Stage, phase: int) -> list[Order]:
+def plan(state: State, stage: Stage, number: int) -> list[Order]:
     if state.current.reused:
         return []
-    pieces = stage.phases[phase].over(state)
-    build = state.build.without_inputs()
+    phase = stage.phases[number]
+    pieces, inboxes, empty = phase.over(state), exchange.inboxes(state.senders), exchange.Inbox()
+    assert all(to in range(len(pieces)) for to in inboxes), "rows were sent to a task that does not exist"
+    order = partial(
+        _order_maker(state, number, len(pieces)),
+        work=phase.work,
+        group_size=exchange.group_size(len(pieces)),
+        memory_gb=phase.memory_gb,
+        side_by_side=phase.side_by_side,
+    )
     return [
-        Order(
-            work=stage.phases[phase].work,
+        order(
             piece=piece,
-            build=build,
-            stage=stage.name,
-            folder=state.current.folder,
-            phase=phase,
             index=index,
-            count=len(pieces),
-            partitions=state.partitions,
-            resumable=stage.is_final is None,
+            inbox=inboxes.get(index, empty),
+            receipt=None if stage.is_final else f"receipts/{number}-{index:05d}",
         )
         for index, piece in enumerate(pieces)
     ]
 
 
 def close_phase(state: State, outcomes: Sequence[Outcome]) -> State:
+    return dataclasses.replace(_with_outcomes(state, outcomes), previous=outcomes, senders=outcomes)
+
+
+def plan_sorting(state: State, number: int) -> list[Order]:
+    """The tasks that sort what phase `number` sent. Most phases need none."""
+    inboxes = exchange.batches_to_sort(state.previous)
+    order = partial(_order_maker(state, number, len(inboxes)), work=sort_batches, piece=None)
+    return [
+        order(index=index, inbox=inbox, receipt=f"receipts/{number}-{inbox.digest()}")
+        for index, inbox in enumerate(inboxes)
+    ]
+
+
+def close_sorting(state: State, outcomes: Sequence[Outcome]) -> State:
+    return dataclasses.replace(_with_outcomes(state, outcomes), senders=outcomes) if outcomes else state
+
+
+def _order_maker(state: State, phase: int, count: int) -> partial[Order]:
+    return partial(
+        Order,
+        build=state.build.without_inputs(),
+        stage=state.current.stage,
+        folder=state.current.folder,
+        phase=phase,
+        count=count,
+        partitions=state.partitions,
+    )
+
+
+def _with_outcomes(state: State, outcomes: Sequence[Outcome]) -> State:
     record = replace(state.current, parts=list(state.current.parts), facts=dict(state.current.facts))
     for outcome in outcomes:
         record.add(outcome)
-    return dataclasses.replace(_with_current(state, record), previous=outcomes)
+    return _with_current(state, record)
 
 
 def commit(state: State, stage: Stage) -> State:
@@ -113,21 +148,7 @@ def commit(state: State, stage: Stage) -> State:
     records.save(record, record.folder, RECORD)
     if not state.build.clustered:  # a cluster may yet run a phase again, to replace what a lost worker held
         _sweep(record.folder, [record])
-    return dataclasses.replace(_with_current(state, record), previous=())
-
-
-def save_result(state: State) -> None:
-    """For a driver whose job runs elsewhere."""
-    storage.configure(state.request.storage_options)
-    storage.write_bytes(_result_path(state.request), msgspec.json.encode(state.records))
-
-
-def load_result(build: Build) -> dict[str, Record]:
-    return msgspec.json.decode(storage.read_bytes(_result_path(build)), type=dict[str, Record])
-
-
-def _result_path(build: Build) -> str:
-    return f"{work_folder(build.output)}/run-{build.run_id}.json"
+    return dataclasses.replace(_with_current(state, record), previous=(), senders=())
 
 
 def tidy(folder: str, done: Sequence[Record]) -> None:

@@ -1,17 +1,18 @@
 """Runs stages on anything that can run a task."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import Future, as_completed
-from dataclasses import replace
+from concurrent.futures import Future
+from queue import SimpleQueue
 from typing import Protocol
 
-from webtext.pipeline.engine import exchange, lifecycle
+from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.stage import Stage, State
 from webtext.pipeline.engine.task import Order
+
+MOST_SUBMITTED = 8192  # tasks at one time: enough to fill any cluster, and few enough for its scheduler
 
 
 class Executor(Protocol):
@@ -22,26 +23,41 @@ class Executor(Protocol):
 def run_stages(
     build: Build, stages: Sequence[Stage], executor: Executor, progress: Progress | None = None
 ) -> State:
-    """Beam takes the same course, as a graph: see executors/beam/transforms.py."""
-    state, progress = State(build), progress or Progress()
+    state = State(build)
     for stage in stages:
-        state = lifecycle.begin(state, stage)
-        for phase in range(0 if state.current.reused else len(stage.phases)):
-            orders = _with_messages(lifecycle.plan(state, stage, phase), state.previous)
-            progress.phase_started(stage, phase, len(orders))
-            running = [executor.submit(order) for order in orders]
-            for future in as_completed(running):
-                future.result()  # the first error ends the build
-            state = lifecycle.close_phase(state, [future.result() for future in running])
-        state = lifecycle.commit(state, stage)
-        progress.stage_finished(state.current)
+        state = run_stage(state, stage, executor, progress or Progress())
     return state
 
 
-def _with_messages(orders: Sequence[Order], senders: Sequence[Outcome]) -> list[Order]:
-    inboxes = defaultdict(list)
-    for sender, outcome in enumerate(senders):
-        for receiver, message in exchange.references(sender, outcome):
-            inboxes[receiver].append(message)
-    assert max(inboxes, default=-1) < len(orders), "rows were sent to a task that the phase does not have"
-    return [replace(order, inbox=inboxes[order.index]) for order in orders]
+def run_stage(state: State, stage: Stage, executor: Executor, progress: Progress) -> State:
+    """On a cluster, Beam takes the same course as a graph: see executors/beam/transforms.py."""
+    state = lifecycle.begin(state, stage)
+    for phase in range(0 if state.current.reused else len(stage.phases)):
+        if phase:
+            state = lifecycle.close_sorting(state, _run(lifecycle.plan_sorting(state, phase - 1), executor))
+        orders = lifecycle.plan(state, stage, phase)
+        progress.phase_started(stage, phase, len(orders))
+        state = lifecycle.close_phase(state, _run(orders, executor))
+        del orders  # or two phases' orders would be held at once
+    state = lifecycle.commit(state, stage)
+    progress.stage_finished(state.current)
+    return state
+
+
+def _run(orders: Sequence[Order], executor: Executor) -> list[Outcome]:
+    """The outcomes, in order. The first error ends the build."""
+    outcomes: dict[int, Outcome] = {}
+    running: dict[Future[Outcome], int] = {}
+    ended: SimpleQueue[Future[Outcome]] = SimpleQueue()
+
+    def wait_until_running(count: int) -> None:
+        while len(running) > count or not ended.empty():
+            future = ended.get()
+            outcomes[running.pop(future)] = future.result()
+
+    for order in orders:
+        running[future := executor.submit(order)] = order.index
+        future.add_done_callback(ended.put)
+        wait_until_running(MOST_SUBMITTED - 1)
+    wait_until_running(0)
+    return [outcomes[order.index] for order in orders]

@@ -2,20 +2,24 @@
 
 import hashlib
 import io
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO, Protocol, TypeVar
 
 import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from webtext.pipeline import storage
 from webtext.schemas.columns import common_schema as unite
 from webtext.schemas.columns import concat
 
 WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+MANY_PARTS = 500  # for which listing a folder is quicker than asking after each
 
 
-class Part(Struct, frozen=True):
+class Part(Struct, frozen=True, gc=False):
     output: str  # what it holds, such as "kept" or "ledger"
     task: int  # the index of the task that wrote it
     folder: str
@@ -26,6 +30,10 @@ class Part(Struct, frozen=True):
     nbytes: int = 0  # of the rows in memory
     columns: str = ""  # a digest of its schema
 
+    def __post_init__(self) -> None:
+        for field in ("output", "folder", "columns"):  # a million parts share a few of these
+            force_setattr(self, field, sys.intern(getattr(self, field)))
+
     @property
     def path(self) -> str:
         return f"{self.folder}/{self.name}"
@@ -33,9 +41,6 @@ class Part(Struct, frozen=True):
     def schema(self) -> pa.Schema:
         with storage.open_file(self.path) as file:
             return pa.ipc.open_file(file).schema
-
-    def is_intact(self) -> bool:
-        return storage.sha256(self.path) == self.sha256
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The rows, as they were written. Columns not asked for are not decompressed."""
@@ -50,7 +55,26 @@ class Part(Struct, frozen=True):
 
 def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Table:
     """The rows of one or more parts, in order."""
-    return concat([batch for part in parts for batch in part.batches(columns)])
+    parts = list(parts)
+    batches = storage.each(lambda part: list(part.batches(columns)), parts, near=parts[0].folder)
+    return concat([batch for of_part in batches for batch in of_part])
+
+
+def are_intact(parts: Sequence[Part]) -> bool:
+    """Whether these parts of one folder are as they were written.
+
+    An object store guards its bytes with checksums of its own, so there the sizes tell.
+    """
+    if not parts:
+        return True
+    paths, folder = [part.path for part in parts], parts[0].folder
+    if not storage.is_remote(folder):
+        with ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:
+            return list(threads.map(storage.sha256, paths)) == [part.sha256 for part in parts]
+    few = len(parts) < MANY_PARTS
+    files = storage.each(storage.describe, paths, near=folder) if few else storage.list_files(folder)
+    sizes = {file.path: file.size for file in files}
+    return [sizes.get(path) for path in paths] == [part.size for part in parts]
 
 
 def common_schema(parts: Iterable[Part]) -> pa.Schema:

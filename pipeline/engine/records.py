@@ -1,17 +1,16 @@
 """What a finished task or stage leaves behind, so that it need not run again."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from webtext.pipeline import storage
-from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.parts import Part, are_intact
 
 # Outputs that the engine knows by name.
 KEPT = "kept"  # the links or documents that go on to the next stage
@@ -24,14 +23,8 @@ REPORTS = (LEDGER, SAMPLES, MEASURES)  # published, but read by no stage
 
 MAX_NOTES = 20
 
-
-class Address(NamedTuple):
-    """Where in a task's spill file one message lies, and which task of the next phase it is for."""
-
-    to: int
-    channel: str
-    offset: int
-    size: int
+# Where in a task's spill file one batch lies, and which task of the next phase, or group of them, it is for.
+ADDRESS = np.dtype([("to", "<i4"), ("channel", "<u4"), ("offset", "<i8"), ("size", "<u4")])
 
 
 class Outcome(Struct, kw_only=True):
@@ -47,26 +40,28 @@ class Outcome(Struct, kw_only=True):
     cpu_seconds: float = 0.0
     longest_task_seconds: float = 0.0  # of CPU time
     exchanged_bytes: int = 0
-    receivers: set[int] = set()  # the tasks of the next phase that it sent rows to
-    addresses: list[Address] = []
+    addresses: bytes = b""  # an array of ADDRESS
 
     def of(self, output: str) -> list[Part]:
         return [part for part in self.parts if part.output == output]
 
     def add(self, other: "Outcome") -> None:
-        self.parts += other.parts
-        self.drops = dict(Counter(self.drops) + Counter(other.drops))
+        self.parts += [part for part in other.parts if part.output != SPILL]
+        self.drops, self.counts = _sum(self.drops, other.drops), _sum(self.counts, other.counts)
         self.by_source = self.by_source | {
-            source: dict(Counter(self.by_source.get(source)) + Counter(fates))
-            for source, fates in other.by_source.items()
+            source: _sum(self.by_source.get(source, {}), fates) for source, fates in other.by_source.items()
         }
-        self.counts = dict(Counter(self.counts) + Counter(other.counts))
         self.facts |= other.facts
         self.opened = self.opened | other.opened
         self.notes = list(dict.fromkeys(self.notes + other.notes))[:MAX_NOTES]
         self.cpu_seconds += other.cpu_seconds
         self.longest_task_seconds = max(self.longest_task_seconds, other.longest_task_seconds)
         self.exchanged_bytes += other.exchanged_bytes
+
+
+def _sum(counts: Mapping[str, int], more: Mapping[str, int]) -> dict[str, int]:
+    """Without the names that come to nothing."""
+    return {name: total for name in {**counts, **more} if (total := counts.get(name, 0) + more.get(name, 0))}
 
 
 class Record(Outcome, kw_only=True):
@@ -114,16 +109,10 @@ def load(kind: type[Saved], folder: str, name: str) -> Saved | None:
 
     The folder may have been moved.
     """
-    path = f"{folder}/{name}.json"
-    if not storage.exists(path):
-        return None
     try:
-        outcome = msgspec.json.decode(storage.read_bytes(path), type=kind)
+        outcome = msgspec.json.decode(storage.read_bytes(f"{folder}/{name}.json"), type=kind)
         outcome.parts = [replace(part, folder=folder) for part in outcome.parts]
-        with ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:
-            is_sound = stamps(outcome.opened) == outcome.opened and all(
-                threads.map(Part.is_intact, outcome.parts)
-            )
+        is_sound = stamps(outcome.opened) == outcome.opened and are_intact(outcome.parts)
     except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
         return None
     return outcome if is_sound else None

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
+from webtext.pipeline.engine import exchange
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
 from webtext.pipeline.engine.records import KEPT, Outcome, Record, digest
@@ -27,6 +28,7 @@ class State:
     request: Build
     records: dict[str, Record] = field(default_factory=dict)  # by label; the last is the running stage's
     previous: Sequence[Outcome] = ()  # of each task of the phase before, in order
+    senders: Sequence[Outcome] = ()  # the same, or else those of the tasks that sorted what they sent
     partitions: int = 1
 
     @property
@@ -43,6 +45,11 @@ class State:
     def input(self) -> list[Part]:
         """The links or documents that reach this stage."""
         return self.output(KEPT)
+
+    @property
+    def receivers(self) -> set[int]:
+        """The tasks of the coming phase that have been sent rows."""
+        return set(exchange.inboxes(self.senders))
 
     def output(self, name: str) -> list[Part]:
         """The parts of this name that come with the input, such as a tokenizer trained on it."""
@@ -116,7 +123,7 @@ def partitions(state: State) -> range:
 
 def if_sent(plan: Callable[[State], Sequence[Any]]) -> Callable[[State], Sequence[Any]]:
     """The same plan, or no tasks if the phase before sent nothing."""
-    return lambda state: plan(state) if any(outcome.receivers for outcome in state.previous) else []
+    return lambda state: plan(state) if any(sender.addresses for sender in state.senders) else []
 
 
 def once(state: State) -> list[None]:

@@ -1,6 +1,7 @@
 """A task: one piece of work, and everything that it can do."""
 
 import time
+import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -15,15 +16,14 @@ from msgspec.structs import replace
 from webtext.pipeline import storage
 from webtext.pipeline.engine import exchange, records
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.exchange import Message
+from webtext.pipeline.engine.exchange import Inbox
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part
-from webtext.pipeline.engine.records import Address, Outcome
+from webtext.pipeline.engine.records import Outcome
 from webtext.schemas import columns, tables
 
 Piece = TypeVar("Piece")
 Column: TypeAlias = str | Sequence[str | None] | pa.Array | pa.ChunkedArray | None
 
-SEND_BUFFER_BYTES = 64 << 20
 SAMPLES_PER_REASON = 3
 SAMPLE_CHARACTERS = 1000
 
@@ -41,9 +41,11 @@ class Order:
     index: int
     count: int  # of the phase's tasks
     partitions: int
-    resumable: bool
-    inbox: Sequence[Message] = ()
-    spill_folder: str | None = None  # on the worker's own disk, if the shuffle carries the batches
+    receipt: str | None  # the name under which its outcome is saved. With none, it runs every time
+    inbox: Inbox = field(default_factory=Inbox)
+    group_size: int = 1  # see exchange.py
+    memory_gb: int | None = None  # this and `side_by_side` are the phase's
+    side_by_side: bool = False
     failed_items: Mapping[int, str] = field(default_factory=dict)
 
     @property
@@ -75,9 +77,9 @@ class Task(Generic[Piece]):
         self._writers: dict[str, tuple[ChecksumWriter, pa.ipc.RecordBatchFileWriter]] = {}
         self._open_parts: dict[str, ExitStack] = defaultdict(lambda: files.enter_context(ExitStack()))
         self._part_counts: Counter[str] = Counter()
-        self._outbox: dict[str, list[tuple[np.ndarray, pa.Table]]] = defaultdict(list)
-        self._outbox_bytes = 0
-        self._spill: ChecksumWriter | None = None
+        is_large = order.group_size > 1 or order.work is sort_batches
+        buffer_bytes = exchange.LARGE_BUFFER_BYTES if is_large else exchange.DIRECT_BUFFER_BYTES
+        self._outbox = exchange.Outbox(order.group_size, buffer_bytes, self._create_spill)
 
     def batches(self: "Task[list[Part]]") -> Iterator[pa.Table]:
         """The rows of a piece that `input_parts` planned."""
@@ -150,9 +152,9 @@ class Task(Generic[Piece]):
             file.schema = rows.schema
 
     @contextmanager
-    def create(self, output: str, name: str, *, folder: str | None = None) -> Iterator[ChecksumWriter]:
+    def create(self, output: str, name: str) -> Iterator[ChecksumWriter]:
         """A part in a format of the caller's own, at `name` in the stage's folder."""
-        folder = folder or self._order.folder
+        folder = self._order.folder
         with storage.create(f"{folder}/{name}") as stored:
             yield (file := ChecksumWriter(stored))
         self._outcome.parts.append(file.as_part(output, self.index, folder, name))
@@ -166,32 +168,21 @@ class Task(Generic[Piece]):
     def send(self, to: int | Sequence[int] | np.ndarray, rows: pa.Table, channel: str = "") -> None:
         """Sends each row to a task of the next phase. Channels keep different kinds of row apart."""
         if len(rows):
-            self._outbox[channel].append((np.broadcast_to(to, len(rows)).astype(np.int32), rows))
-            self._outbox_bytes += rows.nbytes
-        if self._outbox_bytes > SEND_BUFFER_BYTES:
-            self._flush()
+            receivers = np.broadcast_to(to, len(rows)).astype(np.int32)
+            self._outbox.add(receivers, rows, exchange.channel_number(channel))
 
     def receive_batches(self, channel: str = "") -> Iterator[pa.Table]:
         """What the phase before sent to this task, in order of sender, and then as sent."""
-        return exchange.read(message for message in self._order.inbox if message.channel == channel)
+        return self._order.inbox.read(exchange.channel_number(channel))
 
     def receive(self, schema: pa.Schema = tables.DOCUMENTS, channel: str = "") -> pa.Table:
         """The same as one table. `schema` is for when nothing came."""
         return columns.concat(list(self.receive_batches(channel)) or [schema.empty_table()])
 
-    def _flush(self) -> None:
-        for channel, sendings in self._outbox.items():
-            if self._spill is None:
-                name = f"{records.SPILL}/{self._order.name}"
-                spill = self.create(records.SPILL, name, folder=self._order.spill_folder)
-                self._spill = self._files.enter_context(spill)
-            receivers, batches = zip(*sendings, strict=True)
-            for to, batch in exchange.split_by_receiver(np.concatenate(receivers), columns.concat(batches)):
-                self._outcome.addresses.append(Address(to, channel, self._spill.tell(), batch.size))
-                self._spill.write(batch)
-                self._outcome.receivers.add(to)
-        self._outbox.clear()
-        self._outbox_bytes = 0
+    def _create_spill(self) -> ChecksumWriter:
+        """Each attempt at a task has its own, since addresses fit no other."""
+        name = f"{records.SPILL}/{self._order.name}-{uuid.uuid4().hex[:8]}"
+        return self._files.enter_context(self.create(records.SPILL, name))
 
     # Reporting
 
@@ -229,23 +220,26 @@ class Task(Generic[Piece]):
         return self._supervisor.guard(item, seconds)
 
 
+def sort_batches(task: Task[None]) -> None:
+    """The work of the exchange's own tasks."""
+    task._outbox.sort(task._order.inbox)
+
+
 def run_task(order: Order, supervisor: Supervisor) -> Outcome:
     """Runs a task, unless its receipt shows that an earlier run did."""
     storage.configure(order.build.storage_options)
-    receipt = f"receipts/{order.name}"
-    outcome = records.load(Outcome, order.folder, receipt) if order.resumable else None
-    if outcome and not (outcome.receivers and order.spill_folder):
+    if order.receipt and (outcome := records.load(Outcome, order.folder, order.receipt)):
         return outcome
     start = time.process_time()
     with ExitStack() as files:
         task: Task[Any] = Task(order, supervisor, files)
         order.work(task)
-        task._flush()
+        addresses = task._outbox.close()
     outcome = task._outcome
     outcome.cpu_seconds = outcome.longest_task_seconds = time.process_time() - start
-    outcome.exchanged_bytes = sum(address.size for address in outcome.addresses)
-    if order.resumable and not (outcome.receivers and order.spill_folder):  # a shuffle ends with its job
-        records.save(outcome, order.folder, receipt)
+    outcome.addresses, outcome.exchanged_bytes = addresses.tobytes(), int(addresses["size"].sum())
+    if order.receipt:
+        records.save(outcome, order.folder, order.receipt)
     return outcome
 
 

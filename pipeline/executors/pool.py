@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Self
 
+from webtext.pipeline.engine import machine
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.task import Order
@@ -99,8 +100,9 @@ class Pool:
     """Runs up to `size` tasks at once. It starts a child when all are busy, but a task takes whichever
     is free first, so a small build never waits for a second child's imports."""
 
-    def __init__(self, size: int, progress: Progress | None = None) -> None:
+    def __init__(self, size: int, progress: Progress | None = None, memory_bytes: int | None = None) -> None:
         self.progress = progress or Progress()
+        self._memory_gb, self._reserved_gb = (memory_bytes or machine.shared_memory_bytes()) >> 30, 0
         self._threads = ThreadPoolExecutor(size, "webtext-task")
         self._changed = threading.Condition()
         self._children: set[_Child] = set()
@@ -119,7 +121,7 @@ class Pool:
 
     def _run(self, order: Order) -> Outcome:
         deaths: Counter[int] = Counter()
-        with self._borrow() as child:
+        with self._reserve(order.memory_gb or 0), self._borrow() as child:
             while (result := child.run(order, self.progress)) is None:
                 status, item = child.process.wait(), child.guarded_item()
                 # The retry gets a new process: whatever killed this one may have killed the idle ones too.
@@ -132,6 +134,19 @@ class Pool:
         if isinstance(result, Exception):
             raise result
         return result
+
+    @contextmanager
+    def _reserve(self, gb: int) -> Iterator[None]:
+        """Holds a task back until the memory that it declares is free, or it would run alone."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._reserved_gb or self._reserved_gb + gb <= self._memory_gb)
+            self._reserved_gb += gb
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._reserved_gb -= gb
+                self._changed.notify_all()
 
     @contextmanager
     def _borrow(self) -> Iterator[_Child]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Record
@@ -20,7 +19,5 @@ def run_job(
     """
     stages = [stage.prepared(build) for stage in stages]
     if cluster_options is None:
-        local.run(build, stages, progress)
-    elif not driver.run(build, stages, cluster_options, progress or Progress()):
-        return {}
-    return lifecycle.load_result(build)
+        return local.run(build, stages, progress)
+    return driver.run(build, stages, cluster_options, progress or Progress())

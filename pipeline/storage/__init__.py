@@ -12,10 +12,11 @@ import re
 import stat
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from webtext.pipeline.storage import folders
 from webtext.pipeline.storage.base import LEAST_READ, Reader, Store
@@ -26,6 +27,9 @@ from webtext.schemas.errors import UsageError
 UNFINISHED = ".unfinished"  # ends the name of a local file that is still being written
 REQUESTS_AT_ONCE = 8
 EXTRAS = {"s3": "aws", "gs": "gcp"}
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _options: tuple[tuple[str, Any], ...] = ()
 
@@ -112,6 +116,34 @@ def read_bytes(path: str) -> bytes:
         return file.read()
 
 
+def read_ranges(ranges: Sequence[tuple[str, int, int]]) -> Iterator[bytes]:
+    """The bytes at each path, offset and size, in order. All paths are local, or none is."""
+    return each(lambda place: _read_range(*place), ranges, near=ranges[0][0] if ranges else "")
+
+
+def _read_range(path: str, offset: int, size: int) -> bytes:
+    if is_remote(path):
+        return store_of(path).read(path, offset, offset + size)
+    with open(path, "rb") as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+def each(function: Callable[[Item], Result], items: Iterable[Item], *, near: str) -> Iterator[Result]:
+    """Like `map`, for work that waits on the place where `near` lies. If that is remote, calls overlap."""
+    if not is_remote(near):
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        under_way: deque[Future[Result]] = deque()
+        for item in items:
+            under_way.append(threads.submit(function, item))
+            if len(under_way) > REQUESTS_AT_ONCE:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
+
+
 def sha256(path: str) -> str:
     with open_file(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
@@ -160,12 +192,7 @@ def move(source: str, target: str) -> None:
 def remove(paths: Iterable[str]) -> None:
     """Removes files. One that is already gone is no fault."""
     paths = list(paths)
-    if paths and is_remote(paths[0]):
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
-            list(threads.map(_remove_one, paths))
-    else:
-        for path in paths:
-            _remove_one(path)
+    deque(each(_remove_one, paths, near=paths[0] if paths else ""), maxlen=0)
 
 
 def remove_empty_folders(folder: str) -> None:

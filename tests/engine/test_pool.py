@@ -1,9 +1,20 @@
 from engine import toy_stages as toys
 from support import make_build
 
-from webtext.pipeline.engine import lifecycle
+from webtext.pipeline.engine import lifecycle, loop
 from webtext.pipeline.engine.stage import Phase, State
 from webtext.pipeline.executors.pool import ATTEMPTS, Pool
+
+
+def test_tasks_wait_for_the_memory_that_they_declare(tmp_path):
+    stage = toys.stage(Phase(toys.log_start_and_end, over=toys.over(0, 1), memory_gb=16))
+    with Pool(2, memory_bytes=8 << 30) as pool:
+        for _ in range(2):
+            pool.warm_up([toys.__name__])
+        with pool._changed:
+            pool._changed.wait_for(lambda: len(pool._idle) == 2)
+        loop.run_stages(make_build(tmp_path), [stage], pool)
+    assert (tmp_path / "runs.log").read_text().split() == ["start", "end"] * 2
 
 
 def test_children_killed_at_one_stroke_cost_a_task_one_attempt(tmp_path):

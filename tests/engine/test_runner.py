@@ -22,20 +22,14 @@ def runs(folder):
     return len((folder / "runs.log").read_text().split())
 
 
-@pytest.mark.parametrize("clustered", [False, True], ids=["references", "batches"])
-def test_both_forms_of_the_exchange_deliver_in_order_of_sender(tmp_path, clustered):
-    assert kept(run_job(make_build(tmp_path, workers=2, clustered=clustered), [toys.SHUFFLE])) == SHUFFLED
-
-
-@pytest.mark.parametrize(("clustered", "sender_runs"), [(False, 3), (True, 6)])
-def test_a_failed_stage_resumes_and_a_finished_one_is_reused(tmp_path, clustered, sender_runs):
+def test_a_failed_stage_resumes_and_a_finished_one_is_reused(tmp_path):
     (tmp_path / "fail").touch()
     with pytest.raises(InputError, match=r"^told to fail$"):
-        run_job(make_build(tmp_path, clustered=clustered), [toys.SHUFFLE])
+        run_job(make_build(tmp_path, workers=2), [toys.SHUFFLE])
     (tmp_path / "fail").unlink()
     for reused in (False, True):
-        records = run_job(make_build(tmp_path, clustered=clustered), [toys.SHUFFLE])
-        assert (kept(records), records["toy"].reused, runs(tmp_path)) == (SHUFFLED, reused, sender_runs)
+        records = run_job(make_build(tmp_path), [toys.SHUFFLE])
+        assert (kept(records), records["toy"].reused, runs(tmp_path)) == (SHUFFLED, reused, 3)
 
 
 def test_only_an_item_that_hangs_or_keeps_crashing_is_given_up(tmp_path):

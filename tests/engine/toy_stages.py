@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,18 @@ def send_numbers(task):
     log_run(task)
     numbers = np.arange(task.piece, task.piece + 10)
     task.send(numbers % 3, pa.table({"number": numbers}))
+
+
+def send_piece(task):
+    task.send(0, pa.table({"text": [task.piece]}))
+    task.record(str(task.index), task.piece)
+
+
+def log_start_and_end(task):
+    with open(Path(task.build.output, "runs.log"), "a", buffering=1) as log:
+        print("start", file=log)
+        time.sleep(0.3)
+        print("end", file=log)
 
 
 def keep_received(task):

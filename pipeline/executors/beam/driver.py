@@ -12,8 +12,9 @@ from typing import Any
 from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
-from webtext.pipeline.executors.beam import beam_options, jobs, relay
+from webtext.pipeline.executors.beam import beam_options, jobs, references, relay
 from webtext.pipeline.executors.beam.beam_options import DATAFLOW, LOCAL, RUNNERS
 from webtext.pipeline.executors.beam.local import quiet_beam
 from webtext.pipeline.storage.redaction import without_passwords
@@ -43,24 +44,25 @@ def prepare(
     return replace(build, clustered=True, workers=workers or size or CRAWL_TASKS), options
 
 
-def run(build: Build, stages: Sequence[Stage], options: Any, progress: Progress) -> bool:
-    """Whether the job ran. A dry run only checks it, and a template's launcher leaves it to the service."""
+def run(build: Build, stages: Sequence[Stage], options: Any, progress: Progress) -> dict[str, Record]:
+    """The stages' records. A dry run has none, nor has a launcher, which leaves the job to the service."""
     with quiet_beam():
         given = beam_options.values(options)
         pipeline = _pipeline(build, stages, options)
         if given.dry_run:
             _submit(pipeline, "the dry run failed")
+            references.clear(build)
             progress.note("dry run: the job's graph is valid, and nothing was started")
-            return False
+            return {}
         ticket = _ticket(build, given)
         jobs.write_ticket(build.output, ticket)  # first, so that there is never a job without one
         result = _submit(pipeline, f"{ticket} did not start")
         if given.template_location:
             progress.note(f"{ticket} is ready for the service to start")
-            return False
+            return {}
         progress.note(f"started {ticket}")
         _follow(result, build, ticket, relay.Receiver(build, stages, progress))
-        return True
+        return references.load_result(build)
 
 
 def _pipeline(build: Build, stages: Sequence[Stage], options: Any) -> Any:
@@ -68,13 +70,13 @@ def _pipeline(build: Build, stages: Sequence[Stage], options: Any) -> Any:
 
     from webtext.pipeline.executors.beam.transforms import add_stages
 
-    if beam_options.values(options).runner == DATAFLOW:
+    if on_dataflow := beam_options.values(options).runner == DATAFLOW:
         beam_options.refuse_local_paths(build)
     try:
         pipeline = Pipeline(options=options)
     except ValueError as error:
         raise UsageError(" ".join(str(error).splitlines()[1:]) or str(error)) from None
-    add_stages(pipeline, build, stages)
+    add_stages(pipeline, build, stages, splits_bundles=on_dataflow)
     return pipeline
 
 

@@ -1,195 +1,176 @@
-"""A stage as a Beam transform.
+"""A stage as a Beam transform, for a cluster.
 
-One element, the `State`, runs through the whole job. For each phase it fans out into orders, a GroupByKey
-deals the orders and the last phase's messages to workers, and a second one gathers the outcomes:
+The graph is a single line, since Flink plans twice as long for each pair of branches that meet. Each phase,
+and the sorting between two phases, is one stretch of it:
 
-    state -> plan -> GroupByKey -> tasks -> GroupByKey -> state
-                        ^            |
-             messages --+            +--> messages
+    plan -> Reshuffle -> run -> GroupByKey -> plan ...
 
-Keys and partition counts are worked out as the job runs, so one graph serves a whole build, fresh or resumed.
+`plan` cuts the orders into lots, and emits a reference to each. `run` emits one to the lot's outcomes.
+So an element has under 100 bytes, and a key a bounded number of them, whatever the corpus.
+Tasks are planned as the job runs, and one graph serves a build whether it is fresh or resumed.
 """
 
-import copy
-import dataclasses
-import tempfile
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import Future
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.internal import cloudpickle_pickler
 from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
-from msgspec.structs import replace
 
 from webtext.pipeline import storage
-from webtext.pipeline.engine import exchange, lifecycle, machine
+from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.records import SPILL, Outcome
+from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.stage import Stage, State
 from webtext.pipeline.engine.task import Order
-from webtext.pipeline.executors.beam import relay
-from webtext.pipeline.executors.pool import Pool
+from webtext.pipeline.executors.beam import references, relay
+from webtext.pipeline.executors.beam.local import title
 
-_STATE = -1  # the key under which the state travels beside the orders
-_MESSAGES = "messages"
-_Keyed = tuple[int, Any]
+MOST_LOTS = 4096  # of a phase, and so the most tasks that run at once
 
-# By run id: the pool that a driver in this process lent, and the first error, before Beam rewords it.
-lent_pools: dict[str, Pool] = {}
-failures: dict[str, BaseException] = {}
+# A number, and a reference to orders or to their outcomes. Under the number _STATE, it is to the state.
+_Lot = tuple[int, str]
+_STATE = -1
 
 
-def add_stages(pipeline: beam.Pipeline, build: Build, stages: Sequence[Stage]) -> None:
-    states = pipeline | "Start" >> beam.Create([State(build)], reshuffle=False).with_output_types(Any)
+def add_stages(
+    pipeline: beam.Pipeline, build: Build, stages: Sequence[Stage], *, splits_bundles: bool = False
+) -> None:
+    """`splits_bundles` says that the runner moves elements that are still waiting to idle workers."""
+    first = references.store_state(State(build))
+    states = pipeline | beam.Impulse() | "Start" >> beam.Map(lambda _: first)
     for stage in stages:
-        states |= RunStage(stage, build)
-    states | "Finish" >> beam.Map(_finish)
-
-
-def _finish(state: Any) -> None:
-    lifecycle.save_result(state)
+        states |= RunStage(stage, build, splits_bundles=splits_bundles)
+    states | "Finish" >> beam.Map(_finish, build.without_inputs())
 
 
 class RunStage(beam.PTransform):
-    """From a PCollection of one `State` to the same, with this stage's record added."""
+    """From a PCollection of one reference to a `State` to the same, with this stage's record added."""
 
-    def __init__(self, stage: Stage, build: Build) -> None:
-        super().__init__(stage.label[0].upper() + stage.label[1:].replace("/", ": "))
-        self.stage, self.clustered = stage.prepared(build), build.clustered
+    def __init__(self, stage: Stage, build: Build, *, splits_bundles: bool = False) -> None:
+        super().__init__(title(stage))
+        stage = stage.prepared(build)
+        self._build, self._task_build = build.without_inputs(), build.on(stage.branch).without_inputs()
+        self._stage = references.store(build, cloudpickle_pickler.dumps(stage))  # it may name every input
+        self._phases = [
+            (phase.function.__name__.strip("_"), phase.memory_gb, phase.side_by_side and not splits_bundles)
+            for phase in stage.phases
+        ]
 
     def expand(self, states: beam.PCollection) -> beam.PCollection:
-        """Two ParDos a phase, no more: each costs Beam some 10 ms to set up, in every build."""
-        orders, messages = states | "Begin" >> beam.FlatMap(_begin, self.stage), None
-        for index, phase in enumerate(self.stage.phases):
-            label = f"{index + 1} {phase.function.__name__.strip('_')}"
-            items = orders if messages is None else (orders, messages) | f"{label}: join" >> beam.Flatten()
-            work: Any = beam.ParDo(_RunTasks(phase.memory_gb, phase.side_by_side))
-            if self.clustered and phase.memory_gb:
-                work = work.with_resource_hints(min_ram=f"{phase.memory_gb}GB")
-            dealt = items | f"{label}: deal" >> beam.GroupByKey()
-            results, messages = dealt | label >> work.with_outputs(_MESSAGES, main="results")
-            messages.element_type = results.element_type
-            gathered = results | f"{label}: gather" >> beam.GroupByKey()
-            if index + 1 < len(self.stage.phases):
-                orders = gathered | f"{label}: plan the next" >> beam.FlatMap(_go_on, self.stage, index + 1)
-        return gathered | "Commit" >> beam.Map(_commit, self.stage)
+        job = self._build, self._stage
+        lots = states | "Begin" >> beam.FlatMap(_begin, *job)
+        for number, (name, memory_gb, all_at_once) in enumerate(self._phases):
+            label = f"{number + 1} {name}"
+            done = self._run(lots, label, memory_gb, all_at_once)
+            if number + 1 < len(self._phases):
+                lots = done | f"{label}: close" >> beam.FlatMap(_plan_sorting, self._build, number)
+                done = self._run(lots, f"{label}: sort", None, False)
+                lots = done | f"{label}: plan the next" >> beam.FlatMap(_go_on, *job, number + 1)
+        return done | "Commit" >> beam.Map(_commit, *job)
+
+    def _run(self, lots: beam.PCollection, label: str, memory_gb: int | None, all_at_once: bool) -> Any:
+        work: Any = beam.ParDo(_RunLots(self._task_build, all_at_once))
+        if memory_gb:
+            work = work.with_resource_hints(min_ram=f"{memory_gb}GB")
+        dealt = lots | f"{label}: deal" >> beam.Reshuffle()
+        return dealt | label >> work | f"{label}: gather" >> beam.GroupByKey()
 
 
-@contextmanager
-def _working_on(build: Build) -> Iterator[Pool]:
-    """The pool to work with. An error in the block reaches the driver as it was raised."""
-    storage.configure(build.storage_options)
-    if pool := lent_pools.get(build.run_id):
-        try:
-            yield pool
-        except Exception as error:
-            failures.setdefault(build.run_id, copy.copy(error).with_traceback(error.__traceback__))
-            raise
-    else:
-        with relay.on_worker(build) as pool:
-            yield pool
-
-
-def _begin(state: Any, stage: Stage) -> Iterator[_Keyed]:
-    with _working_on(state.request):
-        state = lifecycle.begin(state, stage)
+def _begin(reference: str, build: Build, stage: str) -> list[_Lot]:
+    with relay.on_worker(build):
+        state = lifecycle.begin(references.load_state(build, reference), _stage(build, stage))
     return _plan(state, stage, 0)
 
 
-def _go_on(group: tuple[int, Iterable[Any]], stage: Stage, phase: int) -> Iterator[_Keyed]:
-    return _plan(_close(group), stage, phase)
+def _plan_sorting(group: tuple[int, Iterable[_Lot]], build: Build, phase: int) -> list[_Lot]:
+    with relay.on_worker(build):
+        state = lifecycle.close_phase(*_gathered(group, build))
+        return _lots(state, lifecycle.plan_sorting(state, phase))
 
 
-def _plan(state: State, stage: Stage, phase: int) -> Iterator[_Keyed]:
-    with _working_on(state.request) as pool:
-        orders = lifecycle.plan(state, stage, phase)
+def _go_on(group: tuple[int, Iterable[_Lot]], build: Build, stage: str, phase: int) -> list[_Lot]:
+    with relay.on_worker(build):
+        state = lifecycle.close_sorting(*_gathered(group, build))
+    return _plan(state, stage, phase)
+
+
+def _plan(state: State, stage_reference: str, phase: int) -> list[_Lot]:
+    with relay.on_worker(state.request) as pool:
+        orders = lifecycle.plan(state, stage := _stage(state.request, stage_reference), phase)
         if not state.current.reused:
             pool.progress.phase_started(stage, phase, len(orders))
-    yield _STATE, state
-    yield from enumerate(orders)
+        return _lots(state, orders)
 
 
-def _close(group: tuple[int, Iterable[Any]]) -> State:
-    results = dict(group[1])
-    state: State = results.pop(_STATE)
-    return lifecycle.close_phase(state, [results[index] for index in range(len(results))])
-
-
-def _commit(group: tuple[int, Iterable[Any]], stage: Stage) -> Any:
-    state = _close(group)
-    with _working_on(state.request) as pool:
-        state = lifecycle.commit(state, stage)
+def _commit(group: tuple[int, Iterable[_Lot]], build: Build, stage: str) -> str:
+    with relay.on_worker(build) as pool:
+        state = lifecycle.commit(lifecycle.close_phase(*_gathered(group, build)), _stage(build, stage))
         pool.progress.stage_finished(state.current)
-        return state
+        return references.store_state(state)
 
 
-class _RunTasks(beam.DoFn):
-    """Hands each order, with its messages, to a child process."""
+def _finish(reference: str, build: Build) -> None:
+    with relay.on_worker(build):
+        references.store_result(references.load_state(build, reference))
 
-    def __init__(self, memory_gb: int | None, side_by_side: bool) -> None:
-        self._memory_gb, self._side_by_side = memory_gb, side_by_side
+
+def _stage(build: Build, reference: str) -> Stage:
+    return cloudpickle_pickler.loads(references.load(build, reference))
+
+
+def _lots(state: State, orders: Sequence[Order]) -> list[_Lot]:
+    build, size = state.request, max(1, math.ceil(len(orders) / MOST_LOTS))
+    runs = (orders[start : start + size] for start in range(0, len(orders), size))
+    stored = storage.each(lambda run: references.store_orders(build, run), runs, near=build.output)
+    return [*enumerate(stored), (_STATE, references.store_state(state))]  # last, so the lots are dealt evenly
+
+
+def _gathered(group: tuple[int, Iterable[_Lot]], build: Build) -> tuple[State, list[Outcome]]:
+    lots = dict(group[1])
+    state = references.load_state(build, lots.pop(_STATE))
+    loaded = storage.each(lambda lot: references.load(build, lots[lot]), range(len(lots)), near=build.output)
+    return state, [outcome for outcomes in loaded for outcome in outcomes]
+
+
+class _RunLots(beam.DoFn):
+    """Hands each order to a child process.
+
+    Tasks that must run side by side are all started before any is waited for, as one bundle may hold several.
+    Not so where the runner splits bundles: it can give away only the elements that we have not yet taken.
+    """
+
+    def __init__(self, build: Build, all_at_once: bool) -> None:
+        self._build, self._all_at_once = build, all_at_once
 
     def start_bundle(self) -> None:
-        self._running: dict[Future[Outcome], tuple[Order, tempfile.TemporaryDirectory[str]]] = {}
+        self._started: list[tuple[int, str, list[Future[Outcome]]]] = []
 
-    def process(self, group: tuple[int, Iterable[Any]]) -> Iterator[_Keyed]:
-        index, items = group
-        if index == _STATE:
-            yield from ((0, (_STATE, state)) for state in items)
+    def process(self, lot: _Lot) -> Iterator[tuple[int, _Lot]]:
+        number, reference = lot
+        if number == _STATE:
+            yield 0, lot
             return
-        folder = tempfile.TemporaryDirectory(prefix="webtext-")
-        order = _order_with_inbox(items, folder.name)
-        with _working_on(order.build) as pool:
-            self._running[pool.submit(order)] = order, folder
-        yield from self._collect(leave=self._fit(order) - 1)
+        with relay.on_worker(self._build) as pool:
+            orders, futures = references.load_orders(self._build, reference), []
+            for order in orders:
+                futures.append(pool.submit(order))
+                if not self._all_at_once:
+                    futures[-1].result()
+        if self._all_at_once:
+            self._started.append((number, orders[0].stage, futures))
+        else:
+            yield self._result(number, orders[0].stage, futures)
 
     def finish_bundle(self) -> Iterator[Any]:
-        for result in self._collect(leave=0):
-            if isinstance(result, beam.TaggedOutput):
-                yield beam.TaggedOutput(result.tag, GlobalWindows.windowed_value(result.value))
-            else:
-                yield GlobalWindows.windowed_value(result)
+        return (GlobalWindows.windowed_value(self._result(*lot)) for lot in self._started)
 
-    def _fit(self, order: Order) -> int:
-        """How many tasks to have under way. Locally this one bundle must keep every worker busy."""
-        workers = order.build.workers
-        if order.build.clustered:
-            # A runner may deal several of a crawl's tasks to one bundle, where none must wait for another.
-            return workers if self._side_by_side else 1
-        if self._memory_gb is None:
-            return workers + 1
-        memory_gb = machine.shared_memory_bytes() >> 30
-        return max(1, min(workers + 1, memory_gb // self._memory_gb))
-
-    def _collect(self, leave: int) -> Iterator[Any]:
-        while len(self._running) > leave:
-            future = wait(self._running, return_when=FIRST_COMPLETED).done.pop()
-            order, folder = self._running.pop(future)
-            with _working_on(order.build):
-                outcome = future.result()
-            for reason, count in outcome.drops.items():
-                Metrics.counter(f"webtext.{order.stage}", reason).inc(count)
-            for receiver, message in exchange.references(order.index, outcome):
-                carried = next(exchange.with_batches([message])) if order.spill_folder else message
-                yield beam.TaggedOutput(_MESSAGES, (receiver, tuple(carried)))
-            folder.cleanup()
-            parts = [part for part in outcome.parts if part.output != SPILL]
-            yield 0, (order.index, replace(outcome, parts=parts, addresses=[]))
-
-
-def _order_with_inbox(items: Iterable[Any], folder: str) -> Order:
-    """The order among these items, with the rest as its inbox. Carried batches are set down in `folder`."""
-    order, inbox = None, []
-    with open(f"{folder}/inbox", "wb") as file:
-        for item in items:
-            if isinstance(item, Order):
-                order = item
-            else:
-                message = exchange.Message(*item)
-                inbox.append(
-                    exchange.set_down(message, file) if isinstance(message.place, bytes) else message
-                )
-    assert order is not None, "rows were sent to a task that the phase does not have"
-    return dataclasses.replace(order, inbox=inbox, spill_folder=folder if order.build.clustered else None)
+    def _result(self, number: int, stage: str, futures: Sequence[Future[Outcome]]) -> tuple[int, _Lot]:
+        with relay.on_worker(self._build):
+            outcomes = [future.result() for future in futures]
+            for reason, count in (drop for outcome in outcomes for drop in outcome.drops.items()):
+                Metrics.counter(f"webtext.{stage}", reason).inc(count)
+            return 0, (number, references.store(self._build, outcomes))

@@ -1,16 +1,20 @@
 """Opens a finished build."""
 
 import os
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from webtext.pipeline import storage
-from webtext.schemas.errors import InputError, UsageError
+from webtext.pipeline.readers.parquet import open_parquet
+from webtext.schemas.errors import InputError, UsageError, WebtextError
 from webtext.schemas.manifest import FORMAT, FORMAT_VERSION, FileEntry, Manifest
 
 MANIFEST, CARD, REPORT = "manifest.json", "README.md", "report.html"
-FOLDERS = ("tokens", "text", "tokenizer", "ledger")
+FOLDERS = ("tokens", "text", "tokenizer", "ledger", "measures")
+PRIVATE_REPORT = f"private/{REPORT}"  # the same, with dropped texts
+AMENDMENT = "private/amendment.json"  # a change to the published files that is under way
 
 
 class _Header(msgspec.Struct):
@@ -27,7 +31,13 @@ class Dataset(NamedTuple):
         folder = storage.absolute(folder)
         path = f"{folder}/{MANIFEST}"
         if not storage.exists(path):
-            raise UsageError(f"{folder} is not a finished build: it has no {MANIFEST}")
+            is_amending = storage.exists(f"{folder}/{AMENDMENT}")
+            why = (
+                "`webtext remove` was interrupted, so run it again"
+                if is_amending
+                else f"it has no {MANIFEST}"
+            )
+            raise UsageError(f"{folder} is not a finished build: {why}")
         data = storage.read_bytes(path)
         try:
             header = msgspec.json.decode(data, type=_Header)
@@ -35,7 +45,8 @@ class Dataset(NamedTuple):
                 raise InputError(f"{path} is another program's manifest")
             if header.format_version > FORMAT_VERSION:
                 raise UsageError(f"{folder} was built by a newer webtext (format {header.format_version})")
-            return cls(folder, msgspec.json.decode(data, type=Manifest))
+            manifest = msgspec.json.decode(data, type=Manifest)
+            return cls(folder, _from_format_1(manifest) if header.format_version == 1 else manifest)
         except msgspec.DecodeError as error:
             raise InputError(f"{path} is damaged, or is another program's: {error}") from None
 
@@ -50,3 +61,32 @@ class Dataset(NamedTuple):
             raise UsageError(f"{self.folder} has no {split} split")
         why = f"it was built with --until {self.manifest.until}" if self.manifest.kept else "it kept nothing"
         raise UsageError(f"{self.folder} has no {folder}/: {why}")
+
+
+def read_row(path: str, row: int) -> dict[str, Any]:
+    """One row of a published table, for which only its row group is read."""
+    with open_parquet(path) as table:
+        for group in range(table.num_row_groups):
+            if row < (count := table.metadata.row_group(group).num_rows):
+                return table.read_row_group(group).slice(row, 1).to_pylist()[0]
+            row -= count
+    raise InputError(f"{path} has fewer rows than the ledger says")
+
+
+def previous_manifest(output: str) -> Manifest | None:
+    try:
+        return Dataset.open(output).manifest
+    except WebtextError:
+        return None
+
+
+def _from_format_1(manifest: Manifest) -> Manifest:
+    """It did not say what a stage's rows are, and counted the rows of the shards as verdicts."""
+    changes: dict[str, Any] = {
+        "links": {"keeps": "links"},
+        "crawl": {"keeps": "pages"},
+        "shards": {"kept": None},
+    }
+    return replace(
+        manifest, stages=[replace(stage, **changes.get(stage.name, {})) for stage in manifest.stages]
+    )

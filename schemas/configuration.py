@@ -8,7 +8,7 @@ import re
 import textwrap
 import tomllib
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -24,6 +24,7 @@ _PRESETS = files("webtext.schemas") / "presets"
 PRESETS = sorted(
     file.name.removesuffix(".toml") for file in _PRESETS.iterdir() if file.name.endswith(".toml")
 )
+WITHHELD = "(withheld)"
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # of a table that the user names, such as a source
 
 
@@ -31,7 +32,7 @@ class _Setting(NamedTuple):
     annotation: Any
     kinds: tuple[inspect.Type, ...]
     description: str
-    secret: bool
+    marks: set[str]  # "secret" is never shown, and "personal" is not published
 
     def takes(self, *kinds: type) -> bool:
         return any(isinstance(kind, kinds) for kind in self.kinds)
@@ -84,7 +85,7 @@ def _check(key: str, value: Any) -> None:
         hint = f": choose from {', '.join(choices)}" if choices else ""
         if any(isinstance(kind, inspect.DateType) for kind in kinds):
             hint = ": write a day as 2017-12-31"
-        if isinstance(value, str) and not setting.secret:
+        if isinstance(value, str) and "secret" not in setting.marks:
             problem = problem.replace("got `str`", f"got {value!r}")
         raise UsageError(f"{key}: {problem[0].lower()}{problem[1:]}{hint}") from None
 
@@ -123,13 +124,20 @@ def stated(settings: Settings) -> dict[str, Any]:
     return {key: value for key, value in values.items() if not is_inherited(key)}
 
 
-def publishable(settings: Settings) -> dict[str, Any]:
-    """The settings as nested plain data, with no secret."""
+def publishable(settings: Settings, withheld: Collection[str] = ("secret",)) -> dict[str, Any]:
+    """The settings as nested plain data, without the values of those that have one of these marks."""
     nested: dict[str, Any] = {}
     for key, value in stated(settings).items():
-        is_withheld = value and _settings()[_pattern(key)].secret
-        _table_of(key, nested)[key.rpartition(".")[2]] = "(withheld)" if is_withheld else value
+        is_withheld = value and _settings()[_pattern(key)].marks.intersection(withheld)
+        _table_of(key, nested)[key.rpartition(".")[2]] = WITHHELD if is_withheld else value
     return nested
+
+
+def from_published(nested: Mapping[str, Any]) -> Settings:
+    """The settings in a manifest, as far as they are there."""
+    return load_settings(
+        overrides={key: value for key, value in _flatten(nested).items() if value != WITHHELD}
+    )
 
 
 def as_toml(settings: Settings) -> str:
@@ -175,7 +183,7 @@ def _settings() -> dict[str, _Setting]:
                 description, extra = field.type.extra_json_schema["description"], field.type.extra or {}
                 yield (
                     prefix + field.name,
-                    _Setting(annotations[field.name], kinds, description, "secret" in extra),
+                    _Setting(annotations[field.name], kinds, description, set(extra)),
                 )
 
     return dict(walk(inspect.type_info(Settings), ""))

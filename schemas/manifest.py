@@ -3,6 +3,7 @@
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 FORMAT = "webtext"
 FORMAT_VERSION = 1
@@ -39,6 +40,21 @@ class StageEntry(Struct, frozen=True):
     keeps: str = "documents"  # what its rows are
 
 
+class Takedowns(Struct, frozen=True):
+    """Hashes of what `webtext remove` was given, each list in order."""
+
+    ids: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+    domains: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+    def __or__(self, other: "Takedowns") -> "Takedowns":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Takedowns(*(tuple(sorted({*ours, *theirs})) for ours, theirs in pairs))
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
@@ -53,10 +69,12 @@ class Manifest(Struct, frozen=True, kw_only=True):
     end_of_text: int | None
     files: list[FileEntry]
     sources: dict[str, list[StageEntry]] = {}  # each one's share of the stages that give verdicts
-    notes: list[str] = []  # on this run as a whole
+    takedowns: Takedowns = Takedowns()
+    run_id: str = ""  # names a file in private/runs/
+    opened_files: int = 0  # that users' code read
 
     def files_in(self, folder: str, split: str = "") -> list[FileEntry]:
-        """The files of tokens/, text/, ledger/ or tokenizer/, in order."""
+        """The files of a folder such as tokens/, in order."""
         return [file for file in self.files if file.path.startswith(f"{folder}/{split}")]
 
     @property

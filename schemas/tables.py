@@ -51,7 +51,9 @@ LEDGER = pa.schema(
 )
 
 # The start of a few dropped documents for each reason, for the report. Not yet masked.
-SAMPLES = pa.schema([*(LEDGER.field(name) for name in LEDGER.names[:7]), ("text", pa.large_string())])
+SAMPLES = pa.schema(
+    [*map(LEDGER.field, ("id", "source", "url", "final_url", "reason")), ("text", pa.large_string())]
+)
 
 TEXT = pa.schema(
     [*list(ORIGIN)[:3], ("text", pa.string()), ("language", pa.string()), *list(ORIGIN)[3:], *DECLARED]

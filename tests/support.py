@@ -1,5 +1,6 @@
 """What tests share: sample text, and a way to run stages in this process, by the engine but without Beam."""
 
+import gzip
 import json
 import pickle
 import random
@@ -83,3 +84,18 @@ def published(folder, name):
         for path in sorted(Path(folder, name).glob("*.parquet"))
         for row in pq.read_table(path).to_pylist()
     ]
+
+
+def everything_in(folder, private=True):
+    """All that a build's files hold, unpacked, as one text."""
+    readers = {
+        ".parquet": lambda path: str(pq.read_table(path).to_pylist()),
+        ".arrow": lambda path: str(pa.ipc.open_file(path).read_all().to_pylist()),
+        ".gz": lambda path: str(gzip.decompress(path.read_bytes())),
+    }
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
+    return "\n".join(
+        readers.get(path.suffix, lambda path: str(path.read_bytes()))(path)
+        for path in paths
+        if private or path.relative_to(folder).parts[0] != "private"
+    )

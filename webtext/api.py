@@ -1,16 +1,17 @@
 """`webtext.build`: checks a request, and sees it through."""
 
+import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
-from webtext.display import show_progress
-from webtext.pipeline import storage
+from webtext import remove
+from webtext.display import print_summary, show_progress
+from webtext.pipeline import idle_settings, storage, takedowns
 from webtext.pipeline.chain import branches_of, chain, stage_names
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
 from webtext.pipeline.engine.build import Build, Inputs, work_folder
 from webtext.pipeline.engine.progress import Progress
@@ -18,9 +19,10 @@ from webtext.pipeline.executors.beam import driver
 from webtext.pipeline.executors.beam.beam_options import split_off_storage
 from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.executors.running import run_job
-from webtext.pipeline.publish import funnel, swap
+from webtext.pipeline.publish import funnel, replacing, runs, swap
 from webtext.pipeline.publish.stage import publish_stage
 from webtext.pipeline.readers.inputs import Paths, each_path, find_inputs
+from webtext.pipeline.user_code.packing import name_objects
 from webtext.schemas.configuration import load_settings, publishable
 from webtext.schemas.errors import UsageError, WebtextError
 from webtext.schemas.manifest import Manifest
@@ -38,18 +40,25 @@ def build(
     preset: str | None = None,
     config: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
+    steps: Sequence[Callable[..., Any] | str] = (),
     until: str | None = None,
     sample: float = 1.0,
     reuse: Paths = (),
+    replace: bool = False,
+    redo: str | Sequence[str] = (),
     workers: int | None = None,
     runner: str = "DirectRunner",
     beam_options: Sequence[str] = (),
     progress: bool = True,
+    summary: bool = False,
 ) -> Manifest | None:
     """Builds a corpus in `output`, or resumes one. The arguments are those of `webtext build`.
 
         manifest = build("corpus", text="books/*.jsonl", settings={"vocab.size": 32768})
         print(manifest.kept, manifest.tokens("train"))
+
+    `steps` are your own functions or classes, which every source's documents pass after `filter.steps`.
+    `summary` prints the closing funnel, as the command does.
 
     Returns the manifest, or None after a dry run or a template launch, where no job has run yet.
     Raises `UsageError` before any work, `InputError` for a damaged file, and `WebtextError` otherwise.
@@ -60,42 +69,60 @@ def build(
         raise UsageError(f"--workers must be at least 1, not {workers}")
     if not os.fspath(output):
         raise UsageError("the output folder's name is empty")
+    redo = (redo,) if isinstance(redo, str) else tuple(redo)
+    if unknown := set(redo) - set(stage_names()):
+        raise UsageError(f"--redo takes {', '.join(stage_names())}, not {unknown.pop()}")
     storage_options, beam_options = split_off_storage(beam_options)
     storage.configure(storage_options)
+    named, user_code = name_objects(
+        {"settings": settings or {}, "steps": [steps] if callable(steps) or isinstance(steps, str) else steps}
+    )
     request = Build(
         output=storage.absolute(output),
-        settings=load_settings(preset, config, settings, storage.read_bytes),
+        settings=load_settings(preset, config, named["settings"], storage.read_bytes).with_steps(
+            named["steps"]
+        ),
+        user_code=user_code,
         sample=float(sample),
         reuse=tuple(each_path(reuse)),
+        redo=redo,
         workers=workers or machine.default_workers(),
         storage_options=storage_options,
     )
     request, cluster_options = driver.prepare(request, runner, beam_options, workers)
-    given = {"reddit": reddit, "urls": urls, "warc": warc, "html": html, "text": text}
-    request = replace(request, branches=branches_of(_find_sources(request, given)))
+    request = _with_inputs(
+        request, {"reddit": reddit, "urls": urls, "warc": warc, "html": html, "text": text}
+    )
     display = show_progress(names_branches=len(request.branches) > 1)
     with display if progress else nullcontext(Progress()) as watcher:
-        manifest = _run(request, until or stage_names()[-1], watcher, cluster_options)
+        manifest, notes = _run(request, until or stage_names()[-1], replace, watcher, cluster_options)
+        for note in () if summary else notes:
+            watcher.note(note)
     if manifest and not manifest.kept:
         raise WebtextError(funnel.why_nothing_survived(manifest))
+    if manifest and summary:
+        print_summary(manifest, os.fspath(output), notes)
     return manifest
 
 
-def _find_sources(request: Build, given: Mapping[str, Paths]) -> dict[str, Inputs]:
-    sources = {}
+def _with_inputs(request: Build, given: Mapping[str, Paths]) -> Build:
+    sources: dict[str, Inputs] = {}
     for name in request.settings.source_names:
         source = request.settings.sources.get(name, Source())
         paths = {kind: [*getattr(source, kind), *each_path(given[kind]) * (name == MAIN)] for kind in given}
         if any(paths.values()):
             sources[name] = find_inputs(request.output, **paths)
         elif name in request.settings.sources:
-            raise UsageError(f"sources.{name} has no input: give it {', '.join(given)}")
+            raise UsageError(f"sources.{name} has no input: give it one of {', '.join(given)}")
     if not sources:
         raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
-    return sources
+    return dataclasses.replace(request, branches=branches_of(sources))
 
 
-def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -> Manifest | None:
+def _run(
+    request: Build, until: str, may_shrink: bool, progress: Progress, cluster_options: Any
+) -> tuple[Manifest | None, list[str]]:
+    """The manifest, and what the user should know about this run."""
     output = request.output
     for other in request.reuse:
         if not storage.exists(f"{other}/{swap.NOTICE}"):
@@ -103,15 +130,43 @@ def _run(request: Build, until: str, progress: Progress, cluster_options: Any) -
     swap.check_owner(output)
     stages = [stage.prepared(request) for stage in chain(request.branches, until)]
     key = records.digest([version("webtext"), publishable(request.settings), until, [s.key for s in stages]])
+    for note in idle_settings.notes(request):
+        progress.note(note)
     swap.claim(output)
     with locked(request, progress):
-        previous = swap.previous_manifest(output)
-        if previous and previous.key == key and swap.is_whole(output, previous):
+        swap.finish_amendment(output)
+        previous = previous_manifest(output)
+        request = dataclasses.replace(request, takedowns=takedowns.of_builds([output, *request.reuse]))
+        if previous and previous.takedowns != request.takedowns and swap.is_whole(output, previous):
+            remove.apply(
+                Dataset(output, previous), request.takedowns
+            )  # a removal was killed, or is another build's
+            previous = Dataset.open(output).manifest
+        if previous and _is_up_to_date(request, previous, key):
             progress.note(f"{output} is up to date")
-            return previous
-        stages.append(publish_stage(request.branches.values(), until, key))
+            return previous, []
+        if previous and not may_shrink:
+            replacing.refuse_less(request, previous, until, stage_names())
+        if previous:
+            replacing.keep_tokenizer(output, previous)
+        if request.takedowns:
+            takedowns.save(output, request.takedowns)
+        runs.save(request, opened={})
+        stages.append(publish_stage(request, until, key))
         done = run_job(request, stages, progress=progress, cluster_options=cluster_options)
         if not done:
-            return None
+            return None, []
+        runs.save(request, {path: stamp for record in done.values() for path, stamp in record.opened.items()})
+        runs.forget_others(request)
         lifecycle.tidy(work_folder(output), list(done.values()))
-        return Dataset.open(output).manifest
+        manifest = Dataset.open(output).manifest
+        return manifest, replacing.tokenizer_notes(output, previous, manifest) if previous else []
+
+
+def _is_up_to_date(request: Build, previous: Manifest, key: str) -> bool:
+    return (
+        previous.key == key
+        and not request.redo
+        and swap.is_whole(request.output, previous)
+        and runs.files_are_unchanged(request.output, previous)
+    )

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import apache_beam as beam
@@ -18,6 +18,8 @@ from webtext.pipeline.engine.parts import common_schema
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.executors.beam import jobs, references
 from webtext.pipeline.executors.beam.transforms import RunStage
+from webtext.pipeline.links.secrets import publishable
+from webtext.pipeline.user_code.packing import name_objects
 from webtext.schemas import tables
 from webtext.schemas.columns import widen
 from webtext.schemas.configuration import load_settings
@@ -28,7 +30,7 @@ BATCH_CHARACTERS = 16 << 20
 
 
 class CleanDocuments(beam.PTransform):
-    """Filters, masks and deduplicates dictionaries that have a `text`, and may have an `id` and a `url`.
+    """Filters, masks and deduplicates dictionaries that have a `text`, and may have any other fields.
 
     The result is a dictionary of two PCollections: "kept" has the rows of text/, and "dropped" those of
     the ledger. Every worker must reach `scratch`, which is yours to delete when the job has ended.
@@ -40,14 +42,22 @@ class CleanDocuments(beam.PTransform):
         *,
         preset: str | None = None,
         settings: Mapping[str, Any] | None = None,
+        steps: Sequence[Callable[..., Any] | str] = (),
     ) -> None:
         super().__init__()
-        self._scratch, self._settings = storage.absolute(scratch), load_settings(preset, None, settings)
+        named, self._user_code = name_objects({"settings": settings or {}, "steps": steps})
+        self._settings = load_settings(preset, None, named["settings"]).with_steps(named["steps"])
+        self._scratch = storage.absolute(scratch)
 
     @beam.typehints.no_annotations  # or Beam warns that it has no use for them
     def expand(self, rows: beam.PCollection) -> dict[str, beam.PCollection]:
         # A new folder each time: the rows are not known yet, so no key could tell that they had changed.
-        build = Build(output=f"{self._scratch}/{uuid.uuid4().hex}", settings=self._settings, clustered=True)
+        build = Build(
+            output=f"{self._scratch}/{uuid.uuid4().hex}",
+            settings=self._settings,
+            user_code=self._user_code,
+            clustered=True,
+        )
         jobs.write_ticket(build.output, jobs.Ticket(build.run_id, self.label, ""))
         states = (
             rows
@@ -83,7 +93,7 @@ def _dropped(state: Any) -> Any:
 
 def _rows(part: Any, schema: Any) -> Iterator[Row]:
     for batch in part.batches():
-        yield from widen(batch, schema).to_pylist()
+        yield from publishable(widen(batch, schema)).to_pylist()
 
 
 def _characters(row: Row) -> int:

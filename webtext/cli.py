@@ -17,6 +17,7 @@ COMMANDS = {
     "explain": "tell what became of one link or document, and why",
     "overlap": "measure the share of a benchmark's 8-grams found in a corpus",
     "verify": "check a build's checksums, counts and round trips",
+    "remove": "take documents out of a finished build, for good",
     "export": "write the shards in a trainer's own format",
     "tokenizer": "train a tokenizer, or encode, decode or show text",
     "probe": "train a small GPT-2 on the shards and report bits per byte",

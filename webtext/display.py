@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from statistics import fmean
@@ -135,20 +135,26 @@ def show_progress(*, names_branches: bool = False) -> Iterator[Progress]:
         yield _Display(bars, names_branches)
 
 
-def print_summary(manifest: Manifest, output: str) -> None:
+def print_summary(manifest: Manifest, output: str, notes: Sequence[str] = ()) -> None:
     """The funnel: what each stage dropped and why, and where the rest is."""
     table = Table(box=None, pad_edge=False)
     table.add_column("Stage", no_wrap=True)
     table.add_column("Count", justify="right", no_wrap=True)
     table.add_column("Fate", no_wrap=True)
     table.add_column("")
-    for level in funnel.levels(manifest):
-        asides = funnel.asides(manifest, level.stage)
-        table.add_row(level.stage, f"{level.entered:,}", f"{level.unit} in", asides)
-        for drop in level.drops:
-            table.add_row(
-                "", f"-{drop.rows:,}", Text(printable(drop.reason)), Text(drop.meaning), style="dim"
-            )
+    for source in funnel.sources_to_show(manifest):
+        if source:
+            table.add_row(Text(f"[{source}]"), style="bold")
+        for level in (levels := funnel.levels(manifest, source)):
+            asides = funnel.asides(manifest, level.stage, source)
+            table.add_row(level.stage, f"{level.entered:,}", f"{level.unit} in", asides)
+            for drop in level.drops:
+                table.add_row(
+                    "", f"-{drop.rows:,}", Text(printable(drop.reason)), Text(drop.meaning), style="dim"
+                )
+        if source:
+            table.add_row("", f"{levels[-1].kept:,}", f"{levels[-1].unit} kept", end_section=True)
+            table.add_row()
     table.add_row("kept", f"{manifest.kept:,}", funnel.levels(manifest)[-1].unit, style="bold")
     if manifest.tokens():
         about = f"{manifest.tokens('validation'):,} for validation; vocabulary of {manifest.vocab_size:,}"
@@ -162,3 +168,5 @@ def print_summary(manifest: Manifest, output: str) -> None:
         console.print(line)
     folders = [f"{name}/" for name in FOLDERS if manifest.files_in(name)]
     print(f"Output in {printable(output)}: {', '.join(folders)} and report.html")
+    for note in notes:
+        print(printable(note))

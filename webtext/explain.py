@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import product
 from typing import Any
 
 import pyarrow as pa
@@ -11,14 +11,22 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from webtext.pipeline import ids, storage
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.dataset import Dataset, read_row
+from webtext.pipeline.dropped_texts import find_documents
+from webtext.pipeline.links.secrets import mask_url
 from webtext.pipeline.links.urls import identify, link_id
+from webtext.schemas import tables
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT, meaning
 from webtext.schemas.reasons.dedup import DedupReason
+from webtext.schemas.settings import MAIN
 
 Row = dict[str, Any]
 
+CONFIRMED = "confirmed"  # in a row that was found by its real URL, and not by a masked one
+LONGEST_VALUE = 200
+
+_URLS = ("url", "final_url")
 _ID = re.compile(f"[0-9a-f]{{{ids.ID_LENGTH}}}")
 
 
@@ -27,13 +35,40 @@ def find(dataset: Dataset, query: str) -> list[Row]:
     query = query.strip().encode(errors="replace").decode()  # an argument may hold bytes that are not UTF-8
     if _ID.fullmatch(query) and (rows := by_id(dataset, query)):
         return rows
-    rows = by_id(dataset, link_id(query))
+    link = pa.array([link_id(query)])
+    link_ids = [ids.in_source(link, source)[0].as_py() for source in dataset.manifest.sources or [MAIN]]
+    rows = [row | {CONFIRMED: True} for each in link_ids for row in by_id(dataset, each)]
     if rows and all(entry.kind in ("reddit", "urls") for entry in dataset.manifest.inputs):
         return rows
     # A document from a file has its id from its content, so only a search finds it by URL.
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        found = threads.map(partial(_search, dataset, query), dataset.manifest.files_in("ledger"))
-        return list({row["id"]: row for rows in (rows, *found) for row in rows}.values())
+        searches = product({query, mask_url(query)}, dataset.manifest.files_in("ledger"))
+        found = {
+            row["id"]: row
+            for rows in threads.map(lambda each: _search(dataset, *each), searches)
+            for row in rows
+        }
+    if mask_url(query) != query:
+        found = _told_apart(dataset, found, query)
+    return list((found | {row["id"]: row for row in rows}).values())
+
+
+def _told_apart(dataset: Dataset, rows: dict[str, Row], query: str) -> dict[str, Row]:
+    """Masked URLs may look alike. Where private/ still has the real ones, only the right rows stay."""
+    for row_id, real in find_documents(dataset, rows).items():
+        if real["source_id"] == query or link_id(query) in (link_id(real[name] or "") for name in _URLS):
+            rows[row_id][CONFIRMED] = True
+        else:
+            del rows[row_id]
+    return rows
+
+
+def document(dataset: Dataset, row: Row) -> Row | None:
+    """With its text and all its columns: from text/, or else from private/ for as long as that exists."""
+    if row["shard"]:
+        return read_row(f"{dataset.folder}/text/{row['shard']}", row["row"])
+    before = None if row["reason"] == KEPT else row["stage"]
+    return find_documents(dataset, [row["id"]], before).get(row["id"])
 
 
 def by_id(dataset: Dataset, row_id: str) -> list[Row]:
@@ -56,7 +91,7 @@ def _search(dataset: Dataset, query: str, file: FileEntry) -> list[Row]:
         ledger = pq.ParquetFile(stored)
         names = ledger.read(["source_id", "url", "final_url"], use_threads=False)
         hits = set(pc.indices_nonzero(pc.equal(names["source_id"], query)).to_pylist())
-        for column in ("url", "final_url"):
+        for column in _URLS:
             candidates = pa.table({"url": names[column], "row": pa.arange(0, len(names))})
             for word in _sure_words(url) if is_url else [query]:
                 candidates = candidates.filter(
@@ -72,9 +107,11 @@ def _sure_words(url: str) -> list[str]:
     return sorted(re.findall(r"[A-Za-z0-9.-]+", plain), key=len, reverse=True)[:3]
 
 
-def story(dataset: Dataset, row: Row) -> Iterator[tuple[str, str]]:
+def story(dataset: Dataset, row: Row, document: Row | None) -> Iterator[tuple[str, str]]:
     """What happened, in order, as labelled lines."""
     yield "id", row["id"]
+    if len(dataset.manifest.sources) > 1:
+        yield "in", f"the source {row['source']}"
     if row["url"]:
         yield "url", row["url"]
     if row["karma"] is not None or row["subreddit"]:
@@ -88,6 +125,9 @@ def story(dataset: Dataset, row: Row) -> Iterator[tuple[str, str]]:
         yield "fetched", f"{row['fetched']:%Y-%m-%d %H:%M:%S} UTC{redirect}"
     if row["language"]:
         yield "language", row["language"]
+    for name, value in (document or {}).items():
+        if value is not None and (tables.is_open(name) or name in tables.DECLARED.names):
+            yield name, str(value)[:LONGEST_VALUE] + " …" * (len(str(value)) > LONGEST_VALUE)
     if row["reason"] == KEPT:
         yield "kept", _place(dataset, row)
         return
@@ -104,6 +144,8 @@ def story(dataset: Dataset, row: Row) -> Iterator[tuple[str, str]]:
 
 
 def _place(dataset: Dataset, row: Row) -> str:
+    if row["reason"] != KEPT:
+        return f"which the {row['stage']} stage dropped later"
     if row["shard"] is None:
         return f"so far: the build stopped after the {row['stage']} stage"
     paths = [f"{folder}/{row['shard']}" for folder in ("tokens", "text") if dataset.manifest.files_in(folder)]

@@ -1,5 +1,7 @@
 """Text for the user's terminal."""
 
+import re
+
 
 def printable(text: str) -> str:
     r"""`text` on one line, with control characters written out, so that a stranger's can't act.
@@ -8,6 +10,11 @@ def printable(text: str) -> str:
     red\x1b[31m\n
     """
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def without_controls(text: str) -> str:
+    """A whole text with its lines and tabs, but with any other control character written out."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: printable(match[0]), text)
 
 
 def counted(count: int, plural: str) -> str:

@@ -1,7 +1,7 @@
 """The stored crawl: WARC segments, each with an index of the visits made while it was filled.
 
 Each WARC record is a gzip member of its own, so that it can be read from its offset. A segment counts
-once its index exists. Nothing here ever changes or removes a file.
+once its index exists. Only a takedown ever removes a file, and none is ever changed.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from webtext.pipeline.crawl import visits
 from webtext.pipeline.crawl.visits import VISITS, Visit
 from webtext.pipeline.engine import records
 from webtext.pipeline.engine.parts import WRITE_OPTIONS
+from webtext.schemas.columns import with_column
 from webtext.schemas.errors import InputError
 
 FORMAT_VERSION = 1
@@ -119,11 +120,40 @@ class SegmentWriter:
         with storage.create(stem + _WARC) as file:
             for record in warc_records:
                 file.write(record)
-        rows = visits.to_table(made).replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
-        index = pa.BufferOutputStream()
-        with pa.ipc.new_file(index, rows.schema, options=WRITE_OPTIONS) as writer:
-            writer.write_table(rows)
-        storage.write_bytes(stem + _INDEX, index.getvalue().to_pybytes())
+        _write_index(stem, visits.to_table(made))
+
+
+def replace_segment(folder: str, segment: Segment, staying: pa.Table) -> None:
+    """Writes a segment anew with only these of its visits. The new one is whole before the old one goes."""
+    old = f"{folder}/{segment.name}"
+    stem, offsets = old.removesuffix(_WARC) + "r", []
+    if len(staying):
+        with storage.create(stem + _WARC) as file:
+            file.write(_info_record(stem.rpartition("/")[2] + _WARC, "webtext"))
+            content = storage.read_bytes(old) if segment.size else b""
+            for offset, size in zip(staying["offset"].to_pylist(), staying["size"].to_pylist(), strict=True):
+                offsets.append(file.tell() if size else 0)
+                file.write(content[offset : offset + size])
+        _write_index(stem, with_column(staying, "offset", [offsets]).select(VISITS.names).cast(VISITS))
+    storage.remove([segment.index_path])
+    storage.remove([old])
+
+
+def remove_unindexed(folder: str) -> None:
+    """Removes the files that a kill left half made, whose pages no index can find."""
+    paths = set(storage.walk(folder))
+    unindexed = (
+        path for path in paths if path.endswith(_WARC) and path.removesuffix(_WARC) + _INDEX not in paths
+    )
+    storage.remove([*unindexed, *(path for path in paths if path.endswith(storage.UNFINISHED))])
+
+
+def _write_index(stem: str, rows: pa.Table) -> None:
+    rows = rows.replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    index = pa.BufferOutputStream()
+    with pa.ipc.new_file(index, rows.schema, options=WRITE_OPTIONS) as writer:
+        writer.write_table(rows)
+    storage.write_bytes(stem + _INDEX, index.getvalue().to_pybytes())
 
 
 def _info_record(name: str, user_agent: str) -> bytes:

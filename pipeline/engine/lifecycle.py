@@ -28,7 +28,8 @@ def begin(state: State, stage: Stage) -> State:
     build, needs = state.request.on(stage.branch), needs_of(stage.branch, state.records)
     source = build.source if stage.branch else None
     fingerprints = [state.records[label].fingerprint() for label in needs]
-    name = f"{stage.name}-{records.digest([stage.prepared(state.request).key, source, fingerprints])}"
+    key = [stage.prepared(state.request).key, fingerprints, source, source and build.takedowns]
+    name = f"{stage.name}-{records.digest(key)}"
     own_folder = f"{work_folder(build.output)}/{name}"
     if stage.name in build.redo:
         storage.remove(storage.walk(own_folder))

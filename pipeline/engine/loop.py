@@ -25,7 +25,7 @@ def run_stages(
 ) -> State:
     state = State(build)
     for stage in stages:
-        state = run_stage(state, stage, executor, progress or Progress())
+        state = run_stage(state, stage.prepared(build), executor, progress or Progress())
     return state
 
 

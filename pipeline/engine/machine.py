@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from webtext.schemas.errors import WebtextError
+
 TASK_BYTES = 3 << 29  # what a usual task may need: 1.5 GiB
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -37,6 +39,13 @@ def process_memory_limit() -> float:
 def memory_bytes() -> int:
     """The most that one process can have."""
     return int(min(shared_memory_bytes(), process_memory_limit()))
+
+
+def out_of_memory(where: str) -> WebtextError:
+    """A shortage is the machine's, and so it never decides a document's fate."""
+    limit = process_memory_limit()
+    remedy = f"Raise `ulimit` from its {limit / 1e6:,.0f} MB" if limit < math.inf else "Use fewer --workers"
+    return WebtextError(f"out of memory {where}. {remedy}, and the same command goes on from there")
 
 
 def _quotas(controller: str, *names: str) -> Iterator[list[int]]:

@@ -95,9 +95,9 @@ class _Weighed(Protocol):
 Weighed = TypeVar("Weighed", bound=_Weighed)
 
 
-def bundle(items: Sequence[Weighed]) -> list[list[Weighed]]:
+def bundle(items: Sequence[Weighed], least_bytes: int = 0) -> list[list[Weighed]]:
     """Neighbouring parts, or anything else with `nbytes`, joined into pieces of work."""
-    limit = piece_bytes(sum(item.nbytes for item in items))
+    limit = max(least_bytes, piece_bytes(sum(item.nbytes for item in items)))
     bundles: list[list[Weighed]] = []
     filled = 0
     for item in items:

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 
 import pyarrow as pa
 
+from webtext.pipeline.engine.machine import out_of_memory
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.schemas.errors import WebtextError
 
@@ -70,10 +71,12 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
     parent.tell("started", None)
     while True:
         try:
-            outcome = run_task(connection.recv(), parent)
+            outcome = run_task(order := connection.recv(), parent)
             parent.advance(0, 1)
             parent.tell("done", outcome)
             pa.default_memory_pool().release_unused()
+        except MemoryError:
+            parent.tell("failed", out_of_memory(f"in the {order.stage} stage"))
         except (WebtextError, OSError) as error:
             parent.tell("failed", error)
         except Exception:

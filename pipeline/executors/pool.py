@@ -22,7 +22,8 @@ from webtext.pipeline.engine.task import Order
 from webtext.pipeline.executors.child import DEADLINE_SIGNAL, GUARDED_ITEM, NO_ITEM
 from webtext.schemas.errors import WebtextError
 
-ATTEMPTS = 3  # for a task whose process dies while no item is guarded
+ATTEMPTS = 3  # for a task whose process dies through no fault of an item's
+LARGEST_TASK_BYTES = 6 << 30  # of address space, for the largest page that is within the limits
 
 # Not multiprocessing, which would run the user's script again in every child.
 _BOOTSTRAP = """
@@ -202,16 +203,17 @@ class Pool:
 
 def _next_attempt(order: Order, item: int, status: int, deaths: int) -> Order:
     """The order to try now that its process has died at `item`, for the `deaths`-th time."""
-    if item == NO_ITEM:
-        if deaths == ATTEMPTS:
-            raise WebtextError(f"a worker died {ATTEMPTS} times in {order.stage}: {_cause(status)}")
-    elif status == -DEADLINE_SIGNAL or deaths == 2:  # one death may be no fault of the item's
-        fate = "timeout" if status == -DEADLINE_SIGNAL else "crash"
-        return dataclasses.replace(order, failed_items={**order.failed_items, item: fate})
-    return order
-
-
-def _cause(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "it was killed, perhaps for lack of memory; try fewer --workers"
-    return str(signal.strsignal(-status)) if status < 0 else f"exit status {status}"
+    # Where memory is short, a failed allocation in C code looks like a crash.
+    is_shortage = status == -signal.SIGKILL or machine.process_memory_limit() < LARGEST_TASK_BYTES
+    if item != NO_ITEM and status == -DEADLINE_SIGNAL:
+        return dataclasses.replace(order, failed_items={**order.failed_items, item: "timeout"})
+    if item != NO_ITEM and not is_shortage and deaths == 2:  # one death may be no fault of the item's
+        return dataclasses.replace(order, failed_items={**order.failed_items, item: "crash"})
+    if deaths < ATTEMPTS:
+        return order
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    if is_shortage:
+        raise machine.out_of_memory(
+            f"in the {order.stage} stage, it seems: a worker died {ATTEMPTS} times ({cause})"
+        )
+    raise WebtextError(f"a worker died {ATTEMPTS} times in {order.stage}: {cause}")

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import ids
+from webtext.pipeline import ids, takedowns
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import KEPT
 from webtext.pipeline.engine.task import Task
@@ -144,7 +144,8 @@ def release(task: Task[Any], parts: list[Part], schema: pa.Schema) -> None:
     first = 0
     for part in parts:
         start, stop = np.searchsorted(serials, [first, first + part.rows])
-        if start == stop and part.output == DOCUMENTS and part.schema().equals(schema, check_metadata=True):
+        is_final = start == stop and part.output == DOCUMENTS and not task.build.takedowns
+        if is_final and part.schema().equals(schema, check_metadata=True):
             task.forward(KEPT, part)
         else:
             rows = pa.concat_tables(part.batches())
@@ -153,8 +154,11 @@ def release(task: Task[Any], parts: list[Part], schema: pa.Schema) -> None:
             rows = rows.set_column(
                 0, "id", pc.replace_with_mask(rows["id"].combine_chunks(), renamed, new_ids)
             )
-            if part.output == DOCUMENTS:
-                task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{first}.arrow", columns.widen(rows, schema))
-            else:
+            if (is_removed := takedowns.matching(rows, task.build.takedowns)).any():
+                task.drop(rows.filter(is_removed).select(tables.ORIGIN.names), LinkReason.REMOVED)
+                rows = rows.filter(~is_removed)
+            if part.output != DOCUMENTS:
                 task.drop(rows, rows["reason"], rows["detail"])
+            elif len(rows):
+                task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{first}.arrow", columns.widen(rows, schema))
         first += part.rows

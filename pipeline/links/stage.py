@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import ids
+from webtext.pipeline import ids, takedowns
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import bundle, piece_bytes
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
@@ -17,6 +17,7 @@ from webtext.pipeline.readers import lines, malformed, reddit, url_lists
 from webtext.pipeline.readers.streams import Span
 from webtext.pipeline.storage import File
 from webtext.schemas import tables
+from webtext.schemas.reasons.links import LinkReason
 
 MENTION_BYTES = 240  # about, for each line of input, with the copy that sorting makes
 
@@ -70,6 +71,9 @@ def choose_links(task: Task[int]) -> None:
     task.tally("unsampled", len(links) - in_sample.sum())
 
     links = ids.assign_to(task.build.source, links)
+    is_removed = takedowns.matching(links, task.build.takedowns) & in_sample
+    task.drop(links.filter(is_removed), LinkReason.REMOVED)
+    in_sample &= ~is_removed
     passes = pc.is_null(links["reason"]).to_numpy()
     failed, links = links.filter(in_sample & ~passes), links.filter(in_sample & passes)
     task.drop(failed, failed["reason"], failed["detail"])

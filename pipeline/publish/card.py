@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.publish import funnel
@@ -21,10 +21,10 @@ def render(manifest: Manifest) -> str:
         + " The texts belong to their authors.",
         *_contents(manifest),
         "## Sources",
-        _table(["Kind", "File", "Bytes"], _sources(manifest)),
+        *_by_source(manifest, ["Kind", "File", "Bytes"], _inputs),
         "## What was dropped",
         "`ledger/` has one row for each link or document, kept or not.",
-        _table(["Stage", "Reason", "Count", "Meaning"], _verdicts(manifest)),
+        *_by_source(manifest, ["Stage", "Reason", "Count", "Meaning"], _verdicts),
         "## Settings",
         "\n".join(f"    {line}" for line in json.dumps(manifest.settings, indent=2).splitlines()),
     ]
@@ -61,14 +61,25 @@ def _contents(manifest: Manifest) -> list[str]:
     return ["## Contents", about, _table(["Split", "Documents", "Tokens", "Shards"], rows)]
 
 
-def _sources(manifest: Manifest) -> Iterable[Sequence[object]]:
-    yield from ((entry.kind, entry.name, entry.size) for entry in manifest.inputs[:MAX_INPUTS])
-    if rest := manifest.inputs[MAX_INPUTS:]:
+def _by_source(
+    manifest: Manifest,
+    header: Sequence[str],
+    rows: Callable[[Manifest, str | None], Iterable[Sequence[object]]],
+) -> Iterator[str]:
+    for source in funnel.sources_to_show(manifest):
+        yield f"### {_cell(source)}" if source else ""
+        yield _table(header, rows(manifest, source))
+
+
+def _inputs(manifest: Manifest, source: str | None) -> Iterable[Sequence[object]]:
+    entries = [entry for entry in manifest.inputs if source in (None, entry.source)]
+    yield from ((entry.kind, entry.name, entry.size) for entry in entries[:MAX_INPUTS])
+    if rest := entries[MAX_INPUTS:]:
         yield "", f"{len(rest):,} more, listed in the manifest", sum(entry.size for entry in rest)
 
 
-def _verdicts(manifest: Manifest) -> Iterable[Sequence[object]]:
-    for level in funnel.levels(manifest):
+def _verdicts(manifest: Manifest, source: str | None) -> Iterable[Sequence[object]]:
+    for level in funnel.levels(manifest, source):
         yield from ((level.stage, *drop) for drop in level.drops)
         yield level.stage, "kept", level.kept, f"The {level.unit} that went on"
 

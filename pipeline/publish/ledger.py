@@ -10,6 +10,7 @@ from webtext.pipeline.engine.parts import Part, bundle
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges, sort_keys
+from webtext.pipeline.links.secrets import publishable
 from webtext.pipeline.publish.report.evidence import save_statistics
 from webtext.pipeline.publish.report.tallies import summarise
 from webtext.pipeline.shards import parquet
@@ -50,7 +51,7 @@ def deal(task: Task[Verdicts]) -> None:
             if part.output != records.LEDGER:
                 rows = rows.append_column("stage", pa.repeat(stage, len(rows)))
                 rows = rows.append_column("reason", pa.repeat(KEPT, len(rows)))
-            rows = tables.conform(rows, tables.LEDGER)
+            rows = publishable(tables.conform(rows, tables.LEDGER))
             task.send(ranges(sort_keys(rows["id"]), file_count), rows)
             duplicates = rows.filter(rows["duplicate_of"].is_valid())  # to meet their keeper, for the report
             task.send(ranges(sort_keys(duplicates["duplicate_of"]), file_count), duplicates, DUPLICATES)
@@ -62,5 +63,5 @@ def write(task: Task[int]) -> None:
     with task.create(records.FILES, name) as file, parquet.open_writer(file, tables.LEDGER) as writer:
         writer.write_table(rows, ROWS_PER_GROUP)
         file.rows = len(rows)
-    save_statistics(task, summarise(rows, task.receive(tables.LEDGER, DUPLICATES)))
+    save_statistics(task, summarise(rows, task.receive(tables.LEDGER, DUPLICATES)), "ledger")
     task.advance(len(rows))

@@ -1,38 +1,54 @@
 """Describes a build from its stages' records."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from webtext.pipeline.dataset import PRIVATE_REPORT
 from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES, KEPT, Outcome, Record
 from webtext.pipeline.engine.stage import State
+from webtext.pipeline.links.secrets import mask_url
 from webtext.pipeline.readers.formats import Format, format_by_name
 from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.schemas.configuration import publishable
 from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
+from webtext.schemas.settings import Settings
+
+
+class Request(NamedTuple):
+    """What the driver alone can say of a build."""
+
+    key: str
+    until: str
+    settings: dict[str, Any]
+    inputs: list[InputEntry]
 
 
 def published_parts(state: State) -> list[Part]:
     return state.output(TOKENIZER) + [part for record in state.records.values() for part in record.of(FILES)]
 
 
-def describe(state: State, inputs: list[InputEntry], until: str, key: str) -> Manifest:
+def describe(state: State, request: Request) -> Manifest:
     *stages, _ = state.records.values()
     facts = {name: value for record in stages for name, value in record.facts.items()}
     return Manifest(
         webtext_version=version("webtext"),
-        key=key if all(stage.final for stage in stages) else None,
-        until=until,
+        key=request.key if all(stage.final for stage in stages) else None,
+        until=request.until,
         sample=state.build.sample,
-        settings=_without_folders(publishable(state.build.settings)),
-        inputs=inputs,
+        settings=request.settings,
+        inputs=request.inputs,
         stages=_summed(stages),
+        takedowns=state.build.takedowns,
+        run_id=state.build.run_id,
+        opened_files=len({path for record in stages for path in record.opened}),
         sources=_by_source(stages),
         vocab_size=facts.get("vocab_size"),
         end_of_text=facts.get("end_of_text"),
@@ -45,17 +61,26 @@ def describe(state: State, inputs: list[InputEntry], until: str, key: str) -> Ma
                 tokens=facts.get(part.name),
             )
             for part in sorted(published_parts(state), key=lambda part: part.name)
+            if part.name != PRIVATE_REPORT
         ],
     )
 
 
-def _without_folders(value: Any) -> Any:
+def public_settings(settings: Settings) -> dict[str, Any]:
+    return _without_folders(publishable(settings, withheld=("secret", "personal")))
+
+
+def _without_folders(value: Any, name: str = "") -> Any:
     """Settings that name files keep only the last part: a path may hold a user's or a bucket's name."""
     if isinstance(value, dict):
-        return {key: _without_folders(item) for key, item in value.items()}
+        return {key: _without_folders(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_without_folders, value))
-    return re.sub(r"^(@?)(/|~|gs://|s3://)(.*/(?=.))?", r"\1.../", value) if isinstance(value, str) else value
+        return [_without_folders(item, name) for item in value]
+    if not isinstance(value, str) or not (path := re.fullmatch(r"(@?)(.*/)([^/]+/?)", value, re.DOTALL)):
+        return value
+    mark, folder, last = path.groups()
+    is_path = mark or name in Inputs._fields or re.match(r"[/~]|(gs|s3)://", folder) or os.path.isdir(folder)
+    return f"{mark}.../{last.partition('?')[0] if '://' in folder else last}" if is_path else value
 
 
 def input_entries(branches: Iterable[Branch]) -> list[InputEntry]:
@@ -119,7 +144,7 @@ def _entry(branches: Sequence[Record]) -> StageEntry:
         facts={
             name: fact for name, fact in total.facts.items() if name not in files
         },  # those are with the files
-        notes=total.notes,
+        notes=list(map(mask_url, total.notes)),
         seconds=round(sum(record.seconds for record in branches), 2),
         cpu_seconds=round(total.cpu_seconds, 2),
         longest_task_seconds=round(total.longest_task_seconds, 2),

@@ -1,28 +1,34 @@
 """Writes the ledger, the card and the report, then swaps the new build in."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
-from webtext.pipeline.dataset import CARD, REPORT
-from webtext.pipeline.engine.build import Branch
+from webtext.pipeline.dataset import CARD, previous_manifest
+from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.publish import card, funnel, ledger, swap
-from webtext.pipeline.publish.manifest import describe, input_entries, published_parts
+from webtext.pipeline.publish import card, funnel, ledger, measures, swap
+from webtext.pipeline.publish.manifest import (
+    Request,
+    describe,
+    input_entries,
+    public_settings,
+    published_parts,
+)
 from webtext.pipeline.publish.report import evidence
-from webtext.pipeline.publish.report.evidence import Evidence
+from webtext.pipeline.publish.report.evidence import EvidenceParts
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.manifest import Manifest
 
 
-def publish_stage(branches: Iterable[Branch], until: str, key: str) -> Stage:
+def publish_stage(build: Build, until: str, key: str) -> Stage:
     """`key` stands for the whole request, so that the same command can see that it has nothing to do."""
-    entries = input_entries(branches)
+    request = Request(key, until, public_settings(build.settings), input_entries(build.branches.values()))
 
     def with_manifest(more: Callable[[State], object]) -> Callable[[State], list[object]]:
-        return lambda state: [(describe(state, entries, until, key), more(state))]
+        return lambda state: [(describe(state, request), more(state))]
 
     return Stage(
         "publish",
@@ -33,22 +39,20 @@ def publish_stage(branches: Iterable[Branch], until: str, key: str) -> Stage:
         phases=(
             Phase(ledger.deal, over=partial(ledger.verdicts, until)),
             Phase(ledger.write, over=ledger.files, weight=2),
+            Phase(measures.write, over=measures.files),
             Phase(evidence.find_texts, over=evidence.places_to_look, weight=0.2),
-            Phase(_write_card_and_report, over=with_manifest(Evidence.of), weight=0.2),
+            Phase(_write_card_and_report, over=with_manifest(EvidenceParts.of), weight=0.2),
             Phase(_clear, over=with_manifest(published_parts), weight=0.1),
             Phase(_place, over=with_manifest(published_parts), weight=0.1),
         ),
     )
 
 
-def _write_card_and_report(task: Task[tuple[Manifest, Evidence]]) -> None:
+def _write_card_and_report(task: Task[tuple[Manifest, EvidenceParts]]) -> None:
     from webtext.pipeline.publish.report import rendering
 
     manifest, found = task.piece
-    texts = {
-        CARD: card.render(manifest),
-        REPORT: rendering.render(manifest, task.settings.filter, found),
-    }
+    texts = {CARD: card.render(manifest)} | rendering.reports(manifest, task.settings, found.read())
     for name, text in texts.items():
         with task.create(FILES, name) as file:
             file.write(text.encode())
@@ -56,7 +60,7 @@ def _write_card_and_report(task: Task[tuple[Manifest, Evidence]]) -> None:
 
 def _clear(task: Task[tuple[Manifest, list[Part]]]) -> None:
     manifest, parts = task.piece
-    previous = swap.previous_manifest(task.build.output)
+    previous = previous_manifest(task.build.output)
     if previous and previous.kept and not manifest.kept:
         raise WebtextError(f"{funnel.why_nothing_survived(manifest)}. The earlier build is left as it was")
     swap.clear(task.build.output, parts)

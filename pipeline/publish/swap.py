@@ -7,9 +7,10 @@ from contextlib import suppress
 import msgspec
 
 from webtext.pipeline import storage
-from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT, Dataset
+from webtext.pipeline.dataset import AMENDMENT, CARD, FOLDERS, MANIFEST, REPORT, previous_manifest
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
+from webtext.pipeline.publish import card_edits
 from webtext.schemas.errors import UsageError, WebtextError
 from webtext.schemas.manifest import Manifest
 
@@ -17,21 +18,16 @@ NOTICE = "private/NOTICE.txt"
 NOTICE_TEXT = """This folder belongs to a webtext build. Do not publish it.
 
 crawl/ holds the pages as they were fetched, unmasked. If you delete it, they are fetched again.
-work/ holds intermediate results. If you delete it, they are computed again.
+work/ holds intermediate results, dropped texts among them. If you delete it, they are computed again.
+report.html is the build's report with samples of the dropped texts.
 """
 
 _OURS = re.compile(
     r"/(train|validation|part)-\d{5,}-of-\d{5,}\.parquet$"
+    r"|/measures/[\w-]+-\d{5,}-of-\d{5,}\.parquet$"
     r"|/tokenizer/(tokenizer\.json|tokenizer_config\.json|vocab\.json|merges\.txt)$"
 )
 _CLUTTER = {".DS_Store", ".gitkeep", "lost+found"}
-
-
-def previous_manifest(output: str) -> Manifest | None:
-    try:
-        return Dataset.open(output).manifest
-    except WebtextError:
-        return None
 
 
 def check_owner(output: str) -> None:
@@ -69,6 +65,7 @@ def clear(output: str, parts: Sequence[Part]) -> None:
     folders = [f"{output}/{name}" for name in FOLDERS]
     old = [path for folder in folders for path in storage.walk(folder) if _is_ours(path)]
     if all(storage.exists(part.path) for part in parts):  # or this is a repeat, and those are the new files
+        card_edits.remember(output)
         storage.remove([f"{output}/{MANIFEST}"])
         storage.remove([f"{output}/{CARD}", f"{output}/{REPORT}", *old])
         for folder in folders:
@@ -80,11 +77,49 @@ def place(output: str, manifest: Manifest, parts: Sequence[Part]) -> None:
     for part in sorted(parts, key=lambda part: (part.name == CARD, part.output != FILES)):
         if part.output != FILES:  # the tokenizer stays with its stage too, to be reused
             storage.write_bytes(f"{output}/{part.name}", storage.read_bytes(part.path))
-        elif storage.exists(part.path):
-            with suppress(FileNotFoundError):  # a twin of this task was quicker
-                storage.move(part.path, f"{output}/{part.name}")
+        else:
+            _move_in(output, part.path, part.name)
     if not is_whole(output, manifest):
         raise WebtextError(f"files vanished from {output} during the build: run it again")
+    _write_manifest(output, manifest)
+
+
+class Amendment(msgspec.Struct):
+    """A change to some of a finished build's files. Once it is saved, any later command can finish it."""
+
+    manifest: Manifest
+    moves: list[tuple[str, str]]  # from and to, both below the build's folder
+    removals: list[str]
+
+
+def amend(output: str, amendment: Amendment) -> None:
+    card_edits.remember(output)
+    storage.write_bytes(f"{output}/{AMENDMENT}", msgspec.json.encode(amendment))
+    finish_amendment(output)
+
+
+def finish_amendment(output: str) -> None:
+    if not storage.exists(f"{output}/{AMENDMENT}"):
+        return
+    amendment = msgspec.json.decode(storage.read_bytes(f"{output}/{AMENDMENT}"), type=Amendment)
+    storage.remove([f"{output}/{MANIFEST}"])
+    storage.remove(f"{output}/{name}" for name in amendment.removals)
+    for source, name in amendment.moves:
+        _move_in(output, f"{output}/{source}", name)
+    _write_manifest(output, amendment.manifest)
+    storage.remove([f"{output}/{AMENDMENT}"])
+
+
+def _move_in(output: str, path: str, name: str) -> None:
+    with suppress(FileNotFoundError):  # an earlier attempt, or a twin of this one, has moved it
+        if name == CARD:
+            storage.write_bytes(f"{output}/{name}", card_edits.applied(output, storage.read_bytes(path)))
+            storage.remove([path])
+        else:
+            storage.move(path, f"{output}/{name}")
+
+
+def _write_manifest(output: str, manifest: Manifest) -> None:
     storage.write_bytes(f"{output}/{MANIFEST}", msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 

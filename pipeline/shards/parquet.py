@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 ROWS_PER_GROUP = 1024  # about a million tokens of web text: what a streaming reader holds at once
 
-_REPETITIVE = {"language", "subreddit", "stage", "reason", "shard"}
+_REPETITIVE = {"language", "subreddit", "stage", "reason", "shard", "source"}
 _LONG = {"text", "input_ids"}  # nobody selects rows by their least and greatest values
 
 

@@ -14,6 +14,7 @@ from webtext.pipeline.engine.parts import Part, bundle, common_schema, read
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.links.secrets import publishable
 from webtext.pipeline.shards import layout, parquet
 from webtext.pipeline.shards.layout import TOKENS, Slice
 from webtext.pipeline.vocab.encoder import TOKENIZER, load_encoder
@@ -53,6 +54,7 @@ def _deal(task: Task[Documents]) -> None:
     if shortfall and task.index == 0:
         task.note(shortfall)
     documents = pa.concat_tables(widen(batch, schema) for part in parts for batch in part.batches())
+    documents = publishable(documents)
     keys = ids.hashes(documents["id"], ids.Purpose.SHUFFLE, task.settings.shards.seed)
     documents = documents.append_column(_HELD_OUT, pa.array(split.is_validation(documents, cutoff)))
     task.send(ids.ranges(keys, task.partitions), documents.append_column(_KEY, pa.array(keys)))
@@ -136,7 +138,7 @@ def _places(documents: pa.Table, shard: str, first_row: int) -> pa.Table:
 def _shards(tokenizers: Callable[[State], Sequence[str | None]], folders: Sequence[str]) -> Stage:
     return Stage(
         "shards",
-        version="2",
+        version="3",
         outputs=(FILES, PLACES),
         recipe=lambda build: (build.settings.shards, folders),
         phases=(

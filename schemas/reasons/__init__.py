@@ -16,4 +16,4 @@ _MEANINGS = {
 
 
 def meaning(reason: str) -> str:
-    return _MEANINGS.get(reason, "A filter of your own dropped it")
+    return _MEANINGS.get(reason, "A step of your own dropped it")

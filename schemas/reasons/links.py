@@ -8,6 +8,7 @@ class LinkReason(Reason):
     BLOCKED_SUBREDDIT = "blocked_subreddit", "Its best post is in a subreddit that the settings leave out"
     OUT_OF_DATE_RANGE = "out_of_date_range", "Its best post is from outside the chosen dates"
     BLOCKED_DOMAIN = "blocked_domain", "The settings leave its domain out"
+    REMOVED = "removed", "It was taken down with `webtext remove`"
     REDDIT = "reddit_link", "It leads back into Reddit"
     WIKIPEDIA = "wikipedia", "It leads to Wikipedia, from which many benchmarks are made"
     MEDIA_HOST = "media_host", "Its site serves pictures, video or sound"

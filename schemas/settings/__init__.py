@@ -1,6 +1,7 @@
 """Every setting, with its default and its meaning."""
 
-from typing import Annotated, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
 
 from msgspec import Meta, field
 from msgspec.structs import replace
@@ -48,6 +49,14 @@ class Settings(Section, frozen=True):
     def source_names(self) -> list[str]:
         """In order of rank. The command line's comes first, unless the settings give it a place."""
         return [*self.sources] if MAIN in self.sources else [MAIN, *self.sources]
+
+    def with_steps(self, steps: Sequence[str]) -> Self:
+        """With these steps after those of every source."""
+
+        def extended(owner: Any) -> Any:
+            return replace(owner, filter=replace(owner.filter, steps=(*owner.filter.steps, *steps)))
+
+        return replace(extended(self), sources={name: extended(each) for name, each in self.sources.items()})
 
     def of(self, source: str) -> Self:
         """The settings that hold for one source."""

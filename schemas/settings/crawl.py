@@ -11,7 +11,11 @@ class CrawlSettings(Section, frozen=True):
     """How pages are fetched. No change here makes a stored page be fetched again."""
 
     contact: Annotated[
-        str | None, Meta(description="A URL or e-mail address for site owners, sent in the User-Agent")
+        str | None,
+        Meta(
+            description="A URL or e-mail address for site owners, sent in the User-Agent",
+            extra={"personal": True},
+        ),
     ] = None
     delay: Annotated[float, Meta(ge=0, le=300, description="Least seconds between requests to a host")] = 1.0
     timeout: Annotated[float, Meta(gt=0, description="Seconds for a whole request, body included")] = 30.0

@@ -92,7 +92,8 @@ class FilterSettings(Section, frozen=True):
         tuple[RuleSet, ...], Meta(description='Sets of quality rules; also "c4" and "fineweb"; [] is none')
     ] = ("stub", "gopher_quality", "gopher_repetition")
     min_words: Annotated[Count, Meta(description="Fewest words, whichever rules are in force")] = 0
-    custom: Annotated[tuple[str, ...], Meta(description='Your own filters, as "module:function"')] = ()
+    steps: Annotated[tuple[str, ...], Meta(description='Your own steps, as "module:name"')] = ()
+    custom: Annotated[tuple[str, ...], Meta(description='Filters of one document, as "module:function"')] = ()
     benchmarks: Annotated[tuple[str, ...], Meta(description="Files whose text must stay out")] = ()
     mask_pii: Annotated[bool, Meta(description="Mask e-mail and public IP addresses")] = True
     stub: StubSettings = StubSettings()

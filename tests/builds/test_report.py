@@ -35,7 +35,7 @@ def hostile(tmp_path, without_beam):
 
 
 def test_text_stays_text_and_masked_details_stay_masked(hostile, command):
-    html = (hostile / "report.html").read_text()
+    html = (hostile / "private/report.html").read_text()
     page = lxml.html.fromstring(html)
     assert not page.xpath("//script | //img | //a | //link | //*[@src or @href or @onerror]")
     assert ADDRESS not in html
@@ -64,7 +64,9 @@ def test_a_bar_chart_shows_no_number_but_its_values():
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
 def test_a_browser_runs_none_of_it_and_it_fits_a_phone_and_a_laptop(hostile, tmp_path):
-    frames = "".join(f'<iframe src="out/report.html" width="{width}"></iframe>' for width in (360, 1280))
+    frames = "".join(
+        f'<iframe src="out/private/report.html" width="{width}"></iframe>' for width in (360, 1280)
+    )
     (tmp_path / "probe.html").write_text(f"""{frames}<output></output><script>
         onload = () => document.querySelector("output").textContent = JSON.stringify([0, 1].map(index => {{
             const page = frames[index].document, root = page.documentElement;

@@ -60,12 +60,17 @@ def test_reuse_reads_another_build_even_after_a_move_and_leaves_it_alone(tmp_pat
 
 @pytest.mark.parametrize(
     ("until", "folders"),
-    [("extract", set()), ("filter", {"text"}), ("dedup", {"text"}), ("vocab", {"text", "tokenizer"})],
+    [
+        ("extract", set()),
+        ("filter", {"text", "measures"}),
+        ("dedup", {"text", "measures"}),
+        ("vocab", {"text", "measures", "tokenizer"}),
+    ],
 )
 def test_stopping_early_leaves_nothing_of_a_fuller_build(tmp_path, corpus, until, folders):
     output = tmp_path / "out"
     build(output, corpus)
-    build(output, corpus, until=until)
+    build(output, corpus, until=until, replace=True)
     assert {path.name for path in output.iterdir() if path.is_dir()} == {"ledger", "private", *folders}
     assert {(row["stage"], row["reason"]) for row in published(output, "ledger")} == {(until, "kept")}
     assert problems(Dataset.open(output)) == []
@@ -101,10 +106,10 @@ def test_an_interrupted_swap_never_shows_old_and_new_together(tmp_path, corpus, 
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(storage, "move", move)
-        build(output, other)
+        build(output, other, replace=True)
     assert not (output / "manifest.json").exists() and not (output / "README.md").exists()
     assert not old & {path.read_bytes() for path in output.glob("t*/*.parquet")}
-    assert build(output, other).kept == 40
+    assert build(output, other, replace=True).kept == 40
     assert problems(Dataset.open(output)) == []
 
 

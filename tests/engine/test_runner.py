@@ -45,7 +45,9 @@ def test_only_an_item_that_hangs_or_keeps_crashing_is_given_up(tmp_path):
 
 
 def test_a_task_that_always_dies_ends_the_job_with_the_cause(tmp_path):
-    with pytest.raises(WebtextError, match="died 3 times in toy: it was killed"):
+    with pytest.raises(
+        WebtextError, match=r"out of memory in the toy stage, it seems: a worker died 3 times \(Killed"
+    ):
         run_job(make_build(tmp_path), [toys.DYING])
 
 

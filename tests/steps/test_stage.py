@@ -62,10 +62,10 @@ def test_the_example_filter(verdicts, prose, write_module):
 def test_editing_a_filter_changes_the_recipe(write_module, tmp_path):
     build = make_build(tmp_path, {"filter": {"custom": ["mine:judge"]}})
     write_module("def judge(document): return None")
-    before = stage.recipe(build)
-    assert stage.recipe(build) == before
+    before = stage.FILTER.prepared(build).key
+    assert stage.FILTER.prepared(build).key == before
     write_module("def judge(document): return 'no'")
-    assert stage.recipe(build) != before
+    assert stage.FILTER.prepared(build).key != before
 
 
 def test_a_filters_detail_is_masked(verdicts, prose, write_module):

@@ -27,6 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reuse", metavar="DIR", action="append", default=[], help="read another build's crawl and stages"
     )
+    parser.add_argument("--replace", action="store_true", help="allow a run to replace a corpus with less")
+    parser.add_argument(
+        "--redo", metavar="STAGE", action="append", default=[], help="run this stage again, changed or not"
+    )
     parser.add_argument("--workers", metavar="N", type=int, help="tasks at once (default: all cores)")
     parser.add_argument("--runner", default="DirectRunner", help="or FlinkRunner, or DataflowRunner")
 
@@ -43,9 +47,7 @@ def run(args: argparse.Namespace) -> None:
     settings = dict(map(parse_assignment, args.set))
 
     from webtext.api import build
-    from webtext.display import print_summary
 
-    passed = (*INPUTS, "preset", "config", "until", "sample", "reuse", "workers", "runner", "beam_options")
-    manifest = build(args.output, settings=settings, **{name: getattr(args, name) for name in passed})
-    if manifest:
-        print_summary(manifest, args.output)
+    passed = [*INPUTS, "preset", "config", "until", "sample", "reuse", "replace", "redo"]
+    passed += ["workers", "runner", "beam_options"]
+    build(args.output, settings=settings, summary=True, **{name: getattr(args, name) for name in passed})

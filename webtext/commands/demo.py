@@ -22,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from webtext.api import build
     from webtext.demo import server, site
-    from webtext.display import print_summary
-    from webtext.pipeline.publish.swap import previous_manifest
+    from webtext.pipeline.dataset import previous_manifest
 
     previous = previous_manifest(args.output)
     if previous and [entry.name for entry in previous.inputs] != [DUMP]:
@@ -38,9 +37,7 @@ def run(args: argparse.Namespace) -> None:
             f"Serving {len(pages)} pages at {address}, and {len(posts)} posts that link there",
             file=sys.stderr,
         )
-        manifest = build(args.output, reddit=dump, settings=SETTINGS)
-    assert manifest
-    print_summary(manifest, args.output)
+        build(args.output, reddit=dump, settings=SETTINGS, replace=True, summary=True)
     # `make demo` leaves its environment off the PATH.
     program = (
         sys.argv[0] if Path(sys.argv[0]).name == "webtext" and not shutil.which("webtext") else "webtext"

@@ -3,9 +3,10 @@
 import argparse
 
 from webtext.schemas.errors import WebtextError
-from webtext.terminal import printable
+from webtext.terminal import printable, without_controls
 
 MAX_STORIES = 20
+NO_TEXT = "Its text is not here: it had none, it was taken down, or private/work has been deleted."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,10 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "query", metavar="URL", help="any spelling of a link, or a document's id or source_id"
     )
+    parser.add_argument("--text", action="store_true", help="also print its text, kept or dropped")
 
 
 def run(args: argparse.Namespace) -> None:
-    from webtext.explain import find, story
+    from webtext.explain import document, find, story
     from webtext.pipeline.dataset import Dataset
     from webtext.pipeline.links.urls import without_credentials
 
@@ -26,10 +28,13 @@ def run(args: argparse.Namespace) -> None:
         sample = dataset.manifest.sample
         why = "the inputs don't hold it" + (f", or it is outside the {sample:g} sample" if sample < 1 else "")
         raise WebtextError(f"the ledger has no row for {without_credentials(args.query)}: {why}")
-    stories = [
-        "\n".join(f"{label:9}{printable(text)}" for label, text in story(dataset, row))
-        for row in rows[:MAX_STORIES]
-    ]
+    stories = []
+    for row in rows[:MAX_STORIES]:
+        found = document(dataset, row)
+        lines = [f"{printable(label):8} {printable(text)}" for label, text in story(dataset, row, found)]
+        if args.text:
+            lines += ["", without_controls(found["text"]) if found else NO_TEXT]
+        stories.append("\n".join(lines))
     if len(rows) > MAX_STORIES:
         stories.append(f"{len(rows) - MAX_STORIES:,} more rows match.")
     print("\n\n".join(stories))

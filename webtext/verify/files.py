@@ -1,13 +1,12 @@
 """Whether a build has all its files, whole, and no others."""
 
-import hashlib
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 from webtext.pipeline import storage
-from webtext.pipeline.dataset import CARD, Dataset
+from webtext.pipeline.dataset import CARD, FOLDERS, Dataset
 from webtext.pipeline.readers.parquet import open_parquet
 from webtext.schemas.manifest import FileEntry, Manifest
 
@@ -20,9 +19,8 @@ def damage(dataset: Dataset, file: FileEntry) -> str | None:
         return f"{file.path} is missing"
     if file.path == CARD:  # the user's to edit
         return None
-    with storage.open_file(path) as stored:
-        if hashlib.file_digest(stored, "sha256").hexdigest() != file.sha256:  # type: ignore[call-overload]
-            return f"{file.path} was damaged or changed: its checksum differs"
+    if storage.sha256(path) != file.sha256:
+        return f"{file.path} was damaged or changed: its checksum differs"
     if (size := storage.describe(path).size) != file.size:
         return f"{file.path} has {size:,} bytes, not {file.size:,}"
     if file.path.endswith(".parquet"):
@@ -34,7 +32,7 @@ def damage(dataset: Dataset, file: FileEntry) -> str | None:
 
 def strays(dataset: Dataset) -> Iterator[str]:
     listed = {dataset.path(file) for file in dataset.manifest.files}
-    for folder in ("tokens", "text", "ledger"):
+    for folder in FOLDERS:
         for path in storage.walk(f"{dataset.folder}/{folder}"):
             if path.endswith(".parquet") and path not in listed:
                 yield f"{folder}/{os.path.basename(path)} is not in the manifest, but loaders may read it"
@@ -47,7 +45,7 @@ def gaps(manifest: Manifest) -> Iterator[str]:
     for series, count in {match.groups() for path in listed if (match := _NUMBERED.fullmatch(path))}:
         expected |= {f"{series}-{index:05d}-of-{count}.parquet" for index in range(int(count))}
     if manifest.until == "shards":
-        names = {os.path.basename(path) for path in expected if not path.startswith("ledger/")}
+        names = {os.path.basename(path) for path in expected if path.startswith(("text/", "tokens/"))}
         expected |= {f"{folder}/{name}" for folder in ("text", "tokens") for name in names}
     if manifest.files_in("tokens") or manifest.vocab_size:
         expected |= {"tokenizer/tokenizer.json", "tokenizer/tokenizer_config.json"}

@@ -1,15 +1,17 @@
 """Renders the report. Jinja escapes every value, and nothing in the page is a link or a script."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 import pyarrow as pa
 from markupsafe import Markup
 
+from webtext.pipeline.dataset import PRIVATE_REPORT, REPORT
 from webtext.pipeline.publish import funnel
 from webtext.pipeline.publish.report import charts
 from webtext.pipeline.publish.report.evidence import Evidence
@@ -18,6 +20,7 @@ from webtext.pipeline.steps.private_data import mask
 from webtext.pipeline.steps.quality.limits import rules_in_force
 from webtext.pipeline.vocab.encoder import load_encoder
 from webtext.schemas.manifest import Manifest
+from webtext.schemas.settings import Settings
 from webtext.schemas.settings.filter import FilterSettings
 
 TOP = 12
@@ -30,15 +33,16 @@ class RuleChart(NamedTuple):
     chart: Markup
 
 
-def render(manifest: Manifest, settings: FilterSettings, evidence: Evidence) -> str:
+def reports(manifest: Manifest, settings: Settings, evidence: Evidence) -> dict[str, str]:
+    """By file name. Only the private one says anything of a dropped document."""
+    masks = any(settings.of(source).filter.mask_pii for source in settings.source_names)
+
     def shown(text: str | None) -> str:
         """Masked before it is cut, so that no half of an address is left."""
-        text = text or ""
-        if settings.mask_pii:
-            text = mask(pa.array([text], pa.large_string()))[0].as_py()
+        text = mask(pa.array([text or ""], pa.large_string()))[0].as_py() if masks else text or ""
         return text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]} …"
 
-    statistics, texts = evidence.statistics(), evidence.texts()
+    statistics, texts = evidence.statistics, evidence.texts
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(os.path.dirname(__file__)),
         autoescape=True,
@@ -47,26 +51,36 @@ def render(manifest: Manifest, settings: FilterSettings, evidence: Evidence) -> 
         lstrip_blocks=True,
     )
     environment.filters |= {"number": "{:,}".format, "shown": shown}
-    return environment.get_template("report.html.jinja").render(
+    render = partial(
+        environment.get_template("report.html.jinja").render,
         manifest=manifest,
         funnel=funnel,
-        funnel_chart=charts.bars(_funnel(manifest)),
-        examples={
-            reason: list(rows) for reason, rows in groupby(statistics.examples, lambda row: row["reason"])
+        funnel_charts={
+            source: charts.bars(_funnel(manifest, source)) for source in funnel.sources_to_show(manifest)
         },
-        texts=texts,
         groups=statistics.groups,
-        rules=list(_rules(settings, evidence.measures())),
-        overview=_overview(statistics),
+        rules={
+            source: list(_rules(settings.of(source).filter, source, statistics))
+            for source in manifest.sources
+        },
+        overview=_overview(manifest, statistics),
         bytes_per_token=_bytes_per_token(manifest),
         tokens=_tokens(evidence.tokenizer, texts.get(statistics.specimen or "", "")[:SHOWN_CHARACTERS]),
         time_chart=charts.bars({stage.name: stage.seconds for stage in manifest.stages}, "{:,.1f}"),
     )
+    examples = {
+        reason: list(rows) for reason, rows in groupby(statistics.examples, lambda row: row["reason"])
+    }
+    kept_texts = {row_id: texts[row_id] for row_id in statistics.kept_ids() if row_id in texts}
+    return {
+        REPORT: render(is_private=False, examples={}, texts=kept_texts),
+        PRIVATE_REPORT: render(is_private=True, examples=examples, texts=texts),
+    }
 
 
-def _funnel(manifest: Manifest) -> dict[str, int]:
-    first, *_ = levels = funnel.levels(manifest)
-    posts = manifest.stages[0].counts.get("posts")
+def _funnel(manifest: Manifest, source: str | None) -> dict[str, int]:
+    first, *_ = levels = funnel.levels(manifest, source)
+    posts = (manifest.sources[source] if source else manifest.stages)[0].counts.get("posts")
     steps = {"posts": posts} if posts else {}
     steps[f"{first.unit} in"] = first.entered
     for level in levels:
@@ -76,27 +90,29 @@ def _funnel(manifest: Manifest) -> dict[str, int]:
     return steps
 
 
-def _rules(settings: FilterSettings, measures: Sequence[dict[str, Any]]) -> Iterator[RuleChart]:
+def _rules(settings: FilterSettings, source: str, statistics: Statistics) -> Iterator[RuleChart]:
     """One chart for each measure, which may have both a least and a most."""
-    bins = defaultdict(list)
-    for row in measures:
-        bins[row["rule"]].append((row["low"], row["high"], row["documents_sum"]))
-    for _, group in groupby(rules_in_force(settings), lambda rule: (rule.rule_set, rule.measure)):
+    for column, group in groupby(rules_in_force(settings), lambda rule: rule.column):
         first, *_ = rules = list(group)
-        if not bins[first.setting]:
+        edges = first.edges.tolist()
+        counts = statistics.tally(f"{source}/{column}").items()
+        if not (bins := sorted((edges[int(place)], edges[int(place) + 1], count) for place, count in counts)):
             continue
         limits = {"least" if rule.is_minimum else "most": rule.limit(settings) for rule in rules}
         in_view = {side: limit for side, limit in limits.items() if 0 <= limit <= first.span}
         yield RuleChart(
             first.label,
             [f"{rule.setting} = {rule.limit(settings):.10g}" for rule in rules],
-            charts.histogram(sorted(bins[first.setting]), **in_view, logarithmic=first.is_logarithmic),
+            charts.histogram(bins, **in_view, logarithmic=first.is_logarithmic),
         )
 
 
-def _overview(statistics: Statistics) -> dict[str, Markup]:
+def _overview(manifest: Manifest, statistics: Statistics) -> dict[str, Markup]:
     """The charts that have something to show, by title."""
     overview = {}
+    if len(manifest.sources) > 1:
+        kept = {source: funnel.levels(manifest, source)[-1].kept for source in manifest.sources}
+        overview["Kept, by source"] = charts.bars(kept)
     for name, title in (
         ("domains", "Kept, by domain"),
         ("subreddits", "Kept, by subreddit"),
@@ -119,7 +135,9 @@ def _overview(statistics: Statistics) -> dict[str, Markup]:
 def _bytes_per_token(manifest: Manifest) -> float | None:
     """End-of-text is left out."""
     tokens = manifest.tokens() - manifest.kept
-    return manifest.stages[-1].counts["text_bytes"] / tokens if tokens > 0 else None
+    return (
+        sum(stage.counts.get("text_bytes", 0) for stage in manifest.stages) / tokens if tokens > 0 else None
+    )
 
 
 def _tokens(folder: str | None, text: str) -> list[tuple[str, list[int]]]:

@@ -12,10 +12,11 @@ from msgspec import Struct
 
 from webtext.pipeline.engine.task import SAMPLES_PER_REASON
 from webtext.pipeline.links.urls import registrable_domain
+from webtext.pipeline.steps.quality.limits import RULES
 from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.dedup import DedupReason
-from webtext.schemas.reasons.filter import FilterReason
+from webtext.schemas.reasons.links import LinkReason
 
 LABELS_KEPT = 500  # per file. Files are random draws, so the top few overall are in every file's list
 GROUPS_SHOWN = 5
@@ -25,7 +26,7 @@ DEAD_LINK = (
     CrawlReason.HOME_REDIRECT,
     CrawlReason.BAD_REDIRECT,
 )
-SHOWN_COLUMNS = ("id", "source_id", "url", "reason", "detail")
+SHOWN_COLUMNS = ("id", "source", "source_id", "url", "reason", "detail")
 
 Row = dict[str, Any]
 
@@ -44,11 +45,13 @@ class Statistics(Struct):
     groups: list[Group] = []
     specimen: str | None = None  # the id of one kept document
 
-    def ids(self) -> list[str]:
-        """Of the rows whose text is shown. A benchmark's text is not to be published again."""
-        rows = [*self.examples, *(row for group in self.groups for row in (group.kept, group.removed))]
-        shown = [row["id"] for row in rows if row["reason"] != FilterReason.BENCHMARK]
-        return [*shown, self.specimen] if self.specimen else shown
+    def kept_ids(self) -> list[str]:
+        """Of the kept documents whose text is shown."""
+        return [group.kept["id"] for group in self.groups] + ([self.specimen] if self.specimen else [])
+
+    def dropped_ids(self) -> list[str]:
+        """Of the dropped ones, which only the private report shows."""
+        return [row["id"] for row in (*self.examples, *(group.removed for group in self.groups))]
 
     def tally(self, name: str) -> Counter[str]:
         return Counter(self.tallies.get(name, {}))
@@ -76,7 +79,7 @@ def summarise(ledger: pa.Table, duplicates: pa.Table) -> Statistics:
             pc.indices_nonzero(pc.equal(ledger["reason"], reason))[:SAMPLES_PER_REASON]
         )
         for reason in _count(ledger["reason"])
-        if reason != KEPT
+        if reason not in (KEPT, LinkReason.REMOVED)
     ]
     return Statistics(
         tallies={name: dict(tally.most_common(LABELS_KEPT)) for name, tally in tallies.items()},
@@ -84,6 +87,18 @@ def summarise(ledger: pa.Table, duplicates: pa.Table) -> Statistics:
         groups=_largest_groups(kept, duplicates),
         specimen=kept["id"][0].as_py() if len(kept) else None,
     )
+
+
+def summarise_measures(measures: pa.Table) -> Statistics:
+    """A histogram of each rule's measure, for each source, as a tally of bins."""
+    rules = {rule.column: rule for rule in reversed(RULES) if rule.column in measures.column_names}
+    tallies = {}
+    for source in _count(measures["source"]):
+        own = measures.filter(pc.equal(measures["source"], source))
+        for name, rule in rules.items():
+            counts = rule.histogram(own[name].to_numpy().astype(float).round(6))  # they are stored as float32
+            tallies[f"{source}/{name}"] = {str(place): int(counts[place]) for place in np.flatnonzero(counts)}
+    return Statistics(tallies)
 
 
 def merge(files: Iterable[Statistics]) -> Statistics:
@@ -101,9 +116,9 @@ def merge(files: Iterable[Statistics]) -> Statistics:
 
 
 def _was_fetched() -> pc.Expression:
-    return (pc.field("reason") == KEPT) & pc.field("fetched").is_valid() | pc.field("stage").isin(
-        ["extract", "filter", "dedup"]
-    )
+    """Whether the crawl kept the page, whatever became of it later."""
+    failures = [str(reason) for reason in CrawlReason]
+    return pc.field("fetched").is_valid() & ~pc.field("reason").isin(failures)
 
 
 def _count(values: pa.Array | pa.ChunkedArray) -> Counter[str]:
@@ -113,6 +128,7 @@ def _count(values: pa.Array | pa.ChunkedArray) -> Counter[str]:
 
 def _largest_groups(kept: pa.Table, duplicates: pa.Table) -> list[Group]:
     duplicates = duplicates.filter(pc.field("reason") != DedupReason.IN_EARLIER_BUILD)
+    duplicates = duplicates.filter(pc.is_in(duplicates["duplicate_of"], kept["id"].combine_chunks()))
     sizes = sorted(_count(duplicates["duplicate_of"]).items(), key=lambda group: (-group[1], group[0]))
 
     def first(rows: pa.Table, column: str, value: str) -> Row:

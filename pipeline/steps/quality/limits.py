@@ -1,31 +1,13 @@
-"""The quality rules, each a limit on one measure of a text, and the histograms of those measures.
+"""The quality rules, each a limit on one measure of a text."""
 
-The stage's "measures" output has the schema MEASURES: for each task and each rule in force, the bins that
-are not empty. Bins are fixed, so tasks add up. They count every document that reached the rules and that the
-rule applies to, whichever rule dropped it. To draw them (this module needs neither numba nor the stage):
-
-    totals = parts.read(measure_parts).group_by(["rule", "low", "high"]).aggregate([("documents", "sum")])
-    for rule in rules_in_force(settings.filter):
-        bins = totals.filter(pc.field("rule") == rule.setting)
-        draw(bins, title=rule.label, line=rule.limit(settings.filter), keeps_above=rule.is_minimum)
-
-A bin holds values from `low` up to but without `high`, and a rule's last bin also holds all above it.
-`rule.edges` are all the edges. They are evenly spaced, or grow geometrically if `is_logarithmic`.
-"""
-
-from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from webtext.schemas.reasons.filter import FilterReason as Reason
 from webtext.schemas.settings.filter import FilterSettings
 
-MEASURES = pa.schema(
-    [("rule", pa.string()), ("low", pa.float64()), ("high", pa.float64()), ("documents", pa.int64())]
-)
 BINS = 50
 TOP_NGRAMS, REPEATED_NGRAMS = range(2, 5), range(5, 11)
 
@@ -48,6 +30,11 @@ class Rule(NamedTuple):
     def measure(self) -> str:
         """Its name among the measures of its set: "words" for both min_words and max_words."""
         return self.key.rpartition(".")[2].partition("_")[2]
+
+    @property
+    def column(self) -> str:
+        """Its measure's name in measures/, such as "gopher_quality_words"."""
+        return f"{self.rule_set}_{self.measure}".lstrip("_")
 
     @property
     def is_minimum(self) -> bool:
@@ -78,6 +65,7 @@ class Rule(NamedTuple):
         return f"{self.label}: {shown:.10g}, {side} {limit:.10g} ({self.setting})"
 
     def histogram(self, values: np.ndarray) -> np.ndarray:
+        """Counts from each edge up to the next. The last also holds all above it."""
         edges = self.edges
         bins = np.searchsorted(edges[1:-1], values[~np.isnan(values)], side="right")
         return np.bincount(bins, minlength=len(edges) - 1)
@@ -149,13 +137,3 @@ def rules_in_force(settings: FilterSettings) -> list[Rule]:
         for rule in RULES
         if rule.rule_set in settings.rules or (not rule.rule_set and settings.min_words)
     ]
-
-
-def measures_table(histograms: dict[Rule, np.ndarray]) -> pa.Table:
-    bins = [
-        {"rule": rule.setting, "low": low, "high": high, "documents": count}
-        for rule, counts in histograms.items()
-        for (low, high), count in zip(pairwise(rule.edges), counts, strict=True)
-        if count
-    ]
-    return pa.Table.from_pylist(bins, MEASURES)

@@ -1,0 +1,59 @@
+"""Carries a user's edits to the card over to the next card."""
+
+import hashlib
+from difflib import SequenceMatcher
+
+import msgspec
+
+from webtext.pipeline import storage
+from webtext.pipeline.dataset import CARD, previous_manifest
+from webtext.pipeline.publish import card
+
+_SAVED = "private/edited-card.msgpack"  # the card as it was written, and as it was found
+
+
+def remember(output: str) -> None:
+    """Call before the card is removed. With no manifest an earlier run has done so, and was killed."""
+    if not (manifest := previous_manifest(output)):
+        return
+    found = storage.read_bytes(f"{output}/{CARD}") if storage.exists(f"{output}/{CARD}") else None
+    if found is None or hashlib.sha256(found).hexdigest() in (file.sha256 for file in manifest.files):
+        storage.remove([f"{output}/{_SAVED}"])
+    else:
+        storage.write_bytes(
+            f"{output}/{_SAVED}", msgspec.msgpack.encode([card.render(manifest).encode(), found])
+        )
+
+
+def applied(output: str, new: bytes) -> bytes:
+    if not storage.exists(f"{output}/{_SAVED}"):
+        return new
+    old, edited = msgspec.msgpack.decode(storage.read_bytes(f"{output}/{_SAVED}"))
+    return merge(old, edited, new)
+
+
+def merge(old: bytes, edited: bytes, new: bytes) -> bytes:
+    r"""`edited`, with each line that it still shares with `old` brought up to date.
+
+    >>> merge(b"Corpus\n5 documents\n", b"My corpus\n5 documents\nBy me\n", b"Corpus\n9 documents\n")
+    b'My corpus\n9 documents\nBy me\n'
+    """
+    base, theirs, ours = (text.removeprefix(b"\xef\xbb\xbf").splitlines() for text in (old, edited, new))
+    opening: list[bytes] = []
+    updates: list[list[bytes]] = []  # what stands for each line of `base` in `ours`
+    for _, start, stop, new_start, new_stop in SequenceMatcher(
+        None, base, ours, autojunk=False
+    ).get_opcodes():
+        lines = ours[new_start:new_stop]
+        updates += [lines[index : index + 1] for index in range(stop - start)]
+        (updates[-1] if updates else opening).extend(lines[stop - start :])
+    merged = opening
+    for tag, start, stop, own_start, own_stop in SequenceMatcher(
+        None, base, theirs, autojunk=False
+    ).get_opcodes():
+        merged += (
+            [line for lines in updates[start:stop] for line in lines]
+            if tag == "equal"
+            else theirs[own_start:own_stop]
+        )
+    return b"\n".join(merged) + b"\n"

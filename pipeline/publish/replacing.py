@@ -1,0 +1,84 @@
+"""What a run would cost a finished corpus in the same folder."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from webtext.pipeline import storage
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.publish import runs
+from webtext.pipeline.publish.manifest import input_entries
+from webtext.schemas.errors import UsageError
+from webtext.schemas.manifest import InputEntry, Manifest
+
+_FILE_COUNT = re.compile(r"([\d,]+) files")  # the name of an entry that stands for many
+
+
+def refuse_less(build: Build, previous: Manifest, until: str, stage_names: Sequence[str]) -> None:
+    """Other settings may rebuild a corpus in place. Less of it may not."""
+    if not previous.files_in("text"):
+        return
+    if previous.until in stage_names and stage_names.index(until) < stage_names.index(previous.until):
+        less = f"stops after {until}, and not after {previous.until}"
+    elif build.sample < previous.sample:
+        less = f"takes a {build.sample:g} sample, and not {previous.sample:g}"
+    elif missing := _inputs_left_out(build, previous):
+        less = f"leaves out {missing[0]}" + (f" and {len(missing) - 1:,} more inputs" if missing[1:] else "")
+    else:
+        return
+    raise UsageError(
+        f"{build.output} holds a corpus of {previous.kept:,} documents, and this run would replace it "
+        f"with one that {less}. Build into a new folder with --reuse {build.output}, or add --replace"
+    )
+
+
+def _inputs_left_out(build: Build, previous: Manifest) -> list[str]:
+    """A file may have been edited or moved. Without private/, only the manifest's names are left."""
+    if run := runs.load(build.output, previous):
+        files = [file for branch in build.branches.values() for files in branch.inputs for file in files]
+        paths, earlier = {file.path for file in files}, dict(run.inputs)
+        arrived = Counter((file.name, file.size) for file in files if file.path not in earlier)
+        gone = Counter((os.path.basename(path), size) for path, size in run.inputs if path not in paths)
+        return [name for name, _ in (gone - arrived).elements()]
+    return list(_names(previous.inputs) - _names(input_entries(build.branches.values())))
+
+
+def _names(entries: Sequence[InputEntry]) -> Counter[str]:
+    names: Counter[str] = Counter()
+    for entry in entries:
+        count = _FILE_COUNT.fullmatch(entry.name)
+        names[f"some --{entry.kind} files" if count else entry.name] += (
+            int(count[1].replace(",", "")) if count else 1
+        )
+    return names
+
+
+def keep_tokenizer(output: str, previous: Manifest) -> None:
+    """Copies the tokenizer into private/, for a model may have been trained on its ids."""
+    for file in previous.files_in("tokenizer"):
+        if storage.exists(path := f"{output}/{file.path}"):
+            storage.write_bytes(
+                f"{_copy_folder(output, previous)}/{os.path.basename(path)}", storage.read_bytes(path)
+            )
+
+
+def tokenizer_notes(output: str, previous: Manifest, manifest: Manifest) -> list[str]:
+    """Says that the ids have changed, or else removes the needless copy."""
+    if not previous.files_in("tokenizer"):
+        return []
+    folder = _copy_folder(output, previous)
+    if manifest.files_in("tokenizer") and folder == _copy_folder(output, manifest):
+        if not manifest.settings["vocab"]["pretrained"]:  # which may name the copy
+            storage.remove(storage.walk(folder))
+            storage.remove_empty_folders(folder)
+        return []
+    return [
+        "The tokenizer's ids have changed, so these shards don't suit a model that was trained on the "
+        f"earlier ones. To keep the earlier ids, build again with --set vocab.pretrained={folder}"
+    ]
+
+
+def _copy_folder(output: str, manifest: Manifest) -> str:
+    digests = (file.sha256 for file in manifest.files if file.path == "tokenizer/tokenizer.json")
+    return f"{output}/private/tokenizer-{next(digests, '')[:12]}"

@@ -1,0 +1,64 @@
+"""Tells whether a function or class from a script or a notebook has changed, with the data that it uses."""
+
+import dis
+import io
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+
+class Describer(cloudpickle.Pickler):
+    """Writes bytes that differ when the code or its data do, and not from one run of a script to the next.
+
+    A pickle would: it holds a set's order, a random number for each class, and a notebook cell's file name.
+    """
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[str] = set()
+        self._seen: set[int] = set()
+
+    def persistent_id(self, value: Any) -> Any:
+        if isinstance(value, set | frozenset):
+            return sorted(value, key=repr)
+        if isinstance(value, ModuleType):
+            self.modules.add(value.__name__)
+            return value.__name__
+        if isinstance(value, CodeType):
+            self.modules.update(_imported_by(value))
+            return [value.co_code, value.co_consts, value.co_names]
+        if not isinstance(value, FunctionType | type):
+            return None
+        self.modules.add(value.__module__)
+        is_script = value.__module__ == "__main__" or value.__module__ not in sys.modules
+        if id(value) in self._seen or not (is_script or "<" in value.__qualname__):
+            return f"{value.__module__}:{value.__qualname__}"
+        self._seen.add(id(value))
+        if isinstance(value, type):
+            skipped = ("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl")
+            return [value.__bases__, {key: item for key, item in vars(value).items() if key not in skipped}]
+        used = {
+            key: value.__globals__[key] for key in _globals_of(value.__code__) if key in value.__globals__
+        }
+        return [value.__code__, used, value.__closure__, value.__defaults__, value.__kwdefaults__]
+
+
+def _globals_of(code: CodeType) -> Iterator[str]:
+    yield from (
+        each.argval for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    )
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _globals_of(inner)
+
+
+def _imported_by(code: CodeType) -> Iterator[str]:
+    module = ""
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "IMPORT_NAME":
+            yield (module := instruction.argval)
+        elif instruction.opname == "IMPORT_FROM":
+            yield f"{module}.{instruction.argval}"

@@ -1,0 +1,173 @@
+"""Takedowns."""
+
+import itertools
+import json
+import re
+import shutil
+
+import pytest
+from support import everything_in, prose, published
+
+import webtext
+from webtext.demo import server
+from webtext.pipeline import storage
+from webtext.pipeline.dataset import Dataset
+from webtext.remove import remove
+from webtext.verify import problems
+
+SETTINGS = {
+    "vocab.size": 300,
+    "shards.tokens": 3000,
+    "crawl.allow_networks": "127.0.0.1/32",
+    "crawl.delay": 0,
+}
+GOING = ["zzdomain", "zzsubdomain", "zzdropped", "zzurl", "zzid", "zzsecret", "zzcrawled"]
+STAYING = ["zzneighbour", "zzlookalike", "zzothercrawled"]
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder, texts = tmp_path_factory.mktemp("inputs"), iter(prose(60))
+    urls = {
+        "zzdomain": "https://gone.org/a",
+        "zzsubdomain": "http://www.GONE.org/b",
+        "zzurl": "https://a.org/page?utm_source=x",
+        "zzid": None,
+        "zzsecret": "https://a.org/?token=one",
+        "zzlookalike": "https://a.org/?token=two",
+        "zzneighbour": "https://gone.org.uk/",
+    }
+    rows = [
+        {"id": f"row{n}", "url": url, "text": f"{mark} {next(texts)}"}
+        for n, (mark, url) in enumerate(urls.items())
+    ]
+    rows += [{"url": "https://gone.org/stub", "text": "zzdropped is too short."}]
+    rows += [
+        {"url": "https://gone.org/copy", "text": rows[0]["text"]},
+        {"id": "copy", "text": rows[2]["text"]},
+    ]
+    pages = {
+        f"/{number}": f"<p>{mark} {next(texts)}"
+        for number, mark in enumerate(["zzcrawled", "zzothercrawled"])
+    }
+    (folder / "in.jsonl").write_text("\n".join(map(json.dumps, rows + [{"text": text} for text in texts])))
+    with server.serve(pages, "") as address:
+        (folder / "urls.txt").write_text("\n".join(address + path for path in pages))
+        given = {
+            "urls": folder / "urls.txt",
+            "settings": SETTINGS | {"sources.files.text": folder / "in.jsonl"},
+        }
+        yield (
+            given,
+            {"domains": ["gone.org"], "ids": ["row3"]}
+            | {"urls": ["a.org/page", "https://a.org/?token=one", f"{address}/0"]},
+        )
+
+
+@pytest.fixture
+def built(tmp_path, inputs, without_beam):
+    given, takedown = inputs
+    webtext.build(tmp_path / "out", **given)
+    if any(row["source_id"] == "copy" for row in published(tmp_path / "out", "text")):
+        takedown = takedown | {"ids": ["row3", "copy"]}  # it has won over the page that is named
+    return tmp_path / "out", given, takedown
+
+
+def marks_in(folder):
+    content = everything_in(folder)
+    return [mark for mark in GOING + STAYING if mark in content]
+
+
+def test_they_go_from_every_file_and_all_else_stays(built, command):
+    out, given, takedown = built
+    assert marks_in(out) == GOING + STAYING
+    before = {folder: published(out, folder) for folder in ("text", "tokens")}
+    tokenizer = [path.read_bytes() for path in sorted(out.glob("tokenizer/*"))]
+    options = [
+        item for name, values in takedown.items() for value in values for item in (f"--{name[:-1]}", value)
+    ]
+    status, said, _ = command("remove", out, *options)
+    assert status == 0 and "Removed 6 documents" in said and "http://www.GONE.org/b" in said
+    assert marks_in(out) == STAYING
+    staying = {row["id"] for row in before["text"] if row["text"].split()[0] not in GOING}
+    for folder, rows in before.items():
+        assert published(out, folder) == [row for row in rows if row["id"] in staying]
+    assert [path.read_bytes() for path in sorted(out.glob("tokenizer/*"))] == tokenizer
+    assert problems(Dataset.open(out)) == []
+    assert not re.search(
+        r"gone\.org[^.]", (out / "report.html").read_text() + (out / "manifest.json").read_text()
+    )
+    assert "as removed" in command("explain", out, "www.gone.org/b")[1]
+
+    manifest = (out / "manifest.json").read_bytes()
+    assert command("remove", out, *options)[0] == 0
+    webtext.build(out, **given)
+    assert (out / "manifest.json").read_bytes() == manifest
+
+
+def test_no_later_run_brings_them_back(built, tmp_path):
+    out, given, takedown = built
+    earlier = shutil.copytree(out, tmp_path / "earlier")
+    remove(out, **takedown)
+    kept = Dataset.open(out).manifest.kept
+    changed = given | {"settings": given["settings"] | {"dedup.threshold": 0.9}}
+    assert webtext.build(tmp_path / "new", **changed, reuse=out).kept == kept
+    shutil.rmtree(out / "private")
+    assert webtext.build(out, **changed, reuse=earlier).kept == kept
+    for folder in (out, tmp_path / "new"):
+        assert not set(marks_in(folder)) & set(GOING) and problems(Dataset.open(folder)) == []
+
+
+def test_a_shard_that_is_left_empty_goes(built):
+    out, *_ = built
+    ledger = published(out, "ledger")
+    emptied = [row["id"] for row in ledger if (row["shard"] or "").startswith(("validation", "train-00001"))]
+    before = Dataset.open(out).manifest
+    remove(out, ids=emptied)
+    after = Dataset.open(out).manifest
+    assert len(after.files_in("tokens")) == len(before.files_in("tokens", "train")) - 1
+    assert after.kept == before.kept - len(emptied) and problems(Dataset.open(out)) == []
+    assert "validation" not in (out / "README.md").read_text().partition("# A webtext")[0]
+
+
+def test_a_kill_at_any_moment_is_mended_by_the_next_command(built, tmp_path, monkeypatch):
+    out, given, takedown = built
+    whole = shutil.copytree(out, tmp_path / "whole")
+    remove(whole, **takedown)
+    for moves in itertools.count(1, 4):
+        folder, real_move, calls = (
+            shutil.copytree(out, tmp_path / str(moves)),
+            storage.move,
+            itertools.count(),
+        )
+
+        def move(source, target, moves=moves, calls=calls, real_move=real_move):
+            if next(calls) == moves:
+                raise KeyboardInterrupt
+            real_move(source, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(storage, "move", move)
+            try:
+                remove(folder, **takedown)
+                break
+            except KeyboardInterrupt:
+                pass
+        remove(folder, **takedown) if moves % 8 == 1 else webtext.build(folder, **given)
+        assert all(published(folder, name) == published(whole, name) for name in ("tokens", "ledger"))
+        assert marks_in(folder) == STAYING and problems(Dataset.open(folder)) == []
+    assert moves > 20
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ((), "say what to remove"),
+        (("--id", "nobody", "--domain", "gone.org"), "Nothing was removed"),
+        (("--url", "not a url"), "is not a web address"),
+        (("--domain", "gone.org/a"), "for one page, give --url"),
+    ],
+)
+def test_a_mistake_changes_nothing(built, command, options, message):
+    status, _, said = command("remove", built[0], *options)
+    assert (status, message in said, marks_in(built[0])) == (2, True, GOING + STAYING)

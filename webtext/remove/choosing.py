@@ -1,0 +1,95 @@
+"""Works out what a takedown covers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext import explain
+from webtext.pipeline import takedowns
+from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.ids import make_id
+from webtext.pipeline.links import urls as links
+from webtext.pipeline.links.secrets import mask_url
+from webtext.pipeline.readers.parquet import open_parquet
+from webtext.remove import private
+from webtext.schemas import tables
+from webtext.schemas.errors import UsageError
+from webtext.schemas.manifest import Takedowns
+
+_COLUMNS = ["id", "source", "source_id", "url", "final_url", "reason", "duplicate_of"]
+
+
+class Found(NamedTuple):
+    takedowns: Takedowns
+    rows: pa.Table  # of the ledger, as they were
+    copies: int  # dropped as duplicates of those, and kept out with them
+
+
+def find(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Sequence[str]) -> Found:
+    if not (domains or urls or ids):
+        raise UsageError("say what to remove, with --domain, --url or --id")
+    named = [row for each in ids for row in _by_id(dataset, each)]
+    named += [row for url in urls if mask_url(url) != url for row in _by_masked_url(dataset, url)]
+    by_name = Takedowns(links=tuple(map(_link, urls)), domains=tuple(map(_domain, domains)))
+    listed = by_name | _of_rows(pa.Table.from_pylist(named, tables.LEDGER))
+    rows = pa.concat_tables(batch.filter(takedowns.matching(batch, listed)) for batch in _ledger(dataset))
+    keepers = rows["id"].combine_chunks()
+    copies = pa.concat_tables(
+        batch.filter(
+            np.asarray(pc.is_in(batch["duplicate_of"], keepers)) & ~takedowns.matching(batch, listed)
+        )
+        for batch in _ledger(dataset)
+    )
+    # A link that only led there would be fetched again, if it were not listed itself.
+    redirected = rows.filter(~takedowns.matching(rows.select(["id", "url"]), by_name))
+    listed |= _of_rows(redirected) | _of_rows(copies)
+    return Found(listed | private.redirected_links(dataset.folder, listed), rows, len(copies))
+
+
+def _ledger(dataset: Dataset) -> Iterator[pa.Table]:
+    for file in dataset.manifest.files_in("ledger"):
+        with open_parquet(dataset.path(file)) as ledger:
+            yield tables.conform(ledger.read(_COLUMNS), tables.LEDGER).select(_COLUMNS)
+
+
+def _of_rows(rows: pa.Table) -> Takedowns:
+    return Takedowns(ids=tuple(takedowns.plain_ids(rows).to_pylist()))
+
+
+def _by_id(dataset: Dataset, query: str) -> list[dict[str, Any]]:
+    rows = [row for row in explain.find(dataset, query) if query.strip() in (row["id"], row["source_id"])]
+    if not rows:
+        raise UsageError(f"--id {query}: no row of the ledger has that id or source_id. Nothing was removed")
+    if len(rows) > 1:
+        raise UsageError(
+            f"--id {query} is the source_id of {len(rows):,} rows: `webtext explain` gives their ids"
+        )
+    return rows
+
+
+def _by_masked_url(dataset: Dataset, url: str) -> list[dict[str, Any]]:
+    """The ledger has such a URL only masked, and others may look the same there."""
+    rows = explain.find(dataset, url)
+    if sum(not row.get(explain.CONFIRMED) for row in rows) > 1:
+        raise UsageError(
+            f"{len(rows):,} rows have the URL {mask_url(url)}, and private/ can't tell them apart: use --id"
+        )
+    return rows
+
+
+def _link(url: str) -> str:
+    link_id, shown, is_url = links.identify(url)
+    if not is_url:
+        raise UsageError(f"--url {shown} is not a web address: for a file, give --id")
+    return link_id
+
+
+def _domain(name: str) -> str:
+    if not (host := links.canonical_host(name.strip().rpartition("://")[2].removesuffix("/").lstrip("*."))):
+        raise UsageError(
+            f"--domain {links.without_credentials(name)} is not a domain: for one page, give --url"
+        )
+    return make_id(host)

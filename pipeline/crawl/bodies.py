@@ -51,11 +51,14 @@ def is_text_type(content_type: str | None) -> bool:
     return not kind or kind in _TEXT_TYPES
 
 
-def decode(body: bytes, content_encoding: str | None, limit: int = MAX_BODY_BYTES) -> bytes:
+def decode(
+    body: bytes, content_encoding: str | None, limit: int = MAX_BODY_BYTES, *, may_be_cut: bool = False
+) -> bytes:
     """The body with its Content-Encoding undone. Never holds much more than `limit` bytes of it."""
     for coding in reversed(_codings(content_encoding)):
         if 0 < len(body) <= limit:
             body, is_whole = _undo(coding, body, limit + 1)
+            is_whole |= may_be_cut
             if not is_whole and len(body) <= limit:
                 raise BodyError(f"{coding} data ends early")
     if len(body) > limit:

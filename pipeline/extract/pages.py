@@ -83,7 +83,7 @@ def _rule_out_shortage(body: bytes) -> None:
     np.empty(_PARSING_BYTES * min(len(body), MAX_BYTES) + _LEAST_PARSING_BYTES, np.uint8)
 
 
-def body_reason(error: bodies.BodyError) -> CrawlReason:
+def _body_reason(error: bodies.BodyError) -> CrawlReason:
     return CrawlReason.TOO_LARGE if isinstance(error, bodies.BodyTooLarge) else CrawlReason.BAD_RESPONSE
 
 
@@ -100,7 +100,7 @@ class CrawledPages:
             try:
                 body = fetched.body
             except bodies.BodyError as error:
-                collector.drop(origin, body_reason(error), str(error))
+                collector.drop(origin, _body_reason(error), str(error))
             else:
                 add_page(task, collector, origin, body, fetched.content_type, may_opt_out=True)
             yield 1, done / len(origins)

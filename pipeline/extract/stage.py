@@ -15,11 +15,10 @@ from webtext.pipeline.extract import collector
 from webtext.pipeline.extract.archives import Archive
 from webtext.pipeline.extract.collector import Collector, Progress
 from webtext.pipeline.extract.pages import CrawledPages, SavedPage
-from webtext.pipeline.extract.texts import Texts
+from webtext.pipeline.extract.texts import LeftOut, Texts, note_unreadable
 from webtext.pipeline.ids import assign_to, make_id
 from webtext.pipeline.links.domains import domain_recipe
 from webtext.pipeline.readers import documents, fields, malformed, streams, warc
-from webtext.pipeline.readers.documents import reader_of
 from webtext.schemas import tables
 from webtext.schemas.reasons.extract import ExtractReason
 
@@ -63,7 +62,10 @@ def portions(state: State) -> list[Work]:
     limit = piece_bytes(page_bytes + sum(file.size for file in (*inputs.warc, *inputs.text)))
     found += [pages for part in crawled for pages in CrawledPages.split(part, limit)]
     found += [Archive(span) for file in inputs.warc for span in warc.split(file, limit)]
-    found += [Texts(reader) for file in inputs.text for reader in reader_of(file).split(file, limit)]
+    readers = documents.choose_readers(inputs.text, state.build.settings.extract)
+    found += [Texts(some) for file, reader in readers.items() if reader for some in reader.split(file, limit)]
+    if left_out := list(readers.values()).count(None):
+        found.append(LeftOut(left_out))
     part_bytes = min(piece_bytes(expected_bytes(state)), MAX_PART_BYTES)
     return [Work(some, part_bytes) for some in bundle(found)]
 
@@ -87,6 +89,7 @@ def check_ids(task: Task[int]) -> None:
         ids = [make_id(str(number), record.digest) for number, record in batch]
         rows = assign_to(task.build.source, pa.table({"id": ids}))
         task.drop(rows, ExtractReason.MALFORMED, [record.detail for _, record in batch])
+    note_unreadable(task)
     collector.rename_repeats(task)
 
 
@@ -122,7 +125,7 @@ def id_bytes(state: State) -> int:
 
 EXTRACT = Stage(
     "extract",
-    version="5",
+    version="6",
     recipe=recipe,
     phases=(
         Phase(read_portions, over=portions, weight=30),

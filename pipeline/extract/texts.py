@@ -10,11 +10,14 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.collector import Collector, Progress
 from webtext.pipeline.ids import make_id, make_ids
 from webtext.pipeline.links.urls import without_credentials
-from webtext.pipeline.readers import malformed, streams
-from webtext.pipeline.readers.documents import PlainText, Reader
+from webtext.pipeline.readers import documents, lines, malformed, streams
 from webtext.pipeline.readers.fields import Batch, Fields
+from webtext.pipeline.readers.text_formats import PlainText, Reader
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.links import LinkReason
+
+_UNREADABLE = "unreadable"  # a channel
+_NAMES = pa.schema([("name", pa.string())])
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Texts:
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
         if isinstance(self.reader, PlainText):
-            _add_file(collector, self.reader)
+            _add_file(task, collector, self.reader)
             yield 1, 1.0
             return
         for batch, fraction in self.reader.batches(Fields(task.settings.extract), malformed.sender(task)):
@@ -35,9 +38,34 @@ class Texts:
             yield len(batch.texts), fraction
 
 
-def _add_file(collector: Collector, reader: PlainText) -> None:
+@dataclass(frozen=True)
+class LeftOut:
+    """The files in folders that hold no documents."""
+
+    count: int
+    nbytes: int = 0
+
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+        task.tally("left_out", self.count)
+        yield 0, 1.0
+
+
+def note_unreadable(task: Task[Any]) -> None:
+    """One note for all such files, which the ledger names one by one."""
+    if names := task.receive(_NAMES, _UNREADABLE)["name"].to_pylist():
+        task.note(documents.unreadable_note(names))
+
+
+def _add_file(task: Task[Any], collector: Collector, reader: PlainText) -> None:
     """By row, as a table for each of a million small files would be slow."""
-    name, text = streams.plain_name(reader.file.subfolder + reader.file.name), reader.text()
+    name = streams.plain_name(reader.file.subfolder + reader.file.name)
+    try:
+        text = reader.text()
+    except lines.NotText as fault:
+        origin = {"id": make_id(name), "source_id": name}
+        collector.drop(origin, ExtractReason.MALFORMED, f"not UTF-8 text ({fault.detail})")
+        task.send(0, pa.table([[f"{name} ({fault.detail})"]], schema=_NAMES), _UNREADABLE)
+        return
     origin = {"id": make_id(name, "", text), "source_id": name}
     if collector.admits(origin):
         collector.add(origin, text)

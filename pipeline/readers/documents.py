@@ -1,130 +1,95 @@
-"""The formats of `--text`: documents that are text already. They can also be read outside a build."""
+"""Which files of `--text` hold documents, and in which format. They can also be read outside a build.
 
+A folder or pattern gives either a data set or source files, whichever most of its files are.
+In a data set, the README and the metadata are no documents. Among source files, `package.json` is one.
+"""
+
+import re
 import sys
-from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Self
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow as pa
-from msgspec.json import Decoder
 
-from webtext.pipeline.readers import json_lines, lines, malformed, parquet, typed_rows
-from webtext.pipeline.readers.fields import Batch, Fields, Record, listed, paths_in, value_at
-from webtext.pipeline.readers.formats import Format, format_by_name, format_of, looks_binary
-from webtext.pipeline.readers.streams import FILE_OVERHEAD, Span
+from webtext.pipeline.readers import malformed, text_formats
+from webtext.pipeline.readers.fields import Fields, listed, paths_in, value_at
+from webtext.pipeline.readers.formats import Format, format_of
+from webtext.pipeline.readers.lines import NotText
+from webtext.pipeline.readers.text_formats import PlainText, Reader
 from webtext.pipeline.storage import File
-from webtext.schemas.errors import UsageError
+from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.settings.extract import ExtractSettings
 
+Choice = type[Reader] | None  # None for a file that is left out
 
-@dataclass(frozen=True)
-class Reader(ABC):
-    """As much of one file as one task reads."""
-
-    nbytes: int  # a measure of the work, in stored bytes
-
-    @staticmethod
-    @abstractmethod
-    def check(file: File, fields: Fields) -> Iterable[Record]:
-        """Refuses a file whose start shows that it holds no documents. Returns its first records, lazily."""
-
-    @classmethod
-    @abstractmethod
-    def split(cls, file: File, limit: int) -> Sequence[Self]:
-        """Readers of about `limit` bytes each, as far as the format allows."""
-
-    @abstractmethod
-    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
-        """Each with the share read so far."""
+_READERS: dict[Format, type[Reader]] = {
+    Format.JSON: text_formats.JsonLines,
+    Format.JSON_VALUES: text_formats.JsonValues,
+    Format.CSV: text_formats.Table,
+    Format.PARQUET: text_formats.RowGroups,
+    Format.ARROW: text_formats.ArrowFile,
+}
+_ABOUT_A_DATA_SET = re.compile(
+    r"(?:readme|licen[cs]e|notice|citation|changelog|datasheet|(?:md5|sha\d+)sums|checksums?)"
+    r"(?:\.(?:md|txt|rst|cff|bib))?"
+    r"|(?:dataset_infos?|dataset_dict|dataset-metadata|datapackage|croissant|state|metadata|manifest)\.json"
+    r"|_success|_(?:common_)?metadata",
+    re.IGNORECASE,
+)
 
 
-@dataclass(frozen=True)
-class JsonLines(Reader):
-    span: Span
-
-    @staticmethod
-    def check(file: File, fields: Fields) -> Iterable[Record]:
-        first_records = partial(json_lines.first_records, file, Decoder(dict).decode, "JSON Lines")
-        fields.check(first_records(), file)
-        return first_records()
-
-    @classmethod
-    def split(cls, file: File, limit: int) -> list[Self]:
-        return [cls(span.nbytes, span) for span in lines.split(file, limit)]
-
-    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
-        log = malformed.Log(send, self.span.file, f"JSON Lines with a `{fields.text}` field")
-        for records, fraction in json_lines.read(self.span, fields.json_decoder(), log):
-            yield fields.from_records(records, self.span.file), fraction
+def choose_readers(files: Sequence[File], settings: ExtractSettings) -> dict[File, Choice]:
+    """Refuses a file that was named by itself, and is of no format that holds documents."""
+    forms = {file: format_of(file) for file in files}
+    counts = Counter(
+        (file.found_in, form in _READERS)
+        for file, form in forms.items()
+        if form in (*_READERS, Format.SOURCE, Format.HTML, Format.XML) and not _is_about_a_data_set(file)
+    )
+    is_data_set = {place: counts[place, True] >= max(counts[place, False], 1) for place, _ in counts}
+    fields = Fields(settings)
+    return {file: _choose(file, form, is_data_set.get(file.found_in), fields) for file, form in forms.items()}
 
 
-@dataclass(frozen=True)
-class RowGroups(Reader):
-    file: File
-    groups: range
-
-    @staticmethod
-    def check(file: File, fields: Fields) -> Iterable[Record]:
-        with parquet.open_parquet(file.path) as opened:
-            schema = opened.schema_arrow
-        typed_rows.check(schema, fields, file)
-        return [typed_rows.outline(schema)]
-
-    @classmethod
-    def split(cls, file: File, limit: int) -> list[Self]:
-        return [cls(nbytes, file, groups) for groups, nbytes in parquet.split(file.path, limit)]
-
-    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
-        log = malformed.Log(send, self.file, f"Parquet with a `{fields.text}` column", unit="row")
-        for rows, fraction in parquet.batches(self.file.path, self.groups, fields.outer_names()):
-            yield typed_rows.to_batch(rows, fields, self.file, log), fraction
-        log.close()
+def _choose(file: File, form: Format, in_data_set: bool | None, fields: Fields) -> Choice:
+    reader = _READERS.get(form)
+    if not file.found_in or form in (Format.WARC, Format.TAR, Format.ZIP):
+        if not reader and form not in (Format.TEXT, Format.SOURCE):
+            raise malformed.wrong_format(file.path, "a file of documents", f"it is {form.value}")
+        return reader or PlainText
+    if form in (Format.BINARY, Format.EXCEL):
+        return None
+    if in_data_set:
+        if _is_about_a_data_set(file) and not (reader and _has_texts(file, reader, fields)):
+            return None
+        return reader or (PlainText if form is Format.TEXT else None)
+    if reader and not _has_texts(file, reader, fields):
+        return None if form in (Format.PARQUET, Format.ARROW) else PlainText
+    return reader or PlainText
 
 
-@dataclass(frozen=True)
-class PlainText(Reader):
-    """A file that is one document."""
-
-    file: File
-
-    @staticmethod
-    def check(file: File, fields: Fields) -> Iterable[Record]:
-        if file.size > lines.MAX_RECORD_BYTES:
-            raise lines.too_large(file, "is one document")
-        return []
-
-    @classmethod
-    def split(cls, file: File, limit: int) -> list[Self]:
-        return [cls(file.size + FILE_OVERHEAD, file)]
-
-    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
-        yield Batch([self.text()], [None], [None], []), 1.0
-
-    def text(self) -> str:
-        text = lines.read_text(self.file)
-        if looks_binary(text[:1024].encode()):
-            raise malformed.wrong_format(self.file.path, "UTF-8 text", "it holds binary data")
-        return text
+def _is_about_a_data_set(file: File) -> bool:
+    return bool(_ABOUT_A_DATA_SET.fullmatch(file.name))
 
 
-def reader_of(file: File) -> type[Reader]:
-    form = format_of(file)
-    if form is Format.TEXT and format_by_name(file):
-        return PlainText
-    return RowGroups if form is Format.PARQUET else JsonLines
+def _has_texts(file: File, reader: type[Reader], fields: Fields) -> bool:
+    try:
+        reader.check(file, fields)
+    except InputError:
+        return False
+    return True
 
 
-def check(files: Sequence[File], settings: ExtractSettings) -> None:
-    """Refuses a file that holds no documents, and a field for the URL or id that no file's start has."""
-    fields, usual = Fields(settings), ExtractSettings()
+def check(files: Sequence[File], settings: ExtractSettings) -> dict[File, Choice]:
+    """Also refuses a file whose start holds no text, and a URL or id field that no file's start has."""
+    readers, fields, usual = choose_readers(files, settings), Fields(settings), ExtractSettings()
+    if files and not any(readers.values()):
+        raise UsageError(f"--text {files[0].found_in} matches no file of text")
     named = {name: getattr(settings, name) for name in ("url_field", "id_field")}
     unseen = {name: path for name, path in named.items() if path and path != getattr(usual, name)}
     record = None
-    for file in files:
-        records = reader_of(file).check(file, fields)
+    for file, reader in readers.items():
+        records = reader.check(file, fields) if reader else ()
         for record in records if unseen else ():
             unseen = {name: path for name, path in unseen.items() if value_at(record, path) is None}
     if record and unseen:
@@ -132,15 +97,28 @@ def check(files: Sequence[File], settings: ExtractSettings) -> None:
         raise UsageError(
             f"extract.{name}: no file has `{path}`. One has the fields {listed(paths_in(record))}"
         )
+    if len(files) == 1 and readers[files[0]] is PlainText and files[0].size < 1 << 20:
+        PlainText(0, files[0]).text()  # with no other file to go on with, a fault is an error
+    return readers
 
 
 def read_texts(files: Sequence[File], note: Callable[[str], None]) -> Iterator[str]:
-    """Blank documents are skipped. So are malformed records, of which `note` is told."""
+    """Blank documents are skipped. So are malformed records and files, of which `note` is told."""
     settings = ExtractSettings(columns=())
-    check(files, settings)
     entries: list[pa.Table] = []
-    for file in files:
-        for whole in reader_of(file).split(file, sys.maxsize):
-            for batch, _ in whole.batches(Fields(settings), entries.append):
-                yield from (text for text in batch.texts if text.strip())
+    unreadable = []
+    for file, reader in check(files, settings).items():
+        for whole in reader.split(file, sys.maxsize) if reader else ():
+            try:
+                for batch, _ in whole.batches(Fields(settings), entries.append):
+                    yield from (text for text in batch.texts if text.strip())
+            except NotText as fault:
+                unreadable.append(f"{file.subfolder}{file.name} ({fault.detail})")
     deque(malformed.review(entries, note), maxlen=0)
+    if unreadable:
+        note(unreadable_note(unreadable))
+
+
+def unreadable_note(names: Sequence[str], most: int = 20) -> str:
+    files = "1 file that is" if len(names) == 1 else f"{len(names):,} files that are"
+    return f"skipped {files} not UTF-8 text: {', '.join(names[:most])}{', ...' * (len(names) > most)}"

@@ -1,13 +1,14 @@
 """Finds the files that the user named."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT
 from webtext.pipeline.engine.build import Inputs, crawl_folder
-from webtext.pipeline.readers.formats import Format, format_of
+from webtext.pipeline.readers.formats import Format, format_by_name, format_of, refuse_bundle
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
 
@@ -37,7 +38,7 @@ def each_path(paths: Paths) -> list[str]:
 
 def is_page(file: File) -> bool:
     """A saved site holds pages under any name, such as `about` or `page.php?id=3`, among other files."""
-    return not file.in_folder or format_of(file) is Format.HTML
+    return not file.found_in or format_of(file) is Format.HTML
 
 
 def _find(option: str, path: str, is_replaced: Callable[[str], bool]) -> list[File]:
@@ -45,21 +46,28 @@ def _find(option: str, path: str, is_replaced: Callable[[str], bool]) -> list[Fi
         file = storage.describe(path)
         if is_replaced(path):
             raise UsageError(f"--{option} {path} lies in the output folder, where the build would replace it")
+        if option == "html":
+            refuse_bundle(file, "a page")
         return [file]
-    if below := storage.list_files(path, hidden=False):
-        found = [
-            file._replace(
-                subfolder=file.path.removeprefix(f"{path}/").removesuffix(file.name), in_folder=True
-            )
-            for file in below
-        ]
+    if found := storage.list_files(path, hidden=False):
+        found = [_found_in(path, f"{path}/", file) for file in found]
     else:
-        found = [file._replace(in_folder=True) for file in storage.match(path)]
+        folder = re.split(r"[^/]*[*?[]", path)[0]
+        found = [_found_in(path, folder, file) for file in storage.match(path)]
+        # The ids of pages and prose that a pattern finds have always come from their names alone.
+        is_source = [option == "text" and format_by_name(file) is not Format.TEXT for file in found]
+        found = [
+            file if keep else file._replace(subfolder="") for file, keep in zip(found, is_source, strict=True)
+        ]
     inputs = [file for file in found if not is_replaced(file.path)]
     if not any(option != "html" or is_page(file) for file in inputs):
         where = " outside the output folder" if found and not inputs else ""
         raise UsageError(f"--{option} {path} matches no {'HTML ' if option == 'html' else ''}file{where}")
     return inputs
+
+
+def _found_in(place: str, folder: str, file: File) -> File:
+    return file._replace(subfolder=file.path.removeprefix(folder).removesuffix(file.name), found_in=place)
 
 
 def _replaced_by_build(output: str) -> Callable[[str], bool]:

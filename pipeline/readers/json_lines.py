@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from webtext.pipeline.readers import lines
-from webtext.pipeline.readers.formats import START_BYTES, Format, format_by_start
+from webtext.pipeline.readers.formats import START_BYTES, Format, format_by_start, format_of, refuse_bundle
 from webtext.pipeline.readers.malformed import Log, wrong_format
 from webtext.pipeline.readers.streams import Span, head
 from webtext.pipeline.storage import File
@@ -24,7 +24,6 @@ LINES_TO_CHECK = 1000
 _REFUSALS = (ValueError, msgspec.MsgspecError, RecursionError)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PADDING = re.compile(rb"(?:[\0\s\x1a]|\xef\xbb\xbf)*+")  # some dumps have NULs; joined files have marks
-_ARRAY_START = re.compile(rb"\s*\[\s*(?:\{|$)")
 
 
 class _Malformed(Exception):
@@ -34,20 +33,17 @@ class _Malformed(Exception):
 def read(span: Span, decode: Decode[Record], log: Log) -> Iterator[tuple[list[Record], float]]:
     """Batches of records, each with the share of the span read so far."""
     for block, fraction in lines.blocks(span):
-        block_lines = lines.of_block(block)
-        try:
-            records = list(map(decode, block_lines))
-        except _REFUSALS:
-            records = list(_decode_each(block_lines, decode, log, span.file))
-        log.lines += len(block_lines)
-        log.any_sound |= bool(records)
-        del block, block_lines  # one line may be very large
+        records = decode_all(lines.of_block(block), decode, log, span.file)
+        del block  # one line may be very large
         yield records, fraction
     log.close()
 
 
 def first_records(file: File, decode: Decode[Record], expected: str) -> Iterator[Record]:
     """The sound records among a file's first lines. If there are none, the file is refused."""
+    refuse_bundle(file, expected)
+    if format_of(file) is Format.JSON_VALUES:  # its last element alone would pass for a record
+        raise wrong_format(file.path, expected, "write one object on each line, and not a JSON array")
     blocks = lines.blocks(Span.whole(file), 1 << 16)
     first_lines = islice((line for block, _ in blocks for line in lines.of_block(block)), LINES_TO_CHECK)
     any_sound, why = False, None
@@ -57,14 +53,22 @@ def first_records(file: File, decode: Decode[Record], expected: str) -> Iterator
                 any_sound = True
                 yield record
         except _Malformed as problem:
-            if not why and _ARRAY_START.match(line):  # its last element alone would pass for a record
-                why = "it is a JSON array: write one object on each line, with no commas between"
-                break
             why = why or f"line {number}: {problem}"
     if not any_sound:
-        if (form := format_by_start(head(file, START_BYTES))) not in (Format.JSON, Format.TEXT):
-            why = f"it is {form.value}"
+        form = format_by_start(head(file, START_BYTES))
+        why = why if form in (Format.JSON, Format.SOURCE) else f"it is {form.value}"
         raise wrong_format(file.path, expected, why or "it is empty")
+
+
+def decode_all(texts: list[bytes], decode: Decode[Record], log: Log, file: File) -> list[Record]:
+    """The sound records among these lines or values. The others are logged."""
+    try:
+        records = list(map(decode, texts))
+    except _REFUSALS:
+        records = list(_decode_each(texts, decode, log, file))
+    log.lines += len(texts)
+    log.any_sound |= bool(records)
+    return records
 
 
 def _decode_each(block_lines: list[bytes], decode: Decode[Record], log: Log, file: File) -> Iterator[Record]:

@@ -17,6 +17,15 @@ BLOCK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 256 << 20
 
 
+class NotText(InputError):
+    def __init__(self, file: File, detail: str) -> None:
+        super().__init__(file, detail)
+        self.file, self.detail = file, detail
+
+    def __str__(self) -> str:
+        return f"{self.file.path} is not UTF-8 text ({self.detail}): save it as UTF-8"
+
+
 def split(file: File, limit: int) -> list[Span]:
     """Spans of about `limit` bytes. A line belongs to the span in which it starts."""
     if file.size <= limit or streams.codec_of(file) or _encoding(streams.head(file, 4))[0] != "utf-8":
@@ -41,6 +50,13 @@ def blocks(span: Span, size: int = BLOCK_BYTES) -> Iterator[tuple[bytes, float]]
             yield rest, 1.0
 
 
+def chunks(file: File) -> Iterator[tuple[bytes, float]]:
+    """The same, cut anywhere. Only the last is empty."""
+    with streams.open_span(span := Span.whole(file)) as stream:
+        yield from ((chunk, stream.fraction) for chunk in _chunks(stream, span, BLOCK_BYTES) if chunk)
+    yield b"", 1.0
+
+
 def of_block(block: bytes) -> list[bytes]:
     """The lines, with their ends. Three times as fast as `splitlines`."""
     return io.BytesIO(block if b"\n" in block else block.replace(b"\r", b"\n")).readlines()
@@ -63,7 +79,7 @@ def read_text(file: File) -> str:
         return content.decode()
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{file.path} is not UTF-8 text (line {line}): save it as UTF-8") from None
+        raise NotText(file, f"line {line}") from None
 
 
 def too_large(file: File, what: str) -> InputError:

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
@@ -29,14 +30,13 @@ TYPICAL_RATIO = 4  # of content to stored bytes in a compressed file
 
 # Reddit's dumps need a window of 2 GiB.
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-_CODECS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
-    "gzip": (rb"\x1f\x8b", igzip.open),
-    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", bz2.open),
-    "xz": (rb"\xfd7zXZ\x00", lzma.open),
-    "zstd": (
-        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        lambda file: zstd.open(file, options=_LONG_WINDOW),
-    ),
+_DICTIONARY_FRAME, _ZSTD_FRAME = b"\x5d\x2a\x4d\x18", b"\x28\xb5\x2f\xfd"
+_MAX_DICTIONARY_BYTES = 64 << 20
+_SIGNATURES = {
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
 _SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|zstd)$", re.IGNORECASE)
 
@@ -81,30 +81,46 @@ class _Window(io.RawIOBase):
         return len(data)
 
 
-class Stream:
+class Stream(io.RawIOBase):
     """The content of a span. In a compressed file, the span must hold whole members."""
 
     def __init__(self, stored: Any, span: Span) -> None:
         self._span = span
-        self.codec = _codec(stored.read(10))
+        start = stored.read(10)
+        self.codec = next((name for name, magic in _SIGNATURES.items() if re.match(magic, start)), None)
+        with self._naming_damage():
+            dictionary = _dictionary(stored, start) if start.startswith(_DICTIONARY_FRAME) else None
         self._window = _Window(stored, span)
-        self._content = _CODECS[self.codec][1](self._window) if self.codec else self._window
+        openers: dict[str, Callable[[Any], Any]] = {
+            "gzip": igzip.open,
+            "bzip2": bz2.open,
+            "xz": lzma.open,
+            "zstd": partial(zstd.open, options=_LONG_WINDOW, zstd_dict=dictionary),
+        }
+        self._content = openers[self.codec](self._window) if self.codec else self._window
         self._position = 0
+
+    def readable(self) -> bool:
+        return True
 
     def read(self, size: int = -1) -> bytes:
         """Fewer than `size` bytes only at the end."""
-        try:
+        with self._naming_damage():
             data = self._content.read(size)
+        self._position += len(data)
+        return data
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        path = self._span.file.path
+        try:
+            yield
         except EOFError:
-            raise InputError(
-                f"{self._span.file.path} is truncated: its {self.codec} data stop short"
-            ) from None
+            raise InputError(f"{path} is truncated: its {self.codec} data stop short") from None
         except (OSError, GzipError, lzma.LZMAError, zstd.ZstdError) as error:
             if not self.codec or getattr(error, "errno", None):
                 raise  # the disk's fault, not the file's
-            raise InputError(f"{self._span.file.path} holds damaged {self.codec} data: {error}") from None
-        self._position += len(data)
-        return data
+            raise InputError(f"{path} holds damaged {self.codec} data: {error}") from None
 
     def tell(self) -> int:
         return self._position
@@ -142,5 +158,10 @@ def plain_name(name: str) -> str:
     return _SUFFIX.sub("", name).encode(errors="replace").decode()
 
 
-def _codec(start: bytes) -> str | None:
-    return next((name for name, (magic, _) in _CODECS.items() if re.match(magic, start)), None)
+def _dictionary(stored: Any, start: bytes) -> Any:
+    """A .warc.zst may open with the dictionary of its records, which may be compressed itself."""
+    stored.seek(8)
+    content = stored.read(min(int.from_bytes(start[4:8], "little"), _MAX_DICTIONARY_BYTES))
+    if content.startswith(_ZSTD_FRAME):
+        content = zstd.ZstdDecompressor().decompress(content, _MAX_DICTIONARY_BYTES)
+    return zstd.ZstdDict(content) if content.startswith(b"\x37\xa4\x30\xec") else None

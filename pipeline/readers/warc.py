@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from webtext.pipeline import storage
 from webtext.pipeline.readers import streams
-from webtext.pipeline.readers.formats import Format, format_by_start
+from webtext.pipeline.readers.formats import START_BYTES, Format, format_by_start
 from webtext.pipeline.readers.malformed import wrong_format
 from webtext.pipeline.readers.streams import Span
 from webtext.pipeline.storage import File
@@ -23,8 +23,8 @@ _PROOF_BYTES = 1 << 17
 
 
 def check(file: File) -> None:
-    if format_by_start(start := streams.head(file, 64)) is not Format.WARC:
-        why = "it does not start with a WARC record" if start else "it is empty"
+    if (form := format_by_start(start := streams.head(file, START_BYTES))) is not Format.WARC:
+        why = f"it is {form.value}" if start else "it is empty"
         raise wrong_format(file.path, "a WARC or WET file", why)
 
 

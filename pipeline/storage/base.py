@@ -27,7 +27,7 @@ class File(NamedTuple):
     size: int
     stamp: str  # differs whenever the content may
     subfolder: str = ""  # of an input that lies deeper in the folder that the user named, such as "a/b/"
-    in_folder: bool = False  # whether a folder or a pattern gave this input, and not its own name
+    found_in: str = ""  # the folder, pattern or listing that gave this input, unless it was named itself
 
     @property
     def name(self) -> str:

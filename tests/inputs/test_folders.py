@@ -8,7 +8,7 @@ from support import make_build, rows, run_stages
 from webtext.pipeline import storage
 from webtext.pipeline.extract.stage import EXTRACT
 from webtext.pipeline.readers.inputs import find_inputs
-from webtext.schemas.errors import UsageError
+from webtext.schemas.errors import InputError, UsageError
 
 PROSE = "The ferry leaves at dawn, and it reaches the island before the café opens for the day. " * 4
 
@@ -96,3 +96,36 @@ def test_a_site_as_wget_saves_it(tmp_path):
     assert (state.current.counts, state.current.drops) == ({"left_out": len(others)}, {})
     with pytest.raises(UsageError, match="matches no HTML file"):
         extract_from(tmp_path, html=tmp_path / "site/logo.*")
+
+
+def source_ids(state):
+    return sorted(row["source_id"] for row in rows(state, "extract"))
+
+
+def test_source_files_of_any_ending(tmp_path):
+    sources = ["README.md", "Makefile", "a/main.py", "b/main.py", "x.unusual", "page.html"]
+    files = dict.fromkeys(sources, "print(1)") | {"package.json": '{\n "name": "a"\n}', "t.csv": "a,b\n1,2"}
+    write(tmp_path / "repo", files | {"logo.png": bytes(99), "lib.jar": b"PK\x03\x04" + bytes(99)})
+    state = extract_from(tmp_path, text=tmp_path / "repo")
+    assert (source_ids(state), state.current.counts) == (sorted(files), {"left_out": 2})
+    assert source_ids(extract_from(tmp_path, text=tmp_path / "repo/**/*.py")) == ["a/main.py", "b/main.py"]
+
+
+def test_the_readme_and_metadata_of_a_data_set_are_no_documents(tmp_path):
+    about = ["README.md", "LICENSE", "dataset_info.json", "train/state.json", "load.py", "_SUCCESS"]
+    write(tmp_path / "set", dict.fromkeys(about, '{\n "name": "a"\n}') | {"extra.txt": "Words."})
+    write(tmp_path / "set", {"train/part-00000": '{"id": "a", "text": "Words."}'})
+    state = extract_from(tmp_path, text=tmp_path / "set")
+    assert (source_ids(state), state.current.counts) == (["a", "extra.txt"], {"left_out": len(about)})
+    write(tmp_path / "set", {"train/part-00001": '{"content": "Words."}'})
+    with pytest.raises(InputError, match="part-00001 has no text"):
+        extract_from(tmp_path, text=tmp_path / "set")
+
+
+def test_all_files_in_legacy_encodings_are_reported_together(tmp_path):
+    write(tmp_path / "in", {f"{n}.txt": "café".encode("utf-8" if n % 3 else "cp1252") for n in range(9)})
+    state = extract_from(tmp_path, text=tmp_path / "in")
+    assert len(source_ids(state)) == 6
+    assert [row["source_id"] for row in rows(state, "extract", "ledger")] == ["0.txt", "3.txt", "6.txt"]
+    (note,) = state.current.notes
+    assert "3 files that are not UTF-8 text: 0.txt (line 1), 3.txt (line 1), 6.txt (line 1)" in note

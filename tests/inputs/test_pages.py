@@ -17,6 +17,7 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract import main_text, pages
 from webtext.pipeline.extract.stage import EXTRACT
 from webtext.pipeline.readers import warc
+from webtext.pipeline.readers.streams import zstd
 from webtext.schemas.errors import InputError
 
 PROSE = "The ferry leaves at dawn, and it reaches the island before the café opens for the day. " * 4
@@ -79,6 +80,44 @@ def test_each_kind_of_record(tmp_path):
         "bomb": "too_large",
         "blank": "no_text",
     }
+
+
+def marked(field, content):
+    return content.replace(b"\r\n", b"\r\n" + field + b"\r\n", 1)
+
+
+def test_the_liberties_that_other_writers_take(tmp_path):
+    identified, cut = b"WARC-Identified-Payload-Type: application/xhtml+xml", b"WARC-Truncated: length"
+    longer = HTML.replace(b"</p>", b"</p><p>It comes back " + random.Random(0).randbytes(900).hex().encode())
+    latin = HTML.decode().encode("cp1252")
+    pages = [
+        *(response(name, HTML, f"Content-Encoding: {name}") for name in ("gzip", "deflate", "br", "zstd")),
+        marked(identified, response("as-text", latin, content_type="text/plain; charset=cp1252")),
+        marked(identified, response("as-xml", content_type="application/xml")),
+        response("proxied", status=203),
+        record("hints", b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\nHTTP/1.1 200 OK\r\n\r\n" + HTML),
+        marked(cut, response("cut", longer[:-500])),
+        marked(cut, response("cut-gzip", gzip.compress(longer)[:-300], "Content-Encoding: gzip")),
+        marked(
+            cut, response("cut-chunk", b"%x\r\n" % len(longer) + longer[:-500], "Transfer-Encoding: chunked")
+        ),
+        marked(cut, record("cut-wet", PROSE.encode() + b"\nIt comes ba", "conversion", "text/plain")),
+    ]
+    robots = response("robots.txt", b"User-agent: *", content_type="text/plain")
+    found = fates(run_on_files(EXTRACT, tmp_path, warc={"a.warc": b"".join([robots, *pages])}))
+    assert found.pop("robots.txt") == "not_text"
+    assert found == dict.fromkeys(found, PROSE.strip()) and len(found) == len(pages)
+
+
+@pytest.mark.parametrize("pack_dictionary", [bytes, zstd.compress])
+def test_zstd_with_a_dictionary(tmp_path, pack_dictionary):
+    records = text_records()
+    dictionary = zstd.train_dict(records, 2000)
+    frame = pack_dictionary(dictionary.dict_content)
+    content = b"\x5d\x2a\x4d\x18" + len(frame).to_bytes(4, "little") + frame
+    content += b"".join(zstd.compress(record, zstd_dict=dictionary) for record in records)
+    expected = fates(run_on_files(EXTRACT, tmp_path, warc={"a.warc": b"".join(records)}))
+    assert fates(run_on_files(EXTRACT, tmp_path, warc={"a.warc.zst": content})) == expected
 
 
 def test_a_bad_page_costs_that_page_alone(tmp_path, monkeypatch):

@@ -1,5 +1,9 @@
+import csv
 import io
+import json
 import random
+import tarfile
+import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,6 +25,26 @@ RECORDS = [
 
 def parquet(table, **options):
     pq.write_table(table, file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+def arrow(new_writer, table):
+    with new_writer(file := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table, 300)
+    return file.getvalue()
+
+
+def tar(content):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+        entry = tarfile.TarInfo("a.jsonl")
+        entry.size = len(content)
+        archive.addfile(entry, io.BytesIO(content))
+    return file.getvalue()
+
+
+def zipped(name):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(name, json_lines(RECORDS))
     return file.getvalue()
 
 
@@ -46,6 +70,12 @@ FORMS = {
     "mac.jsonl": json_lines(RECORDS).replace(b"\n", b"\r"),
     "powershell.jsonl": json_lines(RECORDS).decode().encode("utf-16"),
     "groups.parquet": parquet(pa.Table.from_pylist(RECORDS), row_group_size=50, use_dictionary=False),
+    "array.json": json.dumps(RECORDS).encode(),
+    "indented.json": json.dumps(RECORDS, indent=2, ensure_ascii=False).encode("utf-16"),
+    "jq.json": "".join(json.dumps(record, indent=2) for record in RECORDS).encode(),
+    "stream.arrow": arrow(pa.ipc.new_stream, pa.Table.from_pylist(RECORDS)),
+    "stream.arrow.gz": CODECS["gz"](arrow(pa.ipc.new_stream, pa.Table.from_pylist(RECORDS))),
+    "file.feather": arrow(pa.ipc.new_file, pa.Table.from_pylist(RECORDS)),
     "unnamed": parquet(pa.Table.from_pylist(RECORDS)),
 } | {f"b.jsonl.{suffix}": compress(json_lines(RECORDS)) for suffix, compress in CODECS.items()}
 
@@ -53,7 +83,38 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_no_format_or_split_changes_the_rows(tmp_path, monkeypatch, clean, name):
     use_small_pieces(monkeypatch, STAGE, 30_000)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 9001)
     assert rows(run_text(tmp_path, name, FORMS[name]), "extract") == clean
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("breaks", ["", "\n"])
+def test_tables_as_the_csv_module_writes_them(tmp_path, delimiter, breaks):
+    generator = random.Random(0)
+    texts = [
+        "x" + "".join(generator.choices(f'ab é,;|"{breaks}', k=generator.randrange(20))) for _ in range(200)
+    ]
+    writer = csv.writer(file := io.StringIO(), delimiter=delimiter)
+    writer.writerows(
+        [
+            ["My table"],
+            ["", "ID", "Text", "zip"],
+            *([n, n, text, "007" * (n % 2)] for n, text in enumerate(texts)),
+        ]
+    )
+    found = rows(run_text(tmp_path, "a.csv", file.getvalue().encode("utf-8-sig")), "extract")
+    assert [(row["source_id"], row["text"], row["zip"]) for row in found] == [
+        (str(n), text, "007" if n % 2 else None) for n, text in enumerate(texts)
+    ]
+
+
+def test_odd_rows_of_tables(tmp_path):
+    state = run_text(tmp_path, "a.tsv", b'id\ttext\n1\t"Yes," he said\n2\t"Unclosed\n3\tcaf\xe9\n4\t\n')
+    assert [row["text"] for row in rows(state, "extract")] == ['"Yes," he said', '"Unclosed']
+    assert sorted(row["reason"] for row in rows(state, "extract", "ledger")) == ["malformed", "no_text"]
+    state = run_text(tmp_path, "a.csv", b"id,text\n1,one\n2,two, unquoted\nid,text\n3,three\n")
+    assert [row["text"] for row in rows(state, "extract")] == ["one", "three"]
+    assert "line 3: misplaced quotes, or more cells" in state.current.notes[0]
 
 
 def test_a_file_that_cannot_be_split_still_gives_small_parts(tmp_path):
@@ -120,7 +181,16 @@ def test_a_plain_file_is_one_document(tmp_path):
 
 REFUSED = {
     "field.jsonl": (b'{"content": "a"}\n', "Its fields are `content`: .* extract.text_field"),
-    "array.json": (b'[\n {"text": "a"},\n {"text": "b"}\n]', "JSON array"),
+    "cut.json": (FORMS["array.json"][:-40], "truncated"),
+    "open.json": (FORMS["array.json"][:-1], "truncated"),
+    "invalid.json": (b'[{"text": "a"},\n{text: 1}]', "not valid JSON .line 2"),
+    "wrapped.json": (b'{\n "data": [{"text": "a"}]\n}', "Its fields are `data`"),
+    "columns.csv": (b"id;body\n1;a\n", "Its fields are `id`, `body`"),
+    "cut.csv": (b'id,text\n1,"a b', "never closed"),
+    "cut.arrow": (FORMS["stream.arrow"][:-500], "truncated"),
+    "data.tar.gz": (CODECS["gz"](tar(json_lines(RECORDS))), "tar archive: unpack"),
+    "data.zip": (zipped("a.jsonl"), "zip file: unpack"),
+    "data.xlsx": (zipped("xl/workbook.xml"), "Excel"),
     "empty.jsonl": (b"", "empty"),
     "cut.jsonl": (json_lines(RECORDS)[:-20], "truncated"),
     "cut.jsonl.zst": (FORMS["b.jsonl.zst"][:-5], "truncated"),

@@ -1,5 +1,7 @@
 import gzip
+import io
 import random
+import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -199,6 +201,13 @@ def test_a_list_with_faults_beside_a_dump(tmp_path):
 def test_what_is_no_list(tmp_path, content):
     with pytest.raises(InputError, match=r"given\.csv is not a list of URLs"):
         run_on_files(LINKS, tmp_path, urls={"given.csv": content})
+
+
+def test_a_workbook_is_named_as_such(tmp_path):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as workbook:
+        workbook.writestr("[Content_Types].xml", "\nhttp://schemas.example/a\n")
+    with pytest.raises(InputError, match="Excel workbook: save it as CSV"):
+        run_on_files(LINKS, tmp_path, urls={"links.xlsx": file.getvalue()})
 
 
 def listed(pattern):

@@ -9,7 +9,7 @@ from typing import Any
 
 from webtext import remove
 from webtext.display import print_summary, show_progress
-from webtext.pipeline import idle_settings, storage, takedowns
+from webtext.pipeline import idle_settings, storage
 from webtext.pipeline.chain import branches_of, chain, stage_names
 from webtext.pipeline.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
@@ -19,6 +19,7 @@ from webtext.pipeline.executors.beam import driver
 from webtext.pipeline.executors.beam.beam_options import split_off_storage
 from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.executors.running import run_job
+from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish import funnel, replacing, runs, swap
 from webtext.pipeline.publish.stage import publish_stage
 from webtext.pipeline.readers.inputs import Paths, each_path, find_inputs

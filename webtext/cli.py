@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from webtext.pipeline.engine import machine
 from webtext.schemas.errors import WebtextError
 from webtext.terminal import printable
 
@@ -51,10 +52,9 @@ def _version() -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    args = parse(sys.argv[1:] if arguments is None else arguments)
     gc.set_threshold(100_000)  # at the default, collections take a fifth of the time to import Beam and numba
     try:
-        args.run(args)
+        _run(sys.argv[1:] if arguments is None else arguments)
     except BrokenPipeError:  # as in `webtext config | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (WebtextError, OSError) as error:
@@ -64,3 +64,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("webtext: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _run(arguments: Sequence[str]) -> None:
+    with machine.naming_shortages():
+        args = parse(arguments)
+        args.run(args)

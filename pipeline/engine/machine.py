@@ -1,15 +1,17 @@
 """The cores and the memory that this process may use, which a container or `ulimit` may hold down."""
 
+import errno
 import math
 import os
 import resource
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from webtext.schemas.errors import WebtextError
 
 TASK_BYTES = 3 << 29  # what a usual task may need: 1.5 GiB
+LARGEST_TASK_BYTES = 6 << 30  # of address space, for the largest page that is within the limits
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -36,6 +38,11 @@ def process_memory_limit() -> float:
     return min(math.inf if limit == resource.RLIM_INFINITY else limit for limit in limits)
 
 
+def is_held_down() -> bool:
+    """Whether `ulimit` leaves so little that a crash or a failed import may well be a failed allocation."""
+    return process_memory_limit() < LARGEST_TASK_BYTES
+
+
 def memory_bytes() -> int:
     """The most that one process can have."""
     return int(min(shared_memory_bytes(), process_memory_limit()))
@@ -46,6 +53,19 @@ def out_of_memory(where: str) -> WebtextError:
     limit = process_memory_limit()
     remedy = f"Raise `ulimit` from its {limit / 1e6:,.0f} MB" if limit < math.inf else "Use fewer --workers"
     return WebtextError(f"out of memory {where}. {remedy}, and the same command goes on from there")
+
+
+@contextmanager
+def naming_shortages() -> Iterator[None]:
+    """Under a low `ulimit`, libraries fail to load and threads to start, each with its own error."""
+    try:
+        yield
+    except MemoryError:
+        raise out_of_memory("on this machine") from None
+    except (ImportError, OSError, RuntimeError, SystemError) as error:
+        if not is_held_down() or getattr(error, "errno", None) not in (None, errno.ENOMEM):
+            raise
+        raise out_of_memory(f"on this machine, it seems ({repr(error)[:100]})") from None
 
 
 def _quotas(controller: str, *names: str) -> Iterator[list[int]]:

@@ -19,6 +19,7 @@ SAMPLES = "samples"  # the start of a few dropped texts
 MEASURES = "measures"  # the numbers by which documents were judged
 SPILL = "spill"  # what a task sent through the exchange
 FILES = "files"  # those that move into the build's folder at the end, under their own names
+PLACES = "places"  # in which of those files each kept document lies, for the ledger
 REPORTS = (LEDGER, SAMPLES, MEASURES)  # published, but read by no stage
 
 MAX_NOTES = 20

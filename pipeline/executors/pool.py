@@ -23,7 +23,6 @@ from webtext.pipeline.executors.child import DEADLINE_SIGNAL, GUARDED_ITEM, NO_I
 from webtext.schemas.errors import WebtextError
 
 ATTEMPTS = 3  # for a task whose process dies through no fault of an item's
-LARGEST_TASK_BYTES = 6 << 30  # of address space, for the largest page that is within the limits
 
 # Not multiprocessing, which would run the user's script again in every child.
 _BOOTSTRAP = """
@@ -39,6 +38,8 @@ _ONE_THREAD = {
     "OPENBLAS_NUM_THREADS": "1",
     "TOKENIZERS_PARALLELISM": "false",
 }
+# By default, Arrow and the C library reserve address space by the gigabyte, and `ulimit` counts that.
+_NO_RESERVES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
 
 
 class _Child:
@@ -59,7 +60,7 @@ class _Child:
                     [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
                     stdin=subprocess.PIPE,
                     pass_fds=handles,
-                    env=os.environ | _ONE_THREAD,
+                    env=os.environ | _ONE_THREAD | (_NO_RESERVES if machine.is_held_down() else {}),
                 )
             self._connection = Connection(ours.detach())
         finally:
@@ -203,8 +204,7 @@ class Pool:
 
 def _next_attempt(order: Order, item: int, status: int, deaths: int) -> Order:
     """The order to try now that its process has died at `item`, for the `deaths`-th time."""
-    # Where memory is short, a failed allocation in C code looks like a crash.
-    is_shortage = status == -signal.SIGKILL or machine.process_memory_limit() < LARGEST_TASK_BYTES
+    is_shortage = status == -signal.SIGKILL or machine.is_held_down()
     if item != NO_ITEM and status == -DEADLINE_SIGNAL:
         return dataclasses.replace(order, failed_items={**order.failed_items, item: "timeout"})
     if item != NO_ITEM and not is_shortage and deaths == 2:  # one death may be no fault of the item's

@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import ids, takedowns
+from webtext.pipeline import ids
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import KEPT
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.links import takedowns
 from webtext.pipeline.links.domains import DomainRules
 from webtext.schemas import columns, tables
 from webtext.schemas.reasons.base import Reason

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import ids, takedowns
+from webtext.pipeline import ids
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import bundle, piece_bytes
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.links import listed, mentions, posts, rules
+from webtext.pipeline.links import listed, mentions, posts, rules, takedowns
 from webtext.pipeline.readers import lines, malformed, reddit, url_lists
 from webtext.pipeline.readers.streams import Span
 from webtext.pipeline.storage import File

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from webtext.pipeline.engine import records
 from webtext.pipeline.engine.parts import Part, bundle
+from webtext.pipeline.engine.records import PLACES
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges, sort_keys
@@ -14,7 +15,6 @@ from webtext.pipeline.links.secrets import publishable
 from webtext.pipeline.publish.report.evidence import save_statistics
 from webtext.pipeline.publish.report.tallies import summarise
 from webtext.pipeline.shards import parquet
-from webtext.pipeline.shards.stage import PLACES
 from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from webtext.pipeline import ids, split
 from webtext.pipeline.engine.parts import Part, bundle, common_schema, read
-from webtext.pipeline.engine.records import FILES
+from webtext.pipeline.engine.records import FILES, PLACES
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.links.secrets import publishable
@@ -23,7 +23,6 @@ from webtext.schemas.columns import widen
 from webtext.schemas.manifest import SPLITS
 
 BYTES_PER_TOKEN = 4  # sizes text/ where there is no tokenizer
-PLACES = "places"  # the output that says where each document went, for the ledger
 
 _KEY, _HELD_OUT = "webtext.key", "webtext.held_out"
 

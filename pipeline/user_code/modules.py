@@ -3,6 +3,7 @@
 import ast
 import importlib.util
 import os
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,8 +11,6 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import NamedTuple
-
-import webtext
 
 
 class Module(NamedTuple):
@@ -28,7 +27,7 @@ def is_users(path: str) -> bool:
 
 @cache
 def _other_folders() -> tuple[str, ...]:
-    ours = Path(webtext.__file__).parent
+    ours = Path(sys.modules["webtext"].__path__[0])
     folders: list[str | Path] = [
         sysconfig.get_path("stdlib"),
         ours,

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -20,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--worst", metavar="N", type=int, default=5, help="documents to name for each file")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the tables")
-    parser.add_argument("--workers", metavar="N", type=int, help="tasks at once (default: all cores)")
+    parser.add_argument("--workers", metavar="N", type=int, help="tasks at once (default: one for each core)")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -28,9 +27,10 @@ def run(args: argparse.Namespace) -> None:
 
     from webtext.display import show_progress
     from webtext.pipeline.dataset import Dataset
+    from webtext.pipeline.engine import machine
     from webtext.pipeline.overlap.measure import measure_overlap
 
-    workers = (os.cpu_count() or 1) if args.workers is None else args.workers
+    workers = machine.default_workers() if args.workers is None else args.workers
     if workers < 1 or args.worst < 0:
         raise UsageError("--workers must be at least 1, and --worst at least 0")
     dataset = Dataset.open(args.folder)

@@ -7,10 +7,11 @@ The list of what goes is saved first. Each later step can be repeated, so after 
 import os
 from collections.abc import Sequence
 
-from webtext.pipeline import storage, takedowns
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import AMENDMENT, Dataset
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.executors.lock import locked
+from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish import swap
 from webtext.remove import choosing, private, published
 from webtext.remove.choosing import Found

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext import explain
-from webtext.pipeline import takedowns
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.ids import make_id
+from webtext.pipeline.links import takedowns
 from webtext.pipeline.links import urls as links
 from webtext.pipeline.links.secrets import mask_url
 from webtext.pipeline.readers.parquet import open_parquet

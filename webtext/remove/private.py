@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import storage, takedowns
+from webtext.pipeline import storage
 from webtext.pipeline.crawl import store
 from webtext.pipeline.dropped_texts import stored_records
 from webtext.pipeline.engine.build import crawl_folder, work_folder
 from webtext.pipeline.engine.lifecycle import RECORD
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, Part
+from webtext.pipeline.links import takedowns
 from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.schemas.manifest import Takedowns
 

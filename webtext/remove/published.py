@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from webtext.pipeline import storage, takedowns
+from webtext.pipeline import storage
 from webtext.pipeline.dataset import CARD, PRIVATE_REPORT, Dataset
 from webtext.pipeline.engine.parts import ChecksumWriter
+from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish import card
 from webtext.pipeline.publish.swap import Amendment
 from webtext.pipeline.readers.parquet import open_parquet

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import takedowns
 from webtext.pipeline.dataset import Dataset, read_row
 from webtext.pipeline.dropped_texts import find_documents
 from webtext.pipeline.engine.task import SAMPLE_CHARACTERS
+from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish.report import rendering
 from webtext.pipeline.publish.report.evidence import Evidence
 from webtext.pipeline.publish.report.tallies import merge, summarise, summarise_measures

@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 
 from webtext.pipeline import storage
 from webtext.pipeline.engine.parts import Part, bundle, read
-from webtext.pipeline.engine.records import KEPT, SAMPLES
+from webtext.pipeline.engine.records import KEPT, PLACES, SAMPLES
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task, excerpts
 from webtext.pipeline.publish.report.tallies import Statistics, merge
-from webtext.pipeline.shards.stage import PLACES
 from webtext.pipeline.vocab.encoder import TOKENIZER
 
 STATISTICS, TEXTS = "statistics", "texts"

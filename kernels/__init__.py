@@ -6,6 +6,7 @@ unicode      UTF-8, character classes and lower-casing, pinned to Unicode 16
 hashing      64-bit hashes, and the hash table
 intrinsics   single machine instructions: bit counts, unaligned loads, prefetch
 vectors      instructions on 64 values at once
+watching     says when code is being compiled
 code_cache   keeps compiled code on disk, as long as `internals` finds numba as expected
 
 Numba turns arithmetic between uint64 and int64 into float64. So hashes and bit masks are uint64

@@ -23,6 +23,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
+from webtext.kernels import watching
 from webtext.kernels.file_cache import FileCache
 from webtext.kernels.internals import relying_on_internals
 
@@ -40,10 +41,12 @@ class CodeCache(NullCache):
                 if b"NRT_" in data:  # it calls numba's allocator, which takes 15 ms to set up
                     rtsys.initialize(target_context)
                 return CompileResult._rebuild(target_context, *payload)
+        watching.tell(1)
         return None
 
     @relying_on_internals
     def save_overload(self, sig: Any, cres: Any) -> None:
+        watching.tell(-1)
         if cres.library.has_dynamic_globals:
             raise RuntimeError(
                 f"{self.function.__name__} reads a global array over 1 MB: pass it as an argument"

@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from webtext.pipeline import storage
-from webtext.pipeline.readers.parquet import open_parquet
 from webtext.schemas.errors import InputError, UsageError, WebtextError
 from webtext.schemas.manifest import FORMAT, FORMAT_VERSION, FileEntry, Manifest
 
@@ -61,16 +60,6 @@ class Dataset(NamedTuple):
             raise UsageError(f"{self.folder} has no {split} split")
         why = f"it was built with --until {self.manifest.until}" if self.manifest.kept else "it kept nothing"
         raise UsageError(f"{self.folder} has no {folder}/: {why}")
-
-
-def read_row(path: str, row: int) -> dict[str, Any]:
-    """One row of a published table, for which only its row group is read."""
-    with open_parquet(path) as table:
-        for group in range(table.num_row_groups):
-            if row < (count := table.metadata.row_group(group).num_rows):
-                return table.read_row_group(group).slice(row, 1).to_pylist()[0]
-            row -= count
-    raise InputError(f"{path} has fewer rows than the ledger says")
 
 
 def previous_manifest(output: str) -> Manifest | None:

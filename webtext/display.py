@@ -23,6 +23,7 @@ from webtext.schemas.manifest import Manifest
 from webtext.terminal import counted, printable
 
 SECONDS_BETWEEN_LINES = 10
+SECONDS_BEFORE_ESTIMATE = 2
 LEAST_WIDTH_FOR_MEANINGS = 70  # of the terminal; in less they would get a line for each word
 
 
@@ -30,7 +31,8 @@ class _StageMeter:
     """How far one stage has come."""
 
     def __init__(self, stage: Stage) -> None:
-        self.stage, self.started = stage, time.monotonic()
+        self.stage = stage
+        self.started = self._compiling_since = time.monotonic()
         self.count = 0
         self.start_phase(0, 1)
 
@@ -39,6 +41,13 @@ class _StageMeter:
         self._before, self._share = sum(weights[:phase]) / sum(weights), weights[phase] / sum(weights)
         self._side_by_side = self.stage.phases[phase].side_by_side
         self._fractions = [0.0] * max(tasks, 1)
+        self._compilations = 0
+
+    def compiling(self, change: int) -> None:
+        """Time spent on compiling says nothing of the time left, so the stage's clock stops for it."""
+        if self._compilations:
+            self.started += time.monotonic() - self._compiling_since
+        self._compilations, self._compiling_since = max(0, self._compilations + change), time.monotonic()
 
     def advance(self, task: int, count: int, fraction: float | None) -> None:
         self.count += count
@@ -54,9 +63,11 @@ class _StageMeter:
         return f"{counted(self.count, self.stage.unit)}, {self.count / max(seconds, 1e-3):,.0f}/s"
 
     def status(self) -> str:
+        if self._compilations:
+            return f"{self.fraction:4.0%}  compiling kernels, which only the first run does"
         elapsed = time.monotonic() - self.started
         status = f"{self.fraction:4.0%}  {self.throughput(elapsed)}"
-        if self.fraction <= 0:
+        if self.fraction <= 0 or elapsed < SECONDS_BEFORE_ESTIMATE:
             return status
         return f"{status}, {timedelta(seconds=round(elapsed * (1 - self.fraction) / self.fraction))} left"
 
@@ -90,6 +101,12 @@ class _Display(Progress):
                 self._bars.update(self._bar, completed=meter.fraction, status=meter.status())
             elif time.monotonic() - self._printed_at > SECONDS_BETWEEN_LINES:
                 self._print(f"{self._title(meter.stage.name, meter.stage.branch)}: {meter.status().strip()}")
+
+    def compiling(self, change: int) -> None:
+        with self._lock:
+            if self._meter:
+                self._meter.compiling(change)
+        self.advance(0, 0, None)
 
     def note(self, text: str) -> None:
         with self._lock:

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from webtext.pipeline import ids, storage
-from webtext.pipeline.dataset import Dataset, read_row
+from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.dropped_texts import find_documents
 from webtext.pipeline.links.secrets import mask_url
 from webtext.pipeline.links.urls import identify, link_id
+from webtext.pipeline.readers.parquet import read_row
 from webtext.schemas import tables
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT, meaning

@@ -11,10 +11,12 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 
 import pyarrow as pa
 
+from webtext.kernels import watching
 from webtext.pipeline.engine.machine import out_of_memory
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.schemas.errors import WebtextError
@@ -69,6 +71,7 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
     connection = Connection(socket)
     parent = _Parent(connection, item_file)
     parent.tell("started", None)
+    watching.watchers.append(partial(parent.tell, "compiling"))
     while True:
         try:
             outcome = run_task(order := connection.recv(), parent)

@@ -78,6 +78,8 @@ class _Child:
                 kind, content = self._connection.recv()
                 if kind == "advance":
                     progress.advance(order.index, *content)
+                elif kind == "compiling":
+                    progress.compiling(content)
                 elif kind == "note":
                     progress.note(content)
                 else:

@@ -63,3 +63,13 @@ def batches(
                 parquet.iter_batches(size, [index], columns, use_threads=False), 1
             ):
                 yield batch, (done + min(number * size / group.num_rows, 1)) / len(groups)
+
+
+def read_row(path: str, row: int) -> dict[str, Any]:
+    """One row of a published table, for which only its row group is read."""
+    with open_parquet(path) as table:
+        for group in range(table.num_row_groups):
+            if row < (count := table.metadata.row_group(group).num_rows):
+                return table.read_row_group(group).slice(row, 1).to_pylist()[0]
+            row -= count
+    raise InputError(f"{path} has fewer rows than the ledger says")

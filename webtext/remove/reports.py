@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.dataset import Dataset, read_row
+from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.dropped_texts import find_documents
 from webtext.pipeline.engine.task import SAMPLE_CHARACTERS
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish.report import rendering
 from webtext.pipeline.publish.report.evidence import Evidence
 from webtext.pipeline.publish.report.tallies import merge, summarise, summarise_measures
-from webtext.pipeline.readers.parquet import open_parquet
+from webtext.pipeline.readers.parquet import open_parquet, read_row
 from webtext.schemas import tables
 from webtext.schemas.configuration import from_published
 from webtext.schemas.manifest import Manifest

@@ -16,7 +16,6 @@ from webtext.pipeline.engine import lifecycle, machine, records
 from webtext.pipeline.engine.build import Build, Inputs, work_folder
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.executors.beam import driver
-from webtext.pipeline.executors.beam.beam_options import split_off_storage
 from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.executors.running import run_job
 from webtext.pipeline.links import takedowns
@@ -73,7 +72,7 @@ def build(
     redo = (redo,) if isinstance(redo, str) else tuple(redo)
     if unknown := set(redo) - set(stage_names()):
         raise UsageError(f"--redo takes {', '.join(stage_names())}, not {unknown.pop()}")
-    storage_options, beam_options = split_off_storage(beam_options)
+    storage_options, beam_options = storage.options.split_off(beam_options)
     storage.configure(storage_options)
     named, user_code = name_objects(
         {"settings": settings or {}, "steps": [steps] if callable(steps) or isinstance(steps, str) else steps}

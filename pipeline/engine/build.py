@@ -39,7 +39,7 @@ class Build:
     takedowns: Takedowns = field(default_factory=Takedowns)  # what no branch may let through
     workers: int = 1  # tasks that can run at once. No result may depend on it
     clustered: bool = False  # whether tasks run on other machines, and so perhaps twice at once
-    storage_options: dict[str, Any] = field(default_factory=dict, repr=False)
+    storage_options: dict[str, str] = field(default_factory=dict, repr=False)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def on(self, branch: str) -> Self:

@@ -85,12 +85,20 @@ def plan(state: State, stage: Stage, number: int) -> list[Order]:
         memory_gb=phase.memory_gb,
         side_by_side=phase.side_by_side,
     )
+
+    def receipt(index: int, inbox: exchange.Inbox) -> str | None:
+        name = f"receipts/{number}-{index:05d}"
+        if stage.is_final is None:
+            return name
+        # Only for a second attempt in this run, which has waited for the first.
+        return f"{name}-{state.build.run_id}-{inbox.digest()}" if phase.side_by_side else None
+
     return [
         order(
             piece=piece,
             index=index,
-            inbox=inboxes.get(index, empty),
-            receipt=None if stage.is_final else f"receipts/{number}-{index:05d}",
+            inbox=(inbox := inboxes.get(index, empty)),
+            receipt=receipt(index, inbox),
         )
         for index, piece in enumerate(pieces)
     ]

@@ -39,18 +39,22 @@ class Part(Struct, frozen=True, gc=False):
         return f"{self.folder}/{self.name}"
 
     def schema(self) -> pa.Schema:
-        with storage.open_file(self.path) as file:
+        with self._open() as file:
             return pa.ipc.open_file(file).schema
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The rows, as they were written. Columns not asked for are not decompressed."""
-        with storage.open_file(self.path) as file:
+        with self._open() as file:
             schema = pa.ipc.open_file(file).schema
             fields = columns and [schema.names.index(name) for name in columns]
             options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
             reader = pa.ipc.open_file(file, options=options)
             for index in range(reader.num_record_batches):
                 yield pa.Table.from_batches([reader.get_batch(index)]).select(columns or schema.names)
+
+    def _open(self) -> BinaryIO:
+        """With no stamp, since a second attempt at its task may store the same bytes again."""
+        return storage.open_file(storage.File(self.path, self.size, ""))
 
 
 def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Table:

@@ -63,7 +63,8 @@ class Phase:
     over: Callable[[State], Sequence[Any]]  # the pieces, which must pickle too; none skips the phase
     weight: float = 1.0  # its share of the stage's time, for the progress bar
     memory_gb: int | None = None  # where a task needs more than the usual 1.5
-    side_by_side: bool = False  # its tasks, at most one for each worker, must all run at once
+    # Its tasks, at most one for each worker, should all run at once, and two attempts at one task never do.
+    side_by_side: bool = False
 
     @property
     def function(self) -> Callable[..., None]:

@@ -19,6 +19,7 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.exchange import Inbox
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part
 from webtext.pipeline.engine.records import Outcome
+from webtext.pipeline.storage import lease
 from webtext.schemas import columns, tables
 
 Piece = TypeVar("Piece")
@@ -59,6 +60,9 @@ class Supervisor:
     def advance(self, count: int, fraction: float | None) -> None: ...
 
     def note(self, text: str) -> None: ...
+
+    def start_again(self) -> None:
+        """Ends the task at once, from any thread, and has it run anew."""
 
     def guard(self, item: int, seconds: float) -> AbstractContextManager[None]:
         return nullcontext()
@@ -227,7 +231,14 @@ def sort_batches(task: Task[None]) -> None:
 
 def run_task(order: Order, supervisor: Supervisor) -> Outcome:
     """Runs a task, unless its receipt shows that an earlier run did."""
-    storage.configure(order.build.storage_options)
+    storage.configure(order.build.storage_options, supervisor.note)
+    if order.side_by_side and order.build.clustered:  # a runner may start two attempts at once
+        with lease.alone(f"{order.folder}/owners/{order.index:05d}", supervisor.start_again):
+            return _run_once(order, supervisor)
+    return _run_once(order, supervisor)
+
+
+def _run_once(order: Order, supervisor: Supervisor) -> Outcome:
     if order.receipt and (outcome := records.load(Outcome, order.folder, order.receipt)):
         return outcome
     start = time.process_time()

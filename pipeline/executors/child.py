@@ -24,6 +24,7 @@ from webtext.schemas.errors import WebtextError
 GUARDED_ITEM = struct.Struct("q")  # kept in a file, where the parent can read it after a crash
 NO_ITEM = -1
 DEADLINE_SIGNAL = signal.SIGPROF  # unhandled, it ends a process even inside C code
+START_AGAIN = 75  # the exit status of a child whose task is to run anew, through no fault of its own
 SECONDS_BETWEEN_REPORTS = 0.1
 
 
@@ -45,6 +46,9 @@ class _Parent(Supervisor):
 
     def note(self, text: str) -> None:
         self.tell("note", text)
+
+    def start_again(self) -> None:
+        os._exit(START_AGAIN)
 
     @contextmanager
     def guard(self, item: int, seconds: float) -> Iterator[None]:

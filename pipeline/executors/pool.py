@@ -19,7 +19,7 @@ from webtext.pipeline.engine import machine
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.task import Order
-from webtext.pipeline.executors.child import DEADLINE_SIGNAL, GUARDED_ITEM, NO_ITEM
+from webtext.pipeline.executors.child import DEADLINE_SIGNAL, GUARDED_ITEM, NO_ITEM, START_AGAIN
 from webtext.schemas.errors import WebtextError
 
 ATTEMPTS = 3  # for a task whose process dies through no fault of an item's
@@ -133,7 +133,7 @@ class Pool:
                     self._check_open()
                     child.restart()
                 child.wait_for_start()
-                deaths[item] += 1
+                deaths[item] += status != START_AGAIN
                 order = _next_attempt(order, item, status, deaths[item])
         if isinstance(result, Exception):
             raise result

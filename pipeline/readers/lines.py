@@ -115,7 +115,7 @@ def _line_start(file: File, position: int, limit: int) -> int:
     """Where the first line starts at or after `position`, or else `limit`."""
     if position in (0, limit):
         return position
-    with storage.open_file(file.path) as stored:
+    with storage.open_file(file) as stored:
         stored.seek(position - 1)
         while position < limit and (chunk := stored.read(1 << 16)):
             if (found := chunk.find(b"\n")) >= 0:

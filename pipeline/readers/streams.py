@@ -133,7 +133,7 @@ class Stream(io.RawIOBase):
 
 @contextmanager
 def open_span(span: Span) -> Iterator[Stream]:
-    with storage.open_file(span.file.path) as stored:
+    with storage.open_file(span.file) as stored:
         yield Stream(stored, span)
 
 

@@ -66,7 +66,7 @@ def _aligned(span: Span) -> Span:
     file = span.file
     if span.nbytes == file.size or streams.codec_of(file) != "gzip":
         return span
-    with storage.open_file(file.path) as stored:
+    with storage.open_file(file) as stored:
         start = span.start and _next_record(stored, span.start, span.stop)
         return Span(file, start, start if start == span.stop else _next_record(stored, span.stop, file.size))
 

@@ -4,6 +4,7 @@ Object stores are reached through their makers' clients. Beam's FileSystems buil
 call, dates S3's files only to the second, and has no conditional write to build a lock on.
 """
 
+import errno
 import functools
 import hashlib
 import io
@@ -11,14 +12,16 @@ import os
 import re
 import stat
 import tempfile
+import threading
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO, TypeVar
+from itertools import islice
+from typing import BinaryIO, TypeVar
 
-from webtext.pipeline.storage import folders
+from webtext.pipeline.storage import folders, options, retries
 from webtext.pipeline.storage.base import LEAST_READ, Reader, Store
 from webtext.pipeline.storage.base import File as File
 from webtext.pipeline.storage.redaction import without_passwords
@@ -31,13 +34,15 @@ EXTRAS = {"s3": "aws", "gs": "gcp"}
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_options: tuple[tuple[str, Any], ...] = ()
+_options: Mapping[str, str] = {}
+_connecting = threading.Lock()
 
 
-def configure(options: Mapping[str, Any]) -> None:
-    """Gives this process a build's endpoints and credentials."""
+def configure(given: Mapping[str, str], note: retries.Note | None = None) -> None:
+    """Gives this process a build's endpoints and credentials. A worker also says where notes should go."""
     global _options
-    _options = tuple(options.items())
+    _options = given
+    retries.begin(note)
 
 
 def is_remote(path: str) -> bool:
@@ -51,7 +56,8 @@ def absolute(path: str | os.PathLike[str]) -> str:
 
 def describe(path: str) -> File:
     if is_remote(path):
-        return store_of(path).describe(path)
+        with _telling_absence(path) as store:
+            return store.describe(path)
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise UsageError(f"{path} is not a regular file")
@@ -62,9 +68,9 @@ def exists(path: str) -> bool:
     """Whether `path` is a file."""
     if not is_remote(path):
         return os.path.isfile(path)
-    store = store_of(path)
+    store_of(path)  # refuses a faulty path
     with suppress(FileNotFoundError):
-        return path.count("/") > 2 and not path.endswith("/") and bool(store.describe(path))
+        return path.count("/") > 2 and not path.endswith("/") and bool(describe(path))
     return False
 
 
@@ -73,7 +79,7 @@ def match(pattern: str) -> list[File]:
     if not (wildcard := re.search(r"[*?[]", pattern)):
         return [describe(pattern)] if exists(pattern) else []
     if is_remote(pattern):
-        return [file for file in _objects(pattern[: wildcard.start()]) if _fits(file.path, pattern)]
+        return sorted(file for file in _objects(pattern[: wildcard.start()]) if _fits(file.path, pattern))
     start = pattern.rfind("/", 0, wildcard.start()) + 1
     return _describe_all(folders.search(pattern[:start] or ".", pattern[start:].split("/")))
 
@@ -81,7 +87,8 @@ def match(pattern: str) -> list[File]:
 def list_files(folder: str, *, hidden: bool = True) -> list[File]:
     """Every file below `folder`, through symlinks too, in order of path. None if there is no such folder."""
     if is_remote(folder):
-        return [file for file in _objects(f"{folder}/") if hidden or "/." not in file.path[len(folder) :]]
+        files = _objects(f"{folder}/")
+        return sorted(file for file in files if hidden or "/." not in file.path[len(folder) :])
     return _describe_all(folders.search(folder, ["**"], hidden=hidden))
 
 
@@ -100,19 +107,24 @@ def _describe_all(paths: Iterable[str]) -> list[File]:
 def walk(folder: str) -> Iterator[str]:
     """The paths of the files below `folder`, as they are found."""
     if is_remote(folder):
-        return (file.path for file in list_files(folder))
+        return (file.path for file in _objects(f"{folder}/"))
     return (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
 
 
-def open_file(path: str) -> BinaryIO:
-    """The stored bytes, seekable."""
+def open_file(file: str | File) -> BinaryIO:
+    """The stored bytes, seekable. On a store they are of one version: a `File`'s own, if it has a stamp."""
+    path = file if isinstance(file, str) else file.path
     if is_remote(path):
-        return io.BufferedReader(Reader(store_of(path), path), LEAST_READ)
+        reader = Reader(store_of(path), describe(file) if isinstance(file, str) else file)
+        return io.BufferedReader(reader, LEAST_READ)
     return open(path, "rb")
 
 
 def read_bytes(path: str) -> bytes:
-    with open_file(path) as file:
+    if is_remote(path):
+        with _telling_absence(path) as store:
+            return store.read(path, None, None)
+    with open(path, "rb") as file:
         return file.read()
 
 
@@ -123,7 +135,7 @@ def read_ranges(ranges: Sequence[tuple[str, int, int]]) -> Iterator[bytes]:
 
 def _read_range(path: str, offset: int, size: int) -> bytes:
     if is_remote(path):
-        return store_of(path).read(path, offset, offset + size)
+        return store_of(path).read(path, range(offset, offset + size), None)
     with open(path, "rb") as file:
         file.seek(offset)
         return file.read(size)
@@ -136,12 +148,16 @@ def each(function: Callable[[Item], Result], items: Iterable[Item], *, near: str
         return
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
         under_way: deque[Future[Result]] = deque()
-        for item in items:
-            under_way.append(threads.submit(function, item))
-            if len(under_way) > REQUESTS_AT_ONCE:
+        try:
+            for item in items:
+                under_way.append(threads.submit(function, item))
+                if len(under_way) > REQUESTS_AT_ONCE:
+                    yield under_way.popleft().result()
+            while under_way:
                 yield under_way.popleft().result()
-        while under_way:
-            yield under_way.popleft().result()
+        except KeyboardInterrupt:
+            retries.give_up()
+            raise
 
 
 def sha256(path: str) -> str:
@@ -203,16 +219,16 @@ def remove_empty_folders(folder: str) -> None:
 
 
 @functools.cache
-def _connect(scheme: str, options: tuple[tuple[str, Any], ...], process: int) -> Store:
+def _connect(scheme: str, given: tuple[tuple[str, str], ...], process: int) -> Store:
     """One client for each process: it is slow to make, and can't cross a fork."""
     try:
         if scheme == "s3":
             from webtext.pipeline.storage.s3 import S3
 
-            return S3(dict(options))
+            return S3(dict(given))
         from webtext.pipeline.storage.gcs import Gcs
 
-        return Gcs()
+        return Gcs(dict(given))
     except ImportError:
         raise UsageError(f"{scheme}:// paths need webtext's [{EXTRAS[scheme]}] extra") from None
 
@@ -221,9 +237,26 @@ def store_of(path: str) -> Store:
     scheme, _, rest = path.partition("://")
     if scheme not in EXTRAS:
         raise UsageError(f"can't open {without_passwords(path)}: a path is local, s3:// or gs://")
-    if not re.fullmatch(r"[\w.-]+", rest.partition("/")[0]):
+    if not re.fullmatch(r"[\w.-]+", bucket := rest.partition("/")[0]):
         raise UsageError(f"{without_passwords(path)} must start with {scheme}:// and a bucket's name alone")
-    return _connect(scheme, _options, os.getpid())
+    given = options.of_bucket(_options, f"{scheme}://{bucket}")
+    with _connecting:  # the clients' makers are not safe for threads
+        return _connect(scheme, tuple(given.items()), os.getpid())
+
+
+@contextmanager
+def _telling_absence(path: str) -> Iterator[Store]:
+    """A role that is limited to a folder is refused the folder's own name, and the files that it lacks."""
+    store = store_of(path)
+    try:
+        yield store
+    except PermissionError:
+        for prefix in (path, f"{path}/") if path.partition("://")[0] in EXTRAS else ():
+            with suppress(PermissionError):
+                if any(file.path == path for file in islice(store.starting_with(prefix), 1)):
+                    break
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path) from None
+        raise
 
 
 def _fits(path: str, pattern: str) -> bool:
@@ -233,9 +266,9 @@ def _fits(path: str, pattern: str) -> bool:
     return () in patterns
 
 
-def _objects(prefix: str) -> list[File]:
+def _objects(prefix: str) -> Iterator[File]:
     files = store_of(prefix).starting_with(prefix)
-    return sorted(file for file in files if not file.path.endswith("/"))  # consoles mark folders so
+    return (file for file in files if not file.path.endswith("/"))  # consoles mark folders so
 
 
 def _remove_one(path: str) -> None:

@@ -5,13 +5,18 @@ import io
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, NamedTuple
 
 from webtext.pipeline.storage.redaction import without_passwords
+from webtext.pipeline.storage.retries import Unavailable, Unreachable
+from webtext.schemas.errors import InputError
 
 LEAST_READ = 64 << 10
 MOST_READ_AHEAD = 16 << 20
+SMALL_OBJECT = 1 << 20  # is fetched whole by its first read
+CONNECTIONS = 32
+SECONDS_TO_CONNECT, SECONDS_TO_STALL = 10, 30
 
 _ERRORS_BY_STATUS = {
     401: errno.EACCES,
@@ -20,6 +25,7 @@ _ERRORS_BY_STATUS = {
     409: errno.EEXIST,
     412: errno.EEXIST,
 }
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 class File(NamedTuple):
@@ -38,15 +44,18 @@ class Store(ABC):
     """An object appears whole or not at all. Every fault is an OSError that names the path."""
 
     faults: tuple[type[Exception], ...]  # what the client raises
+    network_faults: tuple[type[Exception], ...] = ()  # and what it raises when no whole answer came
 
     @abstractmethod
     def describe(self, path: str) -> File: ...
 
     @abstractmethod
-    def starting_with(self, prefix: str) -> list[File]: ...
+    def page(self, prefix: str, token: str | None) -> tuple[list[File], str | None]:
+        """Some of the objects whose paths start with `prefix`, and the token that gives the next ones."""
 
     @abstractmethod
-    def read(self, path: str, start: int, stop: int) -> bytes: ...
+    def read(self, path: str, span: range | None, stamp: str | None) -> bytes:
+        """Some bytes of an object, or all. Raises FileExistsError if a stamp is given and it has another."""
 
     @abstractmethod
     def upload(self, path: str, file: BinaryIO) -> None: ...
@@ -67,23 +76,36 @@ class Store(ABC):
     @abstractmethod
     def http_status(self, fault: Any) -> int | None: ...
 
+    def starting_with(self, prefix: str) -> Iterator[File]:
+        files, token = self.page(prefix, None)
+        yield from files
+        while token:
+            files, token = self.page(prefix, token)
+            yield from files
+
     @contextmanager
     def locating(self, path: str) -> Iterator[tuple[str, str]]:
         """Gives the bucket and the key, and turns the client's faults into the file system's."""
         bucket, _, key = path.partition("://")[2].partition("/")
         try:
             yield bucket, key
-        except self.faults as fault:
-            code = _ERRORS_BY_STATUS.get(self.http_status(fault) or 0, errno.EIO)
-            raise OSError(code, without_passwords(" ".join(str(fault).split())), path) from None
+        except (*self.faults, *self.network_faults) as fault:
+            status, text = self.http_status(fault), without_passwords(" ".join(str(fault).split()))
+            if isinstance(fault, self.network_faults):
+                raise Unreachable(errno.EIO, text, path) from None
+            kind = Unavailable if status in _PASSING_STATUSES else OSError
+            raise kind(_ERRORS_BY_STATUS.get(status or 0, errno.EIO), text, path) from None
 
 
 class Reader(io.RawIOBase):
-    """An object as a file. Requests grow while it is read in order, and start small again after a jump."""
+    """An object as a file. Requests grow while it is read in order, and start small again after a jump.
 
-    def __init__(self, store: Store, path: str) -> None:
-        self.name = path
-        self._store, self._size = store, store.describe(path).size
+    If `file` has a stamp, all bytes are of that version.
+    """
+
+    def __init__(self, store: Store, file: File) -> None:
+        self.name = file.path
+        self._store, self._size, self._stamp = store, file.size, file.stamp or None
         self._position = 0
         self._held, self._held_from = memoryview(b""), 0
 
@@ -99,7 +121,7 @@ class Reader(io.RawIOBase):
 
     def readall(self) -> bytes:
         start, self._position = self._position, max(self._position, self._size)
-        return self._store.read(self.name, start, self._size) if start < self._size else b""
+        return self._fetch(start, self._size) if start < self._size else b""
 
     def readinto(self, buffer: Any) -> int:
         if self._position >= self._size:
@@ -108,9 +130,17 @@ class Reader(io.RawIOBase):
         if not 0 <= skip < len(self._held):
             ahead = min(4 * len(self._held), MOST_READ_AHEAD) if skip == len(self._held) else 0
             stop = min(self._position + max(len(buffer), ahead, LEAST_READ), self._size)
-            self._held = memoryview(self._store.read(self.name, self._position, stop))
-            self._held_from, skip = self._position, 0
+            # Formats with a footer step back from the end, so the last request holds no mere few bytes.
+            start = 0 if self._size <= SMALL_OBJECT else min(self._position, self._size - LEAST_READ)
+            self._held = memoryview(self._fetch(start, self._size if self._size <= SMALL_OBJECT else stop))
+            self._held_from, skip = start, self._position - start
         data = self._held[skip : skip + len(buffer)]
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)
+
+    def _fetch(self, start: int, stop: int) -> bytes:
+        with suppress(FileExistsError):
+            if len(data := self._store.read(self.name, range(start, stop), self._stamp)) == stop - start:
+                return data
+        raise InputError(f"{self.name} was replaced while it was being read: run the command again")

@@ -19,13 +19,14 @@ runpy.run_path(str(rig.HERE / "guard" / "sitecustomize.py"))
 def environment(tmp_path_factory):
     """No credentials of the user's, no proxy, and no address but loopback, here and in child processes."""
     home = tmp_path_factory.mktemp("environment")
+    paths = rig.HERE / "guard", rig.HERE.parent, os.environ.get("PYTHONPATH")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.upper().startswith(("AWS_", "GOOGLE_", "CLOUDSDK_")) or name.upper().endswith("_PROXY"):
                 patch.delenv(name)
         for name, value in {
             "LOOPBACK_ONLY": home / "attempts",
-            "PYTHONPATH": f"{rig.HERE / 'guard'}{os.pathsep}{rig.HERE.parent}",
+            "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths))),
             "NO_GCE_CHECK": "true",
             "CLOUDSDK_CONFIG": home,
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -37,6 +38,7 @@ def environment(tmp_path_factory):
         }.items():
             patch.setenv(name, str(value))
         storage.configure({})
+        storage._connect.cache_clear()
         yield patch
     storage._connect.cache_clear()
     assert not (home / "attempts").exists(), (home / "attempts").read_text()

@@ -8,7 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
@@ -127,6 +128,46 @@ def json_server(respond):
             server.shutdown()
 
 
+@contextmanager
+def proxy(upstream, meddle):
+    """Stands before an emulator, and yields its own address.
+
+    `meddle(request, forward)` returns the answer as a status, headers and a body, which `forward()` fetches.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+        def do_GET(self):
+            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, headers, body = meddle(self, self.forward)
+            with suppress(ConnectionError):
+                self.send_response_only(status)
+                for name, value in ({"content-length": len(body)} | headers).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(body * (self.command != "HEAD"))
+
+        def forward(self):
+            with closing(HTTPConnection(upstream.removeprefix("http://"))) as connection:
+                connection.request(self.command, self.path, self.body, dict(self.headers))
+                answer = connection.getresponse()
+                return (
+                    answer.status,
+                    {name.lower(): value for name, value in answer.getheaders()},
+                    answer.read(),
+                )
+
+        do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 class MemoryStore(Store):
     """An object store for the quick tests. The emulators' tests hold it to the same contract."""
 
@@ -140,12 +181,16 @@ class MemoryStore(Store):
             raise FileNotFoundError(2, "Not Found", path)
         return File(path, len(entry[0]), entry[1])
 
-    def starting_with(self, prefix):
-        return [self.describe(path) for path in list(self.objects) if path.startswith(prefix)]
+    def page(self, prefix, token):
+        return [self.describe(path) for path in sorted(self.objects) if path.startswith(prefix)], None
 
-    def read(self, path, start, stop):
-        self.reads.append(stop - start)
-        return self.objects[path][0][start:stop]
+    def read(self, path, span, stamp):
+        file = self.describe(path)
+        if stamp not in (None, file.stamp):
+            raise FileExistsError(path)
+        span = span or range(file.size)
+        self.reads.append(len(span))
+        return self.objects[path][0][span.start : span.stop]
 
     def upload(self, path, file):
         self.objects[path] = file.read(), os.urandom(8).hex()

@@ -1,13 +1,19 @@
 import json
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from unittest.mock import Mock
 
 import pytest
 from cluster import rig
+from engine import toy_stages as toys
 from support import make_build
 
 from webtext.pipeline import storage
+from webtext.pipeline.engine import lifecycle
+from webtext.pipeline.engine.stage import Phase, State
+from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.pipeline.executors.beam import jobs, relay
 from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.storage import lease
@@ -60,6 +66,43 @@ def test_a_build_that_lost_its_lease_stops_and_leaves_the_new_one_alone():
         plant_lease("rival")
         time.sleep(rig.PATIENCE)
     assert json.loads(storage.read_bytes(LEASE))["run_id"] == "rival"
+
+
+def test_a_lock_that_was_stored_but_answered_with_a_fault_is_ours(memory, monkeypatch):
+    replace = memory.replace
+
+    def stored_and_repeated(*arguments):
+        monkeypatch.setattr(memory, "replace", replace)
+        replace(*arguments)
+        replace(*arguments)
+
+    monkeypatch.setattr(memory, "replace", stored_and_repeated)
+    with locked(build := make_build(OUTPUT)):
+        assert json.loads(storage.read_bytes(LEASE))["run_id"] == build.run_id
+
+
+@pytest.mark.parametrize("on_a_store", [True, False])
+def test_of_two_attempts_at_a_crawl_task_one_works_and_both_give_its_outcome(on_a_store, tmp_path):
+    attempts = []
+
+    def fetch(task):
+        attempts.append(task)
+        time.sleep(0.3)
+        task.record("attempt", len(attempts))
+
+    stage = toys.stage(Phase(fetch, over=toys.over(0), side_by_side=True), is_final=lambda *_: False)
+    build = make_build(OUTPUT if on_a_store else tmp_path, clustered=True)
+    orders = lifecycle.plan(lifecycle.begin(State(build), stage), stage, 0) * 2
+    with ThreadPoolExecutor(2) as threads:
+        outcomes = list(threads.map(run_task, orders, [Supervisor()] * 2))
+    assert [outcome.facts for outcome in outcomes] == [{"attempt": 1}] * 2
+
+
+def test_an_owner_that_cannot_renew_stops_by_itself(memory, monkeypatch):
+    stopped = threading.Event()
+    with lease.alone(LEASE, stopped.set):
+        monkeypatch.setattr(memory, "replace", lambda *_: stopped.wait(rig.PATIENCE))
+        assert stopped.wait(rig.PATIENCE)
 
 
 def cluster_with(state, created="2020-01-01T00:00:00.123456Z"):

@@ -5,7 +5,7 @@ import pytest
 from cluster import rig
 
 from webtext.pipeline import storage
-from webtext.schemas.errors import UsageError
+from webtext.schemas.errors import InputError, UsageError
 
 S3, GS = (pytest.param(name, marks=rig.needs_emulators) for name in ("s3", "gs"))
 on_each_store = pytest.mark.parametrize("folder", ["memory", S3, GS], indirect=True)
@@ -70,6 +70,19 @@ def test_a_conditional_write_has_one_winner(folder):
         with pytest.raises(FileExistsError):
             store.replace(path, b"late", stale)
     assert storage.read_bytes(path) == b"second"
+
+
+@pytest.mark.parametrize("folder", ["memory", S3], indirect=True)
+def test_a_file_that_is_replaced_gives_no_mixed_bytes(folder):
+    storage.write_bytes(path := f"{folder}/input", bytes(2 << 20))
+    listed = storage.describe(path)
+    with storage.open_file(path) as file:
+        file.read(10)
+        storage.write_bytes(path, b"\1" * (2 << 20))
+        with pytest.raises(InputError, match=f"{path} was replaced"):
+            file.read()
+    with pytest.raises(InputError, match="was replaced"), storage.open_file(listed) as file:
+        file.read(10)  # as a task does that starts later than another on the same input
 
 
 @on_each_store

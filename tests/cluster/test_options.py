@@ -26,6 +26,8 @@ FLINK = "--job_endpoint=localhost:8099 --environment_type=EXTERNAL --environment
         ("DirectRunner", "--direct_running_mode=multi_processing", "--direct_running_mode is not an option"),
         ("DirectRunner", f"--s3_secret_acess_key={SECRET}", "--s3_secret_acess_key is not an option"),
         ("DirectRunner", "--s3_endpoint_url", "expected one argument"),
+        ("DirectRunner", "--s3_profile s3://bucket", "--s3_profile: expected one argument"),
+        ("DirectRunner", "--s3_anonymous commoncrawl", "expected nothing or a bucket, as in s3://my-bucket"),
         ("FlinkRunner", f"{FLINK} --sampel 0.1", "--sampel is not an option"),
         ("FlinkRunner", f"{FLINK} --parallelism=many", "--parallelism: invalid int"),
         ("FlinkRunner", f"{FLINK} --streaming", "batch job"),
@@ -57,7 +59,7 @@ def test_keys_reach_the_build_but_not_beam(tmp_path, monkeypatch):
     corpus = write_jsonl(tmp_path / "in.jsonl", ["Some words."])
     api.build(tmp_path / "out", text=corpus, runner="FlinkRunner", beam_options=arguments, progress=False)
     [(build, given)] = jobs
-    assert build.clustered and build.storage_options == {"s3_secret_access_key": SECRET}
+    assert build.clustered and build.storage_options == {"s3:// secret_access_key": SECRET}
     for_beam = given["cluster_options"].get_all_options(retain_unknown_options=True)
     assert for_beam["execution_mode_for_batch"] == "BATCH_FORCED"
     assert SECRET not in f"{for_beam} {build}"

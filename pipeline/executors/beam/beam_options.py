@@ -15,15 +15,6 @@ from webtext.schemas.errors import UsageError
 LOCAL, FLINK, DATAFLOW, PORTABLE = RUNNERS = "DirectRunner", "FlinkRunner", "DataflowRunner", "PortableRunner"
 NO_MASTER = ("[auto]", "[local]")  # Beam then runs a small Flink of its own
 
-_S3_VALUES = (
-    "access_key_id",
-    "secret_access_key",
-    "session_token",
-    "endpoint_url",
-    "region_name",
-    "api_version",
-    "verify",
-)
 # Those of the Flink runner's options that bear on a batch job and that only its Java side knows.
 _FLINK_JAVA_OPTIONS = (
     "execution_mode_for_batch",
@@ -46,17 +37,6 @@ class _Parser(argparse.ArgumentParser):
 
     def add_value_provider_argument(self, *names: str, **details: Any) -> None:
         self.add_argument(*names, **details)
-
-
-def split_off_storage(arguments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
-    """The object stores' options, and the rest. Beam never sees the former: its workers log all options."""
-    parser = _Parser()
-    for service in ("s3", "aws"):
-        parser.add_argument(f"--{service}_disable_ssl", action="store_true")
-        for name in _S3_VALUES:
-            parser.add_argument(f"--{service}_{name}")
-    known, rest = parser.parse_known_args(arguments)
-    return {name: value for name, value in vars(known).items() if value}, rest
 
 
 def refuse_unknown(arguments: Sequence[str], runner: str) -> None:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from webtext.pipeline import storage
 from webtext.pipeline.engine import loop
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.progress import Progress
@@ -56,8 +57,13 @@ def run(build: Build, stages: Sequence[Stage], progress: Progress | None) -> dic
         job = _jobs[build.run_id] = _Job(stages, pool, State(build))
         ending = thread.submit(pipeline.run)
         ending.add_done_callback(lambda _: _jobs.pop(build.run_id))
-        if error := ending.exception() or next(iter(job.errors), None):
-            raise error
+        try:
+            ending.result()
+        except KeyboardInterrupt:
+            storage.retries.give_up()
+            raise
+        if job.errors:
+            raise job.errors[0]
         return job.state.records
 
 

@@ -89,8 +89,8 @@ _pools: dict[str, Pool] = {}
 @contextmanager
 def on_worker(build: Build) -> Iterator[Pool]:
     """This worker's pool, for as long as the job may work. Reports the block's error."""
-    storage.configure(build.storage_options)
     sender = Sender(build)
+    storage.configure(build.storage_options, sender.note)
     sender.check_ticket()
     try:
         yield _pools.get(build.run_id) or _pools.setdefault(build.run_id, Pool(MOST_TASKS, sender))

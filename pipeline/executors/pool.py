@@ -60,7 +60,7 @@ class _Child:
                     [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
                     stdin=subprocess.PIPE,
                     pass_fds=handles,
-                    env=os.environ | _ONE_THREAD | (_NO_RESERVES if machine.is_held_down() else {}),
+                    env={**os.environ, **_ONE_THREAD, **(_NO_RESERVES if machine.is_held_down() else {})},
                 )
             self._connection = Connection(ours.detach())
         finally:

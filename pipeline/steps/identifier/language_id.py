@@ -1,143 +1,104 @@
-"""Names the language of each text, from langdetect's profiles of 1- to 3-grams.
+"""Names the language of each text, with the model that `filter.language_model` chooses."""
 
-Where langdetect draws n-grams at random, this adds up all of them in a few fixed windows of the text.
-The best profile must then also fit: otherwise every Latin script would pass as one of the known languages.
-scripts/language_profiles.py writes the table.
-"""
-
-import unicodedata
-from functools import cache
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from webtext.kernels.compiling import inlined, lean_kernel
-from webtext.kernels.hashing import empty_table, find_slot
-from webtext.kernels.strings import Strings, Texts, as_strings
-from webtext.kernels.unicode import decode_utf8, is_continuation
+from webtext.pipeline import fasttext_models
+from webtext.pipeline.steps.identifier import profiles
+from webtext.pipeline.steps.identifier.codes import UNCLAIMED, UNDETERMINED, code_of
 
-PROFILES = Path(__file__).with_name("profiles.npz")
-UNDETERMINED = "und"
-LANES = 64  # a lane for each profile, padded so that an n-gram's weights fill one cache line
-WINDOWS, WINDOW_BYTES = 8, 256
-BLANK = ord(" ")
-COUNT_LANE = LANES - 1  # weighs 1 in every row, so its sum is the number of n-grams
-# Their scripts name them, and their profiles hold few of their trigrams, so shorter n-grams measure the fit.
-OWN_SCRIPT = ("el", "gu", "ja", "kn", "ko", "ml", "pa", "ta", "te", "th", "zh")
-LENIENCE = 0.6  # English terms and dialects lower the fit of real pages in every other language
-DOUBTFUL_FIT = 0.7
-
-
-class Profiles(NamedTuple):
-    folded: np.ndarray  # by code point: its stand-in, or a space
-    keys: np.ndarray  # a hash table of n-grams, 16 bits to a character
-    rows: np.ndarray  # by slot: the row in `weights`. The last row is for n-grams that no profile has
-    weights: np.ndarray  # by row and lane: the logarithm of the n-gram's frequency, 0 if absent
+Column = pa.Array | pa.ChunkedArray
+# These need only half of the fit. Code, formulas and names lower it in much good English, which has no
+# close neighbour but Scots. Each of the others has a script to itself.
+DISTINCT = ("en", "el", "gu", "hy", "ja", "ka", "km", "kn", "ko", "lo", "ml", "or", "pa", "si", "ta", "te", "th")
 
 
 class Guesses(NamedTuple):
-    nearest: np.ndarray  # the code of the best profile
-    fit: np.ndarray  # the n-grams' mean weight, over that in the profile's own source; 0 with no letters
+    nearest: np.ndarray  # the code of the likeliest language
+    fit: np.ndarray  # 0 with no letters. For other models than ours, the probability
+    needed: np.ndarray | float = 1.0  # the share of `filter.min_language_fit` that the fit must reach
 
     def needed_fit(self, min_fit: float) -> np.ndarray:
-        return min_fit * np.where(self.nearest == "en", 1, LENIENCE)
+        """Infinite for a language that is never named."""
+        needed = np.broadcast_to(self.needed, self.fit.shape)
+        return np.multiply(needed, min_fit, where=np.isfinite(needed), out=needed.copy())
 
     def languages(self, min_fit: float) -> np.ndarray:
         return np.where((self.fit >= self.needed_fit(min_fit)) & (self.fit > 0), self.nearest, UNDETERMINED)
 
 
-def identify(texts: pa.Array | pa.ChunkedArray) -> Guesses:
-    guesses = _guess(texts)
-    # The profiles know only composed accents. Composing is slow, so it is kept for texts that fit badly.
-    doubtful = np.flatnonzero(guesses.fit < DOUBTFUL_FIT)
-    starts = (
-        pc.utf8_slice_codeunits(texts.take(doubtful), 0, WINDOWS * WINDOW_BYTES).fill_null("").to_pylist()
-    )
-    for row, start in zip(doubtful, starts, strict=True):
-        if not unicodedata.is_normalized("NFC", start):
-            guesses.nearest[[row]], guesses.fit[[row]] = _guess([unicodedata.normalize("NFC", start)])
-    return guesses
+class Identifier(Protocol):
+    def codes(self) -> set[str]: ...
+
+    def identify(self, texts: Column) -> Guesses: ...
 
 
-def _guess(texts: Texts) -> Guesses:
-    profiles, codes, expected = _load()
-    sums = np.zeros((len(texts), 2, 2, LANES), np.int32)
-    letter_bytes = np.zeros((len(texts), 2), np.int64)
-    _add_weights(as_strings(texts), profiles, sums, letter_bytes)
-    # Latin names and commands are common in other scripts, so only the script with more bytes is judged.
-    rows = np.arange(len(texts))
-    sums = sums[rows, letter_bytes.argmax(axis=1)]
-    best = sums.sum(axis=1)[:, : len(codes)].argmax(axis=1)
-    by_trigrams = np.isin(codes[best], OWN_SCRIPT, invert=True).astype(int)
-    mean_weight = sums[rows, by_trigrams, best] / np.maximum(sums[rows, by_trigrams, COUNT_LANE], 1)
-    return Guesses(codes[best], mean_weight / expected[best, by_trigrams])
+class Builtin:
+    def codes(self) -> set[str]:
+        return profiles.stored_codes() - set(UNCLAIMED)
+
+    def identify(self, texts: Column) -> Guesses:
+        nearest, fit = profiles.nearest(texts)
+        needed = np.select([np.isin(nearest, DISTINCT), np.isin(nearest, UNCLAIMED)], [0.5, np.inf], 1)
+        return Guesses(nearest, fit, needed)
+
+
+class Langdetect:
+    def __init__(self) -> None:
+        from langdetect import detector_factory
+
+        self.factory = detector_factory.DetectorFactory()
+        self.factory.load_profile(detector_factory.PROFILES_DIRECTORY)
+        self.factory.set_seed(0)  # it draws n-grams at random
+
+    def codes(self) -> set[str]:
+        return set(map(code_of, self.factory.get_lang_list()))
+
+    def identify(self, texts: Column) -> Guesses:
+        return _guesses([self._likeliest(text or "") for text in texts.to_pylist()])
+
+    def _likeliest(self, text: str) -> tuple[str, float]:
+        from langdetect import LangDetectException
+
+        detector = self.factory.create()
+        detector.append(text)
+        try:
+            best = detector.get_probabilities()[0]
+        except (LangDetectException, IndexError):  # no letters, or no likely language
+            return UNDETERMINED, 0
+        return best.lang, best.prob
+
+
+class FastText:
+    def __init__(self, path: str) -> None:
+        self.model = fasttext_models.load(path)
+
+    def codes(self) -> set[str]:
+        return set(map(code_of, self.model.labels))
+
+    def identify(self, texts: Column) -> Guesses:
+        labels, chances = self.model.predict(fasttext_models.as_lines(texts))
+        return _guesses([(*label, *chance) or (UNDETERMINED, 0) for label, chance in zip(labels, chances, strict=True)])
+
+
+NAMED_MODELS: dict[str, type[Identifier]] = {"builtin": Builtin, "langdetect": Langdetect}
+
+
+def open_identifier(model: str) -> Identifier:
+    """`model` is a name in NAMED_MODELS, or the path of a fastText model."""
+    return NAMED_MODELS[model]() if model in NAMED_MODELS else FastText(model)
+
+
+def identify(texts: Column) -> Guesses:
+    return Builtin().identify(texts)
 
 
 def known_languages() -> list[str]:
-    with np.load(PROFILES) as stored:
-        return sorted(set(stored["codes"].tolist()))
+    return sorted(Builtin().codes())
 
 
-@cache
-def _load() -> tuple[Profiles, np.ndarray, np.ndarray]:
-    with np.load(PROFILES) as stored:
-        grams = stored["key_steps"].cumsum()
-        weights = np.zeros((len(grams) + 1, LANES), np.uint8)
-        weights.ravel()[stored["place_steps"].cumsum(dtype=np.int64)] = stored["weights"]
-        weights[:, COUNT_LANE] = 1
-        keys = empty_table(len(grams))
-        profiles = Profiles(stored["folded"], keys, np.full(len(keys), len(grams), np.int32), weights)
-        _index(grams, keys, profiles.rows)
-        return profiles, stored["codes"], stored["expected"]
-
-
-@lean_kernel
-def _index(grams: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> None:
-    for row in range(len(grams)):
-        slot = find_slot(keys, grams[row])
-        keys[slot], rows[slot] = grams[row], row
-
-
-@inlined
-def _is_latin(letter: int) -> bool:
-    return letter < 0x370 or 0x1E00 <= letter < 0x1F00
-
-
-@lean_kernel
-def _add_weights(texts: Strings, profiles: Profiles, sums: np.ndarray, letter_bytes: np.ndarray) -> None:
-    """Fills `sums[text, script, is_trigram]` and `letter_bytes[text, script]`. Latin is script 0.
-
-    N-grams stay within a word and the spaces around it: "To" has "t", " t", "o", "to", " to", "o ", "to ".
-    """
-    data = texts.data
-    for row in range(len(sums)):
-        start, end = texts.offsets[row], texts.offsets[row + 1]
-        stride = max(WINDOW_BYTES, (end - start + WINDOWS - 1) // WINDOWS)
-        position, recent, script = start, BLANK, 0
-        while position < end:
-            if position - start >= WINDOW_BYTES and stride > WINDOW_BYTES:
-                position = start = start + stride
-                recent = BLANK
-                continue
-            if is_continuation(data[position]):
-                position += 1
-                continue
-            before = position
-            code_point, position = decode_utf8(data, position)
-            letter = profiles.folded[code_point] if code_point < len(profiles.folded) else BLANK
-            if letter != BLANK:
-                script = 0 if _is_latin(letter) else 1
-                letter_bytes[row, script] += position - before
-            elif recent == BLANK:
-                continue
-            recent = (recent & 0xFFFFFFFF) << 16 | letter
-            for length in range(1 + (letter == BLANK), 3 + (recent >> 32 > 0)):
-                gram = np.uint64(recent & ((1 << 16 * length) - 1))
-                found = profiles.rows[find_slot(profiles.keys, gram)]
-                for lane in range(LANES):
-                    sums[row, script, length // 3, lane] += profiles.weights[found, lane]
-            if letter == BLANK:
-                recent = BLANK
+def _guesses(found: list[tuple[str, float]]) -> Guesses:
+    codes = np.array([code_of(label) for label, _ in found], str)
+    return Guesses(codes, np.array([chance for _, chance in found], float))

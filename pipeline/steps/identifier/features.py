@@ -1,0 +1,118 @@
+"""Turns a text into words and runs of letters, and adds up their weights for all profiles at once.
+
+Each is hashed to a slot, which is a row in a table of weights. The table has no keys: most of a profile's
+weights are 0, so two features that share a slot add a little noise and no more.
+
+    "To be"  ->  " to", " to ", the word "to", " be", " be ", the word "be"
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
+from webtext.kernels.hashing import combine
+from webtext.kernels.intrinsics import prefetch
+from webtext.kernels.strings import Strings
+from webtext.kernels.unicode import decode_utf8, is_continuation
+
+LANES = 192  # a lane for each profile, padded to whole cache lines
+GRAM_SLOTS = 1 << 16  # as many slots for words follow those for runs of four letters
+SLOTS = 2 * GRAM_SLOTS
+WINDOWS, WINDOW_BYTES = 8, 256
+LONGEST_WORD = 24  # a window's edge moves by up to this many bytes, so as not to cut a word
+MOST_FEATURES = 2 * WINDOWS * (WINDOW_BYTES + LONGEST_WORD)
+IGNORED, BLANK = 0, ord(" ")
+
+
+class Workspace(NamedTuple):
+    """By script, of which Latin is 0 and all others are 1."""
+
+    slots: np.ndarray
+    counts: np.ndarray  # of those slots
+    letter_bytes: np.ndarray
+
+    @classmethod
+    def empty(cls) -> "Workspace":
+        return cls(np.empty((2, MOST_FEATURES), np.int32), np.zeros(2, np.int64), np.zeros(2, np.int64))
+
+
+@lean_kernel
+def mean_weights(
+    texts: Strings, folded: np.ndarray, weights: np.ndarray, space: Workspace, means: np.ndarray
+) -> None:
+    """Sets `means[text, lane]`, which starts at 0, to the mean weight of the text's features."""
+    for row in range(len(means)):
+        script = find_features(texts, row, folded, space)
+        slots, count, sums = space.slots[script], space.counts[script], means[row]
+        for index in range(count):
+            for line in range(0, LANES, 64):
+                prefetch(weights, slots[min(index + 8, count - 1)] * LANES + line)
+            found = weights[np.uint64(slots[index])]
+            for lane in range(LANES):
+                sums[lane] += np.float32(found[lane])
+        for lane in range(LANES):
+            sums[lane] /= max(count, 1)
+
+
+@lean_kernel
+def find_features(texts: Strings, row: int, folded: np.ndarray, space: Workspace) -> int:
+    """Fills `space` from evenly spaced windows of one text, and returns the script that has more bytes.
+
+    Latin names and commands are common in other scripts, so only that script is to be judged.
+    `folded` gives each code point's stand-in: a letter, BLANK or IGNORED.
+    """
+    for script in range(2):
+        space.counts[script] = space.letter_bytes[script] = 0
+    first, end = texts.offsets[row], texts.offsets[row + 1]
+    stride = max(WINDOW_BYTES, (end - first + WINDOWS - 1) // WINDOWS)
+    for start in range(first, end, stride):
+        stop = _word_edge(texts.data, min(start + WINDOW_BYTES, end), end)
+        _read_window(texts.data, _word_edge(texts.data, start, end) if start > first else start, stop, folded, space)
+    return as_int(space.letter_bytes[1] > space.letter_bytes[0])
+
+
+@inlined
+def _word_edge(data: np.ndarray, position: int, end: int) -> int:
+    limit = min(position + LONGEST_WORD - 3, end)
+    while position < end and (is_continuation(data[position]) or (position < limit and data[position] > BLANK)):
+        position += 1
+    return position
+
+
+@inlined
+def _read_window(data: np.ndarray, position: int, stop: int, folded: np.ndarray, space: Workspace) -> None:
+    recent, word, script = BLANK, np.uint64(0), 0  # `recent` holds four letters, 16 bits to each
+    while position < stop or recent != BLANK:
+        before, letter = position, BLANK
+        if position < stop:
+            code_point, position = decode_utf8(data, position)
+            letter = folded[min(code_point, len(folded) - 1)]
+        if letter == IGNORED:
+            continue
+        if recent != BLANK and (letter == BLANK or _is_word_itself(letter)):
+            _add(space, script, 0, combine(np.uint64(0), np.uint64(recent << 16 | BLANK)))
+            _add(space, script, GRAM_SLOTS, word)
+            recent, word = BLANK, np.uint64(0)
+        if letter == BLANK:
+            continue
+        script = 0 if letter < 0x370 or 0x1E00 <= letter < 0x1F00 else 1
+        space.letter_bytes[script] += position - before
+        if _is_word_itself(letter):
+            _add(space, script, GRAM_SLOTS, combine(np.uint64(0), np.uint64(letter)))
+            continue
+        is_first, recent, word = recent == BLANK, recent << 16 | letter, combine(word, np.uint64(letter))
+        if not is_first:
+            _add(space, script, 0, combine(np.uint64(0), np.uint64(recent)))
+
+
+@inlined
+def _is_word_itself(letter: int) -> bool:
+    """Kana, Chinese characters and Hangul syllables are too many for their runs to recur."""
+    return 0x3040 <= letter < 0xA000 or 0xAC00 <= letter < 0xD7A4
+
+
+@inlined
+def _add(space: Workspace, script: int, first_slot: int, key: np.uint64) -> None:
+    space.slots[script, space.counts[script]] = first_slot + (as_int(key) & GRAM_SLOTS - 1)
+    space.counts[script] += 1

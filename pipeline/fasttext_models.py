@@ -65,7 +65,9 @@ def _runtime() -> Any:
     try:
         import fasttext
     except ImportError:
-        raise UsageError('a fastText model needs an extra: in your clone, run pip install ".[fasttext]"') from None
+        raise UsageError(
+            'a fastText model needs an extra: in your clone, run pip install ".[fasttext]"'
+        ) from None
     return fasttext
 
 

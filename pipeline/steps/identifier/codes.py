@@ -2,11 +2,13 @@
 
 UNDETERMINED = "und"
 
-# These have profiles, so that their text does not get a neighbour's name. But their training text is too
-# mixed to name them by: a quarter of it is misnamed, or the profile takes in other languages.
+# These have profiles, so that their text does not get a neighbour's name, but are not named themselves.
 UNCLAIMED = (
-    *("ace", "ast", "awa", "ban", "bjn", "bm", "bug", "crh", "dik", "dyu", "fon", "fuv", "gn", "kab", "kmb"),
-    *("li", "lmo", "mag", "min", "mni", "mos", "pag", "qu", "sc", "szl", "taq", "umb", "vec", "yue"),
+    UNDETERMINED,
+    *("bem", "bm", "cjk", "co", "gn", "luo", "rm", "umb"),  # under 100 good excerpts to learn from
+    *("dyu", "kam", "kg", "kmb", "lua", "pag", "qu", "tum"),  # little but religious text
+    *("awa", "fon", "lmo", "mag", "mni"),  # misnamed in text of another kind
+    *("ban", "bjn", "bug", "crh", "dik", "fuv", "knc", "li", "min", "taq", "vec", "yue"),  # mixed with others
 )
 
 
@@ -17,15 +19,15 @@ def pairs(text: str) -> dict[str, str]:
 # A standard form has the code of its whole language: Bokmål is "no", Tosk is "sq", and Dari is "fa".
 SHORT_CODES = pairs("""
     afr:af als:sq amh:am ara:ar arb:ar asm:as ayr:ay azj:az bak:ba bam:bm bel:be ben:bn bod:bo bos:bs bre:br
-    bul:bg cat:ca ces:cs cmn:zh cym:cy dan:da deu:de div:dv dzo:dz ekk:et ell:el eng:en epo:eo est:et eus:eu
-    ewe:ee fao:fo fas:fa fij:fj fil:tl fin:fi fra:fr fry:fy gaz:om gla:gd gle:ga glg:gl grn:gn gug:gn guj:gu
-    hat:ht hau:ha heb:he hin:hi hrv:hr hun:hu hye:hy ibo:ig ind:id isl:is ita:it jav:jv jpn:ja kan:kn kat:ka
-    kaz:kk khk:mn khm:km kik:ki kin:rw kir:ky kmr:ku kon:kg kor:ko lao:lo lat:la lav:lv lim:li lin:ln lit:lt
-    ltz:lb lug:lg lvs:lv mal:ml mar:mr mkd:mk mlt:mt mri:mi msa:ms mya:my nep:ne nld:nl nno:nn nob:no nor:no
-    npi:ne nya:ny oci:oc ory:or pan:pa pbt:ps pes:fa plt:mg pol:pl por:pt prs:fa quy:qu ron:ro run:rn rus:ru
-    sag:sg san:sa sin:si slk:sk slv:sl smo:sm sna:sn snd:sd som:so sot:st spa:es sqi:sq srd:sc srp:sr ssw:ss
-    sun:su swa:sw swe:sv swh:sw tam:ta tat:tt tel:te tgk:tg tgl:tl tha:th tir:ti tsn:tn tso:ts tuk:tk tur:tr
-    twi:ak uig:ug ukr:uk urd:ur uzn:uz vie:vi wol:wo xho:xh ydd:yi yor:yo zho:zh zsm:ms zul:zu
+    bul:bg cat:ca ces:cs cmn:zh cos:co cym:cy dan:da deu:de div:dv dzo:dz ekk:et ell:el eng:en epo:eo est:et
+    eus:eu ewe:ee fao:fo fas:fa fij:fj fil:tl fin:fi fra:fr fry:fy gaz:om gla:gd gle:ga glg:gl grn:gn gug:gn
+    guj:gu hat:ht hau:ha heb:he hin:hi hrv:hr hun:hu hye:hy ibo:ig ind:id isl:is ita:it jav:jv jpn:ja kan:kn
+    kat:ka kaz:kk khk:mn khm:km kik:ki kin:rw kir:ky kmr:ku kon:kg kor:ko lao:lo lat:la lav:lv lim:li lin:ln
+    lit:lt ltz:lb lug:lg lvs:lv mal:ml mar:mr mkd:mk mlt:mt mri:mi msa:ms mya:my nep:ne nld:nl nno:nn nob:no
+    nor:no npi:ne nya:ny oci:oc ory:or pan:pa pbt:ps pes:fa plt:mg pol:pl por:pt prs:fa quy:qu roh:rm ron:ro
+    run:rn rus:ru sag:sg san:sa sin:si slk:sk slv:sl smo:sm sna:sn snd:sd som:so sot:st spa:es sqi:sq srd:sc
+    srp:sr ssw:ss sun:su swa:sw swe:sv swh:sw tam:ta tat:tt tel:te tgk:tg tgl:tl tha:th tir:ti tsn:tn tso:ts
+    tuk:tk tur:tr twi:ak uig:ug ukr:uk urd:ur uzn:uz vie:vi wol:wo xho:xh ydd:yi yor:yo zho:zh zsm:ms zul:zu
 """)
 
 

@@ -16,7 +16,7 @@ from webtext.kernels.intrinsics import prefetch
 from webtext.kernels.strings import Strings
 from webtext.kernels.unicode import decode_utf8, is_continuation
 
-LANES = 192  # a lane for each profile, padded to whole cache lines
+LANES = 256  # a lane for each profile, padded to whole cache lines
 GRAM_SLOTS = 1 << 16  # as many slots for words follow those for runs of four letters
 SLOTS = 2 * GRAM_SLOTS
 WINDOWS, WINDOW_BYTES = 8, 256
@@ -68,14 +68,18 @@ def find_features(texts: Strings, row: int, folded: np.ndarray, space: Workspace
     stride = max(WINDOW_BYTES, (end - first + WINDOWS - 1) // WINDOWS)
     for start in range(first, end, stride):
         stop = _word_edge(texts.data, min(start + WINDOW_BYTES, end), end)
-        _read_window(texts.data, _word_edge(texts.data, start, end) if start > first else start, stop, folded, space)
+        _read_window(
+            texts.data, _word_edge(texts.data, start, end) if start > first else start, stop, folded, space
+        )
     return as_int(space.letter_bytes[1] > space.letter_bytes[0])
 
 
 @inlined
 def _word_edge(data: np.ndarray, position: int, end: int) -> int:
     limit = min(position + LONGEST_WORD - 3, end)
-    while position < end and (is_continuation(data[position]) or (position < limit and data[position] > BLANK)):
+    while position < end and (
+        is_continuation(data[position]) or (position < limit and data[position] > BLANK)
+    ):
         position += 1
     return position
 

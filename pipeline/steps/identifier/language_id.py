@@ -12,7 +12,25 @@ from webtext.pipeline.steps.identifier.codes import UNCLAIMED, UNDETERMINED, cod
 Column = pa.Array | pa.ChunkedArray
 # These need only half of the fit. Code, formulas and names lower it in much good English, which has no
 # close neighbour but Scots. Each of the others has a script to itself.
-DISTINCT = ("en", "el", "gu", "hy", "ja", "ka", "km", "kn", "ko", "lo", "ml", "or", "pa", "si", "ta", "te", "th")
+DISTINCT = (
+    "en",
+    "el",
+    "gu",
+    "hy",
+    "ja",
+    "ka",
+    "km",
+    "kn",
+    "ko",
+    "lo",
+    "ml",
+    "or",
+    "pa",
+    "si",
+    "ta",
+    "te",
+    "th",
+)
 
 
 class Guesses(NamedTuple):
@@ -80,7 +98,9 @@ class FastText:
 
     def identify(self, texts: Column) -> Guesses:
         labels, chances = self.model.predict(fasttext_models.as_lines(texts))
-        return _guesses([(*label, *chance) or (UNDETERMINED, 0) for label, chance in zip(labels, chances, strict=True)])
+        return _guesses(
+            [(*label, *chance) or (UNDETERMINED, 0) for label, chance in zip(labels, chances, strict=True)]
+        )
 
 
 NAMED_MODELS: dict[str, type[Identifier]] = {"builtin": Builtin, "langdetect": Langdetect}

@@ -1,9 +1,18 @@
+import random
+import string
+
 import pyarrow as pa
 import pytest
 
 from webtext.pipeline.steps.private_data import mask
 
 EMAIL, IPV4, IPV6 = "email@example.com", "192.0.2.1", "2001:db8::1"
+BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
+
+
+def draw(length, signs=string.ascii_letters + string.digits):
+    """Keys are put together here, so that no scanner finds one in this file."""
+    return "".join(random.Random(length).choices(signs, k=length))
 
 
 def masked(text):
@@ -33,7 +42,11 @@ def masked(text):
         ("http://{}:8080/", "23.1.2.3", IPV4),
         ("The server at {} is down", "1.2.3.4", IPV4),
         ("\nFirst\r\n{0}\n\n{0}\n", "81.2.69.142", IPV4),
-        ("Try {}", "8.8.8.8", IPV4),
+        ("ssh-keygen -C {}", "jo@firm.com", EMAIL),
+        ("{0}: hello, {0}:hunter2", "jo@firm.com", EMAIL),
+        ("Ask {}", "djm@openssh.com", EMAIL),
+        ("Ask {}", "jo@notexample.com", EMAIL),
+        ("smtp://{}:password@mail.firm.com", "jo%40firm.com", EMAIL),
         ("{0}-{0}, {0}/24", "81.2.69.142", IPV4),
         ("if host == {}:", "81.2.69.142", IPV4),
         ("blocked ip-{}", "81.2.69.142", IPV4),
@@ -68,10 +81,77 @@ def test_addresses_are_masked(template, address, stand_in):
         "fe80::1 ::1 2001:db8::8a2e at 2020:10:15 12:30:45, std::vector, 2024:01:02:03",
         "It costs 1.234.567.890 or 12.500.000.000 lira",
         f"{EMAIL} {IPV4} {IPV6}",
+        "scp a user@host.local:/path, rabbit@gate.local, deploy@firm.com:~/site, hg@firm.com:jo/repo.git",
+        "ssh -p 22 -v jo@shell.firm.com, or ftp://anonymous@ftp.firm.com/pub",
+        "Ciphers aes256-gcm@openssh.com,curve25519-sha256@libssh.org,zlib@openssh.com",
+        "gate@example.org, Jo@Mail.Example.COM, a@b.test, root@localhost.localdomain",
+        "DNS servers 8.8.8.8, 1.1.1.1:53, 208.67.222.222 and 2001:4860:4860:0:0:0:0:8888",
+        "The server's certificate has 2.5.29.37, 1.3.101.112, 1.3.6.1.5.5.7.3.1 and OID 1.2.250.1",
+        "postgres://user:password@host/db, https://u:${TOKEN}@firm.com, amqp://u:<your password>@firm.com",
+        "http://host:8080/@jo, http://[::1]:80/a@b, /login?password=PASSWORD_HERE&x=1, ?api_key=YOUR_API_KEY_HERE",
+        "sk-learn-is-a-library-for-machine-learning-in-python, hf_hub_download, ASIAN, npm_config_registry",
+        "Authorization: Bearer YOUR_ACCESS_TOKEN_HERE, ghp_" + "x" * 36,
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8, id 123e4567-e89b-12d3-a456-426614174000",
+        f"It starts with {BEGIN} and ends with {END}.\n{BEGIN}\n...\n{END}",
+        f"-----BEGIN PUBLIC KEY-----\n{draw(64)}\n-----END PUBLIC KEY-----",
     ],
 )
 def test_look_alikes_stay(text):
     assert masked(text) == text
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        "AKIA" + draw(16, string.ascii_uppercase + "234567"),
+        "AIza" + draw(35),
+        "ghp_" + draw(36),
+        f"github_pat_{draw(22)}_{draw(59)}",
+        "glpat-" + draw(20),
+        "hf_" + draw(34),
+        "sk-" + draw(48),
+        f"sk-proj-{draw(40)}_{draw(60)}",
+        f"sk-ant-api03-{draw(93)}AA",
+        "sk_live_" + draw(24),
+        f"xoxb-{draw(12, string.digits)}-{draw(13, string.digits)}-{draw(24)}",
+        f"SG.{draw(22)}.{draw(43)}",
+        f"eyJ{draw(33)}.eyJ{draw(70)}.{draw(43)}",
+    ],
+    ids=lambda token: token[:4],
+)
+def test_tokens_are_masked(token):
+    template = 'Use {0}.\nKEY="{0}" https://{0}@github.com/a ?t%3D{0} キーは{0}です'
+    assert masked(template.format(token)) == template.format("REDACTED")
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("postgres://logger:{}@db.internal/tides", "changeme"),
+        ("(mongodb+srv://app:{}@cluster0.firm.net/db?x=1)", "p@ss:w#rd"),
+        ("redis://:{}@10.0.0.1:6379", "12345"),
+        ("jdbc:mysql://db/app?user=jo&password={}&ssl=true", "hunter2"),
+        ("aws_secret_access_key = {}", draw(39) + "/"),
+        ('"SecretAccessKey": "{}",', draw(40)),
+        ("AccountName=a;AccountKey={};", draw(86) + "=="),
+        ('curl -H "Authorization: Bearer {}"', draw(40) + "1"),
+        ("https://hooks.slack.com/services/{}", f"T{draw(9)}/B{draw(9)}/{draw(24)}"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_secrets_with_a_label_are_masked(template, secret):
+    assert masked(template.format(secret)) == template.format("REDACTED")
+
+
+@pytest.mark.parametrize("joint", ["\n", "\r\n", "\n\n", " ", "\\n", "\n    ", "\n> ", '\\n" +\n  "'])
+@pytest.mark.parametrize("fields", [[], ["Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0123ABCD"]])
+def test_a_private_key_loses_its_body_however_it_is_quoted(joint, fields):
+    body = [draw(64), "+" + draw(63), draw(62) + "/a", draw(10) + "=="]
+    whole, cut_off = (
+        joint.join(["Key:", BEGIN, *fields, *rest, "So on."]) for rest in ([*body, END], body[:3])
+    )
+    assert masked(whole) == joint.join(["Key:", BEGIN, *fields, "REDACTED", END, "So on."])
+    assert masked(cut_off) == joint.join(["Key:", BEGIN, *fields, "REDACTED", "So on."])
 
 
 def test_columns_keep_their_type_and_nulls():

@@ -1,0 +1,1 @@
+"""What masking looks for."""

@@ -25,7 +25,7 @@ class GopherQualitySettings(Section, frozen=True):
     """Gopher's quality rules."""
 
     min_words: Annotated[Count, Meta(description="Fewest words")] = 50
-    max_words: Annotated[Count, Meta(description="Most words")] = 100_000
+    max_words: Annotated[Count, Meta(description="Most words; Gopher has 100,000")] = 10_000_000
     min_word_length: Annotated[Ratio, Meta(description="Lowest mean word length in English")] = 3.0
     max_word_length: Annotated[Ratio, Meta(description="Highest mean word length in English")] = 10.0
     max_other_word_length: Annotated[Ratio, Meta(description="The same in other languages")] = 20.0
@@ -85,17 +85,23 @@ class FilterSettings(Section, frozen=True):
     """Which documents are fit to train on."""
 
     languages: Annotated[tuple[str, ...], Meta(description="Languages to keep; [] keeps all")] = ("en",)
+    language_model: Annotated[
+        str, Meta(description='Or "langdetect", or a fastText model: a file, or a name on the Hugging Face hub')
+    ] = "builtin"
     min_language_fit: Annotated[
         Share, Meta(description='A text that fits its nearest language less well is "und", undetermined')
     ] = 0.64
     rules: Annotated[
         tuple[RuleSet, ...], Meta(description='Sets of quality rules; also "c4" and "fineweb"; [] is none')
     ] = ("stub", "gopher_quality", "gopher_repetition")
+    spare_structure: Annotated[
+        bool, Meta(description="Gopher's rules spare code, tables, formulas and labels; false is as published")
+    ] = True
     min_words: Annotated[Count, Meta(description="Fewest words, whichever rules are in force")] = 0
     steps: Annotated[tuple[str, ...], Meta(description='Your own steps, as "module:name"')] = ()
     custom: Annotated[tuple[str, ...], Meta(description='Filters of one document, as "module:function"')] = ()
     benchmarks: Annotated[tuple[str, ...], Meta(description="Files whose text must stay out")] = ()
-    mask_pii: Annotated[bool, Meta(description="Mask e-mail and public IP addresses")] = True
+    mask_pii: Annotated[bool, Meta(description="Mask keys, passwords, e-mail and public IP addresses")] = True
     stub: StubSettings = StubSettings()
     gopher_quality: GopherQualitySettings = GopherQualitySettings()
     gopher_repetition: GopherRepetitionSettings = GopherRepetitionSettings()

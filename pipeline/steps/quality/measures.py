@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.steps.quality import c4, stubs
+from webtext.pipeline.steps.quality import c4, prose, stubs
 from webtext.pipeline.steps.quality.limits import REPEATED_NGRAMS, TOP_NGRAMS, Rule, rules_in_force
 from webtext.pipeline.steps.quality.statistics import MOST_ITEMS, STOP_WORDS, Statistics, gather
 from webtext.schemas.reasons.filter import FilterReason
 from webtext.schemas.settings.filter import FilterSettings
 
 UNPUNCTUATED = ("th",)  # languages that end a sentence with a space
+LEAST_PROSE_WORDS, LEAST_PROSE_SHARE = 50, 0.05  # with less new prose than this, a text is judged as a whole
 
 Measures = dict[str, np.ndarray]
 
@@ -38,6 +39,7 @@ class Measured(NamedTuple):
 
 def measure(texts: pa.Array, languages: np.ndarray, settings: FilterSettings) -> Measured:
     """C4's and FineWeb's rules see the text after C4 has removed lines. The others see it before."""
+    original = texts
     longest_ngram = REPEATED_NGRAMS[-1] if "gopher_repetition" in settings.rules else 0
     short_line = settings.fineweb.short_line
     whole = cleaned = gather(texts, languages, longest_ngram=longest_ngram, short_line=short_line)
@@ -53,7 +55,30 @@ def measure(texts: pa.Array, languages: np.ndarray, settings: FilterSettings) ->
         sets["c4"] = _c4(texts, cleaned.counts, is_punctuated)
     sets["fineweb"] = _fineweb(cleaned, is_punctuated)
     values = {rule: sets[rule.rule_set][rule.measure].astype(float) for rule in rules_in_force(settings)}
+    if settings.spare_structure:
+        _measure_prose(original, languages, whole.counts["words"], values, settings)
     return Measured(texts, whole.counts["letter_words"] == 0, cleaned.counts["letter_words"] == 0, values)
+
+
+def _measure_prose(
+    texts: pa.Array, languages: np.ndarray, words: np.ndarray, values: dict[Rule, np.ndarray], settings: FilterSettings
+) -> None:
+    """Replaces Gopher's measures, apart from length, in the texts that fail one and have enough prose."""
+    rules = [rule for rule in values if rule.rule_set.startswith("gopher") and rule.measure != "words"]
+    rows = np.flatnonzero(np.any([rule.fails(values[rule], settings) for rule in rules], axis=0))
+    if not len(rows):
+        return
+    found = prose.prose_of(texts.take(rows))
+    judged_words = words[rows] * np.minimum(1, prose.MOST_CHARACTERS / pc.utf8_length(texts.take(rows)).to_numpy().clip(1))
+    least = min(LEAST_PROSE_WORDS, settings.gopher_quality.min_words)
+    has_prose = found.new_words >= np.maximum(max(least, 1), LEAST_PROSE_SHARE * judged_words)
+    rows = rows[has_prose]
+    statistics = gather(
+        found.texts.filter(has_prose), languages[rows], longest_ngram=REPEATED_NGRAMS[-1], is_prose=True
+    )
+    again = _gopher_quality(statistics.counts, languages[rows]) | _gopher_repetition(statistics)
+    for rule in rules:
+        values[rule][rows] = again[rule.measure]
 
 
 def _per(amounts: np.ndarray, totals: np.ndarray) -> np.ndarray:

@@ -27,11 +27,12 @@ class Workspace(NamedTuple):
 
 
 @inlined
-def find_repeats(items: Items, count: int, space: Workspace, repeats: np.ndarray) -> None:
+def find_repeats(items: Items, count: int, second: float, space: Workspace, repeats: np.ndarray) -> None:
     """Fills `repeats[n - 1]` for the runs of n items. Overlapping runs count their items once.
 
     A run can only repeat if its start does, so each length looks at just the survivors of the length before.
     In "a b c a b", with equal widths, the pairs have count 1, share 0.4 and top_share 0.8.
+    In the count and the share, the second occurrence of a run weighs `second`, and each later one 1.
     """
     count = candidates = min(count, len(items.hashes))
     total = max(1, items.edges[count])
@@ -41,7 +42,8 @@ def find_repeats(items: Items, count: int, space: Workspace, repeats: np.ndarray
         keys = space.keys[: table_size(candidates)]
         for slot in range(len(keys)):
             keys[slot], space.tallies[slot] = EMPTY, 0
-        repeated = covered = reached = top_tally = top_slot = 0
+        repeated = covered = 0.0
+        reached = top_tally = top_slot = 0
         for index in range(candidates):
             start = space.starts[index]
             key = space.hashes[index] = combine(space.hashes[index], items.hashes[start + length - 1])
@@ -49,8 +51,9 @@ def find_repeats(items: Items, count: int, space: Workspace, repeats: np.ndarray
             keys[slot] = key
             tally = space.tallies[slot] = space.tallies[slot] + 1
             if tally > 1:
-                repeated += 1
-                covered += items.edges[start + length] - items.edges[max(start, reached)]
+                weight = second if tally == 2 else 1.0
+                repeated += weight
+                covered += weight * (items.edges[start + length] - items.edges[max(start, reached)])
                 reached = start + length
                 if tally > top_tally:
                     top_tally, top_slot = tally, slot

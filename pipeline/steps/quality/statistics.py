@@ -29,6 +29,9 @@ from webtext.pipeline.steps.quality.segmenting import (
 MOST_ITEMS = 1 << 20  # repetition is measured on this many words, lines and paragraphs, which bounds memory
 WIDEST_LAYOUT = 4  # a line this short with no word, such as "});", never counts as a repeat
 NEWLINE = ord("\n")
+SECTION = "\f"
+SECTION_BYTE = ord(SECTION)
+SECOND_SAYING = 0.25  # so a restated headline or quotation passes, and a text that is all there twice does not
 
 # Gopher's list for English. The others allow for inflection, and for scripts where a particle is one sign.
 STOP_WORDS = {
@@ -55,9 +58,12 @@ class Statistics(NamedTuple):
 
 
 def gather(
-    texts: Texts, languages: np.ndarray | None = None, *, longest_ngram: int = 0, short_line: int = 0
+    texts: Texts, languages: np.ndarray | None = None, *, longest_ngram: int = 0, short_line: int = 0, is_prose: bool = False,
 ) -> Statistics:
-    """`languages` chooses each text's stop words. N-grams take half of the time, so ask only if needed."""
+    """`languages` chooses each text's stop words. N-grams take half of the time, so ask only if needed.
+
+    With `is_prose`, nothing repeats across a line that starts with SECTION, and SECOND_SAYING applies.
+    """
     strings = as_strings(texts)
     stop_words = np.full((1 + len(STOP_WORDS), MOST_STOP_WORDS), -1)
     lists = np.zeros(len(texts), np.int64)
@@ -71,7 +77,7 @@ def gather(
     found = Statistics(
         np.zeros(len(texts), COUNTS), ngrams, lines, paragraphs, np.zeros(len(texts), np.int64)
     )
-    _gather(strings, stop_words, lists, short_line, items, Workspace.holding(room), found)
+    _gather(strings, stop_words, lists, short_line, is_prose, items, Workspace.holding(room), found)
     return found
 
 
@@ -81,6 +87,7 @@ def _gather(
     stop_words: np.ndarray,
     lists: np.ndarray,
     short_line: int,
+    is_prose: bool,
     items: tuple[Items, ...],
     space: Workspace,
     found: Statistics,
@@ -90,10 +97,13 @@ def _gather(
         counts = found.counts[row]
         position, end = texts.offsets[row], texts.offsets[row + 1]
         paragraph_count, paragraph_hash, paragraph_width = 0, np.uint64(0), 0
+        section = np.uint64(0)  # changes every hash within it
         while position < end:
             words_before = counts["words"]
+            if is_prose and texts.data[position] == SECTION_BYTE:
+                section = mix(np.uint64(position))
             position, line_hash, width = _read_line(
-                texts.data, position, end, stop_words[lists[row]], counts, words
+                texts.data, position, end, stop_words[lists[row]], counts, words, section
             )
             if width:
                 is_layout = width <= WIDEST_LAYOUT and counts["words"] == words_before
@@ -107,12 +117,12 @@ def _gather(
         found.paragraph_counts[row] = paragraph_count
         sizes = counts["words"], counts["lines"], paragraph_count
         for kind, repeats in enumerate((found.ngrams, found.lines, found.paragraphs)):
-            find_repeats(items[kind], sizes[kind], space, repeats[row])
+            find_repeats(items[kind], sizes[kind], SECOND_SAYING if is_prose else 1.0, space, repeats[row])
 
 
 @inlined
 def _read_line(
-    data: np.ndarray, position: int, end: int, stop_words: np.ndarray, counts: np.void, words: Items
+    data: np.ndarray, position: int, end: int, stop_words: np.ndarray, counts: np.void, words: Items, section: np.uint64
 ) -> tuple[int, np.uint64, int]:
     """Counts a line. Returns the position after it, and its hash and width without the space around it."""
     first = last = position
@@ -129,7 +139,7 @@ def _read_line(
             first, spaces = position, 0
         position, key, flags, width, whole_width, ending = read_word(data, position, end, stop_words, counts)
         if flags & (LETTER | NUMBER):
-            append(words, counts["words"], np.uint64(key), whole_width + 1)
+            append(words, counts["words"], np.uint64(key) ^ section, whole_width + 1)
             counts["words"] += 1
             counts["letter_words"] += flags & LETTER != 0
             counts["word_width"] += width
@@ -146,4 +156,4 @@ def _read_line(
     counts["sentences"] += open_words > 0
     counts["punctuated_lines"] += roles & STOP != 0
     counts["ellipsis_lines"] += roles & TRAILS_OFF != 0
-    return position, hash_bytes(data, first, last), line_width
+    return position, hash_bytes(data, first, last) ^ section, line_width

@@ -2,7 +2,7 @@
 
 Both sides get the same texts: the main text of every fourth page in DATA/pages. Times are CPU time on one
 thread, with models and kernels already loaded. Accuracy is measured on DATA/languages.jsonl.gz, and on the
-pages with langdetect's answer as the label. The rules see the pages that both sides call English.
+pages with langdetect's answer as the label. The rules, as published, see the pages that both call English.
 Standard error gets the verdicts of each rule set alone beside datatrove's, with each kind of difference.
 """
 
@@ -23,9 +23,12 @@ from measure import arguments, cpu_seconds, peer_python, print_row, run_json
 
 from webtext import extract
 from webtext.pipeline.steps.identifier import language_id
+from webtext.pipeline.steps.identifier.codes import UNDETERMINED, code_of
 from webtext.pipeline.steps.quality import measures
 from webtext.schemas.settings.filter import C4Settings, FilterSettings, RuleSet
 
+BUILTIN = language_id.Builtin()
+SAME_LANGUAGE = {"als": "sq", "nb": "no", "zlm": "ms"}  # the translations' codes for three of ours
 GOPHER: tuple[RuleSet, ...] = ("gopher_quality", "gopher_repetition")
 
 
@@ -39,17 +42,17 @@ def page_texts(data: Path) -> list[str]:
 
 
 def our_languages(texts: pa.Array) -> np.ndarray:
-    return language_id.identify(texts).languages(FilterSettings().min_language_fit)
+    return BUILTIN.identify(texts).languages(FilterSettings().min_language_fit)
 
 
 def their_language(text: str) -> str:
     try:
         return langdetect.detect(text).split("-")[0]
     except langdetect.LangDetectException:
-        return language_id.UNDETERMINED
+        return UNDETERMINED
 
 
-def compare_languages(texts: list[str], data: Path) -> list[str]:
+def compare_languages(texts: list[str]) -> list[str]:
     """Returns the texts that both sides call English."""
     langdetect.DetectorFactory.seed = 0
     their_language("Loads the profiles.")
@@ -63,24 +66,42 @@ def compare_languages(texts: list[str], data: Path) -> list[str]:
     print_row("Identify languages", "pages/s", rate, peer, their_rate)
     print(f"{np.mean(ours[theirs == 'en'] == 'en'):.1%} of its English pages stay English", file=sys.stderr)
 
-    with gzip.open(data / "languages.jsonl.gz") as file:
-        rows = [json.loads(line) for line in file]
-    labels, translations = np.array([row["language"] for row in rows]), [row["text"] for row in rows]
-    is_known = np.isin(labels, language_id.known_languages())
-    answers = {
-        "ours": our_languages(pa.array(translations)),
-        peer: np.array([*map(their_language, translations)]),
-    }
-    for name, found in answers.items():
-        right, as_english = np.mean((found == labels)[is_known]), np.mean(found[labels != "en"] == "en")
-        print(f"{name}: {right:.1%} right, {as_english:.2%} of other languages as English", file=sys.stderr)
     return [
         text for text, is_english in zip(texts, (ours == "en") & (theirs == "en"), strict=True) if is_english
     ]
 
 
+def name_translations(data: Path) -> None:
+    """A label's script or region is ignored, so "sr-Latn" and "vi-Hani" must be named "sr" and "vi"."""
+    with gzip.open(data / "languages.jsonl.gz") as file:
+        rows = [json.loads(line) for line in file]
+    labels = np.array([SAME_LANGUAGE.get(code := row["language"].split("-")[0], code) for row in rows])
+    column = pa.array([row["text"] for row in rows])
+    found, is_claimed = our_languages(column), np.isin(labels, list(BUILTIN.codes()))
+    rate = column.nbytes / 1e6 / cpu_seconds(lambda: our_languages(column))
+    print(
+        f"translations: {np.sum((found == labels)[is_claimed])} of {is_claimed.sum()} named right;",
+        f"of {np.sum(~is_claimed)} others {np.sum(found[~is_claimed] != UNDETERMINED)} get a name,",
+        f"{np.sum(found[~is_claimed] == 'en')} as English; {rate:.0f} MB/s",
+        file=sys.stderr,
+    )
+
+
+def keep_web_text(data: Path) -> None:
+    rows = [*map(json.loads, pa.input_stream(data / "documents/languages.jsonl.zst").read().splitlines())]
+    labels, column = (
+        np.array([code_of(row["language"]) for row in rows]),
+        pa.array([row["text"] for row in rows]),
+    )
+    settings = FilterSettings()
+    is_kept = ~measures.measure(column, our_languages(column), settings).verdicts(settings)[0].astype(bool)
+    shares = {code: is_kept[labels == code].mean() for code in sorted(BUILTIN.codes().intersection(labels))}
+    low = ", ".join(f"{code} {share:.0%}" for code, share in shares.items() if share < 0.9)
+    print(f"the default rules keep {np.mean([*shares.values()]):.1%}; under 90%: {low}", file=sys.stderr)
+
+
 def our_reasons(texts: pa.Array, *rules: RuleSet) -> np.ndarray:
-    settings = FilterSettings(rules=rules, c4=C4Settings(end_punctuation=False))
+    settings = FilterSettings(rules=rules, spare_structure=False, c4=C4Settings(end_punctuation=False))
     return measures.measure(texts, np.full(len(texts), "en"), settings).verdicts(settings)[0]
 
 
@@ -105,4 +126,6 @@ def compare_rules(texts: list[str]) -> None:
 
 if __name__ == "__main__":
     data = arguments(__doc__).parse_args().data
-    compare_rules(compare_languages(page_texts(data), data))
+    name_translations(data)
+    keep_web_text(data)
+    compare_rules(compare_languages(page_texts(data)))

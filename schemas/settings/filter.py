@@ -86,7 +86,8 @@ class FilterSettings(Section, frozen=True):
 
     languages: Annotated[tuple[str, ...], Meta(description="Languages to keep; [] keeps all")] = ("en",)
     language_model: Annotated[
-        str, Meta(description='Or "langdetect", or a fastText model: a file, or a name on the Hugging Face hub')
+        str,
+        Meta(description='Or "langdetect", or a fastText model: a file, or a name on the Hugging Face hub'),
     ] = "builtin"
     min_language_fit: Annotated[
         Share, Meta(description='A text that fits its nearest language less well is "und", undetermined')
@@ -95,7 +96,8 @@ class FilterSettings(Section, frozen=True):
         tuple[RuleSet, ...], Meta(description='Sets of quality rules; also "c4" and "fineweb"; [] is none')
     ] = ("stub", "gopher_quality", "gopher_repetition")
     spare_structure: Annotated[
-        bool, Meta(description="Gopher's rules spare code, tables, formulas and labels; false is as published")
+        bool,
+        Meta(description="Gopher's rules spare code, tables, formulas and labels; false is as published"),
     ] = True
     min_words: Annotated[Count, Meta(description="Fewest words, whichever rules are in force")] = 0
     steps: Annotated[tuple[str, ...], Meta(description='Your own steps, as "module:name"')] = ()

@@ -5,10 +5,11 @@ UNDETERMINED = "und"
 # These have profiles, so that their text does not get a neighbour's name, but are not named themselves.
 UNCLAIMED = (
     UNDETERMINED,
-    *("bem", "bm", "cjk", "co", "gn", "luo", "rm", "umb"),  # under 100 good excerpts to learn from
+    *("bem", "bm", "cjk", "co", "gn", "luo", "umb"),  # too few good excerpts to learn from
     *("dyu", "kam", "kg", "kmb", "lua", "pag", "qu", "tum"),  # little but religious text
     *("awa", "fon", "lmo", "mag", "mni"),  # misnamed in text of another kind
-    *("ban", "bjn", "bug", "crh", "dik", "fuv", "knc", "li", "min", "taq", "vec", "yue"),  # mixed with others
+    *("ace", "bjn", "hne", "min"),  # much of it spam and listings
+    *("bug", "crh", "dik", "fuv", "knc", "li", "taq", "yue"),  # mixed with others
 )
 
 

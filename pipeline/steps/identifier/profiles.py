@@ -20,7 +20,9 @@ from webtext.pipeline.steps.identifier import features
 
 STORED = Path(__file__).with_name("profiles.npz")
 RIVALS = 10
-DOUBTFUL_FIT = 0.7
+DOUBTFUL_FIT = 0.7  # a text that fits less well gets a second, slower look
+SECOND_LOOK = 16_384  # at this many characters
+FEWEST_CHARACTERS, STOPS = 300, (".", "。")
 
 
 class Profiles(NamedTuple):
@@ -49,14 +51,18 @@ def nearest(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """The code of each text's best profile, and its fit."""
     profiles = load()
     best, fit = profiles.judge(profiles.scores(texts))
-    # Respelling is slow, so it is kept for texts that fit badly.
     doubtful = np.flatnonzero(fit < DOUBTFUL_FIT)
-    starts = pc.utf8_slice_codeunits(texts.take(doubtful), 0, features.WINDOWS * features.WINDOW_BYTES)
-    for row, start in zip(doubtful, starts.fill_null("").to_pylist(), strict=True):
+    starts = pc.utf8_slice_codeunits(texts.take(doubtful), 0, SECOND_LOOK).fill_null("").to_pylist()
+    for row, start in zip(doubtful, starts, strict=True):
         if (respelled := _as_learned(start, profiles.codes[best[row]])) != start:
-            (other_best,), (other_fit,) = profiles.judge(profiles.scores([respelled]))
+            (lane,), (other_fit,) = profiles.judge(profiles.scores([respelled]))
             if other_fit > fit[row]:
-                best[row], fit[row] = other_best, other_fit
+                best[row], fit[row] = lane, other_fit
+        # Where most of a text is code or tables, its sentences may confirm the language, but not change it.
+        sentences = "\n".join(line for line in respelled.split("\n") if line.endswith(STOPS))
+        if FEWEST_CHARACTERS <= len(sentences) < len(start) / 2:
+            (lane,), (other_fit,) = profiles.judge(profiles.scores([sentences]))
+            fit[row] = max(fit[row], other_fit * (lane == best[row]))
     return profiles.codes[best], fit
 
 

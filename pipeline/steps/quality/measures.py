@@ -14,6 +14,7 @@ from webtext.schemas.settings.filter import FilterSettings
 
 UNPUNCTUATED = ("th",)  # languages that end a sentence with a space
 LEAST_PROSE_WORDS, LEAST_PROSE_SHARE = 50, 0.05  # with less new prose than this, a text is judged as a whole
+WORDS_PER_PRICE = 50  # and so is a shop's list, which has less than this for each price
 
 Measures = dict[str, np.ndarray]
 
@@ -61,7 +62,11 @@ def measure(texts: pa.Array, languages: np.ndarray, settings: FilterSettings) ->
 
 
 def _measure_prose(
-    texts: pa.Array, languages: np.ndarray, words: np.ndarray, values: dict[Rule, np.ndarray], settings: FilterSettings
+    texts: pa.Array,
+    languages: np.ndarray,
+    words: np.ndarray,
+    values: dict[Rule, np.ndarray],
+    settings: FilterSettings,
 ) -> None:
     """Replaces Gopher's measures, apart from length, in the texts that fail one and have enough prose."""
     rules = [rule for rule in values if rule.rule_set.startswith("gopher") and rule.measure != "words"]
@@ -69,9 +74,12 @@ def _measure_prose(
     if not len(rows):
         return
     found = prose.prose_of(texts.take(rows))
-    judged_words = words[rows] * np.minimum(1, prose.MOST_CHARACTERS / pc.utf8_length(texts.take(rows)).to_numpy().clip(1))
+    judged_words = words[rows] * np.minimum(
+        1, prose.MOST_CHARACTERS / pc.utf8_length(texts.take(rows)).to_numpy().clip(1)
+    )
     least = min(LEAST_PROSE_WORDS, settings.gopher_quality.min_words)
     has_prose = found.new_words >= np.maximum(max(least, 1), LEAST_PROSE_SHARE * judged_words)
+    has_prose &= found.price_lines * WORDS_PER_PRICE <= found.new_words
     rows = rows[has_prose]
     statistics = gather(
         found.texts.filter(has_prose), languages[rows], longest_ngram=REPEATED_NGRAMS[-1], is_prose=True

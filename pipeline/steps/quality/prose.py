@@ -20,22 +20,24 @@ from webtext.pipeline.steps.quality.statistics import SECTION, gather
 MOST_CHARACTERS = 1 << 20  # a longer text is judged by its start, which bounds memory
 SECTION_BYTES = 1 << 16  # the longer a book, the more of its phrases have come before
 LABEL_WORDS = 4
+FEWEST_CODE_LINES = 5  # beside this many, lines of bare numbers are what the code prints
 LEAST_NEW_CODE = 0.2  # "code" with a smaller share of new lines is the same thing over and over
 
 FORMULA = r"\$\$[^$]+\$\$|\$(?:[^\s$\d]|[^\s$\d][^$\n]*[^\s$]|\d[^$\n]*[\\^_=+][^$\n]*[^\s$])\$|\\\([^\n]*?\\\)|\\\[[^\n]*?\\\]"
 MARKUP = r"(?m:^#+ | More\.\.\.$)"  # of Markdown's headings and Doxygen's summaries
-URL = r"(?:https?://|www\.)\S+"
+PRICE = r"[$€£¥₹] ?\d|\d ?(?:€|USD|EUR)"
+LINK = r"</?a\b[^>]*>|\]\([^)]*\)|(?:https?://|www\.)\S+"
 STOP = r"[.!?。！？।॥؟۔։።။។།]"
 ENDS_SENTENCE = rf"{STOP}[\"'”’»)」]?\s*$"
 PLAIN_WORDS = r"(?:^|\s)(?:[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{M}'’-]*[,;፡]? ){3}[\p{Ll}\p{Lo}]|[\p{Lo}\p{M}་]{12}"
 LIST_MARK = r"^\s*(?:[-*•]|\d+\.) "
 CODE = (
-    r"[A-Za-z_>\]]\(|\w \(\)|[A-Za-z]_+[A-Za-z]|\w::\w|\b[a-z]{2,}[A-Z][a-z]|\b[a-z]\w+\.[A-Za-z]\w+\.\w"
+    r"[A-Za-z_>]\w*\(|\w \(\)|[A-Za-z]_+[A-Za-z]|\w::\w|\b[a-z]{2,}[A-Z][a-z]|\b[a-z]\w+\.[A-Za-z]\w+\.\w"
     r"|[;{}]\s*$|[\w\])] [-+*:]?= \S|->|</?[a-z]\w*[ >]|\w< ?\w.*>"
     r"|^\s*(?:>>>|\.\.\.(?: |$)|\$ \D|#include|#define|//|/\*|--?[a-z]|```|\"\w+\":)"
 )
 LOG = (
-    r"^.{0,24}\d\d:\d\d:\d\d|\d{4}:\d\d:\d\d|^\W*(?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL|TRACE)\W"
+    r"^.{0,24}\d\d:\d\d:\d\d|\d{4}(?:-\d\d-\d\dT|:)\d\d:\d\d|^\W*(?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL|TRACE)\W"
     r"|^\[ *\d+\.\d+\]|^\s*at [\w$.<>]+ ?\(.*\)|^\s*File \".*\", line \d|^#\d+ +0x"
 )
 
@@ -43,6 +45,7 @@ LOG = (
 class Prose(NamedTuple):
     texts: pa.Array  # rewritten
     new_words: np.ndarray  # in sentences, apart from those in runs of five that came before
+    price_lines: np.ndarray  # outside sentences, code and tables
 
 
 class Lines(NamedTuple):
@@ -69,17 +72,21 @@ def prose_of(texts: pa.Array) -> Prose:
     lines = Lines(split.flatten(), pc.list_parent_indices(split).to_numpy(), len(texts))
     counts = gather(lines.texts).counts
     is_blank, is_log, ends_sentence = counts["lines"] == 0, lines.match(LOG), lines.match(ENDS_SENTENCE)
-    has_signs = lines.replace(URL, "", lines.match(URL)).match(CODE) & ~ends_sentence
+    has_signs = lines.replace(LINK, "", lines.match(LINK)).match(CODE) & ~ends_sentence
     is_wordy = 2 * counts["letter_words"] >= counts["words"] + counts["symbol_words"]
     is_long = ends_sentence | (counts["word_width"] >= 50)
     is_prose = lines.match(PLAIN_WORDS) & is_wordy & is_long & ~has_signs & ~is_log
 
-    is_code = _code(lines, has_signs, is_blank) & ~is_prose
+    has_code = np.bincount(lines.owners, has_signs & ~is_log, lines.count) >= FEWEST_CODE_LINES
+    is_output = (counts["letter_words"] == 0) & has_code[lines.owners]
+    is_code = (_code(lines, has_signs, is_blank) | is_output) & ~is_prose
     is_structure = (is_code | _table_rows(lines)) & ~is_log & ~is_blank
     is_new = _is_first(lines) & is_structure
     structure, new = (np.bincount(lines.owners, some, lines.count) for some in (is_structure, is_new))
     is_structure &= (new >= LEAST_NEW_CODE * structure)[lines.owners]
     is_label = (counts["words"] <= LABEL_WORDS) & ~ends_sentence & _precedes(is_prose, is_blank, lines.owners)
+
+    price_lines = np.bincount(lines.owners, lines.match(PRICE) & ~is_prose & ~is_structure, lines.count)
 
     lines = lines.replace(r"(\s[^\pL\s…]+)+(\s|$)", " ", is_prose)
     lines = lines.replace(LIST_MARK, "", is_prose & ends_sentence)
@@ -92,15 +99,17 @@ def prose_of(texts: pa.Array) -> Prose:
     starts_section = (is_structure & is_new & (counts["letter_words"] > 0)) | (np.diff(pages, prepend=0) > 0)
     lines = lines.replace(r"(?s)^.+", "", is_out & starts_section)
     lines = lines.replace(r"(?s)^(.*)", f"{SECTION}\\1", starts_section)
-    return Prose(lines.joined(~is_out | starts_section), new_words)
+    return Prose(lines.joined(~is_out | starts_section), new_words, price_lines)
 
 
 def _code(lines: Lines, has_signs: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
-    """Lines with signs of code, and all of a paragraph in which a third of the lines have them or are indented."""
+    """Lines with signs of code, and the whole paragraph if those and indented ones make up a third of it."""
     is_indented = lines.match(r"^(?:  |\t)") & ~lines.match(LIST_MARK) & ~is_blank
     paragraphs = np.cumsum(is_blank | (np.diff(lines.owners, prepend=0) > 0))
-    shares = np.bincount(paragraphs, has_signs | is_indented) / np.maximum(np.bincount(paragraphs, ~is_blank), 1)
-    return has_signs | (shares >= 1 / 3)[paragraphs]
+    signs, like, filled = (
+        np.bincount(paragraphs, some) for some in (has_signs, has_signs | is_indented, ~is_blank)
+    )
+    return has_signs | ((signs > 0) & (3 * like >= filled))[paragraphs]
 
 
 def _table_rows(lines: Lines) -> np.ndarray:

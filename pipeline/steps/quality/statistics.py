@@ -31,7 +31,9 @@ WIDEST_LAYOUT = 4  # a line this short with no word, such as "});", never counts
 NEWLINE = ord("\n")
 SECTION = "\f"
 SECTION_BYTE = ord(SECTION)
-SECOND_SAYING = 0.25  # so a restated headline or quotation passes, and a text that is all there twice does not
+SECOND_SAYING = (
+    0.25  # so a restated headline or quotation passes, and a text that is all there twice does not
+)
 
 # Gopher's list for English. The others allow for inflection, and for scripts where a particle is one sign.
 STOP_WORDS = {
@@ -58,7 +60,12 @@ class Statistics(NamedTuple):
 
 
 def gather(
-    texts: Texts, languages: np.ndarray | None = None, *, longest_ngram: int = 0, short_line: int = 0, is_prose: bool = False,
+    texts: Texts,
+    languages: np.ndarray | None = None,
+    *,
+    longest_ngram: int = 0,
+    short_line: int = 0,
+    is_prose: bool = False,
 ) -> Statistics:
     """`languages` chooses each text's stop words. N-grams take half of the time, so ask only if needed.
 
@@ -122,7 +129,13 @@ def _gather(
 
 @inlined
 def _read_line(
-    data: np.ndarray, position: int, end: int, stop_words: np.ndarray, counts: np.void, words: Items, section: np.uint64
+    data: np.ndarray,
+    position: int,
+    end: int,
+    stop_words: np.ndarray,
+    counts: np.void,
+    words: Items,
+    section: np.uint64,
 ) -> tuple[int, np.uint64, int]:
     """Counts a line. Returns the position after it, and its hash and width without the space around it."""
     first = last = position

@@ -30,28 +30,13 @@ FEWEST_EXCERPTS = 20
 FOLDS, ROUNDS = 4, 4
 NEAR, CLEAN_FIT = 0.98, 0.6  # an excerpt is learned from if its label scores this near the best, and fits
 
-GROUPS = tomllib.loads(Path(__file__).with_name("language_groups.toml").read_text(encoding="utf-8"))
+TABLES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+GROUPS, RESPELLINGS = TABLES["groups"], TABLES["respellings"]
 RELABELLED = {"bjn_Arab": "zsm_Arab"}  # these excerpts are Malay
-# Second ways to write a language, which the excerpts lack: the text is respelled, letter by letter.
-RESPELLINGS = {
-    "srp_Cyrl": pairs("""а:a б:b в:v г:g д:d ђ:đ е:e ж:ž з:z и:i ј:j к:k л:l љ:lj м:m н:n њ:nj о:o п:p р:r с:s
-        т:t ћ:ć у:u ф:f х:h ц:c ч:č џ:dž ш:š"""),
-    "uzn_Latn": pairs("""yo':йў o':ў g':ғ sh:ш ch:ч yo:ё yu:ю ya:я ye:е a:а b:б d:д e:е f:ф g:г h:ҳ i:и j:ж k:к
-        l:л m:м n:н o:о p:п q:қ r:р s:с t:т u:у v:в x:х y:й z:з ':ъ"""),
-    "azj_Latn": pairs("""a:а b:б c:ҹ ç:ч d:д e:е ə:ә f:ф g:ҝ ğ:ғ h:һ x:х ı:ы i:и j:ж k:к q:г l:л m:м n:н o:о ö:ө
-        p:п r:р s:с ş:ш t:т u:у ü:ү v:в y:ј z:з"""),
-    "tuk_Latn": pairs("""ýa:я ýu:ю ýo:ё ýe:е a:а b:б ç:ч d:д e:е ä:ә f:ф g:г h:х i:и j:җ ž:ж k:к l:л m:м n:н ň:ң
-        o:о ö:ө p:п r:р s:с ş:ш t:т u:у ü:ү w:в y:ы ý:й z:з"""),
-    "uig_Arab": pairs("""ئ: ا:a ە:e ب:b پ:p ت:t ج:j چ:ch خ:x د:d ر:r ز:z ژ:zh س:s ش:sh غ:gh ف:f ق:q ك:k گ:g ڭ:ng
-        ل:l م:m ن:n ھ:h و:o ۇ:u ۆ:ö ۈ:ü ۋ:w ې:ë ى:i ي:y"""),
-    # The Mongolian excerpts have Latin look-alikes in place of these letters.
-    "khk_Cyrl": pairs("a:а h:н r:г p:р o:о x:х y:у t:т c:с m:м B:в e:е b:ь k:к ë:ё"),
-}
 ZAWGYI = re.compile(r"\s\u1031|[\u1060-\u1097]")  # an older encoding of Burmese, which gets its own lane
 SAME_LETTERS = pairs("ş:ș ţ:ț ي:ی ى:ی ك:ک ە:ه ς:σ ำ:า ຳ:າ")
-OPTIONAL_SIGNS = (
-    "\u00ad\u0640\u200b\u200c\u200d\u0e4d\u0ecd"  # soft hyphen, tatweel, joiners, the rings of ำ and ຳ
-)
+# The soft hyphen, tatweel, signs of no width, and the rings of ำ and ຳ.
+OPTIONAL_SIGNS = "\u00ad\u0640\u200b\u200c\u200d\u0e4d\u0ecd"
 APOSTROPHE_LETTERS = "ʼʻʽʹꞌ"
 
 
@@ -80,7 +65,7 @@ def respell(text: str, letters: dict[str, str]) -> str:
 
 
 def profile_of(label: str, text: str) -> str:
-    """The label of the profile that learns from an excerpt. What follows a blank tells two of one code apart."""
+    """The label of the profile that learns from an excerpt. After a blank, it may say which of several."""
     if label == "mya_Mymr" and ZAWGYI.search(text):
         return f"{label} Zawgyi"
     if label not in GROUPS:
@@ -100,7 +85,7 @@ def read_excerpts(path: Path) -> tuple[np.ndarray, list[str], np.ndarray]:
         by_label[profile_of(row["language"], row["text"])].append(row["text"])
     del by_label["bos_Latn"]  # much of it is Serbian, and its profile would take a tenth of Croatian too
     for label, letters in RESPELLINGS.items():
-        by_label[f"{label} respelled"] = [respell(text, letters) for text in by_label[label]]
+        by_label[f"{label} respelled"] = [respell(text, pairs(letters)) for text in by_label[label]]
     by_label = {label: texts for label, texts in by_label.items() if len(texts) >= FEWEST_EXCERPTS}
     codes = np.array([code_of(label) for label in by_label])
     lanes = np.repeat(np.arange(len(codes)), [len(texts) for texts in by_label.values()])

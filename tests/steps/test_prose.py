@@ -12,8 +12,21 @@ from webtext.pipeline.steps.quality.prose import prose_of
 from webtext.schemas.settings.filter import FilterSettings, GopherQualitySettings
 
 PUBLISHED = FilterSettings(spare_structure=False, gopher_quality=GopherQualitySettings(max_words=100_000))
-GOODS = "boots tents kettles lamps maps ropes socks stoves knives flasks gloves hats".split()
-TOWNS = "Leeds York Hull Bath Derby Exeter Luton Dover Ely Wells".split()
+GOODS = [
+    "boots",
+    "tents",
+    "kettles",
+    "lamps",
+    "maps",
+    "ropes",
+    "socks",
+    "stoves",
+    "knives",
+    "flasks",
+    "gloves",
+    "hats",
+]
+TOWNS = ["Leeds", "York", "Hull", "Bath", "Derby", "Exeter", "Luton", "Dover", "Ely", "Wells"]
 
 
 def reason(text, settings):
@@ -39,7 +52,8 @@ def book(prose):
 GOOD = {
     "reference": lambda prose: under_each(
         prose,
-        "Gate.step{1}(speed, wait=True)\n\n{0}\n\nParameters:\n\nspeed - how fast the gate moves, may not be null"
+        "Gate.step{1}(speed, wait=True)\n\n{0}\n\nParameters:"
+        "\n\nspeed - how fast the gate moves, may not be null"
         "\n\nReturns:\n\nthe height of the gate when it has come to rest\n\nSince:\n\n3.0",
     ),
     "labels": lambda prose: under_each(prose, "Interviewer\n\n{0}"),

@@ -13,15 +13,13 @@ FILE_TYPES = {
 }
 COMMON_LABELS = {"com", "org", "net", "edu", "gov", "ac", "co"}
 # Of Google, Cloudflare, Quad9, OpenDNS, Level 3, AdGuard, Yandex, AliDNS and 114DNS.
-RESOLVERS = {
-    ipaddress.ip_address(address)
-    for address in """
-    8.8.8.8 8.8.4.4 2001:4860:4860::8888 2001:4860:4860::8844 1.1.1.1 1.0.0.1 1.1.1.2 1.0.0.2 1.1.1.3 1.0.0.3
-    2606:4700:4700::1111 2606:4700:4700::1001 9.9.9.9 9.9.9.10 9.9.9.11 149.112.112.112 2620:fe::fe 2620:fe::9
-    208.67.222.222 208.67.220.220 208.67.222.123 208.67.220.123 2620:119:35::35 2620:119:53::53 4.2.2.1 4.2.2.2
-    94.140.14.14 94.140.15.15 77.88.8.8 77.88.8.1 223.5.5.5 223.6.6.6 114.114.114.114
-    """.split()
-}
+_RESOLVERS = """
+    8.8.8.8 8.8.4.4 2001:4860:4860::8888 2001:4860:4860::8844 1.1.1.1 1.0.0.1 1.1.1.2 1.0.0.2 1.1.1.3
+    1.0.0.3 2606:4700:4700::1111 2606:4700:4700::1001 9.9.9.9 9.9.9.10 9.9.9.11 149.112.112.112 2620:fe::fe
+    2620:fe::9 208.67.222.222 208.67.220.220 208.67.222.123 208.67.220.123 2620:119:35::35 2620:119:53::53
+    4.2.2.1 4.2.2.2 94.140.14.14 94.140.15.15 77.88.8.8 77.88.8.1 223.5.5.5 223.6.6.6 114.114.114.114
+"""
+RESOLVERS = set(map(ipaddress.ip_address, _RESOLVERS.split()))
 SMALL = 32  # few addresses have only numbers below this, and most versions and section numbers do
 
 _LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Mn}"  # not the scripts that set no space around an address
@@ -42,7 +40,8 @@ _OBJECT_IDENTIFIER = regex.compile(
 )
 _NAMES_VERSION = regex.compile(
     r"(?i)(\b(versi[oó]ns?|versão|ver|v|releases?|build|revision|firmware|sections?|chapter|clause"
-    r"|oids?|object identifier|driver|fixed in|(upgrad|downgrad|updat)\w+ (from|to))|§|バージョン|版本|버전|версия)"
+    r"|oids?|object identifier|driver|fixed in|(upgrad|downgrad|updat)\w+ (from|to))"
+    r"|§|バージョン|版本|버전|версия)"
     r"[\s:=.\"'(]*(is |number |[\d.]+,? (to |and |or )?)?$"
     r"|\w[=<>~!]=$|\b(chrome|chromium|safari|firefox|edge?|opr|version)/$"
 )
@@ -67,7 +66,7 @@ def _is_email(match: regex.Match) -> bool:
 
 
 def _is_login(match: regex.Match) -> bool:
-    """As in "ssh jo@host.org", "jo@host.org:/path" and "ftp://jo@host.org". A URL's user may be an address."""
+    """As in "ssh jo@host.org", "jo@host.org:/path" and "ftp://jo@host.org", unless it is itself the user."""
     start, end = match.start("head"), match.end()
     if regex.match(r"(:[^\s/]*)?@", match.string[end : end + CONTEXT]):
         return False

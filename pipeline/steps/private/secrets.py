@@ -30,18 +30,19 @@ LABELLED = {
     f"authorization{_IS}(?:bearer|basic|token) ": r"(?=[\w.~+/-]{0,99}[0-9=])[\w.~+/=-]{15,}[\w=]",
     r"hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/": rf"(?:\w{{8,}}/)+{_URL_SAFE}{{20,}}",
     r"api\.telegram\.org/bot": f"[0-9]+:{_URL_SAFE}{{30,}}",
-    "[?&](?:access_token|api_?key|client_secret|x-amz-signature|x-amz-security-token)=": r"[\w.~%+/-]{15,}\w=*",
+    "[?&](?:access_token|api_?key|client_secret|x-amz-signature)=": r"[\w.~%+/-]{15,}\w=*",
     "[?&](?:password|passwd|pwd)=": r"""[^\s&#"'<>]*[^\s&#"'<>.,;)`]""",
 }
 # What a manual writes where the reader's own secret goes.
 _PLACEHOLDER = regex.compile(
-    r"(?i)(?:your|my|the)?[_-]?(?:pass(?:word|wd)?|pwd?|secret)|your[a-z_-]+|[x*.…]+|%s|.*[_-]x{16,}"
+    r"(?i)(?:your|my|the)?[_-]?(?:pass(?:word|wd)?|pwd?)|your[a-z_-]+|[x*.…]+|%s|.*[_-]x{16,}"
     r"|\$[A-Z_]+|[$#]?\{.*\}|\$\(.*\)|%\(.*\)s|<.*>|\[.*\]|(?-i:[A-Z]+(?:_[A-Z]+)+)"
 )
 
 # Between the lines of a key, as code and JSON hold them too.
 _GAP = r"(?:\\[nr]|[^A-Za-z0-9]){0,80}+"
-_FIELDS = rf"(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): (?:[\w,.-]++(?= [A-Z][\w-]+:| {_BASE64}{{40}})|[^\n\\]{{0,200}}+)){{0,4}}"
+_VALUE = rf"[\w,.-]++(?= [A-Z][\w-]+:| {_BASE64}{{40}})|[^\n\\]{{0,200}}+"  # the first, if all is on one line
+_FIELDS = f"(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): (?:{_VALUE})){{0,4}}"
 
 
 def _is_filled_in(match: regex.Match) -> bool:
@@ -63,7 +64,8 @@ SECRETS = (
         r"://[^\s/:]*:[^\s/]+@",
         # What follows a port, as in "http://host:80?to=jo@firm.com", is no password.
         regex.compile(
-            r"""://[^\s/:?#"'<>\[\]]{0,200}+:(?!\d{1,5}[?#,;|)])(?P<head><[\w -]+>|[^\s/"<>]{1,200})(?=@[\w\[{$<%])"""
+            r"""://[^\s/:?#"'<>\[\]]{0,200}+:(?!\d{1,5}[?#,;|)])"""
+            r"""(?P<head><[\w -]+>|[^\s/"<>]{1,200})(?=@[\w\[{$<%])"""
         ),
         _is_filled_in,
         STAND_IN,

@@ -23,7 +23,10 @@ LABEL_WORDS = 4
 FEWEST_CODE_LINES = 5  # beside this many, lines of bare numbers are what the code prints
 LEAST_NEW_CODE = 0.2  # "code" with a smaller share of new lines is the same thing over and over
 
-FORMULA = r"\$\$[^$]+\$\$|\$(?:[^\s$\d]|[^\s$\d][^$\n]*[^\s$]|\d[^$\n]*[\\^_=+][^$\n]*[^\s$])\$|\\\([^\n]*?\\\)|\\\[[^\n]*?\\\]"
+FORMULA = (
+    r"\$\$[^$]+\$\$|\\\([^\n]*?\\\)|\\\[[^\n]*?\\\]"
+    r"|\$(?:[^\s$\d]|[^\s$\d][^$\n]*[^\s$]|\d[^$\n]*[\\^_=+][^$\n]*[^\s$])\$"  # but not "$5 or US$6"
+)
 MARKUP = r"(?m:^#+ | More\.\.\.$)"  # of Markdown's headings and Doxygen's summaries
 PRICE = r"[$€£¥₹] ?\d|\d ?(?:€|USD|EUR)"
 LINK = r"</?a\b[^>]*>|\]\([^)]*\)|(?:https?://|www\.)\S+"

@@ -26,7 +26,7 @@ GOODS = [
     "gloves",
     "hats",
 ]
-TOWNS = ["Leeds", "York", "Hull", "Bath", "Derby", "Exeter", "Luton", "Dover", "Ely", "Wells"]
+TOWNS = ["Leeds", "York", "Hull", "Bath", "Derby", "Exeter", "Luton", "Dover", "Ely"]
 
 
 def reason(text, settings):
@@ -40,7 +40,7 @@ def under_each(prose, template):
 
 def numbered(template, count=40):
     return "".join(
-        template.format(n=n, goods=GOODS[n % 12], town=TOWNS[n % 10]) for n in range(10, 10 + count)
+        template.format(n=n, goods=GOODS[n % 10], town=TOWNS[n % 9]) for n in range(10, 10 + count)
     )
 
 
@@ -105,7 +105,7 @@ def test_a_text_that_is_all_there_twice_goes(prose):
 
 def test_prices_are_no_formulas():
     text = "It was sold for $5 in the spring and for $6 in the autumn, or $x^2$ in all."
-    assert prose_of(pa.array([text])).texts[0].as_py().split() == re.sub(r"\$\S+", "", text).split()
+    assert prose_of(pa.array([text]))[0][0].as_py().split() == re.sub(r"\$\S+", "", text).split()
 
 
 def test_a_text_is_rewritten_alike_in_any_company():

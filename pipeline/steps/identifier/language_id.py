@@ -14,22 +14,8 @@ Column = pa.Array | pa.ChunkedArray
 # close neighbour but Scots. Each of the others has a script to itself.
 DISTINCT = (
     "en",
-    "el",
-    "gu",
-    "hy",
-    "ja",
-    "ka",
-    "km",
-    "kn",
-    "ko",
-    "lo",
-    "ml",
-    "or",
-    "pa",
-    "si",
-    "ta",
-    "te",
-    "th",
+    *("el", "hy", "ja", "ka", "km", "ko", "lo", "th"),
+    *("gu", "kn", "ml", "or", "pa", "si", "ta", "te"),
 )
 
 
@@ -98,9 +84,8 @@ class FastText:
 
     def identify(self, texts: Column) -> Guesses:
         labels, chances = self.model.predict(fasttext_models.as_lines(texts))
-        return _guesses(
-            [(*label, *chance) or (UNDETERMINED, 0) for label, chance in zip(labels, chances, strict=True)]
-        )
+        best = zip(labels, chances, strict=True)
+        return _guesses([(label[0], chance[0]) if label else (UNDETERMINED, 0) for label, chance in best])
 
 
 NAMED_MODELS: dict[str, type[Identifier]] = {"builtin": Builtin, "langdetect": Langdetect}

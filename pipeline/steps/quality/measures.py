@@ -13,8 +13,6 @@ from webtext.schemas.reasons.filter import FilterReason
 from webtext.schemas.settings.filter import FilterSettings
 
 UNPUNCTUATED = ("th",)  # languages that end a sentence with a space
-LEAST_PROSE_WORDS, LEAST_PROSE_SHARE = 50, 0.05  # with less new prose than this, a text is judged as a whole
-WORDS_PER_PRICE = 50  # and so is a shop's list, which has less than this for each price
 
 Measures = dict[str, np.ndarray]
 
@@ -70,20 +68,14 @@ def _measure_prose(
 ) -> None:
     """Replaces Gopher's measures, apart from length, in the texts that fail one and have enough prose."""
     rules = [rule for rule in values if rule.rule_set.startswith("gopher") and rule.measure != "words"]
-    rows = np.flatnonzero(np.any([rule.fails(values[rule], settings) for rule in rules], axis=0))
+    least_words = settings.gopher_quality.min_words
+    fails = np.any([rule.fails(values[rule], settings) for rule in rules], axis=0)
+    rows = np.flatnonzero(fails & (words >= least_words))
     if not len(rows):
         return
-    found = prose.prose_of(texts.take(rows))
-    judged_words = words[rows] * np.minimum(
-        1, prose.MOST_CHARACTERS / pc.utf8_length(texts.take(rows)).to_numpy().clip(1)
-    )
-    least = min(LEAST_PROSE_WORDS, settings.gopher_quality.min_words)
-    has_prose = found.new_words >= np.maximum(max(least, 1), LEAST_PROSE_SHARE * judged_words)
-    has_prose &= found.price_lines * WORDS_PER_PRICE <= found.new_words
-    rows = rows[has_prose]
-    statistics = gather(
-        found.texts.filter(has_prose), languages[rows], longest_ngram=REPEATED_NGRAMS[-1], is_prose=True
-    )
+    rewritten, has_enough = prose.prose_of(texts.take(rows), least_words)
+    rows, rewritten = rows[has_enough], rewritten.filter(has_enough)
+    statistics = gather(rewritten, languages[rows], longest_ngram=REPEATED_NGRAMS[-1], is_prose=True)
     again = _gopher_quality(statistics.counts, languages[rows]) | _gopher_repetition(statistics)
     for rule in rules:
         values[rule][rows] = again[rule.measure]

@@ -1,0 +1,108 @@
+"""Tells prose from code, tables, labels and logs, line by line. Text carries no markers for these."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+LONG_LINE = 50  # letters. A line this long needs no full stop to be prose
+LABEL_WORDS = 4
+FEWEST_CODE_LINES = 5  # beside this many, lines of bare numbers are what the code prints
+LEAST_NEW_CODE = 0.2  # "code" with a smaller share of new lines is the same thing over and over
+
+LINK = r"</?a\b[^>]*>|\]\([^)]*\)|(?:https?://|www\.)\S+"
+STOP = r"[.!?。！？।॥؟۔։።။។།]"
+ENDS_SENTENCE = rf"{STOP}[\"'”’»)」]?\s*$"
+PLAIN_WORDS = r"(?:^|\s)(?:[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{M}'’-]*[,;፡]? ){3}[\p{Ll}\p{Lo}]|[\p{Lo}\p{M}་]{12}"
+LIST_MARK = r"^\s*(?:[-*•]|\d+\.) "
+CODE = (
+    r"[A-Za-z_>]\w*\(|\w \(\)|[A-Za-z]_+[A-Za-z]|\w::\w|\b[a-z]{2,}[A-Z][a-z]|\b[a-z]\w+\.[A-Za-z]\w+\.\w"
+    r"|[;{}]\s*$|[\w\])] [-+*:]?= \S|->|</?[a-z]\w*[ >]|\w< ?\w.*>"
+    r"|^\s*(?:>>>|\.\.\.(?: |$)|\$ \D|#include|#define|//|/\*|--?[a-z]|```|\"\w+\":)"
+)
+LOG = (
+    r"^.{0,24}\d\d:\d\d:\d\d|\d{4}(?:-\d\d-\d\dT|:)\d\d:\d\d|^\W*(?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL|TRACE)\W"
+    r"|^\[ *\d+\.\d+\]|^\s*at [\w$.<>]+ ?\(.*\)|^\s*File \".*\", line \d|^#\d+ +0x"
+)
+
+
+class Lines(NamedTuple):
+    """The lines of many texts. `owners` says whose each is."""
+
+    texts: pa.Array
+    owners: np.ndarray
+    count: int  # of texts
+
+    def match(self, pattern: str) -> np.ndarray:
+        return np.asarray(pc.match_substring_regex(self.texts, pattern))
+
+    def replace(self, pattern: str, by: str, where: np.ndarray) -> "Lines":
+        changed = pc.replace_substring_regex(self.texts.filter(where), pattern, by)
+        return self._replace(texts=pc.replace_with_mask(self.texts, pa.array(where), changed))
+
+    def total(self, amounts: np.ndarray) -> np.ndarray:
+        return np.bincount(self.owners, amounts, self.count)
+
+    def joined(self, is_kept: np.ndarray) -> pa.Array:
+        offsets = np.searchsorted(self.owners[is_kept], np.arange(self.count + 1))
+        lists = pa.LargeListArray.from_arrays(offsets, self.texts.filter(is_kept))
+        return pc.binary_join(lists, pa.scalar("\n", self.texts.type))
+
+
+class Kinds(NamedTuple):
+    is_prose: np.ndarray
+    is_sentence: np.ndarray  # prose that ends as a sentence does
+    is_structure: np.ndarray  # code, or a table's row. A row may be prose too
+    starts_entry: np.ndarray  # such a line with a word, where it first occurs
+    is_label: np.ndarray  # a few words over prose
+
+
+def kinds_of(lines: Lines, counts: np.ndarray) -> Kinds:
+    """`counts` are each line's statistics. A line of a log is of no kind, whatever it looks like."""
+    is_blank, has_letters = counts["lines"] == 0, counts["letter_words"] > 0
+    is_log, has_stop = lines.match(LOG), lines.match(ENDS_SENTENCE)
+    has_signs = lines.replace(LINK, "", lines.match(LINK)).match(CODE) & ~has_stop
+    is_wordy = 2 * counts["letter_words"] >= counts["words"] + counts["symbol_words"]
+    is_long = has_stop | (counts["word_width"] >= LONG_LINE)
+    is_prose = lines.match(PLAIN_WORDS) & is_wordy & is_long & ~has_signs & ~is_log
+
+    is_output = ~has_letters & (lines.total(has_signs & ~is_log) >= FEWEST_CODE_LINES)[lines.owners]
+    is_code = (_code(lines, has_signs, is_blank) | is_output) & ~is_prose
+    is_structure = (is_code | _table_rows(lines)) & ~is_log & ~is_blank
+    is_new = is_structure & _is_first(lines)
+    is_structure &= (lines.total(is_new) >= LEAST_NEW_CODE * lines.total(is_structure))[lines.owners]
+    is_label = (counts["words"] <= LABEL_WORDS) & ~has_stop & _precedes(is_prose, is_blank, lines.owners)
+    return Kinds(is_prose, is_prose & has_stop, is_structure, is_structure & is_new & has_letters, is_label)
+
+
+def _code(lines: Lines, has_signs: np.ndarray, is_blank: np.ndarray) -> np.ndarray:
+    """Lines with signs of code, and the whole paragraph if those and indented ones make up a third of it."""
+    is_indented = lines.match(r"^(?:  |\t)") & ~lines.match(LIST_MARK) & ~is_blank
+    paragraphs = np.cumsum(is_blank | (np.diff(lines.owners, prepend=0) > 0))
+    signs, like, filled = (
+        np.bincount(paragraphs, some) for some in (has_signs, has_signs | is_indented, ~is_blank)
+    )
+    return has_signs | ((signs > 0) & (3 * like >= filled))[paragraphs]
+
+
+def _table_rows(lines: Lines) -> np.ndarray:
+    """One line with bars is a menu or a title."""
+    has_bars = lines.match(r" \| |^\||\S\t\S")
+    is_pair = has_bars[1:] & has_bars[:-1] & (np.diff(lines.owners) == 0)
+    return np.append(is_pair, False) | np.insert(is_pair, 0, False)
+
+
+def _is_first(lines: Lines) -> np.ndarray:
+    """Whether a line has not come before in its text."""
+    keys = lines.owners * len(lines.texts) + lines.texts.dictionary_encode().indices.to_numpy()
+    is_first = np.zeros(len(keys), bool)
+    is_first[np.unique(keys, return_index=True)[1]] = True
+    return is_first
+
+
+def _precedes(is_wanted: np.ndarray, is_blank: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Whether the next line of the same text that is not blank is a wanted one."""
+    filled, precedes = np.flatnonzero(~is_blank), np.zeros(len(owners), bool)
+    precedes[filled[:-1]] = is_wanted[filled[1:]] & (np.diff(owners[filled]) == 0)
+    return precedes

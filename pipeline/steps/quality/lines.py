@@ -11,7 +11,7 @@ LABEL_WORDS = 4
 FEWEST_CODE_LINES = 5  # beside this many, lines of bare numbers are what the code prints
 LEAST_NEW_CODE = 0.2  # "code" with a smaller share of new lines is the same thing over and over
 
-LINK = r"</?a\b[^>]*>|\]\([^)]*\)|(?:https?://|www\.)\S+"
+LINK = r"</?a\b[^<>]*>|\]\([^()]*\)|(?:https?://|www\.)\S+"
 STOP = r"[.!?。！？।॥؟۔։።။។།]"
 ENDS_SENTENCE = rf"{STOP}[\"'”’»)」]?\s*$"
 PLAIN_WORDS = r"(?:^|\s)(?:[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{M}'’-]*[,;፡]? ){3}[\p{Ll}\p{Lo}]|[\p{Lo}\p{M}་]{12}"

@@ -23,7 +23,7 @@ SECTION_BYTES = 1 << 16  # the longer a book, the more of its phrases have come 
 LEAST_WORDS, LEAST_SHARE, WORDS_PER_PRICE = 50, 0.05, 50
 
 FORMULA = (
-    r"\$\$[^$]+\$\$|\\\([^\n]*?\\\)|\\\[[^\n]*?\\\]"
+    r"\$\$[^$]+\$\$|\\\((?:[^\\\n]|\\[^(\n])*?\\\)|\\\[(?:[^\\\n]|\\[^\[\n])*?\\\]"
     r"|\$(?:[^\s$\d]|[^\s$\d][^$\n]*[^\s$]|\d[^$\n]*[\\^_=+][^$\n]*[^\s$])\$"  # but not "$5 or US$6"
 )
 MARKUP = r"(?m:^#+ | More\.\.\.$)"  # of Markdown's headings and Doxygen's summaries

@@ -16,7 +16,8 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.overlap.decontaminate import load_benchmarks
 from webtext.pipeline.steps.benchmarks import BenchmarkOverlap
 from webtext.pipeline.steps.custom import CustomFilter
-from webtext.pipeline.steps.language import Language, check_languages
+from webtext.pipeline.steps.identifier.language_id import Model
+from webtext.pipeline.steps.language import Language, find_language_model
 from webtext.pipeline.steps.masking import mask_private_data
 from webtext.pipeline.steps.private_data import mask
 from webtext.pipeline.steps.quality.limits import rules_in_force
@@ -33,8 +34,10 @@ BATCH_ROWS = 16_384  # statistics take about 2 kB a row
 MOST_REASONS = 100  # of one step. Each gets a line in the summary, the card and the report
 
 
-def steps_in_order(settings: FilterSettings, users: dict[str, Loaded]) -> Iterator[tuple[str, Step]]:
-    yield "language", Language(settings)
+def steps_in_order(
+    settings: FilterSettings, model: Model, users: dict[str, Loaded]
+) -> Iterator[tuple[str, Step]]:
+    yield "language", Language(settings, model)
     if rules_in_force(settings):
         yield "rules", Rules(settings)
     for name in settings.custom:
@@ -47,9 +50,9 @@ def steps_in_order(settings: FilterSettings, users: dict[str, Loaded]) -> Iterat
         yield "masking", mask_private_data
 
 
-def filter_documents(user_code: Sequence[UserCode], task: Task[list[Part]]) -> None:
+def filter_documents(model: Model, user_code: Sequence[UserCode], task: Task[list[Part]]) -> None:
     settings, users = task.settings.filter, {code.name: load(code) for code in user_code}
-    steps = list(steps_in_order(settings, users))
+    steps = list(steps_in_order(settings, model, users))
     for documents in _batches(task):
         measures, rows = documents.select(["id", "source"]), np.arange(len(documents))
         for name, step in steps:
@@ -114,14 +117,15 @@ class _FilterStage(Stage):
     def prepare(self, build: Build) -> Stage:
         """Users' code is read on the driver and travels with the job."""
         settings = build.settings.filter
-        check_languages(settings)
+        model = find_language_model(settings, build.output)
         if settings.benchmarks:
             load_benchmarks(settings.benchmarks)
         stamps = [storage.describe(storage.absolute(path)) for path in settings.benchmarks]
         code = [find(name, "filter.custom", build.user_code) for name in settings.custom]
         code += [find(name, "filter.steps", build.user_code) for name in settings.steps]
-        key = digest([self.version, settings, stamps, [each.digest for each in code]])
-        return replace(self, key=key, phases=(Phase(partial(filter_documents, code), over=input_parts),))
+        key = digest([self.version, settings, model, stamps, [each.digest for each in code]])
+        phase = Phase(partial(filter_documents, model, code), over=input_parts)
+        return replace(self, key=key, phases=(phase,))
 
 
 FILTER: Stage = _FilterStage("filter", version="4", phases=())

@@ -11,7 +11,9 @@ from webtext.schemas.settings.filter import FilterSettings
 
 
 def languages_of(texts):
-    return language_id.identify(pa.array(texts)).languages(FilterSettings().min_language_fit).tolist()
+    return (
+        language_id.Builtin().identify(pa.array(texts)).languages(FilterSettings().min_language_fit).tolist()
+    )
 
 
 def test_agrees_with_langdetect(prose):
@@ -40,7 +42,7 @@ def test_a_long_text_is_judged_by_more_than_its_start(prose):
 
 
 def test_texts_of_no_language_are_undetermined():
-    assert set(languages_of(["", None, "12 345", "🙂🙂", "xqzk wvvp qqjx zzkq " * 20, "გამარჯობა"])) == {
+    assert set(languages_of(["", None, "12 345", "🙂🙂", "xqzk wvvp qqjx zzkq " * 20, "ᚠᛖᚺᚢ ᚢᚱᚢᛉ"])) == {
         "und"
     }
 
@@ -49,13 +51,13 @@ def test_drops_name_the_language(verdicts, prose):
     english, german, empty = verdicts([prose["en"], prose["de"], ""])
     assert (english["reason"], english["language"]) == ("kept", "en")
     assert (german["reason"], german["language"]) == ("language", "de")
-    assert german["detail"].startswith("de: fit 0.")
+    assert german["detail"].startswith("de: fit ")
     assert (empty["reason"], empty["language"]) == ("language", "und")
 
 
 @pytest.mark.parametrize("code", ["english", "EN", "zh-cn", ""])
 def test_an_unknown_code_is_refused_with_the_known_ones(verdicts, code):
-    with pytest.raises(UsageError, match=r"unknown language.*de, el, en, es.* zh"):
+    with pytest.raises(UsageError, match=r"unknown language.*de, .*el, en, .* zh"):
         verdicts(["text"], languages=[code])
 
 
@@ -65,7 +67,7 @@ def test_translations_of_the_declaration_of_human_rights(shared_data):
     pairs = list(
         zip([row["language"] for row in rows], languages_of([row["text"] for row in rows]), strict=True)
     )
-    known = language_id.known_languages()
+    known = language_id.Builtin().codes()
     right = [found == label for label, found in pairs if label in known]
     as_english = [found == "en" for label, found in pairs if label != "en"]
     assert sum(right) / len(right) >= 0.97

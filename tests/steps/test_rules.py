@@ -60,7 +60,8 @@ def spoilt(text):
 @pytest.mark.parametrize("rule_set", SETS[1:])
 def test_each_rule_drops_what_it_names(verdicts, prose, rule_set):
     cases = {"kept": prose["en"]} | spoilt(prose["en"])[rule_set]
-    found = verdicts(list(cases.values()), rules=[rule_set], languages=[], min_language_fit=0)
+    published = {"spare_structure": False, "gopher_quality": {"max_words": 100_000}}
+    found = verdicts(list(cases.values()), rules=[rule_set], languages=[], min_language_fit=0, **published)
     assert [row["reason"] for row in found] == list(cases)
 
 
@@ -118,15 +119,16 @@ def test_c4_removes_lines_and_keeps_the_layout(verdicts, prose):
     )
 
 
-def test_histograms_count_every_document_that_reached_the_rules(run_filter, prose):
+def test_each_document_that_reaches_the_rules_has_their_measures(run_filter, prose):
     short = " ".join(prose["en"].split()[:20])
-    state = run_filter(documents([prose["en"], prose["de"], short]), documents([short + "."]))
-    bins = rows(state, "filter", "measures")
+    table = documents([prose["en"], prose["de"], short])
+    by_id = {row["id"]: row for row in rows(run_filter(table), "filter", "measures")}
+    english, german, cut = (by_id[id] for id in table["id"].to_pylist())
+    assert (english["gopher_quality_words"], cut["gopher_quality_words"]) == (len(prose["en"].split()), 20)
+    assert german["language_fit"] > 0.64
     for rule in rules_in_force(FilterSettings()):
-        total = sum(row["documents"] for row in bins if row["rule"] == rule.setting)
-        assert total == (0 if rule.measure == "other_word_length" else 3)
-    words = [row for row in bins if row["rule"] == "filter.gopher_quality.min_words"]
-    assert sum(row["documents"] for row in words if row["low"] <= 20 < row["high"]) == 2
+        assert german[rule.column] is None
+        assert (english[rule.column] is None) == (rule.measure == "other_word_length")
 
 
 def test_the_table_of_rules_imports_without_numba():

@@ -1,6 +1,6 @@
 """Names the language of each text, with the model that `filter.language_model` chooses."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +8,11 @@ import pyarrow as pa
 from webtext.pipeline import fasttext_models
 from webtext.pipeline.steps.identifier import profiles
 from webtext.pipeline.steps.identifier.codes import UNCLAIMED, UNDETERMINED, code_of
+from webtext.pipeline.storage import File
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+Model = str | File  # a name in NAMED_MODELS, or a fastText model
+
 # These need only half of the fit. Code, formulas and names lower it in much good English, which has no
 # close neighbour but Scots. Each of the others has a script to itself.
 DISTINCT = (
@@ -91,17 +94,8 @@ class FastText:
 NAMED_MODELS: dict[str, type[Identifier]] = {"builtin": Builtin, "langdetect": Langdetect}
 
 
-def open_identifier(model: str) -> Identifier:
-    """`model` is a name in NAMED_MODELS, or the path of a fastText model."""
-    return NAMED_MODELS[model]() if model in NAMED_MODELS else FastText(model)
-
-
-def identify(texts: Column) -> Guesses:
-    return Builtin().identify(texts)
-
-
-def known_languages() -> list[str]:
-    return sorted(Builtin().codes())
+def open_identifier(model: Model) -> Identifier:
+    return NAMED_MODELS[model]() if isinstance(model, str) else FastText(model.path)
 
 
 def _guesses(found: list[tuple[str, float]]) -> Guesses:

@@ -32,7 +32,7 @@ class Lines(NamedTuple):
 
     texts: pa.Array
     owners: np.ndarray
-    count: int  # of texts
+    owner_count: int
 
     def match(self, pattern: str) -> np.ndarray:
         return np.asarray(pc.match_substring_regex(self.texts, pattern))
@@ -42,10 +42,10 @@ class Lines(NamedTuple):
         return self._replace(texts=pc.replace_with_mask(self.texts, pa.array(where), changed))
 
     def total(self, amounts: np.ndarray) -> np.ndarray:
-        return np.bincount(self.owners, amounts, self.count)
+        return np.bincount(self.owners, amounts, self.owner_count)
 
     def joined(self, is_kept: np.ndarray) -> pa.Array:
-        offsets = np.searchsorted(self.owners[is_kept], np.arange(self.count + 1))
+        offsets = np.searchsorted(self.owners[is_kept], np.arange(self.owner_count + 1))
         lists = pa.LargeListArray.from_arrays(offsets, self.texts.filter(is_kept))
         return pc.binary_join(lists, pa.scalar("\n", self.texts.type))
 

@@ -1,7 +1,7 @@
 """The whole job. This is the only place that says which stage follows which.
 
 for each source:   links -> crawl -> extract -> filter
-all together:      dedup -> vocab -> shards -> publish
+all together:      dedup -> select -> vocab -> shards -> publish
 """
 
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.extract.stage import EXTRACT
 from webtext.pipeline.links.stage import LINKS
+from webtext.pipeline.select.stage import select_stage
 from webtext.pipeline.shards.stage import SHARDS, TEXT_SHARDS
 from webtext.pipeline.steps.stage import FILTER
 from webtext.pipeline.vocab.stage import VOCAB
@@ -20,7 +21,7 @@ from webtext.schemas.errors import UsageError
 
 FOR_LINKS = [LINKS, CRAWL]
 FOR_EACH_SOURCE = [EXTRACT, FILTER]
-ALL_TOGETHER = [DEDUP, VOCAB, SHARDS]
+ALL_TOGETHER = [DEDUP, select_stage(VOCAB), VOCAB, SHARDS]
 
 
 def branches_of(sources: Mapping[str, Inputs]) -> dict[str, Branch]:

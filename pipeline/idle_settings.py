@@ -27,6 +27,9 @@ def notes(build: Build) -> Iterator[str]:
         causes = [_why_idle(own_key, inputs, build.settings.of(name)) for name, inputs in branches]
         if causes and causes[0] and all(causes):
             by_cause.setdefault(causes[0], []).append(key)
+    for name, own in build.settings.sources.items() if not build.settings.select.tokens else ():
+        for key in (f"sources.{name}.{each}" for each in ("weight", "epochs") if getattr(own, each) != 1):
+            by_cause.setdefault("without select.tokens", []).append(key)
     for cause, keys in by_cause.items():
         yield f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect {cause}"
 
@@ -44,4 +47,6 @@ def _why_idle(key: str, inputs: Inputs, settings: Settings) -> str | None:
         return f'unless filter.rules has "{name}"'
     if section == "vocab" and settings.vocab.pretrained and name != "pretrained":
         return "on a pretrained tokenizer"
+    if key == "select.by" and settings.select.top == 1 and not settings.select.tokens:
+        return "without select.top or select.tokens"
     return None

@@ -22,6 +22,7 @@ class Purpose(IntEnum):
     SHUFFLE = 3
     PARTITION = 4
     VOCABULARY = 5
+    SELECTION = 6
 
 
 def make_id(*fields: str | bytes) -> str:
@@ -61,9 +62,9 @@ def make_ids(*columns: Iterable[bytes]) -> list[str]:
     return [digest[:ID_LENGTH] for digest in digests]
 
 
-def hashes(ids: pa.Array | pa.ChunkedArray, purpose: Purpose, seed: int = 0) -> np.ndarray:
+def hashes(ids: pa.Array | pa.ChunkedArray, purpose: Purpose, seed: int | np.ndarray = 0) -> np.ndarray:
     """A uniform uint64 for each id."""
-    state = np.full(len(ids), seed << 8 | purpose, np.uint64)
+    state = np.full(len(ids), seed << 8 | int(purpose), np.uint64)
     for word in (0, *_characters(ids).view("<u8").T):
         state = (state ^ word) * np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ state >> 32) * np.uint64(0xD6E8FEB86659FD93)

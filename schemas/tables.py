@@ -1,8 +1,11 @@
 """The Arrow tables that pass between stages, and those that a build publishes."""
 
-import pyarrow as pa
+from collections.abc import Sequence
 
-from webtext.schemas.columns import storable
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.schemas.columns import storable, with_column
 
 TIME = pa.timestamp("ms", tz="UTC")  # Parquet has no coarser unit
 
@@ -59,18 +62,33 @@ TEXT = pa.schema(
     [*list(ORIGIN)[:3], ("text", pa.string()), ("language", pa.string()), *list(ORIGIN)[3:], *DECLARED]
 )
 
+COPY_NUMBER = "copy_number"  # in text/, if documents are repeated: 0, then 1 for the first copy, and so on
+DETAIL = "webtext.detail"  # what the ledger is to say of a kept document
+
 # Names that an input's field can't keep, and that a step can't give to a column of its own.
-RESERVED = frozenset([*DOCUMENTS.names, *LEDGER.names, "input_ids", "drop", "measures"])
+RESERVED = frozenset([*DOCUMENTS.names, *LEDGER.names, COPY_NUMBER, "input_ids", "drop", "measures"])
 
 
 def text_schema(documents: pa.Schema) -> pa.Schema:
     """The columns of text/: ours, and then the open ones of these documents."""
-    return pa.schema([*TEXT, *storable(pa.schema(field for field in documents if is_open(field.name)))])
+    copies = [field for field in documents if field.name == COPY_NUMBER]
+    return pa.schema(
+        [*TEXT, *copies, *storable(pa.schema(field for field in documents if is_open(field.name)))]
+    )
 
 
 def is_open(name: str) -> bool:
     """A stage's working columns start with "webtext.", so that no input's field is taken for one."""
     return name not in RESERVED and not name.startswith("webtext.")
+
+
+def with_detail(documents: pa.Table, details: Sequence[str | None]) -> pa.Table:
+    """Adds to what the ledger is to say of each."""
+    column = pa.array(details, pa.string())
+    if DETAIL in documents.column_names:
+        both = pc.binary_join_element_wise(documents[DETAIL], column, "; ")
+        column = pc.coalesce(both, documents[DETAIL], column)
+    return with_column(documents, DETAIL, column)
 
 
 def tokens_schema(id_type: pa.DataType) -> pa.Schema:

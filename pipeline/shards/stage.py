@@ -19,12 +19,13 @@ from webtext.pipeline.shards import layout, parquet
 from webtext.pipeline.shards.layout import TOKENS, Slice
 from webtext.pipeline.vocab.encoder import TOKENIZER, load_encoder
 from webtext.schemas import tables
-from webtext.schemas.columns import widen
+from webtext.schemas.columns import widen, with_column
 from webtext.schemas.manifest import SPLITS
+from webtext.schemas.tables import COPY_NUMBER, DETAIL
 
 BYTES_PER_TOKEN = 4  # sizes text/ where there is no tokenizer
 
-_KEY, _HELD_OUT = "webtext.key", "webtext.held_out"
+_KEY = "webtext.key"
 
 
 class Documents(NamedTuple):
@@ -40,11 +41,14 @@ class ShardFile(NamedTuple):
     slices: list[Slice]
 
 
+def _with_copies(state: State) -> list[Part]:
+    return state.input + state.output(split.COPIES)
+
+
 def _documents(state: State) -> list[Documents]:
-    fraction = state.build.settings.shards.validation_fraction
-    cutoff, shortfall = split.validation_cutoff(state.input, fraction), split.shortfall(state.input, fraction)
-    schema = common_schema(state.input)
-    return [Documents(parts, schema, cutoff, shortfall) for parts in bundle(state.input)]
+    cutoff, shortfall, parts = split.validation_cutoff(state), split.shortfall(state), _with_copies(state)
+    schema = common_schema(parts)
+    return [Documents(piece, schema, cutoff, shortfall) for piece in bundle(parts)]
 
 
 def _deal(task: Task[Documents]) -> None:
@@ -54,8 +58,12 @@ def _deal(task: Task[Documents]) -> None:
         task.note(shortfall)
     documents = pa.concat_tables(widen(batch, schema) for part in parts for batch in part.batches())
     documents = publishable(documents)
-    keys = ids.hashes(documents["id"], ids.Purpose.SHUFFLE, task.settings.shards.seed)
-    documents = documents.append_column(_HELD_OUT, pa.array(split.is_validation(documents, cutoff)))
+    seeds = np.full(len(documents), task.settings.shards.seed, np.uint64)
+    if COPY_NUMBER in schema.names:  # each copy gets a place of its own
+        documents = with_column(documents, COPY_NUMBER, documents[COPY_NUMBER].fill_null(0))
+        seeds ^= documents[COPY_NUMBER].to_numpy().astype(np.uint64) << 32
+    keys = ids.hashes(documents["id"], ids.Purpose.SHUFFLE, seeds)
+    documents = with_column(documents, split.HELD_OUT, pa.array(split.is_validation(documents, cutoff)))
     task.send(ids.ranges(keys, task.partitions), documents.append_column(_KEY, pa.array(keys)))
 
 
@@ -72,7 +80,7 @@ def _encode(task: Task[str | None]) -> None:
     if not len(documents):
         return
     order = pc.sort_indices(documents, [(_KEY, "ascending"), ("id", "ascending")])
-    held_out = documents[_HELD_OUT].take(order).to_numpy()
+    held_out = documents[split.HELD_OUT].take(order).to_numpy()
     for name, chosen in zip(SPLITS, (~held_out, held_out), strict=True):
         if not chosen.any():
             continue
@@ -105,14 +113,15 @@ def _files(folders: Sequence[str], state: State) -> list[ShardFile]:
 
 def _write(task: Task[ShardFile]) -> None:
     folder, name, slices = task.piece
+    stored = slices[0].part.schema()
     if folder == "text":
-        schema = tables.text_schema(slices[0].part.schema())
+        schema = tables.text_schema(stored)
     else:
-        schema = tables.tokens_schema(slices[0].part.schema().field("input_ids").type.value_type)
+        schema = tables.tokens_schema(stored.field("input_ids").type.value_type)
     total_rows = sum(piece.stop - piece.start for piece in slices)
     tokens = 0
     with task.create(FILES, f"{folder}/{name}") as file, parquet.open_writer(file, schema) as writer:
-        rows = (piece.read([*schema.names, TOKENS]) for piece in slices)
+        rows = (piece.read([*schema.names, TOKENS, *{DETAIL} & {*stored.names}]) for piece in slices)
         for group in layout.row_groups(rows, parquet.ROWS_PER_GROUP):
             writer.write_table(widen(group, schema))
             tokens += pc.sum(group[TOKENS]).as_py()
@@ -125,12 +134,19 @@ def _write(task: Task[ShardFile]) -> None:
 
 
 def _places(documents: pa.Table, shard: str, first_row: int) -> pa.Table:
-    """What the ledger says of documents that stand in this shard from `first_row` on."""
-    return (
+    """What the ledger says of documents that stand in this shard from `first_row` on. It omits copies."""
+    places = (
         documents.select([*tables.ORIGIN.names, "language"])
         .append_column("text_bytes", pc.binary_length(documents["text"]))
         .append_column("shard", pa.repeat(shard, len(documents)))
         .append_column("row", pa.array(first_row + np.arange(len(documents))))
+    )
+    if DETAIL in documents.column_names:
+        places = places.append_column("detail", documents[DETAIL])
+    return (
+        places.filter(pc.equal(documents[COPY_NUMBER], 0))
+        if COPY_NUMBER in documents.column_names
+        else places
     )
 
 
@@ -140,6 +156,7 @@ def _shards(tokenizers: Callable[[State], Sequence[str | None]], folders: Sequen
         version="3",
         outputs=(FILES, PLACES),
         recipe=lambda build: (build.settings.shards, folders),
+        input_bytes=lambda state: sum(part.nbytes for part in _with_copies(state)),
         phases=(
             Phase(_deal, over=_documents),
             Phase(_encode, over=tokenizers, weight=2),

@@ -5,6 +5,7 @@ half of the documents at level 1 or deeper, a quarter at level 2 or deeper, and 
 largest of these samples that fits.
 """
 
+import os
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import ids, split
+from webtext.pipeline import ids, split, storage
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
@@ -22,7 +23,7 @@ from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.vocab import memory
-from webtext.pipeline.vocab.encoder import TOKENIZER
+from webtext.pipeline.vocab.encoder import TOKENIZER, TRAINED_EARLY, load_encoder
 from webtext.pipeline.vocab.pretrained import Finished, find_pretrained
 from webtext.tokenizer import training
 from webtext.tokenizer.batches import batches
@@ -46,7 +47,7 @@ class Counts(NamedTuple):
 
 def plan_counting(state: State) -> list[Documents]:
     kept, settings = state.input, state.build.settings
-    cutoff = split.validation_cutoff(kept, settings.shards.validation_fraction)
+    cutoff = split.validation_cutoff(state)
     surely_fits = 2 * sum(part.nbytes for part in kept) <= memory.most_cells(settings.vocab)
     return [Documents(piece, cutoff, 0 if surely_fits else DEEPEST_LEVEL) for piece in parts.bundle(kept)]
 
@@ -105,6 +106,12 @@ def copy(task: Task[bytes]) -> None:
     _publish(task, Finished.unpack(task.piece))
 
 
+def adopt(task: Task[list[Part]]) -> None:
+    contents = {os.path.basename(part.name): storage.read_bytes(part.path) for part in task.piece}
+    encoder = load_encoder(os.path.dirname(task.piece[0].path))
+    _publish(task, Finished(contents, encoder.vocab_size, encoder.end_of_text))
+
+
 def _publish(task: Task, tokenizer: Finished) -> None:
     for name, content in tokenizer.files.items():
         with task.create(TOKENIZER, f"tokenizer/{name}") as file:
@@ -145,6 +152,9 @@ def _only(piece: bytes, state: State) -> list[bytes]:
 class _VocabStage(Stage):
     def prepare(self, build: Build) -> Stage:
         """A pretrained tokenizer is read on the driver and travels with the job, so no worker fetches it."""
+        if build.settings.select.tokens:  # those were counted, so the tokenizer is there already
+            phase = Phase(adopt, over=lambda state: [early] if (early := state.output(TRAINED_EARLY)) else [])
+            return replace(self, phases=(phase,), key=digest([self.version, TRAINED_EARLY]))
         if not build.settings.vocab.pretrained:
             return super().prepare(build)
         tokenizer = find_pretrained(build.settings.vocab.pretrained)

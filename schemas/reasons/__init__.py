@@ -5,12 +5,13 @@ from webtext.schemas.reasons.dedup import DedupReason
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.filter import FilterReason
 from webtext.schemas.reasons.links import LinkReason
+from webtext.schemas.reasons.select import SelectReason
 
 KEPT = "kept"
 
 _MEANINGS = {
     reason.value: reason.meaning
-    for reasons in (LinkReason, CrawlReason, ExtractReason, FilterReason, DedupReason)
+    for reasons in (LinkReason, CrawlReason, ExtractReason, FilterReason, DedupReason, SelectReason)
     for reason in reasons
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from msgspec import Meta, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from webtext.schemas.settings.base import Section
 from webtext.schemas.settings.crawl import CrawlSettings
@@ -12,6 +12,7 @@ from webtext.schemas.settings.dedup import DedupSettings
 from webtext.schemas.settings.extract import ExtractSettings
 from webtext.schemas.settings.filter import FilterSettings
 from webtext.schemas.settings.links import LinksSettings
+from webtext.schemas.settings.select import SelectSettings, SourceSelectSettings
 from webtext.schemas.settings.shards import ShardsSettings
 from webtext.schemas.settings.vocab import VocabSettings
 
@@ -28,9 +29,14 @@ class Source(Section, frozen=True):
     warc: Annotated[Paths, Meta(description="WARC or WET archives")] = ()
     html: Annotated[Paths, Meta(description="Folders of HTML files")] = ()
     text: Annotated[Paths, Meta(description="Files of text")] = ()
+    weight: Annotated[float, Meta(ge=0, description="Its share of select.tokens, beside the others'")] = 1.0
+    epochs: Annotated[
+        int, Meta(ge=1, le=10_000, description="How often it may be used to fill its share")
+    ] = 1
     links: LinksSettings = LinksSettings()
     extract: ExtractSettings = ExtractSettings()
     filter: FilterSettings = FilterSettings()
+    select: SourceSelectSettings = SourceSelectSettings()
 
 
 class Settings(Section, frozen=True):
@@ -41,6 +47,7 @@ class Settings(Section, frozen=True):
     extract: ExtractSettings = ExtractSettings()
     filter: FilterSettings = FilterSettings()
     dedup: DedupSettings = DedupSettings()
+    select: SelectSettings = SelectSettings()
     vocab: VocabSettings = VocabSettings()
     shards: ShardsSettings = ShardsSettings()
     sources: dict[str, Source] = field(default_factory=dict)
@@ -61,7 +68,10 @@ class Settings(Section, frozen=True):
     def of(self, source: str) -> Self:
         """The settings that hold for one source."""
         own = self.sources.get(source)
-        return replace(self, sources={}, **{name: getattr(own, name) for name in SOURCE_SECTIONS if own})
+        sections = {name: getattr(own, name) for name in SOURCE_SECTIONS if own}
+        if own:  # all sources share one budget
+            sections["select"] = replace(self.select, **asdict(own.select))
+        return replace(self, sources={}, **sections)
 
 
 SOURCE_SECTIONS = tuple(name for name in Source.__struct_fields__ if name in Settings.__struct_fields__)

@@ -142,6 +142,8 @@ def test_redo_runs_a_stage_that_is_up_to_date(tmp_path, corpus, command):
     ("setting", "note"),
     [
         ("links.min_karma=9", "links.min_karma has no effect without --reddit"),
+        ("select.by=karma", "select.by has no effect without select.top or select.tokens"),
+        ("sources.main.weight=2", "sources.main.weight has no effect without select.tokens"),
         ("crawl.delay=3", "crawl.delay has no effect without --reddit or --urls"),
         ("extract.engine=trafilatura", "extract.engine has no effect without"),
         ("filter.c4.min_sentences=1", 'filter.c4.min_sentences has no effect unless filter.rules has "c4"'),

@@ -7,14 +7,17 @@ from support import documents, given, make_build, published, run_stages, write_j
 import webtext
 from webtext.pipeline import split
 from webtext.pipeline.engine.parts import read
+from webtext.pipeline.engine.stage import Stage
 
 
 def held_out(folder, train_only, fraction):
     """The rows that are held out, and the note."""
     table = documents([""] * len(train_only), train_only=train_only)
-    parts = run_stages(make_build(folder), given("dedup", table[:7], table[7:])).current.of("kept")
-    chosen = split.is_validation(read(parts), split.validation_cutoff(parts, fraction))
-    return set(chosen.nonzero()[0].tolist()), split.shortfall(parts, fraction)
+    build = make_build(folder, {"shards": {"validation_fraction": fraction}})
+    state = run_stages(build, given("dedup", table[:7], table[7:]), Stage("next", version="0", phases=()))
+    state.records["dedup"].counts["train_only"] = sum(train_only)
+    chosen = split.is_validation(read(state.input), split.validation_cutoff(state))
+    return set(chosen.nonzero()[0].tolist()), split.shortfall(state)
 
 
 @pytest.mark.parametrize("every", [1, 2, 10, 19])
@@ -50,7 +53,8 @@ def test_families_stay_out_of_validation(tmp_path, without_beam, loners):
     validation = [
         int(row["source_id"]) for row in published(tmp_path / "out", "ledger") if "valid" in row["shard"]
     ]
-    notes, train_only = manifest.stages[-1].notes, manifest.stages[-2].counts["train_only"]
+    dedup = next(stage for stage in manifest.stages if stage.name == "dedup")
+    notes, train_only = manifest.stages[-1].notes, dedup.counts["train_only"]
     if loners:
         assert sum(number >= 300 for number in validation) >= 5 and not notes
     else:

@@ -44,7 +44,7 @@ def test_any_division_gives_the_same_files(tmp_path, small_pieces, rows):
 def test_validation_documents_are_not_trained_on(tmp_path):
     table = documents(prose())
     state, folder = run(tmp_path, [table], validation_fraction=0.3, size=2000)
-    held_out = split.is_validation(table, split.validation_cutoff(state.records["dedup"].of("kept"), 0.3))
+    held_out = split.is_validation(table, split.validation_cutoff(state))
     assert 30 < held_out.sum() < 90
     assert load_encoder(folder).merges == Tokenizer.train(table["text"].filter(~held_out), 2000).merges
 

@@ -13,6 +13,7 @@ from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.readers.parquet import open_parquet
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT
+from webtext.schemas.tables import COPY_NUMBER
 
 
 def problems(dataset: Dataset) -> Iterator[str]:
@@ -56,15 +57,18 @@ def _misplaced(dataset: Dataset, placed: Counter[str]) -> Iterator[str]:
     documents = 0
     for file in dataset.manifest.files_in("text"):
         start = total = 0
-        for rows in _batches(dataset, file, ["id"]):
-            total += int(_marks(rows["id"], np.arange(start, start + len(rows))).sum())
-            start += len(rows)
-        documents += start
+        for rows in _batches(dataset, file, ["id", COPY_NUMBER]):
+            marks = _marks(rows["id"], np.arange(start, start + len(rows)))
+            if COPY_NUMBER in rows.column_names:
+                marks = marks[rows[COPY_NUMBER].to_numpy() == 0]
+            if len(marks) < len(rows) and file.path.startswith("text/validation"):
+                yield f"{file.path} holds a copy of a document"
+            start, total, documents = start + len(rows), total + int(marks.sum()), documents + len(marks)
         if (placed.pop(os.path.basename(file.path), 0) - total) % 2**64:
             yield f"{file.path} does not hold the documents that ledger/ places there"
     yield from (f"text/{name} is missing, but ledger/ places documents there" for name in sorted(placed))
     if documents and documents != dataset.manifest.kept:
-        yield f"text/ has {documents:,} rows, but {dataset.manifest.kept:,} documents were kept"
+        yield f"text/ has {documents:,} documents, but {dataset.manifest.kept:,} were kept"
 
 
 def _marks(row_ids: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
@@ -73,6 +77,8 @@ def _marks(row_ids: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
 
 
 def _batches(dataset: Dataset, file: FileEntry, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """With those of the columns that the file has."""
     with open_parquet(dataset.path(file)) as table:
+        columns = [name for name in columns if name in table.schema_arrow.names]
         for batch in table.iter_batches(columns=columns, use_threads=False):
             yield pa.Table.from_batches([batch])

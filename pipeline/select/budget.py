@@ -1,0 +1,130 @@
+"""Fills `select.tokens`, counted by the very tokenizer that the shards are written with.
+
+That tokenizer is to learn from the chosen text, so it is trained here, on each source's best documents up to
+a guess at its share in bytes. Then every document is encoded, and the cut is exact.
+
+Only the training split counts, so the validation split is settled here too.
+"""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from webtext.pipeline import split
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.records import KEPT, Record
+from webtext.pipeline.engine.stage import Phase, Stage, State
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.select import order
+from webtext.pipeline.select.judging import lowest_score
+from webtext.pipeline.select.pieces import (
+    Piece,
+    SourcePiece,
+    pieces,
+    save_cuts,
+    save_records,
+    sources,
+    wanted,
+    with_records,
+    within,
+)
+from webtext.pipeline.select.wishes import Wish
+from webtext.pipeline.vocab.encoder import TOKENIZER, TRAINED_EARLY, load_encoder
+
+TOLERANCE = 0.01
+SAMPLE = "sample"
+
+
+class Counting(NamedTuple):
+    documents: Piece
+    validation_cutoff: int
+    sure_draw: int | None  # of a document that is held out in any case, so that the split is not empty
+    tokenizer: list[Part]
+
+    def is_held_out(self, records: np.ndarray) -> np.ndarray:
+        return (records["draw"] < self.validation_cutoff) | (records["draw"] == self.sure_draw)
+
+
+def phases(wishes: Sequence[Wish], vocab: Stage) -> list[Phase]:
+    """`vocab` is prepared."""
+    return [
+        Phase(write_sample, over=partial(_countings, wishes)),
+        *(dataclasses.replace(phase, over=partial(_on_the_sample, phase.over)) for phase in vocab.phases),
+        Phase(count_tokens, over=partial(_countings, wishes), weight=2),
+        Phase(fill_share, over=partial(sources, wishes), weight=0.2),
+    ]
+
+
+def _countings(wishes: Sequence[Wish], state: State) -> list[Counting]:
+    documents, cutoff = pieces(wishes, state), split.validation_cutoff(state)
+    draws = [cuts.sure_draw for piece in documents[:1] for cuts in piece.cuts if cuts.sure_draw is not None]
+    sure_draw = min(draws) if cutoff and draws and min(draws) != split.NEVER else None
+    return [Counting(piece, cutoff, sure_draw, state.current.of(TOKENIZER)) for piece in documents]
+
+
+def write_sample(task: Task[Counting]) -> None:
+    piece = task.piece.documents
+    last_keys = [
+        cuts.sample if wish.tokens else b"" for wish, cuts in zip(piece.wishes, piece.cuts, strict=True)
+    ]
+    for batch, records in with_records(piece, ["id", "text"]):
+        rows = batch.filter(within(records, last_keys) & ~task.piece.is_held_out(records))
+        task.write(SAMPLE, rows.append_column("train_only", pa.repeat(True, len(rows))))
+
+
+def _on_the_sample(plan: Callable[[State], Sequence[Any]], state: State) -> Sequence[Any]:
+    """Plans as if a stage before had kept the sample."""
+    parts = [replace(part, output=KEPT) for part in state.current.of(SAMPLE)]
+    sample = Record(stage=SAMPLE, folder="", started=0, parts=parts)
+    records = {SAMPLE: sample, state.current.stage: replace(state.current, needs=[SAMPLE])}
+    return plan(dataclasses.replace(state, records=records))
+
+
+def count_tokens(task: Task[Counting]) -> None:
+    """A document that is held out weighs nothing."""
+    piece, tokenizer = task.piece.documents, task.piece.tokenizer
+    encoder, counted = load_encoder(os.path.dirname(tokenizer[0].path)), []
+    for batch, records in with_records(piece, ["text"]):
+        counts = within(records, [cuts.top for cuts in piece.cuts]) & ~task.piece.is_held_out(records)
+        counted.append(records.copy())
+        counted[-1]["weight"] = 0
+        if counts.any():
+            encoded = encoder.encode_documents(batch["text"].filter(counts))
+            counted[-1]["weight"][counts] = pc.list_value_length(encoded).to_numpy()
+    save_records(task, np.concatenate(counted))
+    for part in tokenizer if task.index == 0 else ():
+        task.forward(TRAINED_EARLY, part)
+
+
+def fill_share(task: Task[SourcePiece]) -> None:
+    wish, cuts = task.piece.wish, task.piece.cuts[task.index]
+    share = wish.tokens or 0
+
+    def read() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return ((records["key"], records["weight"]) for records in wanted(task, cuts.top))
+
+    total, slack = sum(int(weights.sum()) for _, weights in read()), int(share * TOLERANCE)
+    passes = min(wish.epochs, share // max(total, 1))
+    rest = order.fill(read, share - passes * total if passes < wish.epochs else 0, slack)
+    filled = passes * total + rest.weight
+    if share - filled > slack:
+        if passes < wish.epochs:
+            why = "its other documents are too long to fit"
+        else:
+            why = f"it has {total:,}, and sources.{wish.source}.epochs is {wish.epochs}"
+        task.note(
+            f"the source {wish.source} is {share - filled:,} tokens short of its share of select.tokens, "
+            f"which is {share:,}: {why}"
+        )
+    scores = cuts.scores
+    if rest.last_keys and not passes:
+        scores = scores | {"tokens": lowest_score(task, min(rest.last_keys[0], cuts.top))}
+    task.record(f"{wish.source}.tokens", {"share": share, "filled": filled, "available": total})
+    save_cuts(task, replace(cuts, passes=passes, rest=rest, scores=scores))

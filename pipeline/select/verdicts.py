@@ -1,0 +1,98 @@
+"""The last phase: keep, repeat or drop each document, and tell the ledger its score and the cut."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from webtext.pipeline import split
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.select.judging import REASONS
+from webtext.pipeline.select.pieces import WANTED, Cuts, Piece, with_records
+from webtext.pipeline.select.wishes import Wish
+from webtext.schemas import tables
+from webtext.schemas.columns import widen, with_column
+from webtext.schemas.reasons.select import SelectReason
+
+_LABELS = ("kind", "topic", "language", "source")  # other strings may quote a text, so stay out of the ledger
+
+
+def write_verdicts(task: Task[Piece]) -> None:
+    piece = task.piece
+    for batch, records in with_records(piece):
+        for place in np.unique(records["wish"]):
+            is_own = records["wish"] == place
+            own = batch if is_own.all() else batch.filter(is_own)
+            _write(task, own, records[is_own], piece.wishes[place], piece.cuts[place])
+        task.advance(len(batch))
+    for wish, cuts in zip(piece.wishes, piece.cuts, strict=True) if task.index == 0 else ():
+        if wish.by and cuts.scores:
+            task.record(f"{wish.source}.cuts", {"by": wish.by.text} | cuts.scores)
+
+
+def _write(task: Task[Piece], documents: pa.Table, records: np.ndarray, wish: Wish, cuts: Cuts) -> None:
+    reasons = records["reason"].copy()
+    reasons[(reasons == WANTED) & (records["key"] > cuts.top)] = REASONS.index(SelectReason.TOP)
+    uses = cuts.passes + cuts.rest.holds(records["key"], records["weight"])
+    reasons[(reasons == WANTED) & (uses == 0)] = REASONS.index(SelectReason.TOKENS)
+    for place in np.unique(reasons[reasons != WANTED]):
+        dropped, reason = documents.filter(reasons == place), REASONS[place]
+        if reason in wish.limits:
+            limit = f"above {wish.limits[reason]:g} (select.max_{reason})"
+            details = [f"{reason} {score:.4g}, {limit}" for score in dropped[reason].to_pylist()]
+        elif reason == SelectReason.WHERE:
+            details = _condition_details(dropped, wish, task.piece.schema)
+        else:
+            details = _cut_details(records[reasons == place], wish, cuts, reason.removeprefix("select_"))
+        task.drop(dropped, reason.value, details)
+
+    stays = reasons == WANTED
+    kept, records, uses = documents if stays.all() else documents.filter(stays), records[stays], uses[stays]
+    if wish.tokens is not None:
+        uses[records["weight"] == 0] = 1
+        kept = with_column(kept, split.HELD_OUT, pa.array(records["weight"] == 0))
+        task.tally("held_out", (records["weight"] == 0).sum())
+        _write_copies(task, kept, uses)
+    if wish.by and wish.has_cut:
+        setting = "tokens" if "tokens" in cuts.scores or wish.top == 1 else "top"
+        kept = tables.with_detail(kept, _cut_details(records, wish, cuts, setting))
+    if (uses > 1).any():
+        kept = tables.with_detail(kept, [f"trained on {each} times" if each > 1 else None for each in uses])
+    task.keep(kept)
+
+
+def _write_copies(task: Task[Piece], documents: pa.Table, uses: np.ndarray) -> None:
+    for number in range(1, uses.max(initial=0)):
+        copies = documents.filter(uses > number)
+        copies = copies.append_column(
+            tables.COPY_NUMBER, pa.repeat(pa.scalar(number, pa.int32()), len(copies))
+        )
+        task.write(split.COPIES, copies)
+        task.tally("copies", len(copies))
+
+
+def _condition_details(documents: pa.Table, wish: Wish, schema: pa.Schema) -> list[str]:
+    assert wish.where
+    fields = (schema.field(name) for name in wish.where.columns(schema))
+    shown = pa.schema(each for each in fields if pa.types.is_primitive(each.type) or each.name in _LABELS)
+    rows = widen(documents, shown).to_pylist() if len(shown) else [{}] * len(documents)
+    return [
+        ", ".join(
+            [*(f"{name} {_shown(value)}" for name, value in row.items()), f"fails {wish.where.setting}"]
+        )
+        for row in rows
+    ]
+
+
+def _cut_details(records: np.ndarray, wish: Wish, cuts: Cuts, setting: str) -> list[str]:
+    if not wish.by:
+        return [f"left out by hash (select.{setting})"] * len(records)
+    cut = cuts.scores.get(setting)
+    ending = f"{'no cut' if cut is None else f'cut at {_shown(cut)}'} (select.{setting})"
+    return [f"{wish.by.text} {_shown(score)}, {ending}" for score in records["score"].tolist()]
+
+
+def _shown(value: object) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "null"
+    return f"{value:.{6 if abs(value) < 1e6 else 15}g}" if isinstance(value, float) else str(value)

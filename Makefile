@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-flink test-cloud test-probe bench
+.PHONY: demo test lint test-servers test-flink test-cloud test-probe bench
 
 demo: .venv/installed
 	$(BIN)/webtext demo
@@ -13,6 +13,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+# The crawler against nginx, Apache, Caddy and squid.
+test-servers: .venv/installed-dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" bash scripts/$@.sh
 
 # Each of these makes an environment of its own.
 test-flink test-cloud test-probe:

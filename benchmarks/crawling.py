@@ -2,13 +2,13 @@
 
 A replay server, in a process of its own, serves the archived pages gzipped as some 1,900 loopback hosts,
 with 50 ms of latency and three links to each page. Both crawlers fetch each host's robots.txt and every
-link in one process, with no delay and no rate cap. Ours also looks for opt-outs and writes WARC; Scrapy
-stores nothing. Only pages that ours keeps are counted for it. The first row leaves out each program's
-start: it takes the CPU time of our stage's tasks, and of Scrapy's reactor. The second counts everything,
-for us all of `webtext build --until crawl`.
+link in one process, with no delay. Ours keeps its default caps on rate and connections, also reads each
+host's tdmrep.json, looks for opt-outs and writes WARC; Scrapy stores nothing. Only pages that ours keeps
+are counted for it. The first row leaves out each program's start: it takes the CPU time of our stage's
+tasks, and of Scrapy's reactor. The second counts everything, for us all of `webtext build --until crawl`.
 
 Then one link to each page is crawled with the default settings. No polite crawler could finish before the
-largest host's links times the delay, or all requests divided by the rate cap.
+largest host's requests times the delay, or all requests divided by the rate cap.
 """
 
 import json
@@ -58,7 +58,7 @@ def crawl(dump: Path, *options: str) -> dict:
 def compare_speed(dump: Path) -> None:
     python = peer_python("scrapy")
     start = children_cpu_seconds()
-    ours = crawl(dump, "--workers=1", "--set=crawl.delay=0", "--set=crawl.max_rate=1e9")
+    ours = crawl(dump, "--workers=1", "--set=crawl.delay=0")
     between = children_cpu_seconds()
     theirs = run_json(python, ROOT / "benchmarks" / "peers" / "scrapy_crawl.py", dump)
     end = children_cpu_seconds()
@@ -74,7 +74,8 @@ def compare_with_politeness(dump: Path) -> None:
     (one_copy := dump.with_name("RS_one_copy.jsonl")).write_text("".join(posts))
     hosts = Counter(urlsplit(json.loads(post)["url"]).hostname for post in posts)
     defaults = CrawlSettings()
-    least = max(max(hosts.values()) * defaults.delay, (len(posts) + len(hosts)) / defaults.max_rate)
+    requests = len(posts) + 2 * len(hosts)
+    least = max((max(hosts.values()) + 1) * defaults.delay, requests / defaults.max_rate)
     print_row("Crawl at the default pace", "wall s", crawl(one_copy)["seconds"], "politeness alone", least)
 
 

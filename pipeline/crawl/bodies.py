@@ -1,8 +1,10 @@
 """Response bodies: which are text, and how to undo their compression in bounded memory."""
 
 import re
+import struct
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 import brotli
 from isal import isal_zlib
@@ -21,6 +23,7 @@ ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 _TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}
 _AFTER_TYPE = re.compile(r'[;,\s"]')  # some servers forget the semicolon
 _GZIP_MAGIC = b"\x1f\x8b"
+_PAGE_END = re.compile(rb"</html\s*>(?:\s|<!--(?:(?!-->).)*+-->)*+\Z", re.IGNORECASE | re.DOTALL)
 _MAX_CODINGS = 3
 _PEEK_BYTES = 4096  # compressed. Robots meta tags come early in a page
 _USUAL_RATIO = 32
@@ -58,12 +61,24 @@ def decode(
     for coding in reversed(_codings(content_encoding)):
         if 0 < len(body) <= limit:
             body, is_whole = _undo(coding, body, limit + 1)
-            is_whole |= may_be_cut
-            if not is_whole and len(body) <= limit:
+            if not (is_whole or may_be_cut or len(body) > limit or _ends_as_a_page(body)):
                 raise BodyError(f"{coding} data ends early")
     if len(body) > limit:
         raise BodyTooLarge(f"over {limit:,} bytes")
     return body
+
+
+def is_complete(body: bytes, content_encoding: str | None) -> bool:
+    """Whether a body shows by itself that it has ended, whatever its length or its chunks said."""
+    try:
+        decoded = decode(body, content_encoding)
+    except BodyError:
+        return False
+    return decoded is not body or _ends_as_a_page(decoded)
+
+
+def _ends_as_a_page(body: bytes) -> bool:
+    return bool(_PAGE_END.search(body[-4096:]))
 
 
 def peek(body: bytes, content_encoding: str | None) -> bytes:
@@ -101,6 +116,9 @@ def _decode_streams(body: bytes, most: int, new_decoder: Callable, magic: bytes)
         decoder = new_decoder()
         pieces.append(decoder.decompress(body, most))
         most -= len(pieces[-1])
+        if magic == _GZIP_MAGIC and most > 0 and not decoder.eof:  # it ends now if it lacked only its trailer
+            with suppress(GzipError):
+                decoder.decompress(struct.pack("<II", isal_zlib.crc32(pieces[-1]), len(pieces[-1])), 1)
         body = decoder.unused_data
         if most <= 0 or not (decoder.eof and body.startswith(magic)):
             return b"".join(pieces), decoder.eof and not body.startswith(magic)

@@ -30,6 +30,11 @@ def open_session(most_idle: int, headers: dict[str, str], **options: Any) -> aio
     return session
 
 
+def unread(answer: aiohttp.ClientResponse) -> bytes:
+    """What had come of a body when its connection broke off. aiohttp would only raise the error."""
+    return b"".join(getattr(answer.content, "_buffer", ()))
+
+
 class _Connector(aiohttp.TCPConnector):
     """Keeps at most `most_idle` idle connections, since a crawl meets more hosts than it may open files."""
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from itertools import chain
 
 import uvloop
+from msgspec.structs import replace
 
 from webtext.pipeline.crawl import frontier, store, visits
 from webtext.pipeline.crawl.client import Client, user_agent
@@ -20,6 +21,7 @@ from webtext.pipeline.crawl.rounds import HOSTS, Round
 from webtext.pipeline.crawl.routing import Router
 from webtext.pipeline.crawl.scheduler import Scheduler
 from webtext.pipeline.crawl.visits import PENDING, Fault, Visit
+from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.task import Task
 
 _TICK_SECONDS = 0.25
@@ -31,7 +33,7 @@ _SPARE_FILES = 100
 def crawl(task: Task[Round]) -> None:
     folders = crawl_folders(task.build)
     segments = store.list_segments(folders)
-    label = f"{task.build.run_id[:8]}-{task.piece.number}-{task.index:04d}"
+    label = f"{digest([task.build.run_id, task.build.source])[:8]}-{task.piece.number}-{task.index:04d}"
     own = (segment.read_index() for segment in segments if f"-{label}-" in segment.name)
     writer = store.SegmentWriter(folders[0], label, user_agent(task.settings.crawl))
 
@@ -54,7 +56,7 @@ class Crawler:
         self._task, self._frontier, self._writer = task, queue, writer
         self._settings = settings = task.settings.crawl
         self._router = Router(task.settings)
-        self._hosts = Hosts()
+        self._hosts = Hosts(settings)
         for rows in chain.from_iterable(part.batches() for part in task.piece.hosts):
             self._hosts.restore(rows)
         files = _raise_file_limit() - _SPARE_FILES
@@ -96,7 +98,7 @@ class Crawler:
                 ]
                 for _ in range(1 + self._settings.wayback):  # hosts found dead at the end lead to the archive
                     await self._scheduler.run()
-                    await self._outage.finish()
+                    await self._outage.finish(self._frontier.count)
                 await self._writer.commit_if_due()  # waits for one in progress, whose failure must be seen
                 for job in background:
                     job.cancel()
@@ -119,6 +121,9 @@ class Crawler:
             made, record = await self._fetcher.visit(visit)
         except Fault as fault:
             made, record = visit.then(fault.reason, fault.detail), None
+            if self._hosts[visit.host].deserves_retry(visit, fault):
+                made.retries = visit.retries + 1  # its failure is stored all the same, in case the run ends
+                self._frontier.add(replace(visit, retries=made.retries, time=made.time))
             if fault.silent and self._settings.check_network:
                 await self._outage.hold(made)
                 return
@@ -128,7 +133,8 @@ class Crawler:
 
     def _record(self, visit: Visit, record: bytes | None = None) -> None:
         self._writer.add(visit, record)
-        self._go_on(visit)
+        if not visit.retries:
+            self._go_on(visit)
 
     def _go_on(self, visit: Visit) -> None:
         following = self._router.after(visit)

@@ -15,7 +15,9 @@ from webtext.pipeline.links import urls
 ANY_KARMA = -(1 << 63)
 
 # How visits travel through the exchange.
-QUEUE = pa.schema([("id", pa.string()), ("host", pa.string()), ("karma", pa.int64()), ("visit", pa.binary())])
+QUEUE = pa.schema(
+    {"id": pa.string(), "host": pa.string(), "turn": pa.int8(), "karma": pa.int64(), "visit": pa.binary()}
+)
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Visit).decode
@@ -43,13 +45,13 @@ class Frontier:
         self._database.executescript("""
             PRAGMA journal_mode = OFF;
             PRAGMA cache_size = -65536;
-            CREATE TABLE queue (id, host, karma, visit);
+            CREATE TABLE queue (id, host, turn, karma, visit);
             CREATE TABLE made (id PRIMARY KEY, time, visit);
         """)
         for table in queued:
             for batch in table.to_batches(10_000):
                 rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-                self._database.executemany("INSERT INTO queue VALUES (?, ?, ?, ?)", rows)
+                self._database.executemany("INSERT INTO queue VALUES (?, ?, ?, ?, ?)", rows)
         self.total: int = self._execute("SELECT count(*) FROM queue").fetchone()[0]
         self._database.executemany(
             "INSERT INTO made VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE "
@@ -57,7 +59,7 @@ class Frontier:
             ((visit.id, visit.time, _encode(visit)) for visit in made),
         )
         self._execute("DELETE FROM queue WHERE id IN (SELECT id FROM made)")
-        self._execute("CREATE INDEX by_host ON queue (host, karma DESC)")
+        self._execute("CREATE INDEX by_host ON queue (host, turn, karma DESC)")
 
     def close(self) -> None:
         self._database.close()
@@ -67,7 +69,7 @@ class Frontier:
         return (_decode(visit) for (visit,) in self._execute("SELECT visit FROM made"))
 
     def add(self, visit: Visit) -> None:
-        self._execute("INSERT INTO queue VALUES (?, ?, ?, ?)", _row(visit))
+        self._execute("INSERT INTO queue VALUES (?, ?, ?, ?, ?)", _row(visit))
 
     def openings(self, *, by_karma: bool) -> Iterator[tuple[str, int]]:
         """Hosts in the order in which to start on them, each with the least karma that is due by then.
@@ -85,15 +87,23 @@ class Frontier:
 
     def take(self, host: str, least_karma: int) -> Visit | None:
         """Removes and returns the host's best visit."""
-        query = "SELECT rowid, visit FROM queue WHERE host = ? AND karma >= ? ORDER BY karma DESC LIMIT 1"
+        query = (
+            "SELECT rowid, visit FROM queue WHERE host = ? AND turn IN (0, 1, 2) AND karma >= ? "
+            "ORDER BY turn, karma DESC LIMIT 1"
+        )
         if row := self._execute(query, (host, least_karma)).fetchone():
             self._execute("DELETE FROM queue WHERE rowid = ?", row[:1])
             return _decode(row[1])
         return None
 
+    def count(self, hosts: Iterable[str]) -> int:
+        query = "SELECT count(*) FROM queue WHERE host = ?"
+        return sum(self._execute(query, (host,)).fetchone()[0] for host in hosts)
+
     def remaining(self) -> Iterator[Visit]:
         return (_decode(visit) for (visit,) in self._execute("SELECT visit FROM queue"))
 
 
-def _row(visit: Visit) -> tuple[str, str, int, bytes]:
-    return visit.id, visit.host, visit.karma, _encode(visit)
+def _row(visit: Visit) -> tuple[str, str, int, int, bytes]:
+    turn = 2 if visit.retries else 0 if visit.cookies else 1  # cookies expire, and what has failed goes last
+    return visit.id, visit.host, turn, visit.karma, _encode(visit)

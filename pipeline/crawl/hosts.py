@@ -6,24 +6,31 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from email.utils import mktime_tz, parsedate_tz
 
 import pyarrow as pa
+from msgspec import msgpack
 
 from webtext.pipeline.crawl import robots
 from webtext.pipeline.crawl.estimate import HOSTS_PER_DOMAIN
 from webtext.pipeline.crawl.robots import Robots
-from webtext.pipeline.crawl.routing import host_of, origin_of
-from webtext.pipeline.crawl.visits import Fault
+from webtext.pipeline.crawl.routing import busy_until, host_of, origin_of
+from webtext.pipeline.crawl.visits import Fault, Visit
 from webtext.pipeline.links import urls
 from webtext.schemas.reasons.crawl import CrawlReason
+from webtext.schemas.settings.crawl import CrawlSettings
 
 REMEMBERED_HOSTS = 20_000
 LONGEST_WAIT = 300.0  # a host that asks for more is left alone
+FAILURES_BEFORE_A_REST = 3
+FIRST_REST = 8  # times crawl.delay. Each further one is twice as long
+SHORT_RESTS = 4  # these are waited for even when nothing else is left to do
 
-_BURST_SECONDS = 0.02  # timers are too coarse to space requests a millisecond apart
-_SITE = pa.struct([("origin", pa.string()), ("robots", pa.string()), ("read", pa.float64())])
-_HOSTS = pa.schema([("name", pa.string()), ("ready", pa.float64()), ("sites", pa.list_(_SITE))])
+_LONGEST_REST, _SLOWEST_PACE = 3600.0, 60.0
+_LEAST_STEP = 0.05  # stands in for a crawl.delay of 0 where a pause must grow
+# Under crawl.max_rate, requests start together at each tick. Waking for each one costs a fifth more CPU time.
+_TICK_SECONDS = 0.05
+
+_HOSTS = pa.schema([("host", pa.binary())])
 
 
 @dataclass(slots=True)
@@ -32,20 +39,35 @@ class Site:
 
     robots: Robots | None = None
     read: float = 0.0  # when robots.txt was, in seconds since 1970
-    failures: int = 0  # links in a row
+    tdmrep: str | None = None  # the text of its tdmrep.json once it is read: empty if it has none
+    tdmrep_url: str | None = None  # where that file redirects, if it is another domain
+    has_served: bool = False
+    refusals: int = 0  # links in a row that got a 401 or 403
+    # The rest is not passed on to the next round.
     closed: Fault | None = None  # why nothing more is asked of it
     robots_url: str | None = None  # where its robots.txt redirects, if another task must ask there
     reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def adopt(self, robots: Robots) -> None:
-        self.robots, self.read = robots, time.time()
+
+@dataclass
+class Resting(Exception):
+    """The visit must wait for the end of its host's rest."""
+
+    until: float
+    is_short: bool
 
 
 @dataclass(slots=True)
 class Host:
+    """Its times are by the monotonic clock."""
+
     name: str
-    domain: str
-    ready: float = 0.0  # the earliest time of its next request, by the monotonic clock
+    delay: float  # crawl.delay
+    slowed: float = 0.0  # the pause that its rate limit has taught us
+    failures: int = 0  # links in a row whose fault may pass
+    rests: int = 0  # since it last answered
+    failed: float = 0.0  # when it last did
+    ready: float = 0.0  # the earliest time of its next request
     users: int = 0  # requests in progress or waiting
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     sites: dict[str, Site] = field(default_factory=dict)
@@ -54,12 +76,51 @@ class Host:
     def crawl_delay(self) -> float:
         return max((site.robots.delay for site in self.sites.values() if site.robots), default=0.0)
 
-    def rest_until(self, moment: float) -> None:
+    @property
+    def pause(self) -> float:
+        return max(self.delay, self.crawl_delay, self.slowed)
+
+    def wait_until(self, moment: float) -> None:
         self.ready = max(self.ready, moment)
+
+    def back_off(self, attempts: int) -> None:
+        seconds = max(self.pause, _LEAST_STEP) * 4 ** (attempts - 1)
+        self.wait_until(time.monotonic() + min(seconds, _SLOWEST_PACE))
+
+    def slow_down(self) -> None:
+        self.slowed = min(2 * max(self.pause, _LEAST_STEP), _SLOWEST_PACE)
+        self.wait_until(time.monotonic() + self.slowed)
+
+    def speed_up(self) -> None:
+        """It takes some 70 answers to undo one slowing, so few requests meet the limit again."""
+        self.slowed *= 0.99
+
+    def check_rest(self, visit: Visit) -> bool:
+        """Raises Resting, or returns whether a rest has ended."""
+        if self.failures < (1 if visit.retries else FAILURES_BEFORE_A_REST):
+            return False
+        seconds = min(max(self.delay, _LEAST_STEP) * FIRST_REST * 2 ** min(self.rests, 30), _LONGEST_REST)
+        if time.monotonic() < self.failed + seconds:
+            raise Resting(self.failed + seconds, self.rests < SHORT_RESTS and seconds <= LONGEST_WAIT)
+        return True
+
+    def count_failure(self, has_rested: bool) -> None:
+        self.failures, self.rests, self.failed = self.failures + 1, self.rests + has_rested, time.monotonic()
+
+    def count_answer(self) -> None:
+        if self.failures >= FAILURES_BEFORE_A_REST:  # our pace may have been what made it fail
+            self.slow_down()
+        self.failures = self.rests = 0
+
+    def deserves_retry(self, visit: Visit, fault: Fault) -> bool:
+        """Whether the fault seems to be the host's, and not the link's."""
+        is_the_hosts = self.failures > 1 or fault.no_connection or fault.status in (429, 502, 503, 504)
+        return fault.may_pass and is_the_hosts and visit.retries < SHORT_RESTS
 
 
 class Hosts:
-    def __init__(self) -> None:
+    def __init__(self, settings: CrawlSettings) -> None:
+        self._settings = settings
         self._hosts: OrderedDict[str, Host] = OrderedDict()
 
     def __getitem__(self, name: str) -> Host:
@@ -67,37 +128,54 @@ class Hosts:
             self._hosts.move_to_end(name)
         else:
             self._forget_some()
-            self._hosts[name] = Host(name, urls.registrable_domain(name))
+            self._hosts[name] = Host(name, self._settings.delay)
         return self._hosts[name]
 
     def site(self, url: str) -> Site:
         sites, origin = self[host_of(url)].sites, origin_of(url)
         return sites.get(origin) or sites.setdefault(origin, Site())
 
+    def adopt(self, url: str, robots_txt: str) -> None:
+        """Gives the site of `url` its rules."""
+        site = self.site(url)
+        site.robots, site.read = robots.parse(robots_txt, self._settings.ai_agents), time.time()
+        if site.robots.delay:
+            self[host_of(url)].wait_until(time.monotonic() + site.robots.delay)
+
     def to_table(self) -> pa.Table:
-        clock_offset = time.time() - time.monotonic()
-        hosts = self._hosts.values()
-        sites = [
-            [(origin, site.robots.text, site.read) for origin, site in host.sites.items() if site.robots]
-            for host in hosts
-        ]
-        return pa.table(
-            [list(self._hosts), [host.ready + clock_offset for host in hosts], sites], schema=_HOSTS
-        )
+        """For the task's next round, which may run on another machine."""
+        offset, rows = time.time() - time.monotonic(), []
+        for host in self._hosts.values():
+            sites = {
+                origin: (
+                    site.robots.text,
+                    site.read,
+                    site.tdmrep,
+                    site.tdmrep_url,
+                    site.has_served,
+                    site.refusals,
+                )
+                for origin, site in host.sites.items()
+                if site.robots
+            }
+            state = host.slowed, host.failures, host.rests
+            rows.append(msgpack.encode((host.name, state, host.failed + offset, host.ready + offset, sites)))
+        return pa.table([rows], schema=_HOSTS)
 
     def restore(self, rows: pa.Table) -> None:
-        clock_offset = time.time() - time.monotonic()
-        for row in rows.to_pylist():
-            host = self[row["name"]]
-            host.rest_until(row["ready"] - clock_offset)
-            for site in row["sites"]:
-                host.sites[site["origin"]] = Site(robots.parse(site["robots"]), site["read"])
+        offset = time.time() - time.monotonic()
+        for name, state, failed, ready, sites in map(msgpack.decode, rows["host"].to_pylist()):
+            host = self[name]
+            host.slowed, host.failures, host.rests = state
+            host.failed, host.ready = failed - offset, ready - offset
+            for origin, (text, *fields) in sites.items():
+                host.sites[origin] = Site(robots.parse(text, self._settings.ai_agents), *fields)
 
     def _forget_some(self) -> None:
-        """Those unused for longest, but never one that is in use or owed a pause."""
+        """Those unused for longest, but never one that is in use, owed a pause or at rest."""
         for _ in range(min(2, len(self._hosts) - REMEMBERED_HOSTS + 1)):
             name, host = self._hosts.popitem(last=False)
-            if host.users or host.ready > time.monotonic():
+            if host.users or host.ready > time.monotonic() or host.failures >= FAILURES_BEFORE_A_REST:
                 self._hosts[name] = host
 
 
@@ -122,15 +200,20 @@ class Pacer:
         try:
             async with host.lock:
                 if (wait := host.ready - time.monotonic()) > LONGEST_WAIT:
-                    raise Fault(CrawlReason.HOST_BUSY, "by Crawl-delay or Retry-After")
+                    detail = (
+                        "by Crawl-delay"
+                        if host.crawl_delay > LONGEST_WAIT
+                        else busy_until(time.time() + wait)
+                    )
+                    raise Fault(CrawlReason.HOST_BUSY, detail)
                 if wait > 0:
                     await self._sleep_until(host.ready)
                 if self._domain_gap:
-                    await self._sleep_until(self._book_domain(host.domain))
+                    await self._sleep_until(self._book_domain(urls.registrable_domain(host.name)))
                 async with self._connections:
                     moment = max(self._next_free, time.monotonic())
                     self._next_free = moment + self._gap
-                    await self._sleep_until(moment - _BURST_SECONDS)
+                    await self._sleep_until(moment - moment % _TICK_SECONDS)
                     yield
         finally:
             host.users -= 1
@@ -138,11 +221,11 @@ class Pacer:
     async def spare_capacity(self) -> None:
         """Returns when the hosts being served leave room for one more request."""
         await asyncio.sleep(0)  # for the last newcomer to take its place
-        while (backlog := self._next_free - time.monotonic()) > _BURST_SECONDS or self._connections.locked():
-            if time.monotonic() + backlog > self.deadline:
-                raise OutOfTime
-            await asyncio.sleep(max(backlog - _BURST_SECONDS, 0.002))
-        await self._sleep_until(0.0)
+        while True:
+            await self._sleep_until(self._next_free - self._next_free % _TICK_SECONDS)
+            if not self._connections.locked():
+                return
+            await asyncio.sleep(0.002)
 
     def _book_domain(self, domain: str) -> float:
         now = time.monotonic()
@@ -159,15 +242,3 @@ class Pacer:
         while now < moment:  # a timer may fire a little early
             await asyncio.sleep(max(moment - now, 0.001))
             now = time.monotonic()
-
-
-def retry_after(value: str | None) -> float:
-    """The seconds that a Retry-After header asks for, as a number or as a date."""
-    value = (value or "").strip()
-    if value.isascii() and value.replace(".", "", 1).isdigit():
-        return min(float(value), 1e9)
-    try:
-        date = parsedate_tz(value)
-        return max(mktime_tz(date) - time.time(), 0.0) if date else 0.0
-    except (ValueError, OverflowError):
-        return 0.0

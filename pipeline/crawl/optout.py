@@ -13,6 +13,7 @@ from webtext.pipeline.crawl.bodies import UTF16_MARKS
 AGENT = "webtext"  # our product token, in the User-Agent and in rules that address us
 
 _NOAI = re.compile(r"(?<![\w-])noai(?![\w-])")
+_ADDRESSEE = re.compile(r"(?:^|,)\s*+(?!max-|unavailable_after)([a-z*][\w./-]*+)\s*+:")
 _NO_TRAINING = re.compile(r"(?<![\w-])(?:train-ai\s*=\s*\"?no?|ai-train\s*=\s*no)(?![\w-])")
 _ARCHIVED = "x-archive-orig-"  # how the Wayback Machine passes on a site's own headers
 _ROBOTS_NAMES = ("x-robots-tag", "robots", AGENT)
@@ -57,13 +58,24 @@ def forbids_training(preferences: str) -> str | None:
 
 
 def _refusal(name: str, value: str) -> str | None:
-    if name in _ROBOTS_NAMES and _NOAI.search(value.lower()):
+    if name in _ROBOTS_NAMES and any(map(_NOAI.search, _rules_for_us(value.lower()))):
         return f"{name}: noai"
     if name == "tdm-reservation" and "1" in map(str.strip, value.split(",")):
         return f"{name}: 1"
     if name in _USAGE_NAMES and (said := forbids_training(value)):
         return f"{name}: {said}"
     return None
+
+
+def _rules_for_us(value: str) -> list[str]:
+    """An agent's name and a colon address the rules that follow to it alone.
+
+    >>> _rules_for_us("noindex, otherbot: nofollow, noai, webtext: none")
+    ['noindex', ' none']
+    """
+    for_all, *rest = _ADDRESSEE.split(value)
+    addressed = zip(rest[::2], rest[1::2], strict=True)
+    return [for_all, *(rules for agent, rules in addressed if agent in (AGENT, "*", "all", "robots"))]
 
 
 def _may_opt_out(page: bytes) -> bool:

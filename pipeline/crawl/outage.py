@@ -53,6 +53,7 @@ class OutageCheck:
         self._is_reachable, self._release = is_reachable, release
         self._checking = asyncio.Lock()
         self._checked = 0.0
+        self._unasked = 0  # links of the silent hosts, which wait because those are at rest
 
     def answered(self, origin: str, started: float) -> None:
         """Reports the answer to a request that needed DNS and a new connection."""
@@ -76,8 +77,9 @@ class OutageCheck:
             if self._live_sites and waited > HOLD_SECONDS:
                 await self._check()
 
-    async def finish(self) -> None:
+    async def finish(self, count_unasked: Callable[[set[str]], int]) -> None:
         """What is still held afterwards could not be checked in time, and waits for the next run."""
+        self._unasked = count_unasked({visit.host for _, visit in self.held})
         sites, links = self._silence()
         if (sites < _MANY_SITES and links < _MANY_VISITS) or await self._check():
             self._release_before(time.monotonic())
@@ -108,9 +110,8 @@ class OutageCheck:
     def _silence(self) -> tuple[int, int]:
         """How many sites and visits may be silent in the whole crawl, of which a task has an uneven share."""
         sites, scale = len({origin_of(visit.target) for _, visit in self.held}), 2 * self._crawl.tasks - 1
-        return max(sites, min(sites * scale, self._crawl.hosts)), min(
-            len(self.held) * scale, self._crawl.links
-        )
+        links = min((len(self.held) + self._unasked) * scale, self._crawl.links)
+        return max(sites, min(sites * scale, self._crawl.hosts)), links
 
     def _release_before(self, moment: float) -> None:
         while self._holds_any_from_before(moment):

@@ -1,48 +1,48 @@
-"""Getting a site's robots.txt, wherever its redirects lead.
+"""Getting a site's robots.txt and tdmrep.json, wherever their redirects lead.
 
-If they lead to a host that another task paces, we may not ask there. The visit is then handed over to
-that task with its `robots_url`, and comes back a round later with the text.
+If robots.txt leads to a host that another task paces, we may not ask there. The visit is then handed over
+to that task with its `robots_url`, and comes back a round later with the text.
 """
 
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 
 from webtext.pipeline.crawl import bodies, robots, routing
-from webtext.pipeline.crawl.client import NO_ANSWER, REDIRECTS, ROBOTS_BYTES, Response
+from webtext.pipeline.crawl.client import NO_ANSWER, REDIRECTS, SITE_FILE_BYTES, Response
 from webtext.pipeline.crawl.hosts import Hosts, Site
-from webtext.pipeline.crawl.routing import host_of, origin_of
-from webtext.pipeline.crawl.visits import PENDING, Fault, Visit
+from webtext.pipeline.crawl.routing import domain_of, host_of, origin_of
+from webtext.pipeline.crawl.visits import PENDING, Cookies, Fault, Visit
 from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.reasons.crawl import CrawlReason
 
 ROBOTS_SECONDS = 24 * 3600
-ROBOTS_REDIRECTS = 5
+MAX_REDIRECTS = 5
 
+_ROBOTS, _TDMREP = "/robots.txt", "/.well-known/tdmrep.json"
 _CARRIED_CHARACTERS = 8192  # each of the site's visits carries a copy
+_BAD_ANSWERS = (CrawlReason.HTTP_ERROR, CrawlReason.BAD_RESPONSE, CrawlReason.TIMEOUT)
 
 
+@dataclass
 class Permission:
-    def __init__(
-        self,
-        get: Callable[[str], Awaitable[Response]],
-        hosts: Hosts,
-        rules: LinkRules,
-        must_hand_over: Callable[[str], bool],
-    ) -> None:
-        self._get, self._hosts = get, hosts
-        self._rules, self._must_hand_over = rules, must_hand_over
+    get: Callable[[str, Cookies], Awaitable[Response]]
+    hosts: Hosts
+    rules: LinkRules
+    must_hand_over: Callable[[str], bool]
+    on_answer: Callable[[str, float], None]  # is told where a robots.txt was got, and when it was asked for
 
-    async def ask(self, visit: Visit, site: Site) -> Visit | None:
-        """None if the target may be requested now. Otherwise the visit to hand over, or a Fault."""
+    async def ask_robots(self, visit: Visit, site: Site) -> Visit | None:
+        """None if robots.txt allows the target. Otherwise the visit to hand over, or a Fault."""
         if visit.robots and not site.robots:
-            self._remember(visit.target, robots.parse(visit.robots))
+            self.hosts.adopt(visit.target, visit.robots)
         may_leave = not (visit.robots_url or site.robots) and visit.robots is None
         if not (site.closed or _is_fresh(site) or (may_leave and site.robots_url)):
             await self._learn(visit, site, may_leave)
         if site.robots:
             site.robots.check(visit.target)
         if site.closed:
-            raise site.closed.copy()
+            raise replace(site.closed, attempts=1)  # a copy: one raised many times keeps every traceback
         if site.robots and not visit.robots_url:
             return None
         following = visit.then(PENDING)
@@ -52,63 +52,92 @@ class Permission:
             following.robots_url = site.robots_url
         return following
 
+    async def ask_tdmrep(self, url: str, site: Site, *, has_page: bool = False) -> None:
+        """A Fault if the site's tdmrep.json reserves `url`.
+
+        If the file redirects to another domain, the pages nearly always do too, and that site's own file
+        is read for them. So it is followed there only once this site `has_page`.
+        """
+        if site.tdmrep is None or (has_page and site.tdmrep_url):
+            try:
+                await self._follow_tdmrep(site.tdmrep_url or origin_of(url) + _TDMREP, site, has_page)
+            except Fault as fault:
+                if fault.reason == CrawlReason.HOST_BUSY:
+                    raise
+                # Many sites answer any unknown path with a 500, or hang up. That is no reservation.
+                if fault.status in (429, 502, 503, 504) or fault.reason == CrawlReason.TIMEOUT:
+                    detail = f"tdmrep.json: {fault.detail}"
+                    raise replace(fault, reason=CrawlReason.ROBOTS_UNAVAILABLE, detail=detail) from None
+                site.tdmrep, site.tdmrep_url = "", None
+        if site.tdmrep:
+            robots.check_reservations(site.tdmrep, url)
+
     async def _learn(self, visit: Visit, site: Site, may_leave: bool) -> None:
         try:
-            found = await self._follow(visit.robots_url or _robots_url(visit.target), may_leave)
+            await self._follow_robots(visit, site, may_leave)
         except Fault as fault:
             if site.robots:  # yesterday's stands, and is asked for again in an hour
                 site.read = time.time() - ROBOTS_SECONDS + 3600
             elif fault.detail == NO_ANSWER:
-                site.closed = Fault(CrawlReason.DEAD_HOST, fault.detail, silent=True)
-            elif fault.reason in (CrawlReason.HTTP_ERROR, CrawlReason.BAD_RESPONSE, CrawlReason.TIMEOUT):
-                site.closed = Fault(CrawlReason.ROBOTS_UNAVAILABLE, fault.detail, silent=fault.silent)
+                site.closed = replace(fault, reason=CrawlReason.DEAD_HOST, no_connection=True)
+            elif fault.reason not in _BAD_ANSWERS:
+                site.closed = replace(fault)
+            elif fault.may_pass:
+                raise replace(fault, reason=CrawlReason.ROBOTS_UNAVAILABLE) from None
             else:
-                site.closed = fault.copy()
-        else:
-            if isinstance(found, str):
-                site.robots_url = found
-            else:
-                site.adopt(found)
-                self._remember(visit.target, found)
+                site.closed = replace(fault, reason=CrawlReason.ROBOTS_UNAVAILABLE)
 
-    async def _follow(self, url: str, may_leave: bool) -> robots.Robots | str:
-        """The rules, or the URL at which another task must go on."""
-        for _ in range(1 + ROBOTS_REDIRECTS):
-            async with self._hosts.site(url).reading:  # so that sites which lead here wait for one answer
-                answer = await self._read(url)
-            if isinstance(answer, robots.Robots):
-                return answer
-            if not (hop := routing.resolve(url, answer.headers.get("location"))):
+    async def _follow_robots(self, visit: Visit, site: Site, may_leave: bool) -> None:
+        """Gives the site its rules, or else the `robots_url` at which another task must go on."""
+        url, text = visit.robots_url or origin_of(visit.target) + _ROBOTS, ""
+        cookies: Cookies = ()
+        for _ in range(1 + MAX_REDIRECTS):
+            there, is_its_own = self.hosts.site(url), url == origin_of(url) + _ROBOTS
+            async with there.reading:  # so that sites which lead here wait for one answer
+                if is_its_own and there.robots and _is_fresh(there):  # as when http leads to https
+                    text = there.robots.text
+                    break
+                started = time.monotonic()
+                response = await self.get(url, cookies)
+                self.on_answer(origin_of(url), started)
+                if response.status not in REDIRECTS:
+                    text = _text(response)
+                    if is_its_own and there is not site:
+                        self.hosts.adopt(url, text)
+                    break
+            if not (hop := routing.resolve(url, response.headers.get("location"))):
                 break
-            if origin_of(hop) != origin_of(url) and self._rules.verdict(origin_of(hop)):
+            if origin_of(hop) != origin_of(url) and self.rules.verdict(origin_of(hop)):
                 raise Fault(CrawlReason.ROBOTS_BLOCKED, f"redirected to {hop}")
-            if may_leave and self._must_hand_over(host_of(hop)):
-                return hop
-            url = hop
-        return robots.parse("")
+            if may_leave and self.must_hand_over(host_of(hop)):
+                site.robots_url = hop
+                return
+            url, cookies = hop, response.cookies
+        self.hosts.adopt(visit.target, text)
 
-    async def _read(self, url: str) -> robots.Robots | Response:
-        """The rules, or a redirect."""
-        is_sites_own = url == _robots_url(url)  # as when http leads to https: one file serves both
-        site = self._hosts.site(url)
-        if is_sites_own and site.robots and _is_fresh(site):
-            return site.robots
-        response = await self._get(url)
-        if response.status in REDIRECTS:
-            return response
-        found = robots.parse(_text(response))
-        if is_sites_own:
-            self._remember(url, found)
-        return found
-
-    def _remember(self, url: str, found: robots.Robots) -> None:
-        self._hosts.site(url).adopt(found)
-        if found.delay:
-            self._hosts[host_of(url)].rest_until(time.monotonic() + found.delay)
-
-
-def _robots_url(url: str) -> str:
-    return f"{origin_of(url)}/robots.txt"
+    async def _follow_tdmrep(self, url: str, site: Site, to_any_domain: bool) -> None:
+        text, elsewhere = "", None
+        cookies: Cookies = ()
+        for _ in range(1 + MAX_REDIRECTS):
+            there, is_its_own = self.hosts.site(url), url == origin_of(url) + _TDMREP
+            async with there.reading:
+                if is_its_own and there.tdmrep is not None:
+                    text, elsewhere = there.tdmrep, there.tdmrep_url
+                    break
+                response = await self.get(url, cookies)
+                if response.status not in REDIRECTS:
+                    text = found if "tdm-reservation" in (found := _text(response)) else ""
+                    there.tdmrep = text if is_its_own else there.tdmrep
+                    break
+            hop = routing.resolve(url, response.headers.get("location"))
+            # Many sites send any unknown path to their home page, which is not the file.
+            if not hop or ".json" not in hop or self.rules.verdict(origin_of(hop)):
+                break
+            if domain_of(hop) != domain_of(url) and not to_any_domain:
+                elsewhere = hop
+                break
+            url, cookies = hop, response.cookies
+        site.tdmrep, site.tdmrep_url = text, None if to_any_domain else elsewhere
 
 
 def _is_fresh(site: Site) -> bool:
@@ -122,6 +151,6 @@ def _text(response: Response) -> str:
         body = bodies.decode(response.body, response.encoding)
     except bodies.BodyError as error:
         raise Fault(CrawlReason.BAD_RESPONSE, str(error)) from None
-    if len(body) > ROBOTS_BYTES:  # half a rule could allow what the whole does not
-        body = body[: max(body.rfind(b"\n", 0, ROBOTS_BYTES), body.rfind(b"\r", 0, ROBOTS_BYTES), 0)]
+    if len(body) > SITE_FILE_BYTES:  # half a rule could allow what the whole does not
+        body = body[: max(body.rfind(b"\n", 0, SITE_FILE_BYTES), body.rfind(b"\r", 0, SITE_FILE_BYTES), 0)]
     return body.decode("utf-16" if body.startswith(bodies.UTF16_MARKS) else "utf-8-sig", "replace")

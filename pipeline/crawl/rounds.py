@@ -26,7 +26,7 @@ class CrawlSize(NamedTuple):
 class Round(NamedTuple):
     number: int
     deadline: float  # in seconds since 1970
-    passes_leftovers: bool  # whether what is left at the deadline goes on to the next round
+    passes_leftovers: bool  # whether what the deadline or a host's rest leaves goes on to the next round
     may_defer: bool  # whether a task that gets no answer at all may wait to see if the others did
     has_work: bool
     size: CrawlSize
@@ -40,22 +40,22 @@ class Round(NamedTuple):
 
     @property
     def is_last(self) -> bool:
-        return self.number == ROUNDS - 1
+        return self.number >= ROUNDS - 1
 
 
 def plan(number: int, state: State) -> list[Round]:
     """A task for each worker, if the phase before sent anything."""
     receivers = state.receivers
     workers, hours = state.build.workers, state.build.settings.crawl.max_hours
-    ends_early = hours is not None and workers > 1 and number < len(_SHARES_OF_TIME)
-    seconds = math.inf if hours is None else hours * 3600 * (_SHARES_OF_TIME[number] if ends_early else 1)
+    is_early = workers > 1 and number < len(_SHARES_OF_TIME)
+    seconds = math.inf if hours is None else hours * 3600 * (_SHARES_OF_TIME[number] if is_early else 1)
     counts = state.current.counts
     size = CrawlSize(counts.get("links_due", 0), counts.get("hosts_due", 0), workers)
     return [
         Round(
             number,
             deadline=state.current.started + seconds,
-            passes_leftovers=ends_early,
+            passes_leftovers=is_early,
             may_defer=number == 0 and workers > 1,
             size=size,
             has_work=index in receivers,

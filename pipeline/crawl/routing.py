@@ -1,5 +1,7 @@
 """Where a link goes next, and what became of it. Pure functions of its visits and today's settings."""
 
+import calendar
+import math
 import re
 import time
 from collections.abc import Iterable
@@ -9,7 +11,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from msgspec.structs import replace
 
-from webtext.pipeline.crawl.visits import PAGE, PENDING, Fault, Visit
+from webtext.pipeline.crawl.visits import DISALLOWS_AGENT, PAGE, PENDING, Cookies, Fault, Visit
 from webtext.pipeline.links import urls
 from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.reasons.crawl import CrawlReason
@@ -17,10 +19,21 @@ from webtext.schemas.settings import Settings
 
 MAX_HOPS = 10
 MAX_DOMAIN_CHANGES = 5
+LATE_CAPTURE_DAYS = 365  # after the post. By then the address may hold something else
 
-_DEAD = {CrawlReason.DEAD_HOST, CrawlReason.NOT_FOUND, CrawlReason.HOME_REDIRECT}
+_DAY = 86_400_000  # milliseconds
+_DEAD = {
+    CrawlReason.DEAD_HOST,
+    CrawlReason.NOT_FOUND,
+    CrawlReason.HOME_REDIRECT,
+    CrawlReason.SAME_PAGE,
+    CrawlReason.TLS_ERROR,
+}
 _DUE_TO_SETTINGS = {CrawlReason.PRIVATE_ADDRESS, CrawlReason.ROBOTS_BLOCKED}  # which may have changed
+_NEVER_ASKED = {CrawlReason.ROBOTS_UNAVAILABLE, CrawlReason.PROXY_REFUSED}
 _NOT_FAILURES = {PAGE, CrawlReason.ROBOTS, CrawlReason.OPT_OUT, CrawlReason.NOT_TEXT, CrawlReason.TOO_LARGE}
+_BUSY_UNTIL = "by Retry-After, until "
+_SAME_SITE_PREFIX = re.compile(r"^(?:www\d*|m|mobile|amp)\.")
 _HOME_PAGE = re.compile(r"https?://[^/]+/(?:(?:index|default)\.[a-z]{3,5}|home/?)?", re.IGNORECASE)
 _LEFT_AS_IS = "%/?:@!$&'()*+,;=[]"
 _ESCAPED_DOT = re.compile("%2e", re.IGNORECASE)
@@ -48,13 +61,16 @@ class Router:
     def __init__(self, settings: Settings) -> None:
         self.rules = LinkRules(settings.links)
         self._settings = settings.crawl
+        self._ai_agents = {f"{DISALLOWS_AGENT}{name}".lower() for name in settings.crawl.ai_agents}
+        until = settings.links.until
+        self._latest = calendar.timegm(until.timetuple()) * 1000 + _DAY - 1 if until else math.inf
 
     def resume(self, history: History) -> Visit | None:
         """What to request for a link at the start of a run, if anything."""
         visit = self._standing(history)
-        if visit.status in _DUE_TO_SETTINGS:
+        if visit.status in _DUE_TO_SETTINGS or self._is_open(visit, time.time()):
             visit = replace(visit, status=PENDING)
-        elif self._settings.retry_failed and visit.status not in (PENDING, *_NOT_FAILURES):
+        elif self._settings.retry_failed and self.has_failed(history):
             visit = replace(history.live, status=PENDING, hops=(), time=visit.time)
         return self.after(visit)
 
@@ -63,9 +79,12 @@ class Router:
         if visit.status == PENDING:
             return None if self._refusal(visit) else visit
         if self._settings.wayback and visit.status in _DEAD and not (visit.archived or self._refusal(visit)):
-            date = time.strftime("%Y%m%d%H%M%S", time.gmtime(visit.posted and visit.posted // 1000))
+            moment = min(visit.posted or time.time() * 1000, self._latest)
+            date = time.strftime("%Y%m%d%H%M%S", time.gmtime(moment // 1000))
             address = f"{self._settings.wayback_url.rstrip('/')}/{date}id_/{visit.first_target}"
-            return replace(visit, status=PENDING, hops=(address,), archived=True)
+            return replace(
+                visit, status=PENDING, hops=(address,), archived=True, cookies=(), offset=0, size=0
+            )
         return None
 
     def verdict(self, history: History) -> Visit:
@@ -73,11 +92,36 @@ class Router:
         visit = self._standing(history)
         if refusal := self._refusal(visit):
             return refusal
-        if self.after(visit):
+        if self.after(visit) or self._no_longer_holds(visit):
             return replace(visit, status=CrawlReason.WAITING, detail=None, time=0)
-        if visit.archived and visit.status not in (PAGE, CrawlReason.OPT_OUT):
-            return replace(history.live, detail=f"{history.live.detail}; in the archive: {visit.status}")
+        outcome = visit.status
+        if visit.captured > min((visit.posted or math.inf) + LATE_CAPTURE_DAYS * _DAY, self._latest):
+            outcome = time.strftime("captured too late, on %Y-%m-%d", time.gmtime(visit.captured // 1000))
+        if visit.archived and outcome not in (PAGE, CrawlReason.OPT_OUT):
+            return replace(history.live, detail=f"{history.live.detail}; in the archive: {outcome}")
         return visit
+
+    def will_ask_again(self, history: History) -> bool:
+        """Whether a later run would, with the same settings."""
+        visit = self._standing(history)
+        return self._is_open(visit, math.inf) and not self._refusal(visit)
+
+    def has_failed(self, history: History) -> bool:
+        """Whether crawl.retry_failed would have the link requested again."""
+        visit = self._standing(history)
+        is_settled = visit.status == PENDING or visit.status in _NOT_FAILURES | _DUE_TO_SETTINGS
+        return not (is_settled or history.live.status == CrawlReason.SAME_PAGE)
+
+    def _is_open(self, visit: Visit, now: float) -> bool:
+        """Whether the link was never requested, for a cause that may have passed by `now`."""
+        if visit.status == CrawlReason.HOST_BUSY and visit.detail and visit.detail.startswith(_BUSY_UNTIL):
+            return now == math.inf or visit.detail < busy_until(now)
+        return visit.status in _NEVER_ASKED or self._no_longer_holds(visit)
+
+    def _no_longer_holds(self, visit: Visit) -> bool:
+        if visit.status == CrawlReason.OPT_OUT and visit.detail and visit.detail.startswith(DISALLOWS_AGENT):
+            return visit.detail.lower() not in self._ai_agents
+        return visit.status == CrawlReason.HOST_GIVEN_UP
 
     def _standing(self, history: History) -> Visit:
         live, archived = history
@@ -93,22 +137,39 @@ class Router:
         return None
 
 
-def redirect(visit: Visit, location: str | None) -> Visit:
-    """The visit that follows a redirect to `location`."""
-    hop = resolve(visit.target, location)
+def busy_until(moment: float) -> str:
+    """The detail of `host_busy`. A later moment gives a text that sorts later."""
+    return _BUSY_UNTIL + time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(moment))
+
+
+def redirect(visit: Visit, hop: str | None, cookies: Cookies) -> Visit:
+    """The visit that follows a redirect to `hop`."""
     if not hop:
         raise Fault(CrawlReason.BAD_REDIRECT, "to no http or https address")
     route = [visit.first_target, *visit.hops]
-    if hop in route:
+    if route.count(hop) > (2 if cookies else 0):  # a site may set a cookie, and send us back
         raise Fault(CrawlReason.BAD_REDIRECT, "a loop")
     changes = sum(domain_of(one) != domain_of(other) for one, other in pairwise([*route, hop]))
     if len(route) > MAX_HOPS or changes > MAX_DOMAIN_CHANGES:
         raise Fault(CrawlReason.BAD_REDIRECT, "too many")
     if visit.archived and origin_of(hop) != origin_of(visit.target):
         raise Fault(CrawlReason.BAD_REDIRECT, "out of the archive")
-    if _is_home_page(_original(visit, hop)) and not _is_home_page(visit.url):
-        return visit.then(CrawlReason.HOME_REDIRECT, f"redirected to {hop}")
-    return visit.then(PENDING, hop=hop)
+    if _is_home_page(home := _original(visit, hop)):
+        on_its_site = (url for step in route if _site(url := _original(visit, step)) == _site(home))
+        if not _is_home_page(next(on_its_site, home)):
+            return visit.then(CrawlReason.HOME_REDIRECT, f"redirected to {hop}")
+    return replace(visit.then(PENDING, hop=hop), cookies=cookies)
+
+
+def resolve_in_page(visit: Visit, address: str | None) -> str | None:
+    """The other page that an address in the visit's page names. For an archived page, it is archived too."""
+    page = _original(visit, visit.target)
+    hop = resolve(page, address)
+    return visit.target.removesuffix(page) + hop if hop and hop != page else None
+
+
+def in_other_scheme(url: str) -> str:
+    return f"http{url[5:]}" if url.startswith("https:") else f"https{url[4:]}"
 
 
 def resolve(url: str, location: str | None) -> str | None:
@@ -148,6 +209,10 @@ def domain_of(url: str) -> str:
 
 def _original(visit: Visit, hop: str) -> str:
     return _ARCHIVE_PREFIX.sub("", hop, count=1) if visit.archived else hop
+
+
+def _site(url: str) -> str:
+    return _SAME_SITE_PREFIX.sub("", urls.host_of(url))
 
 
 def _is_home_page(url: str) -> bool:

@@ -1,12 +1,14 @@
 """Which hosts are served when. Each has a coroutine to itself, so a slow or huge one holds up no other."""
 
 import asyncio
+import heapq
+import time
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from webtext.pipeline.crawl.frontier import ANY_KARMA, Frontier
-from webtext.pipeline.crawl.hosts import OutOfTime, Pacer
+from webtext.pipeline.crawl.hosts import OutOfTime, Pacer, Resting
 from webtext.pipeline.crawl.visits import Visit
 from webtext.pipeline.links import urls
 
@@ -19,21 +21,28 @@ class Scheduler:
         self, frontier: Frontier, pacer: Pacer, make: Callable[[Visit], Awaitable[None]], *, by_karma: bool
     ) -> None:
         self._frontier, self._pacer, self._make, self._by_karma = frontier, pacer, make, by_karma
-        self._due: dict[str, int] = {}  # for each host that is served or in line: the least karma that is due
+        self._due: dict[str, int] = {}  # for each host served, in line or at rest: the least karma due
         self._lines: dict[str, deque[str]] = {}  # by domain, the hosts that wait to be served
         self._served_by_domain: Counter[str] = Counter()
         self._served = 0
+        self._resting: list[tuple[float, bool, str]] = []  # a heap: until when, whether that is short, who
         self._group: asyncio.TaskGroup | None = None
 
     async def run(self) -> None:
-        """Ends when the frontier is empty or time is up. What was not done is then in the frontier."""
+        """Ends when time is up, or only hosts with a long rest are left. Their visits are in the frontier."""
         async with asyncio.TaskGroup() as self._group:
             with suppress(OutOfTime):
                 for host, least_karma in self._frontier.openings(by_karma=self._by_karma):
                     await self._pacer.spare_capacity()
                     while self._served >= HOSTS_AT_ONCE:
                         await asyncio.sleep(0.05)
+                    self._end_rests()
                     self._open(host, least_karma)
+                while self._served or any(
+                    is_short and until < self._pacer.deadline for until, is_short, _ in self._resting
+                ):
+                    await asyncio.sleep(0.05)
+                    self._end_rests()
         self._group = None
 
     def add(self, visit: Visit) -> None:
@@ -47,6 +56,13 @@ class Scheduler:
             self._due[host] = min(self._due[host], least_karma)
             return
         self._due[host] = least_karma
+        self._line_up(host)
+
+    def _end_rests(self) -> None:
+        while self._resting and self._resting[0][0] <= time.monotonic():
+            self._line_up(heapq.heappop(self._resting)[2])
+
+    def _line_up(self, host: str) -> None:
         domain = urls.registrable_domain(host)
         self._lines.setdefault(domain, deque()).append(host)
         if self._group and self._served_by_domain[domain] < HOSTS_AT_ONCE_IN_A_DOMAIN:
@@ -57,8 +73,12 @@ class Scheduler:
     async def _serve_domain(self, domain: str) -> None:
         line = self._lines[domain]
         while line:
-            await self._serve(host := line.popleft())
-            del self._due[host]
+            try:
+                await self._serve(host := line.popleft())
+            except Resting as rest:
+                heapq.heappush(self._resting, (rest.until, rest.is_short, host))
+            else:
+                del self._due[host]
         self._served -= 1
         self._served_by_domain[domain] -= 1
         if not self._served_by_domain[domain]:
@@ -72,7 +92,7 @@ class Scheduler:
             except OutOfTime:
                 self._frontier.add(visit)
                 return
-            except asyncio.CancelledError:
+            except (Resting, asyncio.CancelledError):
                 self._frontier.add(visit)
                 raise
             if (made := made + 1) % 64 == 0:  # refusals need no request, so they would never yield

@@ -1,9 +1,12 @@
 """The crawl stage.
 
-    gather -> route -> fetch, in rounds -> gather -> settle -> lay out
+    gather -> route -> fetch, in rounds -> gather -> group -> settle -> lay out
 
 The store is the only state. `route` asks it what each link still needs, the rounds add to it, and
 `settle` asks it what became of each link. So the result does not depend on which run fetched what.
+
+Some links are seen to be dead only in a group: see shared_pages.py. With crawl.wayback, those are found
+before `settle` too, and get one more round.
 """
 
 from collections import defaultdict
@@ -15,9 +18,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
+from msgspec import msgpack
 
 from webtext.pipeline import ids
-from webtext.pipeline.crawl import estimate, frontier, rounds, store, visits
+from webtext.pipeline.crawl import estimate, frontier, rounds, shared_pages, store, visits
 from webtext.pipeline.crawl.fetched import PAGES, crawl_folders
 from webtext.pipeline.crawl.routing import History, Router
 from webtext.pipeline.crawl.store import Segment
@@ -53,6 +57,10 @@ def bundles(state: State) -> list[Bundle]:
     ]
 
 
+def bundles_for_the_archive(state: State) -> list[Bundle]:
+    return bundles(state) if state.build.settings.crawl.wayback else []
+
+
 def gather(task: Task[Bundle]) -> None:
     """Brings each link together with its stored visits."""
     for part in task.piece.links:
@@ -82,11 +90,26 @@ def fetch(task: Task[rounds.Round]) -> None:
         crawl(task)
 
 
+def group(task: Task[int]) -> None:
+    """Brings together the links that may have landed on the same page, each with its history."""
+    links = task.receive(tables.ORIGIN, _LINKS)
+    histories = list(_histories(task, links))
+    rows = links.append_column("history", pa.array(map(msgpack.encode, histories), pa.binary()))
+    task.send(_spread([shared_pages.group_of(history.live) for history in histories], task), rows)
+
+
+def route_shared(task: Task[int]) -> None:
+    dead = (history for history in _grouped(task)[1] if history.live.status == CrawlReason.SAME_PAGE)
+    frontier.send(task, list(filter(None, map(Router(task.settings).resume, dead))))
+
+
 def settle(task: Task[int]) -> None:
-    links = task.receive(tables.ORIGIN, _LINKS).sort_by("id")
-    verdicts = list(map(Router(task.settings).verdict, _histories(task, links)))
+    (links, histories), router = _grouped(task), Router(task.settings)
+    verdicts = list(map(router.verdict, histories))
     columns = {
-        "fetched": pa.array([visit.time // 1000 or None for visit in verdicts], tables.TIME),
+        "fetched": pa.array(
+            [visit.captured or visit.time // 1000 or None for visit in verdicts], tables.TIME
+        ),
         "final_url": pa.array([visit.target if visit.hops else None for visit in verdicts], pa.string()),
         **{name: [getattr(visit, name) for visit in verdicts] for name in ("segment", "offset", "size")},
     }
@@ -98,10 +121,14 @@ def settle(task: Task[int]) -> None:
         rows.filter(~is_page), [str(visit.status) for visit in dropped], [visit.detail for visit in dropped]
     )
     pages = [visit for visit in verdicts if visit.status == PAGE]
-    by_segment = [xxhash.xxh32_intdigest(visit.segment.encode()) % task.partitions for visit in pages]
-    task.send(np.array(by_segment), rows.filter(is_page))
+    task.send(_spread([visit.segment for visit in pages], task), rows.filter(is_page))
     task.tally("stored_bytes", sum(visit.size for visit in pages))
     task.tally("from_wayback_machine", sum(visit.archived for visit in pages))
+    for history, visit in zip(histories, verdicts, strict=True):
+        if visit.status == CrawlReason.WAITING or router.will_ask_again(history):
+            task.tally("links_left")
+        elif router.has_failed(history):
+            task.tally("links_failed")
 
 
 def part_sizes(state: State) -> list[int]:
@@ -120,6 +147,21 @@ def lay_out(task: Task[int]) -> None:
         task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{number:05d}.arrow", pages, nbytes=stored)
 
 
+def _spread(keys: list[str], task: Task[int]) -> np.ndarray:
+    return np.array([xxhash.xxh32_intdigest(key.encode()) for key in keys], np.int64) % task.partitions
+
+
+def _grouped(task: Task[int]) -> tuple[pa.Table, list[History]]:
+    """What `group` sent, with the links that share a page marked as dead."""
+    links = task.receive(tables.ORIGIN.append(pa.field("history", pa.binary()))).sort_by("id")
+    histories = list(map(msgpack.Decoder(History).decode, links["history"].to_pylist()))
+    shared = shared_pages.find(task.build, (history.live for history in histories))
+    for visit, _ in histories:
+        if visit.id in shared:
+            visit.status, visit.detail = CrawlReason.SAME_PAGE, shared[visit.id]
+    return links.drop_columns("history"), histories
+
+
 def _histories(task: Task[int], links: pa.Table) -> Iterator[History]:
     stored: dict[str, list[Visit]] = defaultdict(list)
     wanted = links["id"].combine_chunks()  # a sample needs little of a large store
@@ -135,20 +177,21 @@ def recipe(build: Build) -> object:
     """The pace and the limits are left out: they change when a page is fetched, not what is kept."""
     links, crawl = build.settings.links, build.settings.crawl
     domains = links.block_domains, links.allow_domains, links.only_domains
-    return domains, rules.list_files(links), crawl.allow_networks, crawl.wayback and crawl.wayback_url
+    archive = crawl.wayback and (crawl.wayback_url, links.until)
+    return domains, rules.list_files(links), crawl.allow_networks, crawl.ai_agents, archive
 
 
 def is_final(build: Build, record: Record) -> bool:
     if "store" not in record.facts:  # there were no links
         return True
-    if CrawlReason.WAITING in record.drops or build.settings.crawl.retry_failed:
+    if record.counts.get("links_left") or build.settings.crawl.retry_failed:
         return False
     return record.facts["store"] == store.fingerprint(store.list_segments(crawl_folders(build)))
 
 
 CRAWL = Stage(
     "crawl",
-    version="1",
+    version="2",
     recipe=recipe,
     is_final=is_final,
     unit="links",
@@ -162,7 +205,12 @@ CRAWL = Stage(
             Phase(fetch, over=partial(rounds.plan, number), weight=1 if number else 90, side_by_side=True)
             for number in range(rounds.ROUNDS)
         ),
+        Phase(gather, over=bundles_for_the_archive, weight=0.1),
+        Phase(group, over=if_sent(partitions), weight=0.1),
+        Phase(route_shared, over=if_sent(partitions), weight=0.1),
+        Phase(fetch, over=partial(rounds.plan, rounds.ROUNDS), side_by_side=True),
         Phase(gather, over=bundles, weight=0.2),
+        Phase(group, over=if_sent(partitions), weight=0.2),
         Phase(settle, over=if_sent(partitions), weight=0.3),
         Phase(lay_out, over=if_sent(part_sizes), weight=0.2),
     ),

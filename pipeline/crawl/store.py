@@ -53,6 +53,8 @@ class Segment(NamedTuple):
             ) from None
         if version > FORMAT_VERSION:
             raise InputError(f"{self.index_path} was written by a later webtext, in crawl format {version}")
+        for name in {"title", "captured"}.difference(rows.column_names):  # which the first release lacked
+            rows = rows.append_column(name, pa.repeat(0, len(rows)))
         rows = rows.select(VISITS.names).replace_schema_metadata()
         rows = rows.filter(pc.less_equal(pc.add(rows["offset"], rows["size"]), self.size))
         return rows.append_column("segment", pa.repeat(self.name, len(rows)))
@@ -163,20 +165,21 @@ def _info_record(name: str, user_agent: str) -> bytes:
 
 
 def response_record(
-    url: str, when: float, status: int, headers: Iterable[tuple[bytes, bytes]], body: bytes, compressed: bool
+    page: Visit, status: int, headers: Iterable[tuple[bytes, bytes]], body: bytes, compressed: bool
 ) -> bytes:
-    """`body` is as the server encoded it, but no longer in chunks. `url` is percent-encoded."""
+    """`body` is as the server encoded it, but no longer in chunks. Cookies are left out."""
     lines = [
         (b"X-Crawler-" + name if name.lower() == b"transfer-encoding" else name) + b": " + value
         for name, value in headers
+        if not name.lower().endswith((b"set-cookie", b"set-cookie2"))
     ]
     head = b"\r\n".join([b"HTTP/1.1 %d OK" % status, *lines, b"\r\n"])
     fields = (
-        f"WARC-Target-URI: {url}\r\n"
+        f"WARC-Target-URI: {page.target}\r\n"
         f"WARC-Payload-Digest: sha256:{hashlib.sha256(body).hexdigest()}\r\n"
         "Content-Type: application/http; msgtype=response\r\n"
     )
-    record = _record("response", when, fields, head, body)
+    record = _record("response", page.time / 1e6, fields, head, body)
     # A second compression would cost time and save nothing.
     return zlib.compress(record, 0, _GZIP) if compressed else isal_zlib.compress(record, 2, _GZIP)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import pyarrow as pa
 from msgspec import Struct, structs
@@ -13,7 +14,11 @@ from webtext.schemas.reasons.crawl import CrawlReason
 PENDING = "pending"  # `target` is yet to be requested
 PAGE = "page"
 
+DISALLOWS_AGENT = "robots.txt disallows "  # in a stored detail, before the name from crawl.ai_agents
+
 _DETAIL_CHARACTERS = 300
+
+Cookies = tuple[tuple[str, str], ...]  # each Set-Cookie header so far, after the URL that sent it
 
 
 class Visit(Struct, array_like=True, gc=False):
@@ -30,10 +35,14 @@ class Visit(Struct, array_like=True, gc=False):
     )
     offset: int = 0  # of a page's record in its segment
     size: int = 0
+    title: int = 0  # a hash of a page's
+    captured: int = 0  # when the archive got a page, in milliseconds since 1970
     # The rest is not stored.
     segment: str = ""  # known once it is read back
     robots_url: str | None = None  # the URL at which to read the target's robots.txt: see permission.py
     robots: str | None = None  # what was read there. Empty if it was too long to carry
+    cookies: Cookies = ()
+    retries: int = 0  # how often it has been put back in the queue after a fault
 
     @property
     def first_target(self) -> str:
@@ -59,6 +68,7 @@ class Visit(Struct, array_like=True, gc=False):
             time=max(time.time_ns() // 1000, self.time + 1),
             robots_url=None,
             robots=None,
+            retries=0,
         )
 
 
@@ -75,21 +85,27 @@ VISITS = pa.schema(
         ("time", pa.int64()),
         ("offset", pa.int64()),
         ("size", pa.int64()),
+        ("title", pa.int64()),
+        ("captured", pa.int64()),
     ]
 )
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """Why a visit gave no page."""
 
-    def __init__(self, reason: CrawlReason, detail: str, *, attempts: int = 1, silent: bool = False) -> None:
-        self.reason, self.detail = reason, detail
-        self.attempts = attempts  # worth making in all: more than one if the fault may pass
-        self.silent = silent  # the line went quiet, so our own network may be the cause
+    reason: CrawlReason
+    detail: str
+    _: KW_ONLY
+    attempts: int = 1  # worth making in all
+    status: int = 0  # of an HTTP error that may pass
+    silent: bool = False  # the line went quiet, so our own network may be the cause
+    no_connection: bool = False  # so the other scheme may do better
 
-    def copy(self) -> "Fault":
-        """To raise again: one exception raised many times keeps every traceback."""
-        return Fault(self.reason, self.detail, attempts=self.attempts, silent=self.silent)
+    @property
+    def may_pass(self) -> bool:
+        return self.attempts > 1
 
 
 def to_table(visits: Sequence[Visit]) -> pa.Table:

@@ -1,10 +1,15 @@
 import ipaddress
+import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
 from msgspec import Meta
 
 from webtext.schemas.settings.base import Section
+
+# Agents that collect text for training. Those for search or for a user's question are left out.
+_AI_AGENTS = """GPTBot CCBot ClaudeBot Google-Extended anthropic-ai Applebot-Extended Meta-ExternalAgent
+    Bytespider cohere-training-data-crawler AI2Bot Ai2Bot-Dolma"""
 
 
 class CrawlSettings(Section, frozen=True):
@@ -28,6 +33,10 @@ class CrawlSettings(Section, frozen=True):
     retry_failed: Annotated[bool, Meta(description="Whether to try links that failed in earlier runs")] = (
         False
     )
+    ai_agents: Annotated[
+        tuple[str, ...],
+        Meta(description="What a robots.txt forbids one of these is an opt-out, unless it names webtext"),
+    ] = tuple(_AI_AGENTS.split())
     allow_networks: Annotated[
         tuple[str, ...], Meta(description='Non-public networks that may be reached, such as ["127.0.0.0/8"]')
     ] = ()
@@ -47,6 +56,9 @@ class CrawlSettings(Section, frozen=True):
                 ipaddress.ip_network(network, strict=False)
             except ValueError:
                 raise ValueError(f"crawl.allow_networks holds {network!r}, which is not a network") from None
+        for agent in self.ai_agents:
+            if not re.fullmatch(r"[A-Za-z0-9_-]+", agent):
+                raise ValueError(f"crawl.ai_agents holds {agent!r}, which is not a name such as GPTBot")
         if self.contact and not (self.contact.isascii() and self.contact.isprintable()):
             raise ValueError("crawl.contact goes in a header, so it must be one line of ASCII")
         if self.proxy and not (_is_server(self.proxy) and self.proxy.lower().startswith("http:")):

@@ -4,6 +4,7 @@ import socket
 import pytest
 from crawl.small_web import Site
 
+from webtext.pipeline.crawl import hosts
 from webtext.pipeline.crawl.addresses import Resolver
 from webtext.pipeline.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
@@ -22,6 +23,11 @@ def dns(monkeypatch):
     look_up.real = Resolver.look_up
     monkeypatch.setattr(Resolver, "look_up", look_up)
     return names
+
+
+@pytest.fixture(autouse=True)
+def short_rests(monkeypatch):
+    monkeypatch.setattr(hosts, "FIRST_REST", 0.5)
 
 
 @pytest.fixture

@@ -9,9 +9,13 @@ from typing import NamedTuple
 import pyarrow as pa
 from support import given, make_build, rows, run_stages
 
+from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.crawl.stage import CRAWL
+from webtext.pipeline.engine import parts
 from webtext.pipeline.links import urls
 from webtext.schemas import tables
+
+TDMREP = "/.well-known/tdmrep.json"
 
 
 class Request(NamedTuple):
@@ -34,8 +38,34 @@ def reply(status=200, body=b"<p>A page.</p>", **headers):
     return answer
 
 
+def robots(text):
+    return reply(body=text.encode(), Content_Type="text/plain")
+
+
+def pages(site, count):
+    return [f"{site.url}/{number}" for number in range(count)]
+
+
 def moved(location, status=302):
     return reply(status, b"", Location=location)
+
+
+def stream(chunk, pause=0.0):
+    def answer(handler):
+        reply(body=b"", Content_Length=None)(handler)
+        while True:
+            handler.wfile.write(chunk)
+            time.sleep(pause)
+
+    return answer
+
+
+def raw(data):
+    def answer(handler):
+        handler.wfile.write(data)
+        handler.close_connection = True
+
+    return answer
 
 
 def in_turn(*answers):
@@ -51,7 +81,7 @@ class Site(ThreadingHTTPServer):
 
     def __init__(self, address, answers, tls=None, port=0):
         super().__init__((address, port), Handler)
-        self.answers = {"/robots.txt": reply(404), **answers}
+        self.answers = {"/robots.txt": reply(404), TDMREP: reply(404), **answers}
         self.requests, self.connections = [], 0
         self.is_up = True
         self.url = f"{'https' if tls else 'http'}://{address}:{self.server_port}"
@@ -81,7 +111,8 @@ class Site(ThreadingHTTPServer):
 
     @property
     def paths(self):
-        return [request.path for request in self.requests]
+        """Less tdmrep.json, which few tests care about."""
+        return [request.path for request in self.requests if request.path != TDMREP]
 
     @property
     def gaps(self):
@@ -130,3 +161,10 @@ class Crawl:
         self.reasons = {row["url"]: row.get("reason", "kept") for row in self.kept + self.ledger}
         self.details = {row["url"]: row["detail"] for row in self.ledger}
         assert sorted(row["url"] for row in self.kept + self.ledger) == sorted(karma), "each link, once"
+
+    @property
+    def bodies(self):
+        kept = parts.read(self.record.of("kept"))
+        return dict(
+            zip(kept["url"].to_pylist(), [page.body for page in read_pages(self.build, kept)], strict=True)
+        )

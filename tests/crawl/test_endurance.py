@@ -9,25 +9,12 @@ from pathlib import Path
 import brotli
 import pyarrow as pa
 import pytest
-from crawl.small_web import Crawl, in_turn, moved, reply
+from crawl.small_web import Crawl, in_turn, moved, pages, reply
 from warcio.archiveiterator import ArchiveIterator
 
-from webtext.pipeline.crawl import bodies, fetcher, hosts, outage, stage, store
-from webtext.pipeline.crawl.fetched import read_pages
-from webtext.pipeline.engine import parts
+from webtext.pipeline.crawl import bodies, hosts, outage, stage, store
 from webtext.pipeline.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError, WebtextError
-
-
-def pages(site, count):
-    return [f"{site.url}/{number}" for number in range(count)]
-
-
-def bodies_by_url(crawl):
-    rows = parts.read(crawl.state.records["crawl"].of("kept"))
-    return dict(
-        zip(rows["url"].to_pylist(), [page.body for page in read_pages(crawl.build, rows)], strict=True)
-    )
 
 
 def test_every_encoding_is_stored_as_valid_warc(tmp_path, serve):
@@ -42,7 +29,7 @@ def test_every_encoding_is_stored_as_valid_warc(tmp_path, serve):
     }
     site = serve(answers)
     links = [site.url + path for path in answers]
-    assert bodies_by_url(Crawl(tmp_path, links)) == dict.fromkeys(links, page)
+    assert Crawl(tmp_path, links).bodies == dict.fromkeys(links, page)
     [segment] = tmp_path.glob("private/crawl/*.warc.gz")
     found = {}
     with segment.open("rb") as file:
@@ -69,7 +56,7 @@ def test_a_rerun_fetches_only_new_links_and_keeps_identical_parts(tmp_path, serv
     for again in (Crawl(tmp_path / "b", links, delay=9), Crawl(tmp_path / "c", links, 2, [tmp_path / "b"])):
         assert again.record.fingerprint() == first.record.fingerprint()
         assert again.ledger == first.ledger
-        assert bodies_by_url(again)[links[1]] == b"<p>/1</p>"
+        assert again.bodies[links[1]] == b"<p>/1</p>"
     assert [len(site.requests) for site in sites] == asked
     assert not (tmp_path / "c/private/crawl").exists()
 
@@ -79,10 +66,10 @@ def test_lost_pages_are_fetched_again(tmp_path, serve):
     Crawl(tmp_path, pages(site, 5))
     [segment] = tmp_path.glob("private/crawl/*.warc.gz")
     segment.write_bytes(segment.read_bytes()[:-10])
-    assert len(bodies_by_url(Crawl(tmp_path, pages(site, 5)))) == 5
-    assert len(site.requests) == (1 + 5) + (1 + 1)
+    assert len(Crawl(tmp_path, pages(site, 5)).bodies) == 5
+    assert len(site.paths) == (1 + 5) + (1 + 1)
     segment.unlink()
-    assert len(bodies_by_url(Crawl(tmp_path, pages(site, 5)))) == 5
+    assert len(Crawl(tmp_path, pages(site, 5)).bodies) == 5
 
 
 def test_format_1_is_read_and_a_later_one_refused(tmp_path, serve):
@@ -150,7 +137,7 @@ def test_a_task_that_runs_again_skips_what_it_committed(tmp_path, serve, monkeyp
 
     def crawl_twice(task):
         crawl_once(task)
-        task._outbox.clear()
+        task._outbox._waiting.clear()
         crawl_once(task)
 
     monkeypatch.setattr(crawler, "crawl", crawl_twice)
@@ -165,7 +152,7 @@ def test_of_two_copies_of_a_page_the_first_stands(tmp_path, serve):
     for name in "abc":
         Crawl(tmp_path / name, pages(site, 1))
     crawl = Crawl(tmp_path / "c", pages(site, 1), reuse=[tmp_path / "b", tmp_path / "a"])
-    assert list(bodies_by_url(crawl).values()) == [b"first"]
+    assert list(crawl.bodies.values()) == [b"first"]
 
 
 def test_passing_faults_are_retried_and_failures_on_request(tmp_path, serve):
@@ -180,13 +167,6 @@ def test_passing_faults_are_retried_and_failures_on_request(tmp_path, serve):
     assert len(Crawl(tmp_path, links, retry_failed=True).kept) == 2
     assert site.paths == ["/robots.txt", "/1"]
     assert len(Crawl(tmp_path, links).kept) == 2
-
-
-def test_a_failing_host_is_given_up(tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(fetcher, "FAILURES_TO_GIVE_UP", 2)
-    site = serve({"*": reply(500)})
-    assert Crawl(tmp_path, pages(site, 30)).record.drops == {"http_error": 2, "host_given_up": 28}
-    assert len(site.requests) == 1 + 2 * 3
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -206,7 +186,7 @@ def test_best_karma_first_across_hosts(tmp_path, serve):
     links = {f"{sites[karma % 3].url}/{karma}": karma for karma in range(12)}
     Crawl(tmp_path, links, connections=1, max_hours=1)
     requests = sorted(request for site in sites for request in site.requests)
-    assert [int(path[1:]) for _, path, _ in requests if path != "/robots.txt"] == list(reversed(range(12)))
+    assert [int(path[1:]) for _, path, _ in requests if path[1:].isdigit()] == list(reversed(range(12)))
 
 
 def test_forgetting_hosts_never_breaks_their_pace(tmp_path, serve, monkeypatch):
@@ -227,8 +207,7 @@ def test_no_network_from_the_start_records_nothing(tmp_path, serve, dns, workers
     assert len(Crawl(tmp_path, links, workers).kept) == 30
 
 
-def test_a_network_that_goes_down_midway_stops_the_crawl(tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(fetcher, "FAILURES_TO_GIVE_UP", 2)
+def test_a_network_that_goes_down_midway_stops_the_crawl(tmp_path, serve):
     sites = [serve() for _ in range(3)]
 
     def pull_the_plug(handler):
@@ -261,48 +240,6 @@ def test_one_large_dead_host_is_no_outage(tmp_path, serve, dead_site, monkeypatc
     monkeypatch.setattr(outage, "HOLD_SECONDS", 30 if workers == 1 else 1)
     slow = serve({"/robots.txt": lambda handler: (time.sleep(0.3), reply(404)(handler))})
     assert Crawl(tmp_path, [*links, f"{slow.url}/a"], workers).record.drops == {"dead_host": 80}
-
-
-def test_wayback_machine(tmp_path, serve, dead_site):
-    site = serve(
-        {
-            "/robots.txt": reply(body=b"User-agent: *\nDisallow: /no"),
-            "/alive": reply(),
-            "/home": moved("/"),
-            "/members": reply(403),
-            "/opted": reply(404, X_Robots_Tag="noai"),
-            "*": reply(404),
-        }
-    )
-    dead = f"{dead_site()}/a"
-    at, nearest = "/web/20170714024000id_/", "/web/20170801000000id_/"
-    archive = serve(
-        {
-            f"{at}{site.url}/gone": moved(f"{nearest}{site.url}/gone"),
-            f"{at}{site.url}/never": reply(404),
-            f"{at}{site.url}/moved": moved(f"{nearest}{site.url}/"),
-            f"{at}{site.url}/noai": reply(X_Archive_Orig_X_Robots_Tag="noai"),
-        }
-    )
-    expected = {"alive": "kept", "gone": "kept", "home": "kept", "never": "not_found", "moved": "not_found"}
-    expected |= {"no": "robots", "opted": "opt_out", "members": "http_error", "noai": "opt_out"}
-    expected = {f"{site.url}/{path}": reason for path, reason in expected.items()} | {dead: "kept"}
-    site.answers["/robots.txt"] = reply(body=b"User-agent: *\nDisallow: /no$")
-    without = Crawl(tmp_path, list(expected), wayback_url=f"{archive.url}/web")
-    assert not archive.requests
-    crawl = Crawl(tmp_path, list(expected), 2, wayback=True, wayback_url=f"{archive.url}/web")
-    assert crawl.reasons == expected
-    assert bodies_by_url(crawl)[f"{site.url}/gone"] == f"<p>{nearest}{site.url}/gone</p>".encode()
-    assert {path.rpartition("/")[2] for path in archive.paths}.isdisjoint({"alive", "no", "opted", "members"})
-    assert min(archive.gaps) >= 60 / 480
-    assert Crawl(tmp_path, list(expected)).reasons == without.reasons
-
-
-def test_the_archive_gets_a_rest_after_429(tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(fetcher, "ARCHIVE_REST", 0.4)
-    archive = serve({"*": in_turn(reply(429), reply())})
-    assert Crawl(tmp_path, ["http://gone.example/a"], wayback=True, wayback_url=f"{archive.url}/web").kept
-    assert archive.gaps[-1] >= 0.4
 
 
 def test_what_lies_past_the_start_of_a_page_is_judged_by_extraction(tmp_path, serve):

@@ -1,6 +1,8 @@
 """Opt-outs, robots.txt and compressed bodies, as pure functions."""
 
+import contextlib
 import gzip
+import json
 import random
 import tracemalloc
 import zlib
@@ -10,8 +12,9 @@ import brotli
 import pytest
 
 from webtext.pipeline.crawl import bodies, optout, robots
-from webtext.pipeline.crawl.hosts import retry_after
+from webtext.pipeline.crawl.client import seconds_to_wait
 from webtext.pipeline.crawl.visits import Fault
+from webtext.schemas.settings.crawl import CrawlSettings
 
 ENCODERS = [
     ("gzip", gzip.compress),
@@ -102,6 +105,11 @@ def test_meta_tags_against_the_standard_librarys_parser():
         ("Content-Usage", "bots=y, train-ai=n", True),
         ("Content-Usage", "train-ai=y, search=n", False),
         ("Server", "noai", False),
+        ("X-Robots-Tag", "otherbot: noai", False),
+        ("X-Robots-Tag", "otherbot: noindex, noai", False),
+        ("X-Robots-Tag", "otherbot: noindex, WebText: noai", True),
+        ("X-Robots-Tag", "noai, otherbot: noindex", True),
+        ("X-Robots-Tag", "max-snippet: 20, unavailable_after: Fri, 25 Jun 2010 15:00:00 GMT, noai", True),
     ],
 )
 def test_headers(name, value, opted_out):
@@ -129,18 +137,67 @@ def test_headers(name, value, opted_out):
         ("User-agent: *|Content-Usage: train-ai=n|Content-Usage: /open/ train-ai=y", "/open/a", None),
         ("User-agent: *|Content-Usage: /shut/ train-ai=n", "/shut/a", "opt_out"),
         ("User-agent: *|Content-Usage: /shut/ train-ai=n", "/a", None),
+        ("User-agent: other|Disallow: /|Content-Signal: ai-train=no", "/a", "opt_out"),
+        ("User-agent: *|Allow: /||User-agent: other|Disallow: /||Content-Usage: train-ai=n", "/a", "opt_out"),
+        ("User-agent: other|Content-Signal: ai-train=no|Allow: /", "/a", None),
+        (
+            "Content-Signal: ai-train=no|User-agent: other|Allow: /|Content-Signal: /a ai-train=yes",
+            "/a",
+            "opt_out",
+        ),
+        ("User-agent: CCBot|Content-Signal: ai-train=no", "/a", "opt_out"),
+        ("User-agent: GPTBot|Disallow: /", "/a", "opt_out"),
+        ("User-agent: *|Allow: /|User-agent: x|User-agent: google-extended|Disallow: /a", "/a", "opt_out"),
+        ("User-agent: ClaudeBot/1.0|Disallow: /|Allow: /open", "/open/a", None),
+        ("User-agent: GPTBot|Disallow: /b|User-agent: CCBot|Disallow: /a", "/a", "opt_out"),
+        ("User-agent: GPTBot|Allow: /a|User-agent: CCBot|Disallow: /", "/a", "opt_out"),
+        ("User-agent: GPTBot|Crawl-delay: 900|User-agent: CCBot|Disallow:", "/a", None),
+        ("User-agent: GPTBot|Disallow: /|User-agent: webtext|Disallow: /b", "/a", None),
+        ("User-agent: OAI-SearchBot|User-agent: Googlebot|User-agent: Applebot|Disallow: /", "/a", None),
+        ("User-agent: *|Disallow: /|User-agent: GPTBot|Allow: /", "/a", "robots"),
     ],
 )
 def test_robots_txt(text, path, reason):
-    first = robots.parse(text.replace("|", "\n"))
-    for rules in (first, robots.parse(first.text)):  # the second as a later round reads it
+    first = robots.parse(text.replace("|", "\n"), agents := CrawlSettings().ai_agents)
+    for rules in (first, robots.parse(first.text, agents)):  # the second as a later round reads it
         try:
             found = rules.check(f"http://example.com{path}")
         except Fault as fault:
             found = fault.reason
         assert found == reason
+        assert rules.delay == 0
+
+
+@pytest.mark.parametrize(
+    ("rules", "is_reserved"),
+    [
+        ([("/", 1)], True),
+        ([("/", 0)], False),
+        ([("/news/", 0), ("/", 1)], False),
+        ([("/", 1), ("/news/", 0)], True),
+        ([("/other", 0), ("/*.html$", "1")], True),
+        ([("*", 1)], True),
+        ([("https://example.com/news", 1)], True),
+        ([("/other\nDisallow: /", 1), (7, 1), ("/", [])], False),
+    ],
+)
+def test_tdmrep_json(rules, is_reserved):
+    text = json.dumps([{"location": location, "tdm-reservation": value} for location, value in rules])
+    with pytest.raises(Fault) if is_reserved else contextlib.nullcontext():
+        robots.check_reservations(text, "http://example.com/news/a.html")
+
+
+def test_a_gzip_body_that_lacks_only_its_ending_is_whole():
+    text, page = b"Some text. " * 99, b"<p>A page</p>" * 99 + b"</HTML>\n<!-- cached -->\n"
+    assert bodies.decode(gzip.compress(text)[:-8], "gzip") == text
+    assert bodies.decode(gzip.compress(page)[:-3], "gzip") == page
+    for data in (text, page):
+        packer = zlib.compressobj(wbits=31)
+        unfinished = packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH)
+        assert bodies.is_complete(unfinished, "gzip") == bodies.is_complete(data, None) == (data is page)
+    assert not bodies.is_complete(b"<script>write('</html>'); more(", None)
 
 
 def test_retry_after_ignores_nonsense():
-    values = ["7", None, "soon", "-1", "nan", "²", "Wed, 21 Oct 2015 07:28:00 GMT", "1 Jan 99999999999 1:1"]
-    assert list(map(retry_after, values)) == [7, 0, 0, 0, 0, 0, 0, 0]
+    values = ["7", "", "soon", "-1", "nan", "²", "Wed, 21 Oct 2015 07:28:00 GMT", "1 Jan 99999999999 1:1"]
+    assert list(map(seconds_to_wait, values)) == [7, 0, 0, 0, 0, 0, 0, 0]

@@ -11,7 +11,7 @@ import types
 
 import aiodns
 import pytest
-from crawl.small_web import Crawl, moved, reply
+from crawl.small_web import Crawl, moved, raw, reply, stream
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -118,24 +118,6 @@ def test_lookups_with_a_name_server_of_our_own(monkeypatch):
     threading.Thread(target=answer, daemon=True).start()
     with server:
         asyncio.run(look_up())
-
-
-def stream(chunk, pause=0.0):
-    def answer(handler):
-        reply(body=b"", Content_Length=None)(handler)
-        while True:
-            handler.wfile.write(chunk)
-            time.sleep(pause)
-
-    return answer
-
-
-def raw(data):
-    def answer(handler):
-        handler.wfile.write(data)
-        handler.close_connection = True
-
-    return answer
 
 
 def test_each_bad_answer_costs_one_row(tmp_path, serve):
@@ -286,11 +268,30 @@ def test_tls_is_verified(tmp_path, serve, dns, certificate, monkeypatch):
     dns.update(dict.fromkeys(("secure.example", "other.example"), ["127.7.0.1"]))  # noqa: RUF024
     links = [f"https://{name}:{site.server_port}/a" for name in dns]
     assert set(Crawl(tmp_path / "untrusted", links).reasons.values()) == {"tls_error"}
+    assert len(Crawl(tmp_path / "untrusted", links, wayback=True, wayback_url=f"{serve().url}/web").kept) == 2
     monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
     crawl = Crawl(tmp_path / "trusted", links, timeout=60)
     assert crawl.reasons == {links[0]: "kept", links[1]: "tls_error"}
     [page] = read_pages(crawl.build, parts.read(crawl.state.records["crawl"].of("kept")))
     assert page.body == b"long " * 600_000  # though the server hung up without ending TLS
+
+
+def test_a_link_is_tried_in_the_other_scheme_but_not_for_a_bad_certificate(
+    tmp_path, serve, dns, certificate, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
+    secure, plain = (
+        serve(tls=certificate[0]),
+        serve({"/robots.txt": reply(body=b"User-agent: *\nDisallow: /no")}),
+    )
+    dns.update({"secure.example": ["127.7.0.1"], "other.example": ["127.7.0.1"]})
+    now_secure, now_plain = f"://secure.example:{secure.server_port}", plain.url.removeprefix("http")
+    wrong_name = f"https://other.example:{secure.server_port}/a"
+    crawl = Crawl(
+        tmp_path, [f"http{now_secure}/a", f"https{now_plain}/a", f"https{now_plain}/no", wrong_name]
+    )
+    assert {row["final_url"] for row in crawl.kept} == {f"https{now_secure}/a", f"http{now_plain}/a"}
+    assert (crawl.reasons[f"https{now_plain}/no"], crawl.reasons[wrong_name]) == ("robots", "tls_error")
 
 
 def test_proxy(tmp_path, serve, dns, certificate, monkeypatch):
@@ -347,6 +348,18 @@ def test_what_sites_say_through_a_proxy_is_not_blamed_on_it(tmp_path, serve, dns
     assert Crawl(tmp_path, list(links), proxy=proxy.url).reasons == links
 
 
+def test_a_site_that_the_proxy_refuses_is_asked_again_by_the_next_run(tmp_path, serve, dns):
+    denied = reply(403, X_Squid_Error="ERR_ACCESS_DENIED 0")
+    proxy = serve({"http://barred.example/robots.txt": denied, "127.7.0.1:8443": reply(403)})
+    proxy.answers["http://members.example/a"] = reply(401)
+    dns.update({name: ["127.7.0.1"] for name in ("barred.example", "members.example")})
+    links = ["http://barred.example/a", "https://members.example:8443/b", "http://members.example/a"]
+    crawl = Crawl(tmp_path, links, proxy=proxy.url)
+    assert [crawl.reasons[link] for link in links] == ["proxy_refused", "proxy_refused", "http_error"]
+    del proxy.answers["http://barred.example/robots.txt"]
+    assert Crawl(tmp_path, links, proxy=proxy.url).reasons[links[0]] == "kept"
+
+
 def test_a_proxy_that_has_lost_its_network_stops_the_crawl(tmp_path, serve, dns):
     dns.update({f"site{number}.example": ["127.7.0.1"] for number in range(25)})
     with pytest.raises(WebtextError, match="network seems to be down"):
@@ -355,7 +368,8 @@ def test_a_proxy_that_has_lost_its_network_stops_the_crawl(tmp_path, serve, dns)
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_a_proxy_that_fails_ends_the_crawl_and_blames_no_link(tmp_path, serve, dead_site, scheme):
-    for proxy, message in ((serve({"*": reply(407)}).url, "refused"), (dead_site(), "can't be reached")):
+    refusing = [(serve({"*": reply(status)}).url, f"refused .*{status}") for status in (401, 403, 407)]
+    for proxy, message in (*refusing, (dead_site(), "can't be reached")):
         with pytest.raises(WebtextError, match=message) as raised:
             Crawl(tmp_path, [f"{scheme}://127.7.0.9/a"], proxy=proxy.replace("//", "//me:hunter2@"))
         assert "hunter2" not in str(raised.value)
@@ -370,6 +384,7 @@ def test_a_proxy_that_fails_ends_the_crawl_and_blames_no_link(tmp_path, serve, d
         {"contact": "me\r\nCookie: x"},
         {"allow_networks": ("lan",)},
         {"wayback_url": "archive"},
+        {"ai_agents": ("GPTBot, CCBot",)},
     ],
 )
 def test_wrong_settings_are_refused(setting):

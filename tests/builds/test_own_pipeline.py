@@ -3,7 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import apache_beam as beam
+from apache_beam.testing.util import assert_that, equal_to
 from support import prose, write_jsonl
+
+from webtext.beam import CleanDocuments
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_pipeline.py"
 
@@ -19,3 +23,14 @@ def test_the_example_cleans_documents_inside_a_users_pipeline(tmp_path):
         "exact_duplicate 1",
         "gopher_few_words 1",
     ]
+
+
+def test_fields_reach_a_step_and_the_kept_rows(tmp_path):
+    def twice(documents):
+        return {"twice": [2 * stars for stars in documents["stars"].to_pylist()]}
+
+    rows = [{"text": text, "stars": stars} for stars, text in enumerate(prose(3))]
+    with beam.Pipeline("apache_beam.runners.portability.fn_api_runner.FnApiRunner") as pipeline:
+        cleaned = pipeline | beam.Create(rows) | CleanDocuments(tmp_path, steps=[twice])
+        pairs = cleaned["kept"] | beam.Map(lambda row: (row["stars"], row["twice"]))
+        assert_that(pairs, equal_to([(0, 0), (1, 2), (2, 4)]))

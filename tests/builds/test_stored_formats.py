@@ -47,6 +47,25 @@ def test_its_crawl_is_built_again_without_the_site(stored, without_beam, tmp_pat
     assert {row["url"].rpartition("/")[2]: row["reason"] for row in after}.items() >= FATES.items()
 
 
+def test_another_build_reuses_its_crawl(stored, without_beam, tmp_path):
+    before = published(stored, "ledger")
+    (tmp_path / "urls.txt").write_text("\n".join(row["url"] for row in before))
+    other = tmp_path / "other"
+    webtext.build(
+        other, urls=tmp_path / "urls.txt", reuse=stored, until="filter", settings={"filter.rules": []}
+    )
+    assert {row["id"]: row["fetched"] for row in published(other, "ledger")} == {
+        row["id"]: row["fetched"] for row in before
+    }
+
+
+def test_a_document_is_taken_down(stored, command):
+    first, *others = published(stored, "tokens")
+    assert command("remove", stored, "--url", first["url"])[0] == 0
+    assert published(stored, "tokens") == others
+    assert command("verify", stored)[0] == 0
+
+
 def test_a_later_build_is_deduplicated_against_it(stored, without_beam, tmp_path):
     old = [row["text"] for row in published(stored, "text")]
     new = "Nothing in the earlier build says anything about how to mend a bicycle in the rain."

@@ -1,12 +1,17 @@
-"""Trains and runs the tokenizer beside gigabpe, gigatoken, Hugging Face's tokenizers and tiktoken.
+"""Trains and runs the tokenizer beside gigabpe, rustbpe, gigatoken, Hugging Face's tokenizers and tiktoken.
 
 Each figure is CPU time on one thread, in a fresh process, after imports and with our kernels compiled.
-Each peer's merges or ids must equal ours. "Web text" is the labelled main text of the pages under --data.
+Each peer's ids or merges (but rustbpe's) must equal ours.
+"Web text" is the labelled main text of the pages under --data.
 
 Training learns 50,257 tokens from a text file, line by line. Reading it is included, and the peak is the
-whole process's. Encoding uses GPT-2's vocabulary. The timed call is the first after loading the tokenizer and
-encoding "a", so no cache has seen the text (ours starts with the vocabulary's own tokens). That loading has a
-row of its own. A figure is the best of up to three processes; the slow peers get fewer. Single calls go over
+whole process's. gigabpe has only GPT-2's pattern, so rustbpe takes its place for the others.
+
+Encoding uses GPT-2's vocabulary, and for the other patterns one of 100,000 tokens that is trained here. The
+timed call is the first after loading the tokenizer and encoding "a", so no cache has seen the text (ours
+starts with the vocabulary's own tokens). That loading, and the imports before it, have rows of their own.
+
+A figure is the best of up to three processes; the slow peers get fewer. Single calls go over
 2 MB of web text in pieces, best of five.
 
 Last comes the growth of the merge step's memory, for the web text and for the corpus's English and Japanese
@@ -33,9 +38,11 @@ from webtext import Tokenizer
 from webtext.schemas.settings.vocab import VocabSettings
 from webtext.tokenizer.batches import batches
 from webtext.tokenizer.counting import count_pre_tokens
+from webtext.tokenizer.patterns import choose
 from webtext.tokenizer.training import BYTES_PER_CELL, cells_needed
 
 WORK = Path(__file__).with_name("peers") / "tokenizing_work.py"
+PATTERNS = ("gpt2", "cl100k", "o200k")
 
 
 def best_of(repeats: int, python: Path | str, *command: object) -> dict[str, Any]:
@@ -47,22 +54,21 @@ def check_same(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
         raise SystemExit(f"{theirs['name']} gave another result")
 
 
-def training(name: str, texts: list[str], folder: Path) -> None:
+def training(name: str, texts: list[str], folder: Path, pattern: str) -> None:
     path = folder / "lines.txt"
     megabytes = path.write_bytes("\n".join(texts).encode()) / 1e6
-    ours = best_of(3, sys.executable, "train", "webtext", path)
-    for library, python, repeats in (
-        ("gigabpe", peer_python("gigabpe"), 2),
-        ("tokenizers", sys.executable, 1),
-    ):
-        theirs = best_of(repeats, python, "train", library, path)
-        check_same(ours, theirs)
-        work = f"Train on {megabytes:.0f} MB of {name}"
+    ours = best_of(3, sys.executable, "train", "webtext", path, pattern)
+    fastest = "gigabpe" if pattern == "gpt2" else "rustbpe"
+    for library, python, repeats in ((fastest, peer_python(fastest), 2), ("tokenizers", sys.executable, 1)):
+        theirs = best_of(repeats, python, "train", library, path, choose(pattern).regex)
+        if library != "rustbpe":
+            check_same(ours, theirs)
+        work = f"Train {pattern} on {megabytes:.0f} MB of {name}"
         print_row(work, "MB/s", megabytes / ours["seconds"], theirs["name"], megabytes / theirs["seconds"])
         print_row(f"{work}, peak memory", "MB", ours["peak"], theirs["name"], theirs["peak"])
 
 
-def encoding(name: str, texts: list[str], folder: Path) -> None:
+def encoding(name: str, texts: list[str], folder: Path, pattern: str) -> None:
     path, megabytes = folder / "texts.jsonl", sum(len(text.encode()) for text in texts) / 1e6
     path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     gigatoken = ("gigatoken", peer_python("gigatoken", "pyarrow", "numpy"), 3)
@@ -74,10 +80,9 @@ def encoding(name: str, texts: list[str], folder: Path) -> None:
             theirs = best_of(repeats, python, "encode", library, path, folder, form)
             check_same(ours, theirs)
             if form == "arrow" and name == "web text":
-                print_row(
-                    "Load GPT-2, imports included", "s", ours["loading"], theirs["name"], theirs["loading"]
-                )
-            work = f"Encode {name}, from {'Arrow' if form == 'arrow' else '`list[str]`'}"
+                print_row(f"Import, for {pattern}", "s", ours["import"], theirs["name"], theirs["import"])
+                print_row(f"Load {pattern}", "s", ours["loading"], theirs["name"], theirs["loading"])
+            work = f"Encode {name} with {pattern}, from {'Arrow' if form == 'arrow' else '`list[str]`'}"
             print_row(
                 work, "MB/s", megabytes / ours["seconds"], theirs["name"], megabytes / theirs["seconds"]
             )
@@ -125,18 +130,30 @@ def growth(name: str, texts: list[str], folder: Path) -> None:
 
 
 def main() -> None:
-    args = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--patterns", nargs="+", choices=PATTERNS, default=PATTERNS)
+    parser.add_argument("--only", choices=("encoding", "training"))
+    args = parser.parse_args()
     with gzip.open(args.data / "pages" / "labels.jsonl.gz") as lines:
         web = [text for line in lines if (text := json.loads(line).get("text"))]
     with args.corpus.open("rb") as lines:
         corpus = [json.loads(line)["text"] for line in lines]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        for pattern in args.patterns:
+            if pattern == "gpt2":
+                Tokenizer.load("openai-community/gpt2").save(folder)
+            else:
+                Tokenizer.train([*corpus[::8], *web[::2]], 100_000, pattern=pattern).save(folder)
+            for title, texts in (("web text", web), ("the Debian corpus", corpus)):
+                if args.only != "training":
+                    encoding(title, texts, folder, pattern)
+                if args.only != "encoding":
+                    training(title, texts, folder, pattern)
+        if args.only:
+            return
         Tokenizer.load("openai-community/gpt2").save(folder)
         single_calls(web, folder)
-        for title, texts in (("web text", web), ("the Debian corpus", corpus)):
-            encoding(title, texts, folder)
-            training(title, texts, folder)
         growth("Web text", web, folder)
         growth("English manuals and dictionaries", [text for text in corpus if text.isascii()], folder)
         growth("Japanese manuals", [text for text in corpus if text.count("の") > 10], folder)

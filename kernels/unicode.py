@@ -26,10 +26,17 @@ UNSPACED = (
 )
 UPPER = 128  # `lower_case` changes it
 
+# The details, which few kernels need.
+CAPITAL = 1  # \p{Lu} or \p{Lt}
+SMALL = 2  # \p{Ll}
+COMPOSING = 4  # NFC may move it, replace it, or join it to the character before
+DISPUTED = 8  # versions of Unicode since 9 differ on what NFC does with it, or later ones may
+
 # Each table is cut into pages of 128 code points, and equal pages are stored once.
 with np.load(Path(__file__).with_name("unicode16.npz")) as _tables:
     _FLAG_PAGES, _FLAGS = _tables["flag_pages"], _tables["flags"]
     _LOWER_PAGES, _LOWER_STEPS = _tables["lower_pages"], _tables["lower_steps"]
+    _DETAIL_PAGES, _DETAILS = _tables["detail_pages"], _tables["details"]
 
 
 @inlined
@@ -38,6 +45,12 @@ def flags_of(code_point: int) -> int:
     if code_point < 128:
         return _FLAGS[np.uint64(code_point)]
     return _FLAGS[np.uint64(as_int(_FLAG_PAGES[np.uint64(code_point >> 7)]) << 7 | code_point & 127)]
+
+
+@inlined
+def details_of(code_point: int) -> int:
+    """The details above that hold for a code point."""
+    return _DETAILS[np.uint64(as_int(_DETAIL_PAGES[np.uint64(code_point >> 7)]) << 7 | code_point & 127)]
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Writes tokenizer/kernels/unicode16.npz. Needs `unicodedata2==16.0.0`, from the `dev` extra.
+"""Writes kernels/unicode16.npz. Needs `unicodedata2==16.0.0`, from the `dev` extra.
 
 Changing the table changes how text is split, and so the ids that a saved tokenizer gives.
 """
@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import regex
+import tokenizers
 import unicodedata2
 
 from webtext.kernels import unicode
@@ -33,6 +34,24 @@ def lower_case(char: str, small_letters: str) -> str:
     return char.lower()[0]
 
 
+def details() -> np.ndarray:
+    table = np.full(CODE_POINTS, unicode.DISPUTED, np.uint8)
+    older_nfc = tokenizers.normalizers.NFC().normalize_str  # before version 1.0 it follows Unicode 9
+    cases = {"Lu": unicode.CAPITAL, "Lt": unicode.CAPITAL, "Ll": unicode.SMALL}
+    assigned = [char for char in map(chr, range(0x110000)) if unicodedata2.category(char) not in ("Cn", "Cs")]
+    table[list(map(ord, assigned))] = [cases.get(unicodedata2.category(char), 0) for char in assigned]
+    for char in assigned:
+        parts, is_replaced = unicodedata2.normalize("NFD", char), unicodedata2.normalize("NFC", char) != char
+        if parts == char and not unicodedata2.combining(char):
+            continue
+        changeable = char if is_replaced or unicodedata2.combining(char) else parts[1:]
+        table[list(map(ord, changeable))] |= unicode.COMPOSING
+        trials = (char, parts, f"a{char}\u0334", f"a\u0345{char}")  # marks of the lowest and highest class
+        if any(older_nfc(trial) != unicodedata2.normalize("NFC", trial) for trial in trials):
+            table[[ord(char), ord(parts[0])]] |= unicode.DISPUTED
+    return table
+
+
 def paged(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The number of each page of 128 entries, and the distinct pages in order of first use."""
     numbers: dict[bytes, int] = {}
@@ -53,9 +72,8 @@ def main() -> None:
     for flag, members in ((unicode.SPACE, r"\p{White_Space}"), (unicode.UNSPACED, scripts + KANA_SIGNS)):
         flags[[ord(char) for char in regex.findall(f"[{members}]", assigned)]] |= flag
     flags[steps != 0] |= unicode.UPPER
-    tables = zip(
-        ("flag_pages", "flags", "lower_pages", "lower_steps"), paged(flags) + paged(steps), strict=True
-    )
+    names = ("flag_pages", "flags", "lower_pages", "lower_steps", "detail_pages", "details")
+    tables = zip(names, paged(flags) + paged(steps) + paged(details()), strict=True)
     np.savez_compressed(Path(unicode.__file__).with_name("unicode16.npz"), **dict(tables))
 
 

@@ -15,17 +15,18 @@ from webtext.kernels.intrinsics import store_word
 from webtext.kernels.strings import Strings, as_arrow, as_strings, strings_from
 from webtext.kernels.vectors import unchecked
 from webtext.tokenizer.keys import KEY, LONGEST_KEY, length_of, make_keys, room_for_keys, slot_of
-from webtext.tokenizer.splitting import BATCH_ROOM, split
+from webtext.tokenizer.patterns import DEFAULT, Pattern
+from webtext.tokenizer.splitting import BATCH_ROOM, Splitter, is_finished, new_splitter, split
 
 COUNTS = pa.schema([("pre_token", pa.large_binary()), ("count", pa.int64())])
 
 _ENTRY = 3
-_TALLY = np.dtype([(name, np.int64) for name in ("row", "position", "short", "long")])
+_TALLY = np.dtype([(name, np.int64) for name in ("short", "long")])
 
 
-def count_pre_tokens(batches: Iterable[Strings]) -> pa.Table:
+def count_pre_tokens(batches: Iterable[Strings], pattern: Pattern = DEFAULT) -> pa.Table:
     """A table of `COUNTS` with one row for each distinct pre-token, in no particular order."""
-    counter = Counter()
+    counter = Counter(pattern)
     for strings in batches:
         counter.add(strings)
     return counter.take()
@@ -53,7 +54,8 @@ def partition_of(counts: pa.Table, partitions: int) -> np.ndarray:
 
 
 class Counter:
-    def __init__(self) -> None:
+    def __init__(self, pattern: Pattern) -> None:
+        self._pattern = pattern
         self._table = np.zeros(_ENTRY << 14, np.uint64)
         self._short = 0  # entries in use
         self._long = COUNTS.empty_table()
@@ -64,8 +66,11 @@ class Counter:
         long_data = np.empty(len(strings.data), np.uint8)
         long_offsets = np.zeros(len(strings.data) // LONGEST_KEY + 1, np.int64)
         (bounds, row_ends), keys = np.empty((2, BATCH_ROOM), np.int64), room_for_keys()
-        tally = np.array([(0, 0, self._short, 0)], _TALLY)
-        while not _count(strings, tally, self._table, bounds, row_ends, keys, long_data, long_offsets):
+        tally = np.array([(self._short, 0)], _TALLY)
+        splitter = new_splitter(self._pattern, strings)
+        while not _count(
+            strings, splitter, tally, self._table, bounds, row_ends, keys, long_data, long_offsets
+        ):
             smaller, self._table = self._table, np.zeros(2 * len(self._table), np.uint64)
             _move_entries(smaller, self._table)
         self._short, long_count = int(tally["short"][0]), int(tally["long"][0])
@@ -97,6 +102,7 @@ def _as_table(pre_tokens: Strings, counts: np.ndarray) -> pa.Table:
 @lean_kernel
 def _count(
     strings: Strings,
+    splitter: Splitter,
     tallies: np.ndarray,
     table: np.ndarray,
     bounds: np.ndarray,
@@ -105,12 +111,12 @@ def _count(
     long_data: np.ndarray,
     long_offsets: np.ndarray,
 ) -> bool:
-    """Counts from where the tally stands. Returns False, to be called again, if the table must grow first."""
+    """Counts from where the splitter stands. Returns False, to be called again, if the table must grow."""
     tally, entries, keys = tallies[0], unchecked(table), unchecked(key_array)
-    while tally.position < len(strings.data):
+    while not is_finished(splitter, strings):
         if 3 * _ENTRY * tally.short > 2 * len(table):
             return False
-        count, ended = split(strings, tally.row, tally.position, bounds, row_ends)
+        count, _ = split(strings, splitter, bounds, row_ends)
         make_keys(strings.data, bounds, count, table, _ENTRY, key_array)
         for index in range(count):
             low, high = keys[index * KEY], keys[index * KEY + 1]
@@ -121,7 +127,6 @@ def _count(
                 entry = _claim(table, as_int(keys[index * KEY + 2]), low, high)
                 tally.short += entries[entry + 2] == 0
                 entries[entry + 2] += np.uint64(1)
-        tally.row, tally.position = tally.row + ended, bounds[count]
     return True
 
 

@@ -1,4 +1,4 @@
-"""What a tokenizer's files say about its design: whether it is GPT-2's, and which token ends a text."""
+"""What a tokenizer's files say about its design: whether our kernels run it, and which token ends a text."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,8 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from webtext.schemas.errors import InputError
-from webtext.tokenizer.files import CONFIG, MODEL_CONFIG, SPECIAL_TOKENS, Files
-from webtext.tokenizer.vocabulary import END_OF_TEXT
+from webtext.tokenizer.files import CONFIG, MODEL_CONFIG, SPECIAL_TOKENS, TOKENIZER, Files
+from webtext.tokenizer.patterns import DEFAULT, Pattern, recognise
+from webtext.tokenizer.vocabulary import END_OF_TEXT, NO_EXTRAS, Extras
+
+PATTERN_KEY = "webtext_pattern"  # in the config: the pattern as we and tiktoken read it
 
 
 class ForeignDesign(InputError):
@@ -15,7 +18,7 @@ class ForeignDesign(InputError):
 
     def __init__(self, files: Files | str, difference: str = "") -> None:
         if isinstance(files, Files):  # or else the finished message, when unpickled
-            files = f"{files.source} is not a byte-level BPE of GPT-2's design: {difference}"
+            files = f"{files.source} is not a byte-level BPE of GPT-2's design or one like it: {difference}"
         super().__init__(files)
 
 
@@ -45,21 +48,45 @@ class Description(Struct):
     post_processor: dict[str, Any] | None = None
 
     def difference(self) -> str | None:
-        """The first way in which it departs from GPT-2's design."""
-        model, splitter = self.model, self.pre_tokenizer or {}
-        plain_splitter = splitter.get("use_regex", True) and not splitter.get("add_prefix_space", True)
+        """The first way, other than its pattern, in which it departs from the designs that we run."""
+        model = self.model
         differences = {
             "its model is not BPE": model.type != "BPE"
             or model.merges is None
             or isinstance(model.vocab, list),
-            "it normalises text": self.normalizer,
-            "it splits text in another way": splitter.get("type") != "ByteLevel" or not plain_splitter,
+            "it normalises text": _steps(self.normalizer, "normalizers") not in ([], [{"type": "NFC"}]),
             "it marks the edges of words": model.continuing_subword_prefix or model.end_of_word_suffix,
-            "it skips merges": model.dropout or model.ignore_merges,
-            "it matches added tokens in text": not all(token.special for token in self.added_tokens),
-            "it wraps each text in tokens": _adds_tokens(self.post_processor or {}),
+            "it skips merges": model.dropout,
         }
         return next((difference for difference, holds in differences.items() if holds), None)
+
+    def pattern(self, own: Pattern | None) -> Pattern | None:
+        """None unless we split as it does. Regex engines differ, so that takes a known or `own` pattern."""
+        match _steps(self.pre_tokenizer, "pretokenizers"):
+            case [{"type": "ByteLevel", "add_prefix_space": False} as step] if step.get("use_regex", True):
+                return DEFAULT
+            case [
+                {"type": "Split", "pattern": {"Regex": str(regex)}, "behavior": behavior, "invert": invert},
+                {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False},
+            ]:
+                if own and own.for_hugging_face == regex and behavior == "Isolated":
+                    return own
+                # The known patterns match all of a text, so to keep only the matches loses nothing.
+                return recognise(regex) if behavior == ("Removed" if invert else "Isolated") else None
+        return None
+
+    def extras(self, files: Files) -> Extras:
+        composes = bool(_steps(self.normalizer, "normalizers"))
+        matched = {token.content: token.id for token in self.added_tokens if not token.special}
+        if composes or matched or self.model.ignore_merges or _adds_tokens(self.post_processor or {}):
+            return Extras(files.text(TOKENIZER).encode(), composes, self.model.ignore_merges, matched)
+        return NO_EXTRAS
+
+
+def _steps(component: dict[str, Any] | None, key: str) -> Any:
+    if component and component.get("type") == "Sequence":
+        return component.get(key)
+    return [component] if component else []
 
 
 def _adds_tokens(post_processor: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ In a script that the vocabulary hardly knows, pre-tokens are long and seldom rep
 wherever no merge could join the two sides, which changes no id and leaves pieces that the cache can hold.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from webtext.kernels.strings import Strings
 from webtext.kernels.vectors import LANES, unchecked
 from webtext.tokenizer.keys import KEY, LONGEST_KEY, length_of, make_keys, room_for_keys
 from webtext.tokenizer.merging import LONGEST_IN_ROW, Merges, lay_out, merge_long, merge_rows, write_ids
-from webtext.tokenizer.splitting import BATCH_ROOM, split
+from webtext.tokenizer.splitting import BATCH_ROOM, Splitter, rewind, split
+from webtext.tokenizer.whole_tokens import WholeTokens, whole_id
 
 CACHE_BYTES = 32 << 20
 SPARE_IDS = 8  # the output needs this much room beyond its last id
@@ -32,24 +33,28 @@ class Workspace(NamedTuple):
     """What one thread needs to encode."""
 
     cache: np.ndarray
+    splitter: Splitter
     bounds: np.ndarray  # of the batch's pre-tokens
     row_ends: np.ndarray
     keys: np.ndarray
     values: np.ndarray  # two words for each pre-token, copied from its entry
     misses: np.ndarray  # which pre-tokens the cache lacks; each gets a row of `cells` and `bids`
+    tokens: np.ndarray  # for each miss, the token that is taken whole, or -1
     cells: np.ndarray
     bids: np.ndarray
     places: np.ndarray
 
 
-def new_workspace() -> Workspace:
+def new_workspace(splitter: Splitter) -> Workspace:
     return Workspace(
         cache=_aligned(CACHE_BYTES // 8, np.uint64),
+        splitter=splitter,
         bounds=np.empty(BATCH_ROOM, np.int64),
         row_ends=np.empty(BATCH_ROOM, np.int64),
         keys=room_for_keys(),
         values=np.empty(2 * BATCH_ROOM, np.uint64),
         misses=np.empty(BATCH_ROOM, np.int64),
+        tokens=np.empty(BATCH_ROOM, np.int64),
         cells=np.empty(BATCH_ROOM * LANES, np.int64),
         bids=_aligned(BATCH_ROOM * LANES, np.int32),
         places=np.empty(BATCH_ROOM, np.int64),
@@ -66,18 +71,25 @@ def _aligned(length: int, dtype: type) -> np.ndarray:
 
 @lean_kernel
 def encode_strings(
-    merges: Merges, space: Workspace, strings: Strings, last_id: int, ids: np.ndarray, offsets: np.ndarray
+    merges: Merges,
+    whole: WholeTokens | None,
+    space: Workspace,
+    strings: Strings,
+    last_id: int,
+    ids: np.ndarray,
+    offsets: np.ndarray,
 ) -> int:
     """Writes the ids of each string, then `last_id` unless it is negative. Returns the offset after them.
 
     Writing starts at `ids[offsets[0]]`, and the end of string `row` goes in `offsets[row + 1]`.
     """
-    written, row, start = offsets[0], 0, 0
+    written, row = offsets[0], 0
+    rewind(space.splitter)
     while row < len(offsets) - 1:
-        count, ended = split(strings, row, start, space.bounds, space.row_ends, merges.never_joined)
+        count, ended = split(strings, space.splitter, space.bounds, space.row_ends, merges.never_joined)
         make_keys(strings.data, space.bounds, count, space.cache, _ENTRY, space.keys)
         missing = _look_up(space, count)
-        _merge_misses(merges, space, strings.data, missing)
+        _merge_misses(merges, whole, space, strings.data, missing)
         space.misses[missing], space.row_ends[ended] = count, count + 1
         misses, row_ends = unchecked(space.misses), unchecked(space.row_ends)
         index = miss = ending = 0
@@ -92,7 +104,7 @@ def encode_strings(
             elif index < count:
                 written = _write_miss(merges, space, strings.data, miss, ids, written)
                 index, miss = index + 1, miss + 1
-        row, start = row + ended, space.bounds[count]
+        row += ended
     return written
 
 
@@ -112,11 +124,13 @@ def _look_up(space: Workspace, count: int) -> int:
 
 
 @inlined
-def _merge_misses(merges: Merges, space: Workspace, data: np.ndarray, missing: int) -> None:
+def _merge_misses(merges: Merges, whole: Any, space: Workspace, data: np.ndarray, missing: int) -> None:
     bounds, misses = unchecked(space.bounds), unchecked(space.misses)
     for row in range(missing):
         start, end = bounds[misses[row]], bounds[misses[row] + 1]
-        end = end if end - start <= LONGEST_IN_ROW else start  # a long one leaves its row empty
+        token = space.tokens[row] = -1 if whole is None else whole_id(whole, data, start, end)
+        if token >= 0 or end - start > LONGEST_IN_ROW:
+            end = start  # its row stays empty
         lay_out(merges, data, start, end, space.cells, space.bids, row * LANES)
     merge_rows(merges, unchecked(space.cells), unchecked(space.bids), unchecked(space.places), missing)
 
@@ -139,9 +153,12 @@ def _write_miss(
 ) -> int:
     index = space.misses[row]
     start, end = space.bounds[index], space.bounds[index + 1]
-    if end - start > LONGEST_IN_ROW:
+    if space.tokens[row] >= 0:
+        ids[written], id_count = space.tokens[row], 1
+    elif end - start > LONGEST_IN_ROW:
         return merge_long(merges, data, start, end, ids, written)
-    id_count = write_ids(space.cells, row * LANES, ids, written) - written
+    else:
+        id_count = write_ids(space.cells, row * LANES, ids, written) - written
     if end - start <= LONGEST_KEY and id_count * ids.itemsize <= _VALUE_BYTES:
         _remember(space, index, ids, written, id_count)
     return written + id_count
@@ -153,6 +170,5 @@ def _remember(space: Workspace, index: int, ids: np.ndarray, first_id: int, id_c
     entry = keys[index * KEY + 2]
     cache[entry], cache[entry + 1] = keys[index * KEY], keys[index * KEY + 1]
     cache[entry + 2] = load_word(ids, first_id)
-    cache[entry + 3] = load_word(ids, first_id + 8 // ids.itemsize) & _ALL_BUT_COUNT | np.uint64(
-        id_count << 56
-    )
+    later_ids = load_word(ids, first_id + 8 // ids.itemsize)
+    cache[entry + 3] = later_ids & _ALL_BUT_COUNT | np.uint64(id_count << 56)

@@ -12,6 +12,7 @@ from webtext.schemas.errors import InputError, UsageError
 
 TOKENIZER, CONFIG, VOCAB, MERGES = "tokenizer.json", "tokenizer_config.json", "vocab.json", "merges.txt"
 SPECIAL_TOKENS, MODEL_CONFIG = "special_tokens_map.json", "config.json"
+CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
 FOLDER_NAMES = (TOKENIZER, CONFIG, VOCAB, MERGES)  # to name one of these is to name its folder
 RANKS_SUFFIX = ".tiktoken"
 
@@ -77,7 +78,7 @@ def gather(source: str, fetch: Callable[[str], bytes | None]) -> Files:
         raise InputError(f"{source} holds no {TOKENIZER}, and no {VOCAB} with {MERGES}")
     if len(contents) == 1 and TOKENIZER not in contents:
         raise InputError(f"{source} holds only one of {VOCAB} and {MERGES}, which belong together")
-    return Files(source, contents | fetch_all(CONFIG, SPECIAL_TOKENS, MODEL_CONFIG))
+    return Files(source, contents | fetch_all(CONFIG, SPECIAL_TOKENS, MODEL_CONFIG, *CHAT_TEMPLATES))
 
 
 def write(folder: str | os.PathLike[str], contents: Mapping[str, bytes]) -> None:

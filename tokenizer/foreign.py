@@ -1,10 +1,9 @@
-"""Tokenizers of other designs, such as Llama's and Qwen's, which the `tokenizers` library runs."""
+"""Tokenizers of other designs, such as Gemma's and T5's, which the `tokenizers` library runs."""
 
 import itertools
 import re
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -14,6 +13,8 @@ from webtext.tokenizer.decoding import Ids, checked_id, checked_ids
 from webtext.tokenizer.description import ForeignDesign, end_of_text_id
 from webtext.tokenizer.files import TOKENIZER, Files
 from webtext.tokenizer.formats import read_vocabulary
+from webtext.tokenizer.library import Library
+from webtext.tokenizer.patterns import Pattern
 from webtext.tokenizer.vocabulary import unspell
 
 _BATCH_BYTES = 1 << 20  # the library takes some hundred bytes for each token that it returns
@@ -26,24 +27,9 @@ class ForeignTokenizer:
     is_lossless = False  # it may normalise text, or have no token for a character
 
     def __init__(self, files: Files) -> None:
-        import tokenizers
-
-        description = files.json(TOKENIZER) | {"truncation": None, "padding": None}
-        if description["model"].get("dropout"):
-            description["model"]["dropout"] = None
-        try:
-            library: Any = tokenizers.Tokenizer.from_str(msgspec.json.encode(description).decode())
-            self._options = {"add_special_tokens": False}
-            if hasattr(library, "compile"):  # since version 1.0
-                library, self._options["encode_special_tokens"] = library.compile(), True
-            else:
-                library.encode_special_tokens = True
-        except Exception as error:  # before 1.0 it raises nothing narrower
-            raise files.damaged(TOKENIZER, error) from None
-        self._library, self._files = library, files
-        ids = library.get_vocab()
+        self._library, self._files = Library(files), files
+        ids = self._library.tokenizer.get_vocab()
         self.vocab_size, self.end_of_text = max(ids.values(), default=0) + 1, end_of_text_id(files, ids)
-        self._spells_bytes = b'"ByteLevel"' in msgspec.json.encode(description.get("decoder"))
 
     def encode(self, text: str) -> list[int]:
         return self._encode_all([text], [])[0].as_py()
@@ -55,11 +41,12 @@ class ForeignTokenizer:
         return self._encode_all(texts, [self.end_of_text])
 
     def decode(self, ids: Ids) -> str:
-        return self._library.decode(checked_ids(ids, self.vocab_size).tolist(), skip_special_tokens=False)
+        numbers = checked_ids(ids, self.vocab_size).tolist()
+        return self._library.tokenizer.decode(numbers, skip_special_tokens=False)
 
     def token_bytes(self, id: int) -> bytes:
-        name = self._library.id_to_token(checked_id(id, self.vocab_size)) or ""
-        if self._spells_bytes:
+        name = self._library.tokenizer.id_to_token(checked_id(id, self.vocab_size)) or ""
+        if self._library.spells_bytes:
             return unspell(name) or name.encode()
         byte = _BYTE_TOKEN.fullmatch(name)
         return bytes.fromhex(byte[1]) if byte else name.replace("▁", " ").encode()
@@ -74,16 +61,15 @@ class ForeignTokenizer:
             spans = itertools.pairwise(offsets.tolist())
             for _, group in itertools.groupby(spans, key=lambda span: span[0] // _BATCH_BYTES):
                 batch = [data[start:end].tobytes().decode() for start, end in group]
-                encodings = self._library.encode_batch(batch, **self._options)
-                rows += [np.array([*encoding.ids, *ending], width) for encoding in encodings]
+                rows += [np.array([*ids, *ending], width) for ids in self._library.encode(batch)]
         return id_lists(np.concatenate(rows), np.cumsum([len(row) for row in rows]))
 
 
-def open_any(files: Files) -> Tokenizer | ForeignTokenizer:
+def open_any(files: Files, pattern: Pattern | None = None) -> Tokenizer | ForeignTokenizer:
     """Our own tokenizer wherever it gives the same ids."""
     try:
-        return Tokenizer(read_vocabulary(files))
+        return Tokenizer(read_vocabulary(files, pattern=pattern))
     except ForeignDesign:
-        if TOKENIZER not in files.contents:
+        if TOKENIZER not in files.contents or pattern:
             raise
         return ForeignTokenizer(files)

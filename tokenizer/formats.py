@@ -1,59 +1,96 @@
-"""Reads and writes Hugging Face's tokenizer.json, and GPT-2's vocab.json with merges.txt."""
+"""Reads Hugging Face's tokenizer.json, and GPT-2's vocab.json with merges.txt."""
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from webtext.schemas.errors import InputError, UsageError
-from webtext.tokenizer.description import Description, ForeignDesign, declared_special_tokens, end_of_text_id
+from webtext.tokenizer.description import (
+    PATTERN_KEY,
+    Description,
+    ForeignDesign,
+    declared_special_tokens,
+    end_of_text_id,
+)
 from webtext.tokenizer.files import CONFIG, MERGES, RANKS_SUFFIX, TOKENIZER, VOCAB, Files
+from webtext.tokenizer.patterns import DEFAULT, Pattern, choose
 from webtext.tokenizer.ranks import read_ranks
 from webtext.tokenizer.vocabulary import (
     BYTE_SPELLINGS,
     ID_BITS,
     MOST_TOKENS,
+    NO_EXTRAS,
+    Extras,
     Vocabulary,
     crosses_pre_tokens,
-    spell,
+    special_names,
     unspell,
 )
 
 
-def read_vocabulary(files: Files, extra_special: Sequence[str] = ()) -> Vocabulary:
+def read_vocabulary(
+    files: Files, extra_special: Sequence[str] = (), pattern: Pattern | None = None
+) -> Vocabulary:
     """Raises ForeignDesign if our splitter and merges would not give the ids that the files define."""
     if RANKS_SUFFIX in files.contents:
-        return _check_pattern(files, read_ranks(files, extra_special))
+        return _with_pattern(
+            files, read_ranks(files, special_names(extra_special, pattern or DEFAULT)), pattern
+        )
     if extra_special:
         raise UsageError(f"{files.source} lists its own special tokens: name them only for a .tiktoken file")
     if TOKENIZER in files.contents:
-        description = files.json(TOKENIZER, Description)
-        if difference := description.difference():
-            raise ForeignDesign(files, difference)
-        added = {token.content: token.id for token in description.added_tokens}
-        return _assemble(files, description.model.vocab | added, description.model.merges, list(added))
+        return _read_description(files, pattern)
     if files.json(CONFIG).get("add_prefix_space"):
         raise ForeignDesign(files, "it adds a space before each text")
     lines = files.text(MERGES).splitlines()
     merges = [line for line in lines if line.strip() and not line.startswith("#version")]
-    ids = files.json(VOCAB, dict[str, int])
-    return _check_pattern(files, _assemble(files, ids, merges, declared_special_tokens(files)))
+    vocabulary = _assemble(files, files.json(VOCAB, dict[str, int]), merges, declared_special_tokens(files))
+    return _with_pattern(files, vocabulary, pattern or _own_pattern(files))
 
 
-def _check_pattern(files: Files, vocabulary: Vocabulary) -> Vocabulary:
-    """These formats don't say how text is split, but the tokens betray a pattern looser than ours."""
+def _read_description(files: Files, given: Pattern | None) -> Vocabulary:
+    description = files.json(TOKENIZER, Description)
+    if difference := description.difference():
+        raise ForeignDesign(files, difference)
+    if not (pattern := description.pattern(given or _own_pattern(files))):
+        raise ForeignDesign(files, "it splits text in another way")
+    if given and (given.family, given.max_digits) != (pattern.family, pattern.max_digits):
+        raise UsageError(f"{files.source} records its own pattern, which is not the one that was given")
+    added, extras = {token.content: token.id for token in description.added_tokens}, description.extras(files)
+    listed = description.model.vocab
+    if extras.takes_whole and not all(crosses_pre_tokens([*map(str.encode, added.keys() & listed)], pattern)):
+        raise ForeignDesign(files, "it takes an added token for a word")
+    vocabulary = _assemble(files, listed | added, description.model.merges, list(added), extras)
+    return replace(vocabulary, pattern=pattern)
+
+
+def _own_pattern(files: Files) -> Pattern | None:
+    regex = files.json(CONFIG).get(PATTERN_KEY)
+    try:
+        return choose(regex) if isinstance(regex, str) else None
+    except UsageError as error:
+        raise files.damaged(CONFIG, error) from None
+
+
+def _with_pattern(files: Files, vocabulary: Vocabulary, pattern: Pattern | None) -> Vocabulary:
+    """These formats don't say how text is split, but the tokens betray a pattern looser than GPT-2's."""
+    if pattern:
+        return replace(vocabulary, pattern=pattern)
     tokens = [vocabulary.tokens[id] for id in vocabulary.merges[:, 2].tolist()]
-    for token, crosses in zip(tokens, crosses_pre_tokens(tokens), strict=True):
-        if crosses:
-            raise ForeignDesign(
-                files, f"GPT-2's pattern would cut its token {token.decode(errors='replace')!r}"
-            )
+    for token in itertools.compress(tokens, crosses_pre_tokens(tokens)):
+        raise InputError(
+            f"{files.source} does not record its pattern, so give that: "
+            f"GPT-2's would cut its token {token.decode(errors='replace')!r}"
+        )
     return vocabulary
 
 
-def _assemble(files: Files, ids: dict[str, int], merges: Sequence[Any], named: Sequence[str]) -> Vocabulary:
+def _assemble(
+    files: Files, ids: dict[str, int], merges: Sequence[Any], named: Sequence[str], extras: Extras = NO_EXTRAS
+) -> Vocabulary:
     names = sorted(ids, key=ids.__getitem__)
     for first, second in itertools.pairwise(names):
         if ids[first] == ids[second]:
@@ -68,6 +105,8 @@ def _assemble(files: Files, ids: dict[str, int], merges: Sequence[Any], named: S
     is_made = np.zeros(len(ids), np.bool_)
     is_made[table[:, 2]] = is_made[[ids[name] for name in BYTE_SPELLINGS]] = True
     special = {names[id]: id for id in np.flatnonzero(~is_made).tolist()}
+    if extras.takes_whole:  # an ordinary token then needs no merge
+        special = {name: id for name, id in special.items() if name in named}
     for name in special:
         halves = ((name[:cut], name[cut:]) for cut in range(1, min(len(name), 1000)))
         if name not in named and any(left in ids and right in ids for left, right in halves):
@@ -75,7 +114,8 @@ def _assemble(files: Files, ids: dict[str, int], merges: Sequence[Any], named: S
     tokens = [name.encode() if name in special else unspell(name) for name in names]
     if None in tokens:
         raise _mismatch(files, f"the token {names[tokens.index(None)]!r} is not made of bytes")
-    return Vocabulary(tokens, table, special, end_of_text_id(files, ids))  # type: ignore[arg-type]
+    special = {name: id for name, id in special.items() if name not in extras.matched_tokens}
+    return Vocabulary(tokens, table, special, end_of_text_id(files, ids), extras=extras)  # type: ignore[arg-type]
 
 
 def _merge_table(files: Files, ids: dict[str, int], merges: Sequence[Any]) -> np.ndarray:
@@ -103,43 +143,3 @@ def _name(files: Files, part: str) -> str:
 def _mismatch(files: Files, problem: str) -> InputError:
     halves = f"{VOCAB} and {MERGES}" if MERGES in files.contents else "the tokens and merges"
     return InputError(f"{halves} of {files.source} do not match: {problem}")
-
-
-def write_vocabulary(vocabulary: Vocabulary) -> dict[str, bytes]:
-    """The four files of a tokenizer's folder, by name."""
-    names = list(map(spell, vocabulary.tokens))
-    for name, id in vocabulary.special_tokens.items():
-        names[id] = name
-    ids = {name: id for id, name in enumerate(names)}
-    merges = [
-        f"{names[left]} {names[right]}" for left, right in zip(*vocabulary.merges.T[:2].tolist(), strict=True)
-    ]
-    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
-    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}
-    description = {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            {"id": id, "content": name} | flags for name, id in vocabulary.special_tokens.items()
-        ],
-        "normalizer": None,
-        "pre_tokenizer": byte_level,
-        "post_processor": byte_level,
-        "decoder": byte_level,
-        "model": {"type": "BPE", "vocab": ids, "merges": merges},
-    }
-    end_of_text = names[vocabulary.end_of_text]
-    config = {
-        "tokenizer_class": "GPT2Tokenizer",
-        **dict.fromkeys(("bos_token", "eos_token", "unk_token"), end_of_text),
-        "additional_special_tokens": [name for name in vocabulary.special_tokens if name != end_of_text],
-        "add_prefix_space": False,
-        "clean_up_tokenization_spaces": False,
-    }
-    return {
-        TOKENIZER: msgspec.json.encode(description),
-        CONFIG: msgspec.json.format(msgspec.json.encode(config)) + b"\n",
-        VOCAB: msgspec.json.encode(ids),
-        MERGES: "\n".join(["#version: 0.2", *merges, ""]).encode(),
-    }

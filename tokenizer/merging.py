@@ -35,7 +35,7 @@ class Merges(NamedTuple):
     byte_bids: np.ndarray  # the bid of each two bytes, at first * 256 + second
     ranks: np.ndarray  # see pair_ranks
     merged_ids: np.ndarray  # by rank
-    never_joined: np.ndarray  # whether no merge can join two bytes, at first * 256 + second
+    never_joined: np.ndarray | None  # whether no merge can join two bytes, at first * 256 + second
 
 
 def index_merges(vocabulary: Vocabulary) -> Merges:
@@ -46,10 +46,17 @@ def index_merges(vocabulary: Vocabulary) -> Merges:
     byte_bids = np.full(256 * 256, _NO_BID, np.int32)
     byte_bids[byte_of[left[of_bytes]] * 256 + byte_of[right[of_bytes]]] = of_bytes << _LANE_BITS
     ranks = rank_table(left << ID_BITS | right)
+    never_joined = None if vocabulary.extras.takes_whole else _never_joined(vocabulary)
+    return Merges(vocabulary.byte_ids, byte_bids, ranks, merged_ids.astype(np.int32), never_joined)
+
+
+def _never_joined(vocabulary: Vocabulary) -> np.ndarray:
+    """A cut there changes no id, unless pre-tokens are taken whole."""
+    left, right, _ = vocabulary.merges.T
     data, offsets = join_bytes([*vocabulary.tokens, b" "])  # even an empty token has a byte after it
     never_joined = np.ones((256, 256), np.bool_)
     never_joined[data[offsets[left + 1] - 1], data[offsets[right]]] = False
-    return Merges(vocabulary.byte_ids, byte_bids, ranks, merged_ids.astype(np.int32), never_joined.ravel())
+    return never_joined.ravel()
 
 
 @inlined

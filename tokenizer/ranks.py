@@ -9,7 +9,7 @@ import numpy as np
 from webtext.schemas.errors import UsageError
 from webtext.tokenizer.description import ForeignDesign
 from webtext.tokenizer.files import RANKS_SUFFIX, Files
-from webtext.tokenizer.vocabulary import END_OF_TEXT, MOST_TOKENS, Vocabulary, special_names
+from webtext.tokenizer.vocabulary import END_OF_TEXT, MOST_TOKENS, Vocabulary
 
 Pair = tuple[int, int]
 
@@ -19,18 +19,20 @@ def write_ranks(vocabulary: Vocabulary) -> bytes:
         raise UsageError(
             "a .tiktoken file can't hold this vocabulary: its ids are not in the order of its merges"
         )
+    if vocabulary.extras.composes or vocabulary.extras.matched_tokens:
+        raise UsageError("a .tiktoken file can't hold this vocabulary's NFC step or added tokens")
     special = set(vocabulary.special_tokens.values())
     ordinary = ((token, id) for id, token in enumerate(vocabulary.tokens) if id not in special)
     return b"".join(b"%s %d\n" % (base64.b64encode(token), id) for token, id in ordinary)
 
 
-def read_ranks(files: Files, extra_special: Sequence[str]) -> Vocabulary:
+def read_ranks(files: Files, special_names: Sequence[str]) -> Vocabulary:
     """The special tokens take the ids that the file leaves free, in order."""
     tokens = _parse(files)
     if missing := set(range(256)) - {token[0] for token in tokens.values() if len(token) == 1}:
         raise files.damaged(RANKS_SUFFIX, f"it has no token for the byte {min(missing)}")
     free_ids = (id for id in itertools.count() if id not in tokens)
-    special = dict(zip(special_names(extra_special), free_ids, strict=False))
+    special = dict(zip(special_names, free_ids, strict=False))
     merges = _find_merges(files, tokens)
     tokens |= {id: name.encode() for name, id in special.items()}
     if gap := [id for id in range(len(tokens)) if id not in tokens]:

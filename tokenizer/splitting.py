@@ -1,158 +1,153 @@
-r"""Cuts text into pre-tokens, the pieces that no merge may cross, exactly as GPT-2's `PATTERN` does.
+"""Cuts text into pre-tokens, the pieces that no merge may cross, exactly as a pattern does.
 
-The pattern comes down to three rules about where a pre-token starts:
-
-1. where the class changes (letter, number, white space, other), except after a blank, which joins the word;
-2. at the last character of a run of white space, unless the text ends there;
-3. after a contraction, and not inside it, if its apostrophe starts a pre-token.
-
-Each is worked out for many bytes at once, on masks that hold one bit for each byte:
-
-    text     we'll  go!
-    starts   1010011001    "we", "'ll", " ", " go", "!"
+One loop walks the texts a window at a time. `boundaries` finds the starts in each window for a named pattern.
+For any other, `regex` has found them beforehand, and the loop only reads them off.
 """
 
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.intrinsics import count_ones, prefetch, trailing_zeros
 from webtext.kernels.strings import Strings
-from webtext.kernels.unicode import LETTER, NUMBER, SPACE, decode_utf8, flags_of
 from webtext.kernels.vectors import LANES, bytes_between, unchecked, window
-
-PATTERN = r"""'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
+from webtext.tokenizer.boundaries import digit_starts, gpt2_starts, later_starts
+from webtext.tokenizer.masks import NONE, ONE, SETTLED, STRIDE, bit, bytes_equal, classify
+from webtext.tokenizer.patterns import CL100K, DEFAULT, O200K, OTHER, Pattern
 
 BATCH = 512  # `split` pauses once it has found this many pre-tokens
 BATCH_ROOM = BATCH + 2 * LANES  # the length of its `bounds` and `row_ends`
 
-_STRIDE = 56  # bytes settled at each step; the rest of the window is there to look ahead
 _READ_AHEAD = 2048
-_NONE, _ONE = np.uint64(0), np.uint64(1)
-_SETTLED = np.uint64((1 << _STRIDE) - 1)
-_WHOLE_CHARACTERS = np.uint64((1 << 60) - 1)  # one that starts here ends inside the window
-_BLANK, _APOSTROPHE, _A, _Z, _CAPITAL_A, _CAPITAL_Z, _ZERO, _NINE, _TAB, _RETURN = b" 'azAZ09\t\r"
-_D, _E, _L, _M, _R, _S, _T, _V = b"delmrstv"
+_PLACE = ("row", "position", "unfinished")  # the string, its next window, and its last start so far
+_MASKS = (
+    *("letters", "numbers", "spaces", "blanks", "capitals", "smalls", "marks", "joined", "breaks"),
+    *("symbols", "long_symbols", "tails", "words", "prefixes", "lower", "caseless"),
+)
+_PATTERN = ("family", "max_digits", "keeps_ending_whole")
+_STATE = np.dtype(
+    [(name, np.int64) for name in (*_PATTERN, *_PLACE, "is_first", "digits")]
+    + [(name, np.uint64) for name in _MASKS]
+)
+
+
+class Splitter(NamedTuple):
+    """Numba compiles nothing for a field that is None, so GPT-2's users don't wait for the other patterns."""
+
+    state: np.ndarray  # one record: the pattern, how far `split` has come, and the masks of its last step
+    by_case: bool | None  # False for cl100k, and True for o200k
+    given: np.ndarray | None  # for any other expression, 1 at each byte that starts a pre-token
+
+
+def new_splitter(pattern: Pattern, strings: Strings) -> Splitter:
+    """That of a named pattern serves for other strings too, after `rewind`."""
+    state = np.zeros(1, _STATE)
+    for name in _PATTERN:
+        state[name] = getattr(pattern, name)
+    given = _starts_by_regex(pattern, strings) if pattern.family == OTHER else None
+    return Splitter(state, {CL100K: False, O200K: True}.get(pattern.family), given)
+
+
+def _starts_by_regex(pattern: Pattern, strings: Strings) -> np.ndarray:
+    """Marks where each match starts or ends, so text between matches is kept."""
+    import regex
+
+    find, starts = regex.compile(pattern.regex).finditer, np.zeros(len(strings.data) + 1, np.uint8)
+    characters = np.flatnonzero(np.append(strings.data & 0xC0 != 0x80, True))  # where each one starts
+    for start, end in pairwise(strings.offsets.tolist()):
+        spans = map(regex.Match.span, find(str(strings.data[start:end].data, "utf-8")))
+        starts[characters[characters.searchsorted(start) :][np.fromiter(chain.from_iterable(spans), int)]] = 1
+    return starts
+
+
+@inlined
+def rewind(splitter: Splitter) -> None:
+    state = splitter.state[0]
+    state.row = state.position = state.unfinished = 0
+
+
+@inlined
+def is_finished(splitter: Splitter, strings: Strings) -> bool:
+    return splitter.state[0].row == len(strings.offsets) - 1
 
 
 @inlined
 def split(
-    strings: Strings, row: int, start: int, bounds: np.ndarray, row_ends: np.ndarray, never_joined: Any = None
+    strings: Strings, splitter: Splitter, bounds: Any, row_ends: Any, never_joined: Any = None
 ) -> tuple[int, int]:
-    """Finds the next batch of pre-tokens, from byte `start`, which lies in string `row`.
+    """Finds the next batch of pre-tokens.
 
     Returns how many it found, and how many strings ended. Pre-token `i` is `data[bounds[i]:bounds[i + 1]]`,
-    and the `j`th string ended after `row_ends[j]` of them. To go on, call again from the last bound.
+    and the `j`th string ended after `row_ends[j]` of them.
 
-    Given the pairs of bytes that a vocabulary has `never_joined`, it also cuts those beyond ASCII.
+    With the pairs of bytes that a vocabulary has `never_joined`, it also cuts those beyond ASCII.
     """
-    offsets, output, found, ended = unchecked(strings.offsets), unchecked(bounds), 0, 0
-    while row + ended < len(strings.offsets) - 1 and max(found, ended) < BATCH:
-        end = offsets[row + ended + 1]
-        found = _split_text(strings.data, start, end, output, found, never_joined)
-        if output[found] < end:
+    state, data = splitter.state[0], strings.data
+    offsets, output = unchecked(strings.offsets), unchecked(bounds)
+    output[0], position, found, ended = state.unfinished, state.position, 0, 0
+    while state.row < len(strings.offsets) - 1 and max(found, ended) < BATCH:
+        start, end = offsets[state.row], offsets[state.row + 1]
+        if position == start:
+            _begin_text(state)
+        while position < end and found < BATCH:
+            text = window(data, position)
+            prefetch(data, position + _READ_AHEAD)
+            inside = ~NONE if end - position >= LANES else bit(end - position) - ONE
+            starts = _starts(data, position, end, text, inside, state, splitter.by_case, splitter.given)
+            if never_joined is not None:
+                leads = bytes_between(text, 0xC0, 0xFF) & inside & SETTLED
+                starts |= _safe_cuts(data, position, leads, never_joined)
+            starts &= inside & SETTLED & ~np.uint64(state.is_first)
+            found = _list_bits(starts, position, output, found + 1) - 1
+            position, state.is_first = position + STRIDE, False
+        if position < end:
             break
-        row_ends[ended], start = found, end
-        ended += 1
+        found += end > start
+        output[found], row_ends[ended], position = end, found, end
+        state.row, ended = state.row + 1, ended + 1
+    state.position, state.unfinished = position, output[found]
     return found, ended
 
 
 @inlined
-def _split_text(data: np.ndarray, start: int, end: int, output: Any, found: int, never_joined: Any) -> int:
-    """Appends the starts in `data[start:end]`, or a batch of them, and one more bound that is not counted."""
-    # Each mask's value at the step before. The text begins as if after white space.
-    old_letters = old_numbers = old_spaces = old_blanks = old_joined = _NONE
-    first = _ONE
-    while start < end:
-        if found > BATCH:
-            return found - 1
-        text = window(data, start)
-        prefetch(data, start + _READ_AHEAD)
-        inside = ~_NONE if end - start >= LANES else (_ONE << np.uint64(end - start)) - _ONE
-        letters, numbers, spaces = _classify(data, start, text, inside)
-        letters |= old_letters >> _STRIDE  # a character may have begun in the step before
-        numbers |= old_numbers >> _STRIDE
-        spaces |= old_spaces >> _STRIDE
-        blanks, continuations = bytes_between(text, _BLANK, _BLANK), bytes_between(text, 0x80, 0xBF)
-
-        changes = letters ^ _follows(letters, old_letters) | numbers ^ _follows(numbers, old_numbers)
-        changes |= spaces ^ _follows(spaces, old_spaces)
-        last_spaces = spaces & (inside & ~spaces) >> _ONE
-        last_spaces |= (last_spaces & continuations) >> _ONE  # back to the character's first byte
-        last_spaces |= (last_spaces & continuations) >> _ONE
-        starts = (changes & ~_follows(blanks, old_blanks) | last_spaces) & ~continuations | first
-
-        joined = old_joined >> _STRIDE
-        apostrophes = starts & bytes_between(text, _APOSTROPHE, _APOSTROPHE) & _SETTLED
-        if apostrophes:
-            joined |= _contraction_letters(text, apostrophes, inside)
-        starts = (starts | _follows(joined, old_joined)) & ~joined
-        if never_joined is not None:
-            starts |= _safe_cuts(
-                data, start, bytes_between(text, 0xC0, 0xFF) & inside & _SETTLED, never_joined
-            )
-
-        found = _list_bits(starts & inside & _SETTLED, start, output, found)
-        old_letters, old_numbers, old_spaces, old_blanks, old_joined = (
-            letters,
-            numbers,
-            spaces,
-            blanks,
-            joined,
-        )
-        first = _NONE
-        start += _STRIDE
-    output[found] = end
-    return found
+def _begin_text(state: Any) -> None:
+    state.is_first = True
+    state.letters = state.numbers = state.spaces = state.blanks = state.capitals = state.smalls = NONE
+    state.marks = state.joined = state.breaks = state.symbols = state.long_symbols = state.tails = NONE
+    state.words = state.prefixes = state.lower = state.caseless = NONE
 
 
 @inlined
-def _classify(data: np.ndarray, start: int, text: Any, inside: np.uint64) -> tuple[Any, Any, Any]:
-    """Masks of the bytes that belong to letters, to numbers and to white space."""
-    letters = bytes_between(text, _A, _Z) | bytes_between(text, _CAPITAL_A, _CAPITAL_Z)
-    numbers = bytes_between(text, _ZERO, _NINE)
-    spaces = bytes_between(text, _TAB, _RETURN) | bytes_between(text, _BLANK, _BLANK)
-    beyond_ascii = bytes_between(text, 0xC0, 0xFF) & inside & _WHOLE_CHARACTERS
-    while beyond_ascii:
-        place = trailing_zeros(beyond_ascii)
-        code_point, after = decode_utf8(data, start + place)
-        character = (_ONE << np.uint64(after - start)) - (_ONE << np.uint64(place))
-        flags = flags_of(code_point)
-        letters |= character if flags & LETTER else _NONE
-        numbers |= character if flags & NUMBER else _NONE
-        spaces |= character if flags & SPACE else _NONE
-        beyond_ascii &= beyond_ascii - _ONE
-    return letters, numbers, spaces
+def _starts(
+    data: np.ndarray, start: int, end: int, text: Any, inside: np.uint64, state: Any, by_case: Any, given: Any
+) -> np.uint64:
+    if given is not None:
+        return bytes_equal(window(given, start), 1)
+    classes = classify(data, start, text, inside, state, by_case)
+    if by_case is None:
+        starts = gpt2_starts(text, classes, state)
+    else:
+        starts = later_starts(data, start, end, text, classes, state)
+    if state.max_digits:
+        starts |= digit_starts(classes, state)
+    state.letters, state.numbers, state.spaces = classes.letters, classes.numbers, classes.spaces
+    state.blanks, state.marks = classes.blanks, classes.marks
+    state.capitals, state.smalls = classes.capitals, classes.smalls
+    return starts & ~classes.continuations
 
 
 @inlined
 def _safe_cuts(data: np.ndarray, start: int, places: np.uint64, never_joined: np.ndarray) -> np.uint64:
     """Those of `places` whose byte no merge joins to the one before."""
-    text, found = unchecked(data), _NONE
+    text, found = unchecked(data), NONE
     while places:
         place = trailing_zeros(places)
         pair = text[max(start + place - 1, 0)] * 256 + text[start + place]
         found |= np.uint64(unchecked(never_joined)[pair]) << np.uint64(place)
-        places &= places - _ONE
+        places &= places - ONE
     return found
-
-
-@inlined
-def _follows(mask: np.uint64, old_mask: np.uint64) -> np.uint64:
-    """The bytes that come right after one in `mask`."""
-    return mask << _ONE | old_mask >> (_STRIDE - 1) & _ONE
-
-
-@inlined
-def _contraction_letters(text: Any, apostrophes: np.uint64, inside: np.uint64) -> np.uint64:
-    """The letters of each 's, 't, 'm, 'd, 're, 've and 'll that begins at one of `apostrophes`."""
-    after = apostrophes << _ONE
-    single = after & (bytes_between(text, _S, _T) | bytes_between(text, _M, _M) | bytes_between(text, _D, _D))
-    r_or_v = after & (bytes_between(text, _R, _R) | bytes_between(text, _V, _V))
-    ells = bytes_between(text, _L, _L)
-    second = (r_or_v << _ONE & bytes_between(text, _E, _E) | (after & ells) << _ONE & ells) & inside
-    return single | second >> _ONE | second
 
 
 @inlined
@@ -162,23 +157,20 @@ def _list_bits(bits: np.uint64, base: int, output: Any, found: int) -> int:
     while bits:
         for offset in range(16):
             output[found + offset] = base + trailing_zeros(bits)
-            bits &= bits - _ONE
+            bits &= bits - ONE
         found += 16
     return total
 
 
 @lean_kernel
-def _mark_starts(strings: Strings, bounds: np.ndarray, row_ends: np.ndarray, is_start: np.ndarray) -> None:
-    row = start = 0
-    while start < len(strings.data):
-        count, ended = split(strings, row, start, bounds, row_ends)
-        for index in range(count):
-            is_start[bounds[index]] = True
-        row, start = row + ended, bounds[count]
+def _mark_starts(strings: Strings, splitter: Splitter, bounds: Any, row_ends: Any, marks: Any) -> None:
+    while not is_finished(splitter, strings):
+        for index in range(split(strings, splitter, bounds, row_ends)[0]):
+            marks[bounds[index]] = True
 
 
-def pre_token_starts(strings: Strings) -> np.ndarray:
+def pre_token_starts(strings: Strings, pattern: Pattern = DEFAULT) -> np.ndarray:
     """For each byte, whether a pre-token starts there."""
-    is_start = np.zeros(len(strings.data), np.bool_)
-    _mark_starts(strings, np.empty(BATCH_ROOM, np.int64), np.empty(BATCH_ROOM, np.int64), is_start)
+    is_start, (bounds, row_ends) = np.zeros(len(strings.data), np.bool_), np.empty((2, BATCH_ROOM), np.int64)
+    _mark_starts(strings, new_splitter(pattern, strings), bounds, row_ends, is_start)
     return is_start

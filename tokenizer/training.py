@@ -6,6 +6,7 @@ count ever sinks below the floor, training starts again with a lower one.
 """
 
 import os
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,8 @@ from webtext.tokenizer.occurrences import (
     merge_everywhere,
     track_pairs_of_bytes,
 )
-from webtext.tokenizer.vocabulary import BYTE_IDS, ID_BITS
+from webtext.tokenizer.patterns import GPT2, Pattern
+from webtext.tokenizer.vocabulary import BYTE_IDS, ID_BITS, Vocabulary, from_merges, merges_wanted, unspell
 
 BYTES_PER_CELL = 24  # at the peak, with the input
 MOST_CELLS = 2**32 // 3  # places are numbered in 32 bits
@@ -43,6 +45,14 @@ def cells_that_fit(memory: int, most_merges: int) -> int:
 def cells_needed(counts: pa.Table) -> int:
     """The size of the job: a cell for each byte of each distinct pre-token, and one for its edge."""
     return (pc.sum(pc.binary_length(counts["pre_token"])).as_py() or 0) + len(counts)
+
+
+def learn_vocabulary(counts: pa.Table, size: int, special: Sequence[str], pattern: Pattern) -> Vocabulary:
+    if pattern.family != GPT2:  # it may leave a special token's name in one piece, which must not be learnt
+        names = ("".join(f"\\x{byte:02x}" for byte in unspell(name) or name.encode()) for name in special)
+        holds_name = pc.match_substring_regex(counts["pre_token"], "|".join(names))
+        counts = counts.filter(pc.invert(holds_name)) if pc.any(holds_name).as_py() else counts
+    return from_merges(learn_merges(counts, merges_wanted(size, special)), special, pattern)
 
 
 def learn_merges(counts: pa.Table, most_merges: int) -> np.ndarray:

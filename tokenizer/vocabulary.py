@@ -1,14 +1,15 @@
-"""What a tokenizer knows: its tokens, its merges and its special tokens."""
+"""What a tokenizer knows: its tokens, its merges, its special tokens and its pattern."""
 
 import codecs
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from webtext.kernels.strings import as_strings
 from webtext.schemas.errors import UsageError
+from webtext.tokenizer.patterns import DEFAULT, OTHER, Pattern
 from webtext.tokenizer.splitting import pre_token_starts
 
 END_OF_TEXT = "<|endoftext|>"
@@ -40,15 +41,28 @@ def unspell(spelling: str) -> bytes | None:
         return None
 
 
-def crosses_pre_tokens(tokens: Sequence[bytes]) -> list[bool]:
-    """Which tokens no training could make, because GPT-2's pattern always cuts them."""
+def crosses_pre_tokens(tokens: Sequence[bytes], pattern: Pattern = DEFAULT) -> list[bool]:
+    """Which tokens the pattern cuts where they stand alone. With GPT-2's, no training makes those."""
     texts = [token.decode(errors="ignore") for token in tokens]  # a token may start or end inside a character
     strings = as_strings(texts)
-    pieces = np.diff(np.concatenate([[0], pre_token_starts(strings).cumsum()])[strings.offsets])
+    pieces = np.diff(np.concatenate([[0], pre_token_starts(strings, pattern).cumsum()])[strings.offsets])
     return [
         count > 1 and text not in ("'r", "'v", "'l")
         for count, text in zip(pieces.tolist(), texts, strict=True)
     ]
+
+
+@dataclass(frozen=True, eq=False)
+class Extras:
+    """What a pretrained tokenizer may do beyond splitting and merging."""
+
+    description: bytes = b""  # its tokenizer.json, if it does more than ours do
+    composes: bool = False  # it brings text to the form NFC
+    takes_whole: bool = False  # a pre-token that is a token is not merged: `ignore_merges`
+    matched_tokens: dict[str, int] = field(default_factory=dict)  # added, but not special, so found in text
+
+
+NO_EXTRAS = Extras()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +71,8 @@ class Vocabulary:
     merges: np.ndarray  # int64: the left, right and merged id of each merge, in order
     special_tokens: dict[str, int]
     end_of_text: int
+    pattern: Pattern = DEFAULT
+    extras: Extras = NO_EXTRAS
 
     @cached_property
     def byte_ids(self) -> np.ndarray:
@@ -66,12 +82,14 @@ class Vocabulary:
         return np.array([ids[byte] for byte in range(256)], np.int64)
 
 
-def special_names(extra: Sequence[str]) -> list[str]:
+def special_names(extra: Sequence[str], pattern: Pattern = DEFAULT) -> list[str]:
     """The special tokens of a new vocabulary, in order: the extra ones, then end-of-text."""
     if isinstance(extra, str):
         raise UsageError("special tokens are a list of names, not one string")
-    for name in extra:
-        if name != END_OF_TEXT and not crosses_pre_tokens([unspell(name) or name.encode()])[0]:
+    for name in sorted(set(extra) - {END_OF_TEXT}):
+        token = unspell(name) or name.encode()
+        is_safe = len(token) > 1 if pattern.family == OTHER else crosses_pre_tokens([token], pattern)[0]
+        if not is_safe:
             raise UsageError(f"the special token {name!r} could also be an ordinary one: try <|{name}|>")
     return [*dict.fromkeys(name for name in extra if name != END_OF_TEXT), END_OF_TEXT]
 
@@ -86,7 +104,7 @@ def merges_wanted(vocab_size: int, special: Sequence[str]) -> int:
     return vocab_size - least
 
 
-def from_merges(pairs: np.ndarray, special: Sequence[str]) -> Vocabulary:
+def from_merges(pairs: np.ndarray, special: Sequence[str], pattern: Pattern = DEFAULT) -> Vocabulary:
     """Numbers the bytes, then the merges, then the special tokens, of which the last ends a text."""
     tokens = [bytes([byte]) for byte in BYTE_ORDER]
     for left, right in zip(*pairs.T.tolist(), strict=True):
@@ -94,7 +112,7 @@ def from_merges(pairs: np.ndarray, special: Sequence[str]) -> Vocabulary:
     merges = np.column_stack([pairs, np.arange(256, len(tokens))])
     special_tokens = {name: id for id, name in enumerate(special, len(tokens))}
     tokens += [name.encode() for name in special]
-    return Vocabulary(tokens, merges, special_tokens, len(tokens) - 1)
+    return Vocabulary(tokens, merges, special_tokens, len(tokens) - 1, pattern)
 
 
 def shortfall(vocabulary: Vocabulary, vocab_size: int) -> str | None:

@@ -1,7 +1,7 @@
 """One measurement for benchmarks/tokenizing.py, in a fresh process of the library's own environment.
 
-    tokenizing_work.py train LIBRARY LINES.txt
-    tokenizing_work.py encode LIBRARY TEXTS.jsonl GPT2_FOLDER list|arrow
+    tokenizing_work.py train LIBRARY LINES.txt PATTERN
+    tokenizing_work.py encode LIBRARY TEXTS.jsonl TOKENIZER_FOLDER list|arrow
     tokenizing_work.py merge webtext COUNTS.feather
 
 Prints the CPU seconds, the peak memory, and a digest of the result so that the caller can compare.
@@ -9,28 +9,33 @@ Prints the CPU seconds, the peak memory, and a digest of the result so that the 
 
 import hashlib
 import json
+import re
 import sys
 import time
 from collections.abc import Callable
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 VOCAB_SIZE = 50257
-PATTERN = r"""'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
+MODULES = {"webtext": ["webtext.tokenizer.bpe"], "gigatoken": ["gigatoken", "awkward"]}
 
 Job = tuple[
     Callable[..., Any], Callable[[Any], Any]
 ]  # what is timed; what turns its result into a common form
 
 
-def trainer(library: str, path: str) -> Job:
+def trainer(library: str, path: str, pattern: str) -> Job:
+    def lines() -> TextIO:
+        return open(path, encoding="utf-8", newline="\n")
+
     if library == "webtext":
         from webtext import Tokenizer
         from webtext.tokenizer.vocabulary import spell
 
         return (
-            lambda: Tokenizer.train(open(path, encoding="utf-8", newline="\n"), VOCAB_SIZE),
+            lambda: Tokenizer.train(lines(), VOCAB_SIZE, pattern=pattern),
             lambda tokenizer: [list(map(spell, merge)) for merge in tokenizer.merges],
         )
     if library == "gigabpe":
@@ -42,9 +47,22 @@ def trainer(library: str, path: str) -> Job:
             ),
             lambda result: result[1][: VOCAB_SIZE - 257],  # it has no token for a byte that it never saw
         )
+    if library == "rustbpe":  # it breaks ties in its own way, so its merges are not compared
+        import rustbpe
+
+        learner = rustbpe.Tokenizer()
+        return (
+            lambda: learner.train_from_iterator(lines(), VOCAB_SIZE - 1, pattern=pattern),
+            lambda _: None,
+        )
     import tokenizers
 
-    theirs = tokenizers.ByteLevelBPETokenizer()
+    theirs, steps = tokenizers.ByteLevelBPETokenizer(), tokenizers.pre_tokenizers
+    if not pattern.startswith("'s|"):  # GPT-2's is built in
+        split = steps.Split(tokenizers.Regex(pattern), "isolated")
+        theirs.pre_tokenizer = steps.Sequence(
+            [split, steps.ByteLevel(add_prefix_space=False, use_regex=False)]
+        )
     return (
         lambda: theirs.train([path], VOCAB_SIZE, 0, show_progress=False, special_tokens=["<|endoftext|>"]),
         lambda _: json.loads(theirs.to_str())["model"]["merges"],
@@ -56,8 +74,9 @@ def open_tiktoken(folder: str) -> Any:
 
     from webtext import Tokenizer
 
-    ranks = {token: id for id, token in enumerate(Tokenizer.load(folder).vocabulary.tokens[:-1])}
-    return tiktoken.Encoding("gpt2", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
+    ours = Tokenizer.load(folder)
+    ranks = {token: id for id, token in enumerate(ours.vocabulary.tokens[:-1])}
+    return tiktoken.Encoding("peer", pat_str=ours.pattern, mergeable_ranks=ranks, special_tokens={})
 
 
 def encoder(library: str, folder: str, form: str) -> Job:
@@ -74,7 +93,10 @@ def encoder(library: str, folder: str, form: str) -> Job:
         import awkward
         import gigatoken
 
-        giga = gigatoken.Tokenizer(f"{folder}/tokenizer.json")
+        # It knows cl100k only in tiktoken's spelling, which Hugging Face's library would misread.
+        description = Path(folder, "tokenizer.json").read_bytes()
+        respelt = re.sub(rb'(\+\+\|\\\\p\{N\}\{1,3\})([^"]*)', rb"\1+\2+", description, count=1)
+        giga = gigatoken.Tokenizer.from_json(respelt)
         wrap = awkward.from_arrow if form == "arrow" else lambda texts: texts
         return (
             lambda texts: giga.encode_batch(wrap(texts), parallel=False),
@@ -107,11 +129,11 @@ def merge(path: str) -> None:
     print(json.dumps({"growth": peak_megabytes() - before}))
 
 
-def main(work: str, library: str, path: str, folder: str = "", form: str = "") -> None:
+def main(work: str, library: str, path: str, design: str, form: str = "") -> None:
     arguments: list[Any] = []
     figures: dict[str, object] = {}
     if work == "train":
-        run, common_form = trainer(library, path)
+        run, common_form = trainer(library, path, design)
     else:
         with open(path, "rb") as lines:
             texts, first = [json.loads(line)["text"] for line in lines], ["a"]
@@ -120,7 +142,10 @@ def main(work: str, library: str, path: str, folder: str = "", form: str = "") -
 
             texts, first = pa.array(texts, pa.large_string()), pa.array(first, pa.large_string())
         start = time.process_time()
-        run, common_form = encoder(library, folder, form)
+        for module in MODULES.get(library, [library]):
+            import_module(module)
+        figures["import"], start = time.process_time() - start, time.process_time()
+        run, common_form = encoder(library, design, form)
         run(first)  # whatever a library sets up at its first call counts as loading
         figures["loading"] = time.process_time() - start
         arguments.append(texts)

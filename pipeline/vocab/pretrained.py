@@ -10,7 +10,8 @@ from webtext.schemas.errors import InputError, UsageError
 from webtext.tokenizer import files
 from webtext.tokenizer.bpe import Tokenizer
 from webtext.tokenizer.foreign import open_any
-from webtext.tokenizer.formats import write_vocabulary
+from webtext.tokenizer.patterns import Pattern
+from webtext.tokenizer.saving import ANY_DESIGN, write_config, write_vocabulary
 
 
 class Finished(NamedTuple):
@@ -28,10 +29,10 @@ class Finished(NamedTuple):
         return msgspec.msgpack.decode(zlib.decompress(packed), type=cls)
 
 
-def find_pretrained(source: str) -> Finished:
+def find_pretrained(source: str, pattern: Pattern | None) -> Finished:
     try:
         found = read_source(source)
-        tokenizer = open_any(found)
+        tokenizer = open_any(found, pattern)
     except (InputError, UsageError, OSError) as error:
         raise UsageError(f"vocab.pretrained: {error}") from None
     config = found.json(files.SPECIAL_TOKENS) | found.json(files.CONFIG)
@@ -42,8 +43,9 @@ def find_pretrained(source: str) -> Finished:
         config = msgspec.json.decode(contents[files.CONFIG]) | config
     else:
         contents = {files.TOKENIZER: found.text(files.TOKENIZER).encode()}
-        config = {"tokenizer_class": "PreTrainedTokenizerFast"} | config
+        config = {"tokenizer_class": ANY_DESIGN} | config
     # Said outright, since the model's own config.json, which may have said it, stays behind.
     config["eos_token"] = config.get("eos_token") or tokenizer.token_bytes(tokenizer.end_of_text).decode()
-    contents[files.CONFIG] = msgspec.json.format(msgspec.json.encode(config)) + b"\n"
+    contents[files.CONFIG] = write_config(config)
+    contents |= {name: found.contents[name] for name in files.CHAT_TEMPLATES if name in found.contents}
     return Finished(contents, tokenizer.vocab_size, tokenizer.end_of_text)

@@ -25,11 +25,12 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.vocab import memory
 from webtext.pipeline.vocab.encoder import TOKENIZER, TRAINED_EARLY, load_encoder
 from webtext.pipeline.vocab.pretrained import Finished, find_pretrained
-from webtext.tokenizer import training
+from webtext.schemas.settings.vocab import VocabSettings
+from webtext.tokenizer import patterns, training
 from webtext.tokenizer.batches import batches
 from webtext.tokenizer.counting import Counter, partition_of, sum_counts
-from webtext.tokenizer.formats import write_vocabulary
-from webtext.tokenizer.vocabulary import from_merges, merges_wanted, shortfall, special_names
+from webtext.tokenizer.saving import write_vocabulary
+from webtext.tokenizer.vocabulary import merges_wanted, shortfall, special_names
 
 DEEPEST_LEVEL = 40
 
@@ -53,7 +54,7 @@ def plan_counting(state: State) -> list[Documents]:
 
 
 def count(task: Task[Documents]) -> None:
-    counters: dict[int, Counter] = defaultdict(Counter)
+    counters: dict[int, Counter] = defaultdict(partial(Counter, _pattern(task.settings.vocab)))
     for part in task.piece.parts:
         for documents in part.batches((*split.COLUMNS, "text")):
             levels = np.minimum(_levels(documents["id"]), task.piece.deepest_level)
@@ -92,11 +93,11 @@ def merge(task: Task[Counts]) -> None:
             f"tokenizer is trained on 1 document in {2**level:,}, chosen by hash"
         )
     task.record("sample_fraction", 0.5**level)
-    special = special_names(settings.special_tokens)
+    pattern = _pattern(settings)
+    special = special_names(settings.special_tokens, pattern)
     with memory.within_the_machine(cells, settings):
         counts = _read_counts(task.piece.parts, level)
-        pairs = training.learn_merges(counts, merges_wanted(settings.size, special))
-    vocabulary = from_merges(pairs, special)
+        vocabulary = training.learn_vocabulary(counts, settings.size, special, pattern)
     if message := shortfall(vocabulary, settings.size):
         task.note(message)
     _publish(task, Finished(write_vocabulary(vocabulary), len(vocabulary.tokens), vocabulary.end_of_text))
@@ -139,9 +140,13 @@ def _read_counts(counts: list[Part], level: int) -> pa.Table:
     return pa.concat_tables([sum_counts([]), *tables])
 
 
+def _pattern(settings: VocabSettings) -> patterns.Pattern:
+    return patterns.choose(settings.pattern, settings.max_digits)
+
+
 def _recipe(build: Build) -> object:
     settings = build.settings.vocab
-    merges_wanted(settings.size, special_names(settings.special_tokens))  # refuses what can't work
+    merges_wanted(settings.size, special_names(settings.special_tokens, _pattern(settings)))  # may refuse
     return settings, build.settings.shards.validation_fraction
 
 
@@ -157,7 +162,10 @@ class _VocabStage(Stage):
             return replace(self, phases=(phase,), key=digest([self.version, TRAINED_EARLY]))
         if not build.settings.vocab.pretrained:
             return super().prepare(build)
-        tokenizer = find_pretrained(build.settings.vocab.pretrained)
+        pattern = _pattern(build.settings.vocab)
+        tokenizer = find_pretrained(
+            build.settings.vocab.pretrained, None if pattern == patterns.DEFAULT else pattern
+        )
         phase = Phase(copy, over=partial(_only, tokenizer.pack()))
         return replace(self, phases=(phase,), key=digest([self.version, tokenizer]))
 

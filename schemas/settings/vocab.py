@@ -11,6 +11,16 @@ class VocabSettings(Section, frozen=True):
     size: Annotated[
         int, Meta(ge=257, le=2_000_000, description="256 bytes, the merges, and <|endoftext|> last")
     ] = 50257
+    pattern: Annotated[
+        str,
+        Meta(
+            description='Where text is cut before merging: "gpt2", "cl100k", "o200k" or a regular expression'
+        ),
+    ] = "gpt2"
+    max_digits: Annotated[
+        Annotated[int, Meta(ge=1, le=1000)] | None,
+        Meta(description="Most digits in a token, if not the pattern's own; Qwen has 1, and nanochat 2"),
+    ] = None
     pretrained: Annotated[
         Annotated[str, Meta(min_length=1)] | None,
         Meta(description="A folder or hub name, used instead of training"),

@@ -11,7 +11,7 @@ from webtext import InputError, Tokenizer, UsageError
 from webtext.tokenizer import files
 from webtext.tokenizer.foreign import ForeignTokenizer, open_any
 
-from .oracles import PATTERN, hard_texts, prose, save_foreign
+from .oracles import LLAMA, PATTERN, hard_texts, prose, published, save_foreign
 
 EXTRA = ["<|user|>", "<é pad>"]
 TEXTS = [*hard_texts(5, 300), *prose(seed=3, documents=5)]
@@ -165,6 +165,11 @@ BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": Fa
 DIGITS = {"type": "Digits", "individual_digits": True}
 
 
+def split_first(regex, behavior="Isolated"):
+    split = {"type": "Split", "pattern": {"Regex": regex}, "behavior": behavior, "invert": False}
+    return {"type": "Sequence", "pretokenizers": [split, BYTE_LEVEL | {"use_regex": False}]}
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -174,8 +179,9 @@ DIGITS = {"type": "Digits", "individual_digits": True}
         lambda content: content.update(
             pre_tokenizer={"type": "Sequence", "pretokenizers": [DIGITS, BYTE_LEVEL]}
         ),
-        lambda content: content["model"].update(ignore_merges=True),
-        lambda content: content["added_tokens"][0].update(special=False),
+        lambda content: content.update(pre_tokenizer=split_first(r"\S+|\s+")),
+        lambda content: content.update(pre_tokenizer=split_first(published("cl100k"))),  # {1,3}+ repeats here
+        lambda content: content.update(pre_tokenizer=split_first(LLAMA, "Contiguous")),
     ],
 )
 def test_another_design_never_meets_our_splitter(folder, change):

@@ -99,6 +99,24 @@ def test_special_tokens(tmp_path):
     assert load_encoder(folder).special_tokens == {"<pad>": 298, "<|endoftext|>": 299}
 
 
+def test_the_pattern_reaches_the_counts_and_the_files(tmp_path):
+    _, folder = run(tmp_path, [documents(prose())], size=900, pattern="o200k", max_digits=1)
+    expected = Tokenizer.train(prose(), 900, pattern="o200k", max_digits=1)
+    assert load_encoder(folder).encode_batch(prose()) == expected.encode_batch(prose())
+    expected.save(path := tmp_path / "ours.tiktoken")
+    _, folder = run(tmp_path / "again", [], pretrained=str(path), pattern="o200k", max_digits=1)
+    assert load_encoder(folder).pattern == expected.pattern
+
+
+@pytest.mark.parametrize("is_foreign", [False, True])
+def test_a_copy_keeps_the_chat_template(tmp_path, is_foreign):
+    source = tmp_path / "chat"
+    save_foreign(source, prose()) if is_foreign else Tokenizer.train(prose(), 300).save(source)
+    (source / "chat_template.jinja").write_text("{{ messages }}")
+    _, folder = run(tmp_path / "build", [], pretrained=str(source))
+    assert Path(folder, "chat_template.jinja").read_text() == "{{ messages }}"
+
+
 def test_a_pretrained_tokenizer_is_followed_when_it_changes(tmp_path):
     for size in (300, 400):
         Tokenizer.train(prose(), size).save(tmp_path / "mine")

@@ -46,6 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for subparser in (encoder, decoder, viewer):
         summary = "a folder, a build, a file or a hub name (default: %(default)s)"
         subparser.add_argument("-t", "--tokenizer", default=GPT2, metavar="SOURCE", help=summary)
+    for subparser in (trainer, encoder, decoder, viewer):
+        default = "gpt2" if subparser is trainer else None
+        summary = (
+            f"gpt2, cl100k, o200k or a regular expression (default: {default or 'what the files record'})"
+        )
+        subparser.add_argument("--pattern", default=default, help=summary)
+        subparser.add_argument("--max-digits", type=int, metavar="N", help="in a token, with a named pattern")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -70,7 +77,13 @@ def train(args: argparse.Namespace) -> None:
         raise UsageError(f"-o {args.output} belongs to a build, whose shards need the tokenizer that it has")
     texts = read_texts(find_inputs(storage.absolute(args.output), text=args.files).text, _tell)
     with warnings.catch_warnings(record=True) as caught:
-        tokenizer = Tokenizer.train(texts, args.vocab_size, special_tokens=args.special_token)
+        tokenizer = Tokenizer.train(
+            texts,
+            args.vocab_size,
+            special_tokens=args.special_token,
+            pattern=args.pattern,
+            max_digits=args.max_digits,
+        )
     for warning in caught:
         _tell(str(warning.message))
     tokenizer.save(args.output)
@@ -129,8 +142,9 @@ def _labels(tokenizer: "Encoder", ids: list[int]) -> Iterator[tuple[str, str]]:
 def _open(args: argparse.Namespace) -> "Encoder":
     from webtext.pipeline.vocab.encoder import read_source
     from webtext.tokenizer.foreign import open_any
+    from webtext.tokenizer.patterns import given
 
-    return open_any(read_source(args.tokenizer))
+    return open_any(read_source(args.tokenizer), given(args.pattern, args.max_digits))
 
 
 def _text(args: argparse.Namespace) -> str:

@@ -36,12 +36,11 @@ _GATEWAY_ERRORS = (502, 503, 504)  # how proxies say that a host does not answer
 _OUR_OWN_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _LARGE_BODY_BYTES = 1 << 20
 _LARGE_BODIES_AT_ONCE = 32
+_MISCOUNTED_BYTES = 32  # by which a Content-Length may be too long
 _MOST_COOKIES, _COOKIE_CHARACTERS = 30, 4096
 # Python's own choice, then what browsers add for old servers: RSA key exchange and SHA-1.
 _CIPHERS = "ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES:RSA+AESGCM:RSA+AES:DHE+AES:!aNULL:!DSS:!AESCCM:@SECLEVEL=2"
-_LEGACY_SERVER_CONNECT = (
-    0x4  # allows servers that predate secure renegotiation. Python 3.12 has a name for it
-)
+_LEGACY_SERVER_CONNECT = 0x4  # for servers that predate secure renegotiation. Python 3.12 names it
 
 
 class _Pool(NamedTuple):
@@ -128,7 +127,7 @@ class Client:
                 await self._check_tunnel(url, error)
                 raise _explain(error) from None
             body += connector.unread(answer) if is_wanted else b""
-            if is_wanted and not bodies.is_complete(bytes(body), _encoding(answer.headers)):
+            if is_wanted and not _is_whole(answer, body):
                 if isinstance(error, TimeoutError):
                     raise Fault(CrawlReason.TIMEOUT, "the body did not end", silent=True) from None
                 raise Fault(CrawlReason.BAD_RESPONSE, "the connection broke off", attempts=3) from None
@@ -220,8 +219,15 @@ async def _read(answer: aiohttp.ClientResponse, body: bytearray, limit: int, is_
             async with asyncio.timeout(STALL_SECONDS):
                 body += await answer.content.readany()
         except TimeoutError:
-            if not is_wanted or bodies.is_complete(bytes(body), _encoding(answer.headers)):
+            if not is_wanted or _is_whole(answer, body):
                 return
+
+
+def _is_whole(answer: aiohttp.ClientResponse, body: bytearray) -> bool:
+    """For a body that has not ended as its length or its chunks said it would."""
+    stated = answer.content_length or 0
+    is_miscounted = 0 < stated - len(body) <= min(stated // 100, _MISCOUNTED_BYTES)
+    return is_miscounted or bodies.is_complete(bytes(body), _encoding(answer.headers))
 
 
 def seconds_to_wait(retry_after: str) -> float:

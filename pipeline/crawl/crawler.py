@@ -1,4 +1,7 @@
-"""One task's share of one round of the crawl. This is where the crawler's pieces meet."""
+"""One task's share of one round of the crawl: sets up its pieces, and stores what comes of each visit.
+
+A request goes from scheduler.py, which says when, through fetcher.py, which has the manners, to client.py.
+"""
 
 import asyncio
 import resource
@@ -8,19 +11,18 @@ from contextlib import closing
 from itertools import chain
 
 import uvloop
-from msgspec.structs import replace
 
 from webtext.pipeline.crawl import frontier, store, visits
 from webtext.pipeline.crawl.client import Client, user_agent
 from webtext.pipeline.crawl.fetched import crawl_folders
-from webtext.pipeline.crawl.fetcher import Fetcher
+from webtext.pipeline.crawl.fetcher import Fetcher, Outcome
 from webtext.pipeline.crawl.frontier import Frontier
 from webtext.pipeline.crawl.hosts import Hosts, Pacer
 from webtext.pipeline.crawl.outage import NoSiteEverAnswered, OutageCheck, recent_live_sites
 from webtext.pipeline.crawl.rounds import HOSTS, Round
 from webtext.pipeline.crawl.routing import Router
 from webtext.pipeline.crawl.scheduler import Scheduler
-from webtext.pipeline.crawl.visits import PENDING, Fault, Visit
+from webtext.pipeline.crawl.visits import PENDING, Visit
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.task import Task
 
@@ -55,22 +57,21 @@ class Crawler:
     ) -> None:
         self._task, self._frontier, self._writer = task, queue, writer
         self._settings = settings = task.settings.crawl
-        self._router = Router(task.settings)
+        self._router = Router(task.build)
         self._hosts = Hosts(settings)
         for rows in chain.from_iterable(part.batches() for part in task.piece.hosts):
             self._hosts.restore(rows)
         files = _raise_file_limit() - _SPARE_FILES
         connections = max(1, min(settings.connections, files // 2))
         self._client = Client(settings, idle_connections=max(0, files - connections))
-        self._pacer = Pacer(
+        pacer = Pacer(
             delay=settings.delay,
             rate=settings.max_rate / task.count,
             connections=connections,
             deadline=task.piece.deadline - time.time() + time.monotonic(),
         )
-        self._scheduler = Scheduler(queue, self._pacer, self._make, by_karma=settings.max_hours is not None)
         self._outage = OutageCheck(
-            recent_live_sites(segments, self._router.rules),
+            recent_live_sites(segments, self._router.bars_site),
             lambda origin: self._fetcher.is_reachable(origin),
             self._record,
             task.piece.size,
@@ -79,11 +80,13 @@ class Crawler:
             settings,
             self._client,
             self._hosts,
-            self._pacer,
-            self._router.rules,
+            pacer,
+            self._router.bars_site,
             must_hand_over=lambda host: task.piece.hands_robots_over and not self._owns(host),
             on_answer=self._outage.answered,
         )
+        by_karma = settings.max_hours is not None
+        self._scheduler = Scheduler(queue, pacer, self._fetcher, self._on_outcome, by_karma=by_karma)
         self._outbox: list[Visit] = []
         self._ended = self._reported = self._handed_on = 0
 
@@ -107,7 +110,7 @@ class Crawler:
                 raise
             held = {visit.id: visit.then(PENDING) for _, visit in self._outage.held}
             self._hand_on(held.values())
-            # A visit that was cancelled while it was held is in the frontier too.
+            # One that was to be retried is in the frontier too.
             self._hand_on(visit for visit in self._frontier.remaining() if visit.id not in held)
         else:
             if self._task.piece.passes_leftovers:
@@ -116,18 +119,11 @@ class Crawler:
         frontier.send(self._task, self._outbox)
         self._task.write(HOSTS, self._hosts.to_table())
 
-    async def _make(self, visit: Visit) -> None:
-        try:
-            made, record = await self._fetcher.visit(visit)
-        except Fault as fault:
-            made, record = visit.then(fault.reason, fault.detail), None
-            if self._hosts[visit.host].deserves_retry(visit, fault):
-                made.retries = visit.retries + 1  # its failure is stored all the same, in case the run ends
-                self._frontier.add(replace(visit, retries=made.retries, time=made.time))
-            if fault.silent and self._settings.check_network:
-                await self._outage.hold(made)
-                return
-        self._record(made, record)
+    async def _on_outcome(self, outcome: Outcome) -> None:
+        if outcome.silent and self._settings.check_network:
+            await self._outage.hold(outcome.visit)
+        else:
+            self._record(outcome.visit, outcome.record)
         if self._writer.is_full:
             await self._writer.commit_if_due()
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from webtext.pipeline.crawl import answers, routing
 from webtext.pipeline.crawl.client import Client, Response
-from webtext.pipeline.crawl.hosts import Host, Hosts, OutOfTime, Pacer, Resting, Site
+from webtext.pipeline.crawl.hosts import Host, Hosts, OutOfTime, Pacer, Site
 from webtext.pipeline.crawl.permission import Permission
 from webtext.pipeline.crawl.routing import host_of, origin_of
 from webtext.pipeline.crawl.visits import PAGE, PENDING, Cookies, Fault, Visit
-from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.settings.crawl import CrawlSettings
@@ -25,6 +25,12 @@ _PASSING = (408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524)
 _REFUSALS = (401, 403)
 
 
+class Outcome(NamedTuple):
+    visit: Visit  # a page, the next hop, or a reason. With `retries`, it is worth making again in this run
+    record: bytes | None = None  # a page's, in WARC
+    silent: bool = False  # no answer came, so our own network may be the cause
+
+
 class Fetcher:
     def __init__(
         self,
@@ -32,30 +38,32 @@ class Fetcher:
         client: Client,
         hosts: Hosts,
         pacer: Pacer,
-        rules: LinkRules,
+        bars_site: Callable[[str], bool],
         *,
         must_hand_over: Callable[[str], bool],
         on_answer: Callable[[str, float], None],
     ) -> None:
         self._settings, self._client, self._hosts, self._pacer = settings, client, hosts, pacer
         get_file = partial(self._get, is_site_file=True)
-        self._permission = Permission(get_file, hosts, rules, must_hand_over, on_answer)
+        self._permission = Permission(get_file, hosts, bars_site, must_hand_over, on_answer)
         self._archive = host_of(f"{settings.wayback_url}/") if settings.wayback else None
 
-    async def visit(self, visit: Visit) -> tuple[Visit, bytes | None]:
-        """A page with its WARC record, or where to go next. Anything else is raised as a Fault."""
+    async def visit(self, visit: Visit) -> Outcome:
+        """Raises Resting or OutOfTime if the visit can't be made now."""
         host = self._hosts[visit.host]
         has_rested = host.check_rest(visit)
         try:
-            return await self._visit(visit, host)
+            return Outcome(*await self._visit(visit, host))
         except Fault as fault:
+            failed = visit.then(fault.reason, fault.detail)
             if fault.may_pass:
                 host.count_failure(has_rested)
-            raise
-        except (OutOfTime, Resting, WebtextError):
+                failed.retries = visit.retries + 1 if host.deserves_retry(visit, fault) else 0
+            return Outcome(failed, silent=fault.silent)
+        except (OutOfTime, WebtextError):
             raise
         except Exception as error:  # one odd answer must not end a crawl of days, and then every rerun
-            raise Fault(CrawlReason.BAD_RESPONSE, type(error).__name__) from None
+            return Outcome(visit.then(CrawlReason.BAD_RESPONSE, type(error).__name__))
 
     async def is_reachable(self, origin: str) -> bool:
         """Asks with a new client, since cached addresses and open connections would hide an outage."""

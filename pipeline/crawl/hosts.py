@@ -24,9 +24,9 @@ LONGEST_WAIT = 300.0  # a host that asks for more is left alone
 FAILURES_BEFORE_A_REST = 3
 FIRST_REST = 8  # times crawl.delay. Each further one is twice as long
 SHORT_RESTS = 4  # these are waited for even when nothing else is left to do
+LEAST_STEP = 0.05  # stands in for a crawl.delay of 0 where a pause must grow
 
 _LONGEST_REST, _SLOWEST_PACE = 3600.0, 60.0
-_LEAST_STEP = 0.05  # stands in for a crawl.delay of 0 where a pause must grow
 # Under crawl.max_rate, requests start together at each tick. Waking for each one costs a fifth more CPU time.
 _TICK_SECONDS = 0.05
 
@@ -84,11 +84,11 @@ class Host:
         self.ready = max(self.ready, moment)
 
     def back_off(self, attempts: int) -> None:
-        seconds = max(self.pause, _LEAST_STEP) * 4 ** (attempts - 1)
+        seconds = max(self.pause, LEAST_STEP) * 4 ** (attempts - 1)
         self.wait_until(time.monotonic() + min(seconds, _SLOWEST_PACE))
 
     def slow_down(self) -> None:
-        self.slowed = min(2 * max(self.pause, _LEAST_STEP), _SLOWEST_PACE)
+        self.slowed = min(2 * max(self.pause, LEAST_STEP), _SLOWEST_PACE)
         self.wait_until(time.monotonic() + self.slowed)
 
     def speed_up(self) -> None:
@@ -99,7 +99,7 @@ class Host:
         """Raises Resting, or returns whether a rest has ended."""
         if self.failures < (1 if visit.retries else FAILURES_BEFORE_A_REST):
             return False
-        seconds = min(max(self.delay, _LEAST_STEP) * FIRST_REST * 2 ** min(self.rests, 30), _LONGEST_REST)
+        seconds = min(max(self.delay, LEAST_STEP) * FIRST_REST * 2 ** min(self.rests, 30), _LONGEST_REST)
         if time.monotonic() < self.failed + seconds:
             raise Resting(self.failed + seconds, self.rests < SHORT_RESTS and seconds <= LONGEST_WAIT)
         return True
@@ -115,7 +115,7 @@ class Host:
     def deserves_retry(self, visit: Visit, fault: Fault) -> bool:
         """Whether the fault seems to be the host's, and not the link's."""
         is_the_hosts = self.failures > 1 or fault.no_connection or fault.status in (429, 502, 503, 504)
-        return fault.may_pass and is_the_hosts and visit.retries < SHORT_RESTS
+        return is_the_hosts and visit.retries < SHORT_RESTS
 
 
 class Hosts:

@@ -17,7 +17,6 @@ from webtext.pipeline.crawl.hosts import OutOfTime
 from webtext.pipeline.crawl.rounds import CrawlSize
 from webtext.pipeline.crawl.routing import origin_of
 from webtext.pipeline.crawl.visits import PAGE, Visit
-from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.reasons.crawl import CrawlReason
 
@@ -118,7 +117,7 @@ class OutageCheck:
             self._release(self.held.popleft()[1])
 
 
-def recent_live_sites(segments: list[store.Segment], rules: LinkRules) -> list[str]:
+def recent_live_sites(segments: list[store.Segment], bars_site: Callable[[str], bool]) -> list[str]:
     """A few sites that answered lately and have not been blocked since, the latest last."""
     origins: dict[str, None] = {}
     for segment in reversed(segments[-_RECENT_SEGMENTS:]):
@@ -126,5 +125,5 @@ def recent_live_sites(segments: list[store.Segment], rules: LinkRules) -> list[s
             rows = segment.read_index()
             answered = visits.from_table(rows.filter(pc.is_in(rows["status"], pa.array(_ANSWERS)))[-1000:])
             sites = dict.fromkeys(origin_of(visit.target) for visit in reversed(list(answered)))
-            origins |= dict.fromkeys(site for site in sites if not rules.verdict(site))
+            origins |= dict.fromkeys(site for site in sites if not bars_site(f"{site}/robots.txt"))
     return list(origins)[:SITES_TO_ASK][::-1]

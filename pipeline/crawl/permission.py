@@ -13,7 +13,6 @@ from webtext.pipeline.crawl.client import NO_ANSWER, REDIRECTS, SITE_FILE_BYTES,
 from webtext.pipeline.crawl.hosts import Hosts, Site
 from webtext.pipeline.crawl.routing import domain_of, host_of, origin_of
 from webtext.pipeline.crawl.visits import PENDING, Cookies, Fault, Visit
-from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.reasons.crawl import CrawlReason
 
 ROBOTS_SECONDS = 24 * 3600
@@ -28,7 +27,7 @@ _BAD_ANSWERS = (CrawlReason.HTTP_ERROR, CrawlReason.BAD_RESPONSE, CrawlReason.TI
 class Permission:
     get: Callable[[str, Cookies], Awaitable[Response]]
     hosts: Hosts
-    rules: LinkRules
+    bars_site: Callable[[str], bool]
     must_hand_over: Callable[[str], bool]
     on_answer: Callable[[str, float], None]  # is told where a robots.txt was got, and when it was asked for
 
@@ -107,7 +106,7 @@ class Permission:
                     break
             if not (hop := routing.resolve(url, response.headers.get("location"))):
                 break
-            if origin_of(hop) != origin_of(url) and self.rules.verdict(origin_of(hop)):
+            if origin_of(hop) != origin_of(url) and self.bars_site(hop):
                 raise Fault(CrawlReason.ROBOTS_BLOCKED, f"redirected to {hop}")
             if may_leave and self.must_hand_over(host_of(hop)):
                 site.robots_url = hop
@@ -131,7 +130,7 @@ class Permission:
                     break
             hop = routing.resolve(url, response.headers.get("location"))
             # Many sites send any unknown path to their home page, which is not the file.
-            if not hop or ".json" not in hop or self.rules.verdict(origin_of(hop)):
+            if not hop or ".json" not in hop or self.bars_site(hop):
                 break
             if domain_of(hop) != domain_of(url) and not to_any_domain:
                 elsewhere = hop

@@ -12,10 +12,11 @@ from urllib.parse import quote, urljoin, urlsplit
 from msgspec.structs import replace
 
 from webtext.pipeline.crawl.visits import DISALLOWS_AGENT, PAGE, PENDING, Cookies, Fault, Visit
-from webtext.pipeline.links import urls
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.links import takedowns, urls
 from webtext.pipeline.links.rules import LinkRules
 from webtext.schemas.reasons.crawl import CrawlReason
-from webtext.schemas.settings import Settings
+from webtext.schemas.reasons.links import LinkReason
 
 MAX_HOPS = 10
 MAX_DOMAIN_CHANGES = 5
@@ -53,13 +54,15 @@ class History(NamedTuple):
         for visit in sorted(stored, key=lambda visit: (visit.time, visit.segment, visit.offset)):
             if best.get(visit.archived, link).status != PAGE:
                 visit.url, visit.karma, visit.posted = link.url, link.karma, link.posted
-                best[visit.archived] = visit
+                best[visit.archived] = replace(visit, status=PENDING) if _was_given_up(visit) else visit
         return cls(best[False], best.get(True))
 
 
 class Router:
-    def __init__(self, settings: Settings) -> None:
-        self.rules = LinkRules(settings.links)
+    def __init__(self, build: Build) -> None:
+        settings, removed = build.settings, build.takedowns
+        self._rules = LinkRules(settings.links)
+        self._is_removed = takedowns.url_test(replace(removed, links=removed.links + removed.ids))
         self._settings = settings.crawl
         self._ai_agents = {f"{DISALLOWS_AGENT}{name}".lower() for name in settings.crawl.ai_agents}
         until = settings.links.until
@@ -112,6 +115,10 @@ class Router:
         is_settled = visit.status == PENDING or visit.status in _NOT_FAILURES | _DUE_TO_SETTINGS
         return not (is_settled or history.live.status == CrawlReason.SAME_PAGE)
 
+    def bars_site(self, url: str) -> bool:
+        """Whether not even a robots.txt may be requested at `url`."""
+        return self._is_removed(url) or bool(self._rules.verdict(origin_of(url)))
+
     def _is_open(self, visit: Visit, now: float) -> bool:
         """Whether the link was never requested, for a cause that may have passed by `now`."""
         if visit.status == CrawlReason.HOST_BUSY and visit.detail and visit.detail.startswith(_BUSY_UNTIL):
@@ -119,9 +126,9 @@ class Router:
         return visit.status in _NEVER_ASKED or self._no_longer_holds(visit)
 
     def _no_longer_holds(self, visit: Visit) -> bool:
-        if visit.status == CrawlReason.OPT_OUT and visit.detail and visit.detail.startswith(DISALLOWS_AGENT):
-            return visit.detail.lower() not in self._ai_agents
-        return visit.status == CrawlReason.HOST_GIVEN_UP
+        """Whether it was an opt-out by way of an agent that crawl.ai_agents no longer lists."""
+        said = (visit.detail or "").lower() if visit.status == CrawlReason.OPT_OUT else ""
+        return said.startswith(DISALLOWS_AGENT) and said not in self._ai_agents
 
     def _standing(self, history: History) -> Visit:
         live, archived = history
@@ -130,9 +137,11 @@ class Router:
         return live
 
     def _refusal(self, visit: Visit) -> Visit | None:
-        """The link rules are never stored: each run applies its own to every hop."""
+        """Takedowns and the link rules are never stored: each run applies its own to every hop."""
         for hop in visit.hops:
-            if reason := self.rules.verdict(_original(visit, hop)):
+            if self._is_removed(url := _original(visit, hop)):
+                return replace(visit, status=LinkReason.REMOVED, detail=None, hops=())
+            if reason := self._rules.verdict(url):
                 return replace(visit, status=reason, detail=f"redirected to {hop}")
         return None
 
@@ -205,6 +214,12 @@ def host_of(url: str) -> str:
 
 def domain_of(url: str) -> str:
     return urls.registrable_domain(host_of(url))
+
+
+def _was_given_up(visit: Visit) -> bool:
+    """The first release stored this for the links that it never asked a failing site for."""
+    is_failure = visit.status in (CrawlReason.HOST_GIVEN_UP, CrawlReason.DEAD_HOST)
+    return is_failure and (visit.detail or "").startswith("last: ")
 
 
 def _original(visit: Visit, hop: str) -> str:

@@ -7,20 +7,31 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
+from webtext.pipeline.crawl.fetcher import Fetcher, Outcome
 from webtext.pipeline.crawl.frontier import ANY_KARMA, Frontier
 from webtext.pipeline.crawl.hosts import OutOfTime, Pacer, Resting
 from webtext.pipeline.crawl.visits import Visit
 from webtext.pipeline.links import urls
 
-HOSTS_AT_ONCE = 10_000  # hosts being served at once
+HOSTS_AT_ONCE = 10_000
 HOSTS_AT_ONCE_IN_A_DOMAIN = 40  # so that a million blogs on one domain can't take them all
+POLL_SECONDS = 0.05
 
 
 class Scheduler:
     def __init__(
-        self, frontier: Frontier, pacer: Pacer, make: Callable[[Visit], Awaitable[None]], *, by_karma: bool
+        self,
+        frontier: Frontier,
+        pacer: Pacer,
+        fetcher: Fetcher,
+        on_outcome: Callable[[Outcome], Awaitable[None]],
+        *,
+        by_karma: bool,
     ) -> None:
-        self._frontier, self._pacer, self._make, self._by_karma = frontier, pacer, make, by_karma
+        self._frontier, self._pacer, self._fetcher = frontier, pacer, fetcher
+        self._on_outcome, self._by_karma = on_outcome, by_karma
         self._due: dict[str, int] = {}  # for each host served, in line or at rest: the least karma due
         self._lines: dict[str, deque[str]] = {}  # by domain, the hosts that wait to be served
         self._served_by_domain: Counter[str] = Counter()
@@ -35,13 +46,13 @@ class Scheduler:
                 for host, least_karma in self._frontier.openings(by_karma=self._by_karma):
                     await self._pacer.spare_capacity()
                     while self._served >= HOSTS_AT_ONCE:
-                        await asyncio.sleep(0.05)
+                        await asyncio.sleep(POLL_SECONDS)
                     self._end_rests()
                     self._open(host, least_karma)
                 while self._served or any(
                     is_short and until < self._pacer.deadline for until, is_short, _ in self._resting
                 ):
-                    await asyncio.sleep(0.05)
+                    await asyncio.sleep(POLL_SECONDS)
                     self._end_rests()
         self._group = None
 
@@ -88,12 +99,15 @@ class Scheduler:
         made = 0
         while visit := self._frontier.take(host, self._due[host]):
             try:
-                await self._make(visit)
+                outcome = await self._fetcher.visit(visit)
             except OutOfTime:
                 self._frontier.add(visit)
                 return
             except (Resting, asyncio.CancelledError):
                 self._frontier.add(visit)
                 raise
+            if retries := outcome.visit.retries:  # its failure is stored all the same, in case the run ends
+                self._frontier.add(replace(visit, retries=retries, time=outcome.visit.time))
+            await self._on_outcome(outcome)
             if (made := made + 1) % 64 == 0:  # refusals need no request, so they would never yield
                 await asyncio.sleep(0)

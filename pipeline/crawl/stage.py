@@ -74,7 +74,7 @@ def gather(task: Task[Bundle]) -> None:
 
 
 def route(task: Task[int]) -> None:
-    following = map(Router(task.settings).resume, _histories(task, task.receive(tables.ORIGIN, _LINKS)))
+    following = map(Router(task.build).resume, _histories(task, task.receive(tables.ORIGIN, _LINKS)))
     sent = frontier.send(task, list(filter(None, following)))
     task.write(estimate.FORECAST, estimate.largest(sent["host"]))
     task.tally("links_due", len(sent))
@@ -100,11 +100,11 @@ def group(task: Task[int]) -> None:
 
 def route_shared(task: Task[int]) -> None:
     dead = (history for history in _grouped(task)[1] if history.live.status == CrawlReason.SAME_PAGE)
-    frontier.send(task, list(filter(None, map(Router(task.settings).resume, dead))))
+    frontier.send(task, list(filter(None, map(Router(task.build).resume, dead))))
 
 
 def settle(task: Task[int]) -> None:
-    (links, histories), router = _grouped(task), Router(task.settings)
+    (links, histories), router = _grouped(task), Router(task.build)
     verdicts = list(map(router.verdict, histories))
     columns = {
         "fetched": pa.array(

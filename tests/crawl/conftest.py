@@ -4,7 +4,7 @@ import socket
 import pytest
 from crawl.small_web import Site
 
-from webtext.pipeline.crawl import hosts
+from webtext.pipeline.crawl import hosts, scheduler
 from webtext.pipeline.crawl.addresses import Resolver
 from webtext.pipeline.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
@@ -26,8 +26,10 @@ def dns(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def short_rests(monkeypatch):
-    monkeypatch.setattr(hosts, "FIRST_REST", 0.5)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(hosts, "LEAST_STEP", 0.005)
+    monkeypatch.setattr(hosts, "FIRST_REST", 1)
+    monkeypatch.setattr(scheduler, "POLL_SECONDS", 0.002)
 
 
 @pytest.fixture

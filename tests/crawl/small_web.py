@@ -151,7 +151,7 @@ class Crawl:
             "karma": list(karma.values()),
             "created": pa.array([1_500_000_000_000] * len(karma), tables.TIME),
         }
-        crawl = {"delay": 0, "timeout": 5, "allow_networks": ["127.0.0.0/8"]} | settings
+        crawl = {"delay": 0, "allow_networks": ["127.0.0.0/8"]} | settings
         sections = {"crawl": crawl, "links": link_settings or {}}
         self.build = make_build(folder, sections, workers=workers, reuse=tuple(map(str, reuse)))
         found = given("links", tables.conform(pa.table(columns), tables.ORIGIN))

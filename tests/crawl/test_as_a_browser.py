@@ -101,15 +101,17 @@ def test_a_whole_page_is_kept_though_its_framing_is_off(tmp_path, serve, monkeyp
         return [
             reply(body=packed[:-8], Content_Encoding="gzip"),
             raw(head + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n" % (len(page), page)),
-            raw(head + b"Content-Length: %d\r\n\r\n%s" % (len(page) + 3, page)),
+            raw(head + b"Content-Length: %d\r\n\r\n%s" % (len(PAGE) + 30, page)),
             raw(head + b"Content-Encoding: gzip\r\nContent-Length: 999\r\n\r\n" + packed),
         ]
 
     left_open = reply(body=PAGE, Content_Length=len(PAGE) + 3)
     whole = [f"{serve({'/a': answer}).url}/a" for answer in (*answers(PAGE, packed), left_open)]
     cut = [f"{serve({'/a': answer}).url}/a" for answer in answers(PAGE[:-40], packed[:-20])]
-    crawl = Crawl(tmp_path, whole + cut, timeout=600)
-    assert crawl.bodies == dict.fromkeys(whole, PAGE)
+    text = b"Plain text does not show where it ends. " * 20
+    miscounted = serve({"/a": reply(body=text, Content_Length=len(text) + 3)}).url + "/a"
+    crawl = Crawl(tmp_path, [*whole, *cut, miscounted], timeout=600)
+    assert crawl.bodies == dict.fromkeys(whole, PAGE) | {miscounted: text}
     assert crawl.record.drops == {"bad_response": len(cut)}
 
 

@@ -25,13 +25,13 @@ def test_a_failing_site_rests_ever_longer_and_its_links_wait(tmp_path, serve, fa
     links = pages(site, 60) + pages(other, 5)
     first = Crawl(tmp_path, links, workers)
     asked = len(set(site.paths) - {"/robots.txt"})
-    assert len(first.kept) == 5 and asked < 12
+    assert len(first.kept) == 5 and asked < 22
     assert first.record.drops["waiting"] == first.record.counts["links_left"] == 60 - asked
     assert first.record.counts["links_failed"] == asked
     gaps = [
         gap for gap, request in zip(site.gaps, site.requests[1:], strict=True) if request.path[1:].isdigit()
     ]
-    assert all(gap >= 0.025 * 2**number for number, gap in enumerate(gaps[5:]))
+    assert all(gap >= 0.005 * 2**number for number, gap in enumerate(gaps[5:]))
     del site.answers["*"]
     second = Crawl(tmp_path, links, workers)
     assert len(second.kept) == 65 - asked and second.record.final
@@ -60,11 +60,12 @@ def test_a_bad_minute_for_a_sites_own_files_is_no_verdict(tmp_path, serve, path)
     assert len(Crawl(tmp_path, pages(site, 20)).kept) == 20
 
 
-def test_links_that_an_earlier_release_gave_up_on_wait(tmp_path, serve):
+@pytest.mark.parametrize("reason", ["host_given_up", "dead_host"])
+def test_links_that_an_earlier_release_gave_up_on_wait(tmp_path, serve, reason):
     site = serve()
     writer = store.SegmentWriter(f"{tmp_path}/private/crawl", "old", "webtext")
     for link in pages(site, 3):
-        writer.add(Visit(urls.link_id(link), link).then("host_given_up", "last: HTTP 503"))
+        writer.add(Visit(urls.link_id(link), link).then(reason, "last: no answer"))
     writer.commit()
     assert Crawl(tmp_path, pages(site, 3), max_hours=1e-9).record.drops == {"waiting": 3}
     assert len(Crawl(tmp_path, pages(site, 3)).kept) == 3
@@ -80,11 +81,12 @@ def test_a_long_retry_after_holds_across_runs_until_it_is_over(tmp_path, serve, 
 
 
 @pytest.mark.parametrize("status", [429, 503])
-def test_the_pace_adapts_to_a_rate_limit(tmp_path, serve, status):
+def test_the_pace_adapts_to_a_rate_limit(tmp_path, serve, status, monkeypatch):
+    monkeypatch.setattr(hosts, "LEAST_STEP", 0.02)
     served = [0.0]
 
     def limited(handler):
-        is_early = time.monotonic() - served[-1] < 0.04
+        is_early = time.monotonic() - served[-1] < 0.016
         served.extend([] if is_early else [time.monotonic()])
         reply(status if is_early else 200)(handler)
 

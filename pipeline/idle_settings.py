@@ -12,6 +12,7 @@ from webtext.schemas.settings.base import Section
 _ACTS_ON = {
     "links.*_domains": ("reddit", "urls", "warc", "text"),
     "links.*": ("reddit",),
+    "crawl.common_crawl_url": Inputs._fields,
     "crawl.*": ("reddit", "urls"),
     "extract.*_field": ("text",),
     "extract.columns": ("text",),

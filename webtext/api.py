@@ -21,7 +21,7 @@ from webtext.pipeline.executors.running import run_job
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish import funnel, replacing, runs, swap
 from webtext.pipeline.publish.stage import publish_stage
-from webtext.pipeline.readers.inputs import Paths, each_path, find_inputs
+from webtext.pipeline.readers.inputs import Paths, download_notice, each_path, find_inputs
 from webtext.pipeline.user_code.packing import name_objects
 from webtext.schemas.configuration import load_settings, publishable
 from webtext.schemas.errors import UsageError, WebtextError
@@ -69,6 +69,8 @@ def build(
         raise UsageError(f"--workers must be at least 1, not {workers}")
     if not os.fspath(output):
         raise UsageError("the output folder's name is empty")
+    if storage.is_web(os.fspath(output)):
+        raise UsageError("the output folder must be local, s3:// or gs://")
     redo = (redo,) if isinstance(redo, str) else tuple(redo)
     if unknown := set(redo) - set(stage_names()):
         raise UsageError(f"--redo takes {', '.join(stage_names())}, not {unknown.pop()}")
@@ -111,12 +113,19 @@ def _with_inputs(request: Build, given: Mapping[str, Paths]) -> Build:
         source = request.settings.sources.get(name, Source())
         paths = {kind: [*getattr(source, kind), *each_path(given[kind]) * (name == MAIN)] for kind in given}
         if any(paths.values()):
-            sources[name] = find_inputs(request.output, **paths)
+            sources[name] = find_inputs(
+                request.output,
+                sample=request.sample,
+                common_crawl_url=request.settings.crawl.common_crawl_url,
+                **paths,
+            )
         elif name in request.settings.sources:
             raise UsageError(f"sources.{name} has no input: give it one of {', '.join(given)}")
     if not sources:
         raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
-    return dataclasses.replace(request, branches=branches_of(sources))
+    return dataclasses.replace(
+        request, branches=branches_of(sources), storage_options=storage.configuration()
+    )
 
 
 def _run(
@@ -152,6 +161,8 @@ def _run(
         if request.takedowns:
             takedowns.save(output, request.takedowns)
         runs.save(request, opened={})
+        if notice := download_notice(request.files):
+            progress.note(notice)
         stages.append(publish_stage(request, until, key))
         done = run_job(request, stages, progress=progress, cluster_options=cluster_options)
         if not done:

@@ -42,6 +42,11 @@ class Build:
     storage_options: dict[str, str] = field(default_factory=dict, repr=False)
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
+    @property
+    def files(self) -> list[File]:
+        """The inputs of all branches."""
+        return [file for branch in self.branches.values() for files in branch.inputs for file in files]
+
     def on(self, branch: str) -> Self:
         """The build as a stage on this branch sees it. A stage on none sees it whole."""
         if not branch:

@@ -17,6 +17,7 @@ from webtext.pipeline.ids import make_id
 from webtext.pipeline.links.urls import without_credentials
 from webtext.pipeline.readers import warc
 from webtext.pipeline.readers.streams import Span
+from webtext.pipeline.storage import File
 
 # Archives also hold DNS answers, their crawler's logs and screenshots.
 _NO_PAGE = ("dns:", "metadata:", "urn:", "screenshot:", "thumbnail:", "whois:")
@@ -29,6 +30,10 @@ class Archive:
     @property
     def nbytes(self) -> int:
         return self.span.nbytes
+
+    @property
+    def file(self) -> File:
+        return self.span.file
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
         for record, block, fraction in warc.records(self.span, MAX_BYTES + 1):

@@ -41,6 +41,7 @@ class Collector:
     def __init__(self, task: Task[Any], part_bytes: int, *, ids_may_repeat: bool) -> None:
         self._task, self._part_bytes, self._ids_may_repeat = task, part_bytes, ids_may_repeat
         self.page_numbers = count()  # the same at each try of the task, for `task.guard`
+        self.sample = task.build.sample  # of the records that come next
         links = task.settings.links
         self.domains = DomainRules(links) if links.block_domains or links.only_domains else None
         self._pages: list[Origin] = []
@@ -50,7 +51,7 @@ class Collector:
 
     def admits(self, origin: Origin) -> bool:
         """Whether a record is worth extracting: it is in the sample, and its domain is not blocked."""
-        if not self.in_sample([origin["id"]])[0]:
+        if self.sample < 1 and not self.in_sample([origin["id"]])[0]:
             return False
         if self.domains and self.domains.blocks(origin.get("url")):
             self.drop(origin, LinkReason.BLOCKED_DOMAIN)
@@ -59,9 +60,9 @@ class Collector:
 
     def in_sample(self, row_ids: Sequence[str] | pa.ChunkedArray) -> np.ndarray:
         """Which ids to go on with. The others are counted."""
-        if self._task.build.sample >= 1:
+        if self.sample >= 1:
             return np.ones(len(row_ids), bool)
-        chosen = ids.sampled(pa.chunked_array([row_ids], pa.string()), self._task.build.sample)
+        chosen = ids.sampled(pa.chunked_array([row_ids], pa.string()), self.sample)
         self._task.tally("unsampled", len(chosen) - chosen.sum())
         return chosen
 

@@ -92,6 +92,7 @@ class CrawledPages:
     nbytes: int
     part: Part
     rows: slice
+    file = None
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
         rows = parts.read([self.part])[self.rows]

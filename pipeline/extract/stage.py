@@ -1,8 +1,8 @@
 """Crawled pages, archives, HTML files and text files in, documents out."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -19,6 +19,8 @@ from webtext.pipeline.extract.texts import LeftOut, Texts, note_unreadable
 from webtext.pipeline.ids import assign_to, make_id
 from webtext.pipeline.links.domains import domain_recipe
 from webtext.pipeline.readers import documents, fields, malformed, streams, warc
+from webtext.pipeline.readers.streams import for_each_file
+from webtext.pipeline.storage import File
 from webtext.schemas import tables
 from webtext.schemas.reasons.extract import ExtractReason
 
@@ -31,6 +33,9 @@ class Portion(Protocol):
     @property
     def nbytes(self) -> int:
         """A measure of the work, in stored bytes."""
+
+    @property
+    def file(self) -> File | None: ...
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]: ...
 
@@ -48,8 +53,8 @@ class Found(NamedTuple):
 
 def recipe(build: Build) -> object:
     inputs = build.inputs
-    for file in inputs.warc:
-        warc.check(file)
+    to_check = {file.listing or file.path: file for file in reversed(inputs.warc)}  # a listing's first
+    deque(for_each_file(warc.check, list(to_check.values())[::-1]), maxlen=0)
     documents.check(inputs.text, build.settings.extract)
     domains = domain_recipe(build.settings.links) if inputs.warc or inputs.text else None
     return inputs.warc, inputs.html, inputs.text, build.sample, build.settings.extract, domains
@@ -61,9 +66,10 @@ def portions(state: State) -> list[Work]:
     page_bytes = sum(page.nbytes for page in found) + sum(part.nbytes for part in crawled)
     limit = piece_bytes(page_bytes + sum(file.size for file in (*inputs.warc, *inputs.text)))
     found += [pages for part in crawled for pages in CrawledPages.split(part, limit)]
-    found += [Archive(span) for file in inputs.warc for span in warc.split(file, limit)]
+    found += map(Archive, chain(*for_each_file(lambda file: warc.split(file, limit), inputs.warc)))
     readers = documents.choose_readers(inputs.text, state.build.settings.extract)
-    found += [Texts(some) for file, reader in readers.items() if reader for some in reader.split(file, limit)]
+    splits = {file: reader.split for file, reader in readers.items() if reader}
+    found += map(Texts, chain(*for_each_file(lambda file: splits[file](file, limit), list(splits))))
     if left_out := list(readers.values()).count(None):
         found.append(LeftOut(left_out))
     part_bytes = min(piece_bytes(expected_bytes(state)), MAX_PART_BYTES)
@@ -76,6 +82,7 @@ def read_portions(task: Task[Work]) -> None:
     found = Collector(task, task.piece.part_bytes, ids_may_repeat=has_files)
     total, done = sum(portion.nbytes for portion in task.piece.portions) or 1, 0
     for portion in task.piece.portions:
+        found.sample = 1.0 if portion.file and portion.file.listing else task.build.sample
         for records, fraction in portion.read(task, found):
             task.advance(records, (done + fraction * portion.nbytes) / total)
         done += portion.nbytes

@@ -13,6 +13,7 @@ from webtext.pipeline.links.urls import without_credentials
 from webtext.pipeline.readers import documents, lines, malformed, streams
 from webtext.pipeline.readers.fields import Batch, Fields
 from webtext.pipeline.readers.text_formats import PlainText, Reader
+from webtext.pipeline.storage import File
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.links import LinkReason
 
@@ -27,6 +28,10 @@ class Texts:
     @property
     def nbytes(self) -> int:
         return self.reader.nbytes
+
+    @property
+    def file(self) -> File:
+        return self.reader.file
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
         if isinstance(self.reader, PlainText):
@@ -43,7 +48,8 @@ class LeftOut:
     """The files in folders that hold no documents."""
 
     count: int
-    nbytes: int = 0
+    nbytes = 0
+    file = None
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
         task.tally("left_out", self.count)

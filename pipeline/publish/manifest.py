@@ -16,6 +16,7 @@ from webtext.pipeline.engine.records import FILES, KEPT, Outcome, Record
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.links.secrets import mask_url
 from webtext.pipeline.readers.formats import Format, format_by_name
+from webtext.pipeline.storage import WEB, File
 from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.schemas.configuration import publishable
 from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
@@ -76,11 +77,13 @@ def _without_folders(value: Any, name: str = "") -> Any:
         return {key: _without_folders(item, key) for key, item in value.items()}
     if isinstance(value, list):
         return [_without_folders(item, name) for item in value]
+    if isinstance(value, str) and value.removeprefix("@").startswith(WEB):
+        value = value.partition("?")[0]  # it may be signed
     if not isinstance(value, str) or not (path := re.fullmatch(r"(@?)(.*/)([^/]+/?)", value, re.DOTALL)):
         return value
     mark, folder, last = path.groups()
     is_path = mark or name in Inputs._fields or re.match(r"[/~]|(gs|s3)://", folder) or os.path.isdir(folder)
-    return f"{mark}.../{last.partition('?')[0] if '://' in folder else last}" if is_path else value
+    return f"{mark}.../{last}" if is_path else value
 
 
 def input_entries(branches: Iterable[Branch]) -> list[InputEntry]:
@@ -88,21 +91,25 @@ def input_entries(branches: Iterable[Branch]) -> list[InputEntry]:
 
 
 def _entries(inputs: Inputs) -> list[InputEntry]:
-    """Files that are one document each share an entry. There may be a million, and the ledger names each."""
-    plain = [file for file in inputs.text if format_by_name(file) is Format.TEXT]
-    listed = inputs._replace(
-        text=tuple(file for file in inputs.text if format_by_name(file) is not Format.TEXT)
-    )
-    entries = [
-        InputEntry(kind, file.name, file.size)
-        for kind in ("reddit", "urls", "warc", "text")
-        for file in getattr(listed, kind)
-    ]
-    for kind, files in ("text", plain), ("html", inputs.html):
-        if files:
-            name = files[0].name if len(files) == 1 else f"{len(files):,} files"
-            entries.append(InputEntry(kind, name, sum(file.size for file in files)))
+    """Files that are one document each share an entry, and so do a listing's. There may be a million."""
+    entries = []
+    shared: dict[tuple[str, str], list[File]] = {}
+    for kind in ("reddit", "urls", "warc", "text", "html"):
+        for file in getattr(inputs, kind):
+            if file.listing or kind == "html" or (kind == "text" and _is_one_document(file)):
+                shared.setdefault((kind, file.listing), []).append(file)
+            else:
+                entries.append(InputEntry(kind, file.name, file.size))
+    for (kind, listing), files in shared.items():
+        name = f"{len(files):,} file{'s' * (len(files) > 1)}" + f" from {listing}" * bool(listing)
+        name = name if listing or len(files) > 1 else files[0].name
+        entries.append(InputEntry(kind, name, sum(file.size for file in files)))
     return entries
+
+
+def _is_one_document(file: File) -> bool:
+    named = format_by_name(file)
+    return named in (Format.TEXT, Format.SOURCE) or (bool(file.found_in) and named in (None, Format.HTML))
 
 
 def _summed(stages: Sequence[Record]) -> list[StageEntry]:

@@ -9,10 +9,11 @@ from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.publish import runs
 from webtext.pipeline.publish.manifest import input_entries
+from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import InputEntry, Manifest
 
-_FILE_COUNT = re.compile(r"([\d,]+) files")  # the name of an entry that stands for many
+_FILE_COUNT = re.compile(r"([\d,]+) files?( from .*|)")  # the name of an entry that stands for many
 
 
 def refuse_less(build: Build, previous: Manifest, until: str, stage_names: Sequence[str]) -> None:
@@ -36,10 +37,10 @@ def refuse_less(build: Build, previous: Manifest, until: str, stage_names: Seque
 def _inputs_left_out(build: Build, previous: Manifest) -> list[str]:
     """A file may have been edited or moved. Without private/, only the manifest's names are left."""
     if run := runs.load(build.output, previous):
-        files = [file for branch in build.branches.values() for files in branch.inputs for file in files]
+        files = build.files
         paths, earlier = {file.path for file in files}, dict(run.inputs)
         arrived = Counter((file.name, file.size) for file in files if file.path not in earlier)
-        gone = Counter((os.path.basename(path), size) for path, size in run.inputs if path not in paths)
+        gone = Counter((File(path, size, "").name, size) for path, size in run.inputs if path not in paths)
         return [name for name, _ in (gone - arrived).elements()]
     return list(_names(previous.inputs) - _names(input_entries(build.branches.values())))
 
@@ -48,7 +49,7 @@ def _names(entries: Sequence[InputEntry]) -> Counter[str]:
     names: Counter[str] = Counter()
     for entry in entries:
         count = _FILE_COUNT.fullmatch(entry.name)
-        names[f"some --{entry.kind} files" if count else entry.name] += (
+        names[f"some --{entry.kind} files{count[2]}" if count else entry.name] += (
             int(count[1].replace(",", "")) if count else 1
         )
     return names

@@ -17,8 +17,7 @@ class Run(msgspec.Struct):
 
 
 def save(build: Build, opened: dict[str, str | None]) -> None:
-    files = [file for branch in build.branches.values() for files in branch.inputs for file in files]
-    run = Run([(file.path, file.size) for file in files], list(build.reuse), opened)
+    run = Run([(file.path, file.size) for file in build.files], list(build.reuse), opened)
     storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(run))
 
 

@@ -15,6 +15,7 @@ from webtext.pipeline.readers import malformed, text_formats
 from webtext.pipeline.readers.fields import Fields, listed, paths_in, value_at
 from webtext.pipeline.readers.formats import Format, format_of
 from webtext.pipeline.readers.lines import NotText
+from webtext.pipeline.readers.streams import for_each_file
 from webtext.pipeline.readers.text_formats import PlainText, Reader
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError, UsageError
@@ -40,7 +41,7 @@ _ABOUT_A_DATA_SET = re.compile(
 
 def choose_readers(files: Sequence[File], settings: ExtractSettings) -> dict[File, Choice]:
     """Refuses a file that was named by itself, and is of no format that holds documents."""
-    forms = {file: format_of(file) for file in files}
+    forms = dict(zip(files, for_each_file(format_of, files), strict=True))
     counts = Counter(
         (file.found_in, form in _READERS)
         for file, form in forms.items()
@@ -88,8 +89,8 @@ def check(files: Sequence[File], settings: ExtractSettings) -> dict[File, Choice
     named = {name: getattr(settings, name) for name in ("url_field", "id_field")}
     unseen = {name: path for name, path in named.items() if path and path != getattr(usual, name)}
     record = None
-    for file, reader in readers.items():
-        records = reader.check(file, fields) if reader else ()
+    checks = {file: reader.check for file, reader in readers.items() if reader}
+    for records in for_each_file(lambda file: checks[file](file, fields), list(checks)):
         for record in records if unseen else ():
             unseen = {name: path for name, path in unseen.items() if value_at(record, path) is None}
     if record and unseen:

@@ -5,25 +5,41 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
+from rich.filesize import decimal
+
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import CARD, FOLDERS, MANIFEST, REPORT
 from webtext.pipeline.engine.build import Inputs, crawl_folder
+from webtext.pipeline.readers import listings
 from webtext.pipeline.readers.formats import Format, format_by_name, format_of, refuse_bundle
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
+from webtext.schemas.settings.crawl import COMMON_CRAWL_URL
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def find_inputs(
-    output: str, *, reddit: Paths = (), urls: Paths = (), warc: Paths = (), html: Paths = (), text: Paths = ()
+    output: str,
+    *,
+    reddit: Paths = (),
+    urls: Paths = (),
+    warc: Paths = (),
+    html: Paths = (),
+    text: Paths = (),
+    sample: float = 1.0,
+    common_crawl_url: str = COMMON_CRAWL_URL,
 ) -> Inputs:
-    """Each path is a file, a folder or a glob pattern. A file that is named twice is read once."""
+    """Each path is a file, a folder, a glob pattern or a listing. A file that is named twice is read once."""
     is_replaced = _replaced_by_build(output)
 
     def files(option: str, paths: Paths) -> tuple[File, ...]:
-        found = {file.path: file for path in each_path(paths) for file in _find(option, path, is_replaced)}
-        return tuple(sorted(found.values()))
+        found = [file for path in each_path(paths) for file in _find(option, path, is_replaced)]
+        share = 1.0 if option in ("reddit", "urls") else sample  # links are sampled once they are distinct
+        for listing in [file for file in found if not file.found_in and listings.is_listing(file)]:
+            found.remove(listing)
+            found += listings.files_in(listing, common_crawl_url, share, are_archives=option == "warc")
+        return tuple(sorted({file.path: file for file in found}.values()))
 
     inputs = Inputs(*map(files, Inputs._fields, (reddit, urls, warc, html, text)))
     for path in (output, *(file.path for kind in inputs for file in kind)):
@@ -34,6 +50,16 @@ def find_inputs(
 
 def each_path(paths: Paths) -> list[str]:
     return [storage.absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def download_notice(files: Iterable[File]) -> str | None:
+    """What a build is about to download from the web or the hub."""
+    if not (remote := [file for file in files if storage.is_web(file.path)]):
+        return None
+    size = ("about " if any(not file.stamp for file in remote) else "") + decimal(
+        sum(file.size for file in remote)
+    )
+    return f"The inputs to download are {len(remote):,} file{'s' * (len(remote) > 1)}, {size} in all"
 
 
 def is_page(file: File) -> bool:
@@ -49,6 +75,9 @@ def _find(option: str, path: str, is_replaced: Callable[[str], bool]) -> list[Fi
         if option == "html":
             refuse_bundle(file, "a page")
         return [file]
+    if path.startswith(storage.WEB):
+        hint = " (a web server can't be searched: name each file, or a listing such as warc.paths.gz)"
+        raise UsageError(f"--{option} {path} is not found{hint * ('*' in path or path.endswith('/'))}")
     if found := storage.list_files(path, hidden=False):
         found = [_found_in(path, f"{path}/", file) for file in found]
     else:

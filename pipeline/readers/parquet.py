@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from webtext.pipeline import storage
+from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError
 
 BATCH_BYTES = 1 << 20
@@ -25,21 +26,24 @@ def naming_damage(complaint: str, *other_signs: type[Exception]) -> Iterator[Non
 
 
 @contextmanager
-def open_parquet(path: str) -> Iterator[Any]:
+def open_parquet(file: str | File, *, by_chunk: bool = False) -> Iterator[Any]:
+    """With `by_chunk`, the columns asked of a row group are read whole, in as few requests as can be."""
     import pyarrow.parquet as pq
 
+    file = storage.describe(file) if isinstance(file, str) else file
+    path = file.path
     with (
-        storage.open_file(path) as stored,
+        storage.open_exact(file) if by_chunk else storage.open_file(file) as stored,
         naming_damage(f"{path} is damaged, truncated or not Parquet", pa.ArrowException, UnicodeDecodeError),
     ):
         yield pq.ParquetFile(
-            stored, buffer_size=BATCH_BYTES, pre_buffer=False, page_checksum_verification=True
+            stored, buffer_size=BATCH_BYTES, pre_buffer=by_chunk, page_checksum_verification=True
         )
 
 
-def split(path: str, limit: int) -> list[tuple[range, int]]:
+def split(file: File, limit: int) -> list[tuple[range, int]]:
     """Runs of row groups that hold about `limit` bytes, each with its size."""
-    with open_parquet(path) as parquet:
+    with open_parquet(file) as parquet:
         sizes = [parquet.metadata.row_group(i).total_byte_size for i in range(parquet.num_row_groups)]
     runs = []
     first = filled = 0
@@ -52,10 +56,11 @@ def split(path: str, limit: int) -> list[tuple[range, int]]:
 
 
 def batches(
-    path: str, groups: range, columns: Sequence[str] | None
+    file: File, groups: range | None, columns: Sequence[str] | None, *, by_chunk: bool = False
 ) -> Iterator[tuple[pa.RecordBatch, float]]:
     """Each with the share read so far. A row group may not fit in memory, so it comes a page at a time."""
-    with open_parquet(path) as parquet:
+    with open_parquet(file, by_chunk=by_chunk) as parquet:
+        groups = range(parquet.num_row_groups) if groups is None else groups
         for done, index in enumerate(groups):
             group = parquet.metadata.row_group(index)
             size = min(max(BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1), 1), BATCH_ROWS)

@@ -6,11 +6,11 @@ import lzma
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from isal import igzip, igzip_lib
 
@@ -23,6 +23,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+Result = TypeVar("Result")
 GzipError = cast(type[Exception], igzip_lib.IsalError)  # its stubs declare an instance
 
 FILE_OVERHEAD = 8192  # opening a file takes as long as reading this many bytes
@@ -38,6 +39,7 @@ _SIGNATURES = {
     "xz": rb"\xfd7zXZ\x00",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
+_SIGNATURE_BYTES = 10
 _SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|zstd)$", re.IGNORECASE)
 
 
@@ -58,21 +60,23 @@ class Span(NamedTuple):
 
 
 def even_spans(file: File, limit: int) -> list[Span]:
-    count = max(1, math.ceil(file.size / limit))
+    count = 1 if file.in_one_piece else max(1, math.ceil(file.size / limit))
     return [Span(file, *bounds) for bounds in pairwise(file.size * cut // count for cut in range(count + 1))]
 
 
 class _Window(io.RawIOBase):
     def __init__(self, stored: Any, span: Span) -> None:
         self._stored, self.left = stored, span.nbytes
+        self.step = sys.maxsize  # the most that one read gives. It grows with each
         stored.seek(span.start)
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
-        data = self._stored.read(self.left if size < 0 else min(size, self.left))
+        data = self._stored.read(self.left if size < 0 else min(size, self.left, self.step))
         self.left -= len(data)
+        self.step += len(data)
         return data
 
     def readinto(self, buffer: Any) -> int:
@@ -86,11 +90,13 @@ class Stream(io.RawIOBase):
 
     def __init__(self, stored: Any, span: Span) -> None:
         self._span = span
-        start = stored.read(10)
-        self.codec = next((name for name, magic in _SIGNATURES.items() if re.match(magic, start)), None)
+        start = stored.read(_SIGNATURE_BYTES)
+        self.codec = _codec(start)
         with self._naming_damage():
             dictionary = _dictionary(stored, start) if start.startswith(_DICTIONARY_FRAME) else None
         self._window = _Window(stored, span)
+        if self.codec:  # a decoder asks for much at once, which would make each look at a remote file costly
+            self._window.step = 16 << 10
         openers: dict[str, Callable[[Any], Any]] = {
             "gzip": igzip.open,
             "bzip2": bz2.open,
@@ -133,7 +139,7 @@ class Stream(io.RawIOBase):
 
 @contextmanager
 def open_span(span: Span) -> Iterator[Stream]:
-    with storage.open_file(span.file) as stored:
+    with storage.open_file(span.file, until=span.stop) as stored:
         yield Stream(stored, span)
 
 
@@ -144,8 +150,13 @@ def head(file: File, size: int) -> bytes:
 
 
 def codec_of(file: File) -> str | None:
-    with open_span(Span.whole(file)) as stream:
-        return stream.codec
+    with storage.open_exact(file) as stored:
+        return _codec(stored.read(_SIGNATURE_BYTES))
+
+
+def for_each_file(function: Callable[[File], Result], files: Sequence[File]) -> Iterator[Result]:
+    """Like `map`. If any file is remote, the calls overlap."""
+    return storage.each(function, files, near=next((f.path for f in files if storage.is_remote(f.path)), ""))
 
 
 def expected_size(file: File) -> int:
@@ -156,6 +167,10 @@ def expected_size(file: File) -> int:
 def plain_name(name: str) -> str:
     """A file's name as it would be if uncompressed, and as valid Unicode."""
     return _SUFFIX.sub("", name).encode(errors="replace").decode()
+
+
+def _codec(start: bytes) -> str | None:
+    return next((name for name, magic in _SIGNATURES.items() if re.match(magic, start)), None)
 
 
 def _dictionary(stored: Any, start: bytes) -> Any:

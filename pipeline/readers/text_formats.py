@@ -26,12 +26,15 @@ from webtext.pipeline.readers.formats import looks_binary
 from webtext.pipeline.readers.streams import FILE_OVERHEAD, Span
 from webtext.pipeline.storage import File
 
+MOST_HELD_BYTES = 256 << 20  # of a row group that is downloaded at once
+
 
 @dataclass(frozen=True)
 class Reader(ABC):
     """As much of one file as one task reads."""
 
     nbytes: int  # a measure of the work, in stored bytes
+    file: File
 
     @staticmethod
     @abstractmethod
@@ -48,11 +51,8 @@ class Reader(ABC):
         """Each with the share read so far."""
 
 
-@dataclass(frozen=True)
 class WholeFile(Reader):
     """A format that can't be split."""
-
-    file: File
 
     @classmethod
     def split(cls, file: File, limit: int) -> list[Self]:
@@ -71,33 +71,37 @@ class JsonLines(Reader):
 
     @classmethod
     def split(cls, file: File, limit: int) -> list[Self]:
-        return [cls(span.nbytes, span) for span in lines.split(file, limit)]
+        return [cls(span.nbytes, file, span) for span in lines.split(file, limit)]
 
     def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
-        log = malformed.Log(send, self.span.file, f"JSON Lines with a `{fields.text}` field")
+        log = malformed.Log(send, self.file, f"JSON Lines with a `{fields.text}` field")
         for records, fraction in json_lines.read(self.span, fields.json_decoder(), log):
-            yield fields.from_records(records, self.span.file), fraction
+            yield fields.from_records(records, self.file), fraction
 
 
 @dataclass(frozen=True)
 class RowGroups(Reader):
-    file: File
-    groups: range
+    groups: range | None  # or all
 
     @staticmethod
     def check(file: File, fields: Fields) -> Iterable[Record]:
-        with parquet.open_parquet(file.path) as opened:
+        with parquet.open_parquet(file) as opened:
             schema = opened.schema_arrow
         typed_rows.check(schema, fields, file)
         return [typed_rows.outline(schema)]
 
     @classmethod
     def split(cls, file: File, limit: int) -> list[Self]:
-        return [cls(nbytes, file, groups) for groups, nbytes in parquet.split(file.path, limit)]
+        if file.in_one_piece:
+            return [cls(file.size, file, None)]
+        return [cls(nbytes, file, groups) for groups, nbytes in parquet.split(file, limit)]
 
     def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
         log = malformed.Log(send, self.file, f"Parquet with a `{fields.text}` column", unit="row")
-        for rows, fraction in parquet.batches(self.file.path, self.groups, fields.outer_names()):
+        by_chunk = storage.is_web(self.file.path) and self.nbytes <= MOST_HELD_BYTES
+        for rows, fraction in parquet.batches(
+            self.file, self.groups, fields.outer_names(), by_chunk=by_chunk
+        ):
             yield typed_rows.to_batch(rows, fields, self.file, log), fraction
         log.close()
 
@@ -195,7 +199,7 @@ def _open_arrow(file: File) -> Iterator[tuple[pa.Schema, Iterator[tuple[pa.Recor
     options = pa.ipc.IpcReadOptions(use_threads=False)
     with (
         parquet.naming_damage(f"{file.path} is damaged, truncated or not Arrow"),
-        storage.open_file(file.path) as stored,
+        storage.open_file(file) as stored,
     ):
         has_index = stored.read(6) == b"ARROW1"
         stored.seek(0)

@@ -17,7 +17,7 @@ from webtext.schemas.errors import InputError
 MAGIC = b"WARC/"
 
 _GZIP_START = b"\x1f\x8b\x08"
-_SCAN_BYTES = 1 << 18
+_SCAN_BYTES = 1 << 16
 # An archive inside a record can show through the outer compression, but for at most one stored block.
 _PROOF_BYTES = 1 << 17
 
@@ -29,10 +29,11 @@ def check(file: File) -> None:
 
 
 def split(file: File, limit: int) -> list[Span]:
-    codec = streams.codec_of(file) if file.size > limit else "not worth splitting"
-    if codec == "gzip":
+    if file.size <= limit or file.in_one_piece:
+        return [Span.whole(file)]
+    if (codec := streams.codec_of(file)) == "gzip":
         return streams.even_spans(file, limit)  # each task finds its own first record
-    if codec:
+    if codec or storage.is_web(file.path):  # to find the cuts would be to download it twice
         return [Span.whole(file)]
     cuts = [0]
     for record, _, _ in records(Span.whole(file), 0):
@@ -46,6 +47,8 @@ def records(span: Span, limit: int) -> Iterator[tuple[Any, bytes, float]]:
     from fastwarc.warc import ArchiveIterator
 
     path = span.file.path
+    if not span.file.stamp:
+        span = Span.whole(storage.describe(path))
     if not (span := _aligned(span)).nbytes:
         return
     with streams.open_span(span) as stream:
@@ -66,7 +69,7 @@ def _aligned(span: Span) -> Span:
     file = span.file
     if span.nbytes == file.size or streams.codec_of(file) != "gzip":
         return span
-    with storage.open_file(file) as stored:
+    with storage.open_file(file, until=0) as stored:
         start = span.start and _next_record(stored, span.start, span.stop)
         return Span(file, start, start if start == span.stop else _next_record(stored, span.stop, file.size))
 

@@ -1,4 +1,4 @@
-"""All file I/O. A path is local, or names an object on s3:// or gs://.
+"""All file I/O. A path is local, names an object on s3:// or gs://, or is read-only: http(s):// or hf://.
 
 Object stores are reached through their makers' clients. Beam's FileSystems builds a new client for every
 call, dates S3's files only to the second, and has no conditional write to build a lock on.
@@ -19,10 +19,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import islice
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar, cast
 
-from webtext.pipeline.storage import folders, options, retries
-from webtext.pipeline.storage.base import LEAST_READ, Reader, Store
+from webtext.pipeline.storage import folders, options, queries, retries
+from webtext.pipeline.storage.base import LEAST_READ, ExactReader, Reader, Store
+from webtext.pipeline.storage.base import WEB as WEB
 from webtext.pipeline.storage.base import File as File
 from webtext.pipeline.storage.redaction import without_passwords
 from webtext.schemas.errors import UsageError
@@ -34,23 +35,35 @@ EXTRAS = {"s3": "aws", "gs": "gcp"}
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_options: Mapping[str, str] = {}
+_options: dict[str, str] = {}
 _connecting = threading.Lock()
 
 
 def configure(given: Mapping[str, str], note: retries.Note | None = None) -> None:
     """Gives this process a build's endpoints and credentials. A worker also says where notes should go."""
     global _options
-    _options = given
+    _options = dict(given)
     retries.begin(note)
+
+
+def configuration() -> dict[str, str]:
+    """What another process must be given to reach all the paths that this one can."""
+    return dict(_options)
 
 
 def is_remote(path: str) -> bool:
     return "://" in path
 
 
+def is_web(path: str) -> bool:
+    """Whether it is on a web server or the hub."""
+    return path.startswith((*WEB, "hf://"))
+
+
 def absolute(path: str | os.PathLike[str]) -> str:
-    path = os.fspath(path)
+    """A user's path in the form that we keep. The query of a web address goes to the `configuration`."""
+    if (path := os.fspath(path)).startswith(WEB):
+        return queries.split_off(path, _options)
     return path.rstrip("/") if is_remote(path) else os.path.abspath(os.path.expanduser(path))
 
 
@@ -70,13 +83,14 @@ def exists(path: str) -> bool:
         return os.path.isfile(path)
     store_of(path)  # refuses a faulty path
     with suppress(FileNotFoundError):
-        return path.count("/") > 2 and not path.endswith("/") and bool(describe(path))
+        is_folder = not path.startswith(WEB) and (path.count("/") == 2 or path.endswith("/"))
+        return not is_folder and bool(describe(path))
     return False
 
 
 def match(pattern: str) -> list[File]:
     """The files that fit a glob pattern, in order of path."""
-    if not (wildcard := re.search(r"[*?[]", pattern)):
+    if pattern.startswith(WEB) or not (wildcard := re.search(r"[*?[]", pattern)):
         return [describe(pattern)] if exists(pattern) else []
     if is_remote(pattern):
         return sorted(file for file in _objects(pattern[: wildcard.start()]) if _fits(file.path, pattern))
@@ -111,13 +125,21 @@ def walk(folder: str) -> Iterator[str]:
     return (f"{parent}/{name}" for parent, _, names in os.walk(folder) for name in names)
 
 
-def open_file(file: str | File) -> BinaryIO:
-    """The stored bytes, seekable. On a store they are of one version: a `File`'s own, if it has a stamp."""
+def open_file(file: str | File, *, until: int | None = None) -> BinaryIO:
+    """The stored bytes, seekable. On a store they are of one version: a `File`'s own, if it has a stamp.
+
+    Nothing past `until` is fetched before it is asked for.
+    """
     path = file if isinstance(file, str) else file.path
     if is_remote(path):
-        reader = Reader(store_of(path), describe(file) if isinstance(file, str) else file)
+        reader = Reader(store_of(path), describe(file) if isinstance(file, str) else file, until)
         return io.BufferedReader(reader, LEAST_READ)
     return open(path, "rb")
+
+
+def open_exact(file: File) -> BinaryIO:
+    """The same, for a reader that knows which bytes it needs: each read is one request for just those."""
+    return cast(BinaryIO, ExactReader(store_of(file.path), file)) if is_remote(file.path) else open_file(file)
 
 
 def read_bytes(path: str) -> bytes:
@@ -130,10 +152,10 @@ def read_bytes(path: str) -> bytes:
 
 def read_ranges(ranges: Sequence[tuple[str, int, int]]) -> Iterator[bytes]:
     """The bytes at each path, offset and size, in order. All paths are local, or none is."""
-    return each(lambda place: _read_range(*place), ranges, near=ranges[0][0] if ranges else "")
+    return each(lambda place: read_range(*place), ranges, near=ranges[0][0] if ranges else "")
 
 
-def _read_range(path: str, offset: int, size: int) -> bytes:
+def read_range(path: str, offset: int, size: int) -> bytes:
     if is_remote(path):
         return store_of(path).read(path, range(offset, offset + size), None)
     with open(path, "rb") as file:
@@ -221,6 +243,14 @@ def remove_empty_folders(folder: str) -> None:
 @functools.cache
 def _connect(scheme: str, given: tuple[tuple[str, str], ...], process: int) -> Store:
     """One client for each process: it is slow to make, and can't cross a fork."""
+    if scheme == "hf":
+        from webtext.pipeline.storage.hub import Hub
+
+        return Hub()
+    if scheme.startswith("http"):
+        from webtext.pipeline.storage.web import Web
+
+        return Web(lambda path: queries.address_of(path, _options))
     try:
         if scheme == "s3":
             from webtext.pipeline.storage.s3 import S3
@@ -235,8 +265,14 @@ def _connect(scheme: str, given: tuple[tuple[str, str], ...], process: int) -> S
 
 def store_of(path: str) -> Store:
     scheme, _, rest = path.partition("://")
+    if is_web(path):
+        if "@" in rest.partition("/")[0]:
+            raise UsageError(f"{without_passwords(path)}: put the user name and password in ~/.netrc")
+        with _connecting:
+            return _connect(scheme, (), os.getpid())
     if scheme not in EXTRAS:
-        raise UsageError(f"can't open {without_passwords(path)}: a path is local, s3:// or gs://")
+        kinds = "local, s3://, gs://, http(s):// or hf://"
+        raise UsageError(f"can't open {without_passwords(path)}: a path is {kinds}")
     if not re.fullmatch(r"[\w.-]+", bucket := rest.partition("/")[0]):
         raise UsageError(f"{without_passwords(path)} must start with {scheme}:// and a bucket's name alone")
     given = options.of_bucket(_options, f"{scheme}://{bucket}")

@@ -3,18 +3,20 @@
 import errno
 import io
 import os
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import unquote
 
 from webtext.pipeline.storage.redaction import without_passwords
 from webtext.pipeline.storage.retries import Unavailable, Unreachable
 from webtext.schemas.errors import InputError
 
+WEB = ("http://", "https://")
 LEAST_READ = 64 << 10
 MOST_READ_AHEAD = 16 << 20
-SMALL_OBJECT = 1 << 20  # is fetched whole by its first read
 CONNECTIONS = 32
 SECONDS_TO_CONNECT, SECONDS_TO_STALL = 10, 30
 
@@ -33,11 +35,20 @@ class File(NamedTuple):
     size: int
     stamp: str  # differs whenever the content may
     subfolder: str = ""  # of an input that lies deeper in the folder that the user named, such as "a/b/"
-    found_in: str = ""  # the folder, pattern or listing that gave this input, unless it was named itself
+    found_in: str = ""  # the folder or pattern that gave this input, unless it was named itself
+    listing: str = ""  # the name of the listing that gave it. `--sample` takes such files whole
+    in_one_piece: bool = False  # whether only its start can be asked for. With no stamp, `size` is a guess
 
     @property
     def name(self) -> str:
+        if self.path.startswith(WEB):
+            return unquote(os.path.basename(re.split("[?#]", self.path)[0].rstrip("/")))
         return os.path.basename(self.path)
+
+
+def fault_of_status(status: int | None, text: str, path: str) -> OSError:
+    kind = Unavailable if status in _PASSING_STATUSES else OSError
+    return kind(_ERRORS_BY_STATUS.get(status or 0, errno.EIO), text, path)
 
 
 class Store(ABC):
@@ -45,6 +56,7 @@ class Store(ABC):
 
     faults: tuple[type[Exception], ...]  # what the client raises
     network_faults: tuple[type[Exception], ...] = ()  # and what it raises when no whole answer came
+    small_object = 1 << 20  # is fetched whole by its first read
 
     @abstractmethod
     def describe(self, path: str) -> File: ...
@@ -76,6 +88,10 @@ class Store(ABC):
     @abstractmethod
     def http_status(self, fault: Any) -> int | None: ...
 
+    def fetcher(self, file: File) -> Callable[[range], bytes]:
+        """What reads the bytes of one open file."""
+        return lambda span: self.read(file.path, span, file.stamp or None)
+
     def starting_with(self, prefix: str) -> Iterator[File]:
         files, token = self.page(prefix, None)
         yield from files
@@ -93,20 +109,23 @@ class Store(ABC):
             status, text = self.http_status(fault), without_passwords(" ".join(str(fault).split()))
             if isinstance(fault, self.network_faults):
                 raise Unreachable(errno.EIO, text, path) from None
-            kind = Unavailable if status in _PASSING_STATUSES else OSError
-            raise kind(_ERRORS_BY_STATUS.get(status or 0, errno.EIO), text, path) from None
+            raise fault_of_status(status, text, path) from None
 
 
 class Reader(io.RawIOBase):
     """An object as a file. Requests grow while it is read in order, and start small again after a jump.
 
-    If `file` has a stamp, all bytes are of that version.
+    If `file` has a stamp, all bytes are of that version. Nothing is read ahead past `until`.
     """
 
-    def __init__(self, store: Store, file: File) -> None:
+    def __init__(self, store: Store, file: File, until: int | None = None) -> None:
         self.name = file.path
-        self._store, self._size, self._stamp = store, file.size, file.stamp or None
-        self._position = 0
+        self._fetcher, self._size, self._is_small = (
+            store.fetcher(file),
+            file.size,
+            file.size <= store.small_object,
+        )
+        self._position, self._until = 0, file.size if until is None else until
         self._held, self._held_from = memoryview(b""), 0
 
     def readable(self) -> bool:
@@ -129,10 +148,11 @@ class Reader(io.RawIOBase):
         skip = self._position - self._held_from
         if not 0 <= skip < len(self._held):
             ahead = min(4 * len(self._held), MOST_READ_AHEAD) if skip == len(self._held) else 0
+            ahead = min(ahead, self._until - self._position)
             stop = min(self._position + max(len(buffer), ahead, LEAST_READ), self._size)
             # Formats with a footer step back from the end, so the last request holds no mere few bytes.
-            start = 0 if self._size <= SMALL_OBJECT else min(self._position, self._size - LEAST_READ)
-            self._held = memoryview(self._fetch(start, self._size if self._size <= SMALL_OBJECT else stop))
+            start = 0 if self._is_small else max(0, min(self._position, self._size - LEAST_READ))
+            self._held = memoryview(self._fetch(start, self._size if self._is_small else stop))
             self._held_from, skip = start, self._position - start
         data = self._held[skip : skip + len(buffer)]
         buffer[: len(data)] = data
@@ -141,6 +161,15 @@ class Reader(io.RawIOBase):
 
     def _fetch(self, start: int, stop: int) -> bytes:
         with suppress(FileExistsError):
-            if len(data := self._store.read(self.name, range(start, stop), self._stamp)) == stop - start:
+            if len(data := self._fetcher(range(start, stop))) == stop - start:
                 return data
         raise InputError(f"{self.name} was replaced while it was being read: run the command again")
+
+
+class ExactReader(Reader):
+    """Each read is one request, for just those bytes."""
+
+    def read(self, size: int = -1) -> bytes:
+        start, stop = self._position, self._size if size < 0 else min(self._position + size, self._size)
+        self._position = max(start, stop)
+        return self._fetch(start, stop) if start < stop else b""

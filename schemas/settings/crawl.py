@@ -11,6 +11,8 @@ from webtext.schemas.settings.base import Section
 _AI_AGENTS = """GPTBot CCBot ClaudeBot Google-Extended anthropic-ai Applebot-Extended Meta-ExternalAgent
     Bytespider cohere-training-data-crawler AI2Bot Ai2Bot-Dolma"""
 
+COMMON_CRAWL_URL = "https://data.commoncrawl.org"
+
 
 class CrawlSettings(Section, frozen=True):
     """How pages are fetched. No change here makes a stored page be fetched again."""
@@ -49,6 +51,7 @@ class CrawlSettings(Section, frozen=True):
     ] = True
     wayback: Annotated[bool, Meta(description="Whether to fetch dead links from the Wayback Machine")] = False
     wayback_url: Annotated[str, Meta(description="Where it is")] = "https://web.archive.org/web"
+    common_crawl_url: Annotated[str, Meta(description="Where Common Crawl's files are")] = COMMON_CRAWL_URL
 
     def __post_init__(self) -> None:
         for network in self.allow_networks:

@@ -13,6 +13,7 @@ BENCHMARKS = (
     "extraction",
     "filtering",
     "deduplication",
+    "scoring",
     "tokenizing",
     "loading",
 )

@@ -1,10 +1,10 @@
 """The whole job. This is the only place that says which stage follows which.
 
 for each source:   links -> crawl -> extract -> filter
-all together:      dedup -> select -> vocab -> shards -> publish
+all together:      dedup -> score -> select -> vocab -> shards -> publish
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from webtext.pipeline.crawl.stage import CRAWL
@@ -13,6 +13,7 @@ from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.extract.stage import EXTRACT
 from webtext.pipeline.links.stage import LINKS
+from webtext.pipeline.score.stage import SCORE, score_stages
 from webtext.pipeline.select.stage import select_stage
 from webtext.pipeline.shards.stage import SHARDS, TEXT_SHARDS
 from webtext.pipeline.steps.stage import FILTER
@@ -21,7 +22,7 @@ from webtext.schemas.errors import UsageError
 
 FOR_LINKS = [LINKS, CRAWL]
 FOR_EACH_SOURCE = [EXTRACT, FILTER]
-ALL_TOGETHER = [DEDUP, select_stage(VOCAB), VOCAB, SHARDS]
+ALL_TOGETHER = [DEDUP, SCORE, select_stage(VOCAB), VOCAB, SHARDS]
 
 
 def branches_of(sources: Mapping[str, Inputs]) -> dict[str, Branch]:
@@ -37,13 +38,16 @@ def branches_of(sources: Mapping[str, Inputs]) -> dict[str, Branch]:
     return branches
 
 
-def chain(branches: Mapping[str, Branch], until: str | None = None) -> list[Stage]:
+def chain(
+    branches: Mapping[str, Branch], until: str | None = None, scores: Iterable[str] = ()
+) -> list[Stage]:
     """The stages that take these branches as far as `until`. Publishing follows whichever is last."""
     stages = []
     for name, (_, inputs) in branches.items():
         for stage in FOR_LINKS * bool(inputs.reddit or inputs.urls) + FOR_EACH_SOURCE:
             stages.append(replace(stage, branch=name))
-    stages += ALL_TOGETHER
+    for stage in ALL_TOGETHER:
+        stages += score_stages(scores) if stage is SCORE else [stage]
     if until is None:
         return stages
     names = [name for name in stage_names() if any(stage.name == name for stage in stages)]

@@ -38,6 +38,14 @@ DOCUMENTS = pa.schema(
     ]
 )
 
+# What the built-in model says of an English document.
+SCORES = pa.schema(
+    [
+        *((name, pa.float32()) for name in ("quality", "spam", "adult")),
+        *((name, pa.string()) for name in ("kind", "topic")),
+    ]
+)
+
 LEDGER = pa.schema(
     [
         *list(ORIGIN)[:3],
@@ -66,14 +74,16 @@ COPY_NUMBER = "copy_number"  # in text/, if documents are repeated: 0, then 1 fo
 DETAIL = "webtext.detail"  # what the ledger is to say of a kept document
 
 # Names that an input's field can't keep, and that a step can't give to a column of its own.
-RESERVED = frozenset([*DOCUMENTS.names, *LEDGER.names, COPY_NUMBER, "input_ids", "drop", "measures"])
+RESERVED = frozenset(
+    [*DOCUMENTS.names, *LEDGER.names, *SCORES.names, COPY_NUMBER, "input_ids", "drop", "measures"]
+)
 
 
 def text_schema(documents: pa.Schema) -> pa.Schema:
     """The columns of text/: ours, and then the open ones of these documents."""
-    copies = [field for field in documents if field.name == COPY_NUMBER]
+    added = [field for field in documents if field.name in (COPY_NUMBER, *SCORES.names)]
     return pa.schema(
-        [*TEXT, *copies, *storable(pa.schema(field for field in documents if is_open(field.name)))]
+        [*TEXT, *added, *storable(pa.schema(field for field in documents if is_open(field.name)))]
     )
 
 

@@ -23,4 +23,5 @@ fi
 
 # conda-forge's PyTorch needs its own libstdc++, and a wheel imported before it would load the system's.
 export LD_LIBRARY_PATH="$environment/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-exec "$environment/bin/python" -m pytest tests/probe "$@"
+# -P keeps this folder off the path, where our kernels/ would pass for a package that transformers looks for.
+exec "$environment/bin/python" -P -m pytest tests/probe "$@"

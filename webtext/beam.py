@@ -19,6 +19,7 @@ from webtext.pipeline.engine.stage import State
 from webtext.pipeline.executors.beam import jobs, references
 from webtext.pipeline.executors.beam.transforms import RunStage
 from webtext.pipeline.links.secrets import publishable
+from webtext.pipeline.score.stage import score_stages
 from webtext.pipeline.user_code.packing import name_objects
 from webtext.schemas import tables
 from webtext.schemas.columns import widen
@@ -66,7 +67,7 @@ class CleanDocuments(beam.PTransform):
             | beam.combiners.ToList()
             | beam.Map(_first_state, build)
         )
-        for stage in (*FOR_EACH_SOURCE, DEDUP):
+        for stage in (*FOR_EACH_SOURCE, DEDUP, *score_stages(self._settings.scores)):
             states |= RunStage(stage, build)
         return {
             "kept": states | "Kept" >> _ReadRows(_kept, build),
@@ -82,7 +83,7 @@ def _ReadRows(states: beam.PCollection, list_parts: Callable[[Any], Any], build:
 
 def _kept(state: Any) -> Any:
     last = [state.records[label] for label in lifecycle.needs_of("", state.records)]
-    parts = [part for record in last for part in record.of(records.KEPT)]
+    parts = records.passed_on(last)
     schema = tables.text_schema(common_schema(parts))
     return [(part, schema) for part in parts]
 

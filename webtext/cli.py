@@ -22,6 +22,8 @@ COMMANDS = {
     "export": "write the shards in a trainer's own format",
     "tokenizer": "train a tokenizer, or encode, decode or show text",
     "probe": "train a small GPT-2 on the shards and report bits per byte",
+    "compare": "train that model on several builds, and tell which is better",
+    "classifier": "train a model that scores documents, from labels or examples",
 }
 
 

@@ -129,6 +129,9 @@ def story(dataset: Dataset, row: Row, document: Row | None) -> Iterator[tuple[st
     for name, value in (document or {}).items():
         if value is not None and (tables.is_open(name) or name in tables.DECLARED.names):
             yield name, str(value)[:LONGEST_VALUE] + " …" * (len(str(value)) > LONGEST_VALUE)
+    if document and all(document.get(name) is not None for name in tables.SCORES.names):
+        numbers = (f"{name} {document[name]:.3f}" for name in ("quality", "spam", "adult"))
+        yield "scores", f"{', '.join(numbers)}, kind {document['kind']}, topic {document['topic']}"
     if row["reason"] == KEPT:
         yield "kept", _place(dataset, row)
         return

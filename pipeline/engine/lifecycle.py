@@ -26,6 +26,8 @@ def begin(state: State, stage: Stage) -> State:
     if not stage.branch and state.request.branches:  # they have ended, and may name a million files
         state = dataclasses.replace(state, request=state.request.without_inputs())
     build, needs = state.request.on(stage.branch), needs_of(stage.branch, state.records)
+    if stage.adds_columns:
+        needs = [label for label in needs if not state.records[label].of(records.COLUMNS)]
     source = build.source if stage.branch else None
     fingerprints = [state.records[label].fingerprint() for label in needs]
     key = [stage.prepared(state.request).key, fingerprints, source, source and build.takedowns]
@@ -84,6 +86,7 @@ def plan(state: State, stage: Stage, number: int) -> list[Order]:
         group_size=exchange.group_size(len(pieces)),
         memory_gb=phase.memory_gb,
         side_by_side=phase.side_by_side,
+        alone=phase.alone,
     )
 
     def receipt(index: int, inbox: exchange.Inbox) -> str | None:
@@ -147,7 +150,7 @@ def commit(state: State, stage: Stage) -> State:
     lost = state.current.entered - state.current.kept - sum(state.current.drops.values())
     if lost > 0 and state.current.gives_verdicts:
         raise WebtextError(f"the {stage.name} stage neither kept nor dropped {lost:,} of its rows")
-    outputs = (records.KEPT, *records.REPORTS, *stage.outputs)
+    outputs = (records.KEPT, records.COLUMNS, *records.REPORTS, *stage.outputs)
     record = replace(
         state.current,
         parts=[part for part in state.current.parts if part.output in outputs],

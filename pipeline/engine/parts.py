@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, Protocol, TypeVar
 
 import pyarrow as pa
 from msgspec import Struct
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from webtext.pipeline import storage
 from webtext.schemas.columns import common_schema as unite
@@ -29,6 +29,7 @@ class Part(Struct, frozen=True, gc=False):
     rows: int = 0
     nbytes: int = 0  # of the rows in memory
     columns: str = ""  # a digest of its schema
+    beside: tuple["Part", ...] = ()  # more columns for the same rows, which are read as its own
 
     def __post_init__(self) -> None:
         for field in ("output", "folder", "columns"):  # a million parts share a few of these
@@ -40,21 +41,46 @@ class Part(Struct, frozen=True, gc=False):
 
     def schema(self) -> pa.Schema:
         with self._open() as file:
-            return pa.ipc.open_file(file).schema
+            own = pa.ipc.open_file(file).schema
+        return _joined_schema(own, [part.schema() for part in self.beside])
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The rows, as they were written. Columns not asked for are not decompressed."""
+        added = [read([part]) for part in self.beside]
+        more = [column for table in added for column in table.columns]
         with self._open() as file:
-            schema = pa.ipc.open_file(file).schema
-            fields = columns and [schema.names.index(name) for name in columns]
-            options = pa.ipc.IpcReadOptions(included_fields=fields, use_threads=False)
-            reader = pa.ipc.open_file(file, options=options)
-            for index in range(reader.num_record_batches):
-                yield pa.Table.from_batches([reader.get_batch(index)]).select(columns or schema.names)
+            own = pa.ipc.open_file(file).schema
+            schema = _joined_schema(own, [table.schema for table in added])
+            wanted = [schema.names.index(name) for name in columns or schema.names]
+            stored = sorted({place for place in wanted if place < len(own)}) or [0]
+            options = pa.ipc.IpcReadOptions(included_fields=stored, use_threads=False)
+            reader, start = pa.ipc.open_file(file, options=options), 0
+            chosen = pa.schema([schema[place] for place in wanted], schema.metadata)
+            for batch in map(reader.get_batch, range(reader.num_record_batches)):
+                arrays = dict(zip(stored, batch.columns, strict=True))
+                arrays |= enumerate((column.slice(start, len(batch)) for column in more), len(own))
+                yield pa.Table.from_arrays([arrays[place] for place in wanted], schema=chosen)
+                start += len(batch)
+
+    def joined(self, other: "Part") -> "Part":
+        """With the columns of a part that has a row for each of this one's."""
+        assert other.rows == self.rows
+        return replace(self, beside=(*self.beside, other), columns=self.columns + other.columns)
 
     def _open(self) -> BinaryIO:
         """With no stamp, since a second attempt at its task may store the same bytes again."""
         return storage.open_file(storage.File(self.path, self.size, ""))
+
+
+def _joined_schema(own: pa.Schema, added: Sequence[pa.Schema]) -> pa.Schema:
+    """A column whose name an added one takes becomes input_NAME."""
+    fields = [field for schema in added for field in schema]
+    taken = {field.name.lower() for field in fields}  # SQL ignores case
+    names = own.names
+    for place, name in enumerate(names):
+        while names[place].lower() in taken or (names[place] != name and names.count(names[place]) > 1):
+            names[place] = f"input_{names[place]}"
+    return pa.schema([*map(pa.Field.with_name, own, names), *fields], own.metadata) if fields else own
 
 
 def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Table:

@@ -1,7 +1,7 @@
 """What a finished task or stage leaves behind, so that it need not run again."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -14,6 +14,7 @@ from webtext.pipeline.engine.parts import Part, are_intact
 
 # Outputs that the engine knows by name.
 KEPT = "kept"  # the links or documents that go on to the next stage
+COLUMNS = "columns"  # added to the input: a part for each of its parts, in order
 LEDGER = "ledger"  # the dropped ones
 SAMPLES = "samples"  # the start of a few dropped texts
 MEASURES = "measures"  # the numbers by which documents were judged
@@ -92,6 +93,14 @@ class Record(Outcome, kw_only=True):
     def fingerprint(self) -> str:
         """Stands for what the next stages read. A change of settings that leaves it alone stops here."""
         return digest([part.sha256 for part in self.parts if part.output not in REPORTS])
+
+
+def passed_on(done: Sequence[Record]) -> list[Part]:
+    """What these stages kept, with the columns that any of them added."""
+    parts = [part for record in done for part in record.of(KEPT)]
+    for added in filter(None, (record.of(COLUMNS) for record in done)):
+        parts = [part.joined(other) for part, other in zip(parts, added, strict=True)]
+    return parts
 
 
 Saved = TypeVar("Saved", bound=Outcome)

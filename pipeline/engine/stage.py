@@ -17,7 +17,7 @@ from typing import Any
 from webtext.pipeline.engine import exchange
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
-from webtext.pipeline.engine.records import KEPT, Outcome, Record, digest
+from webtext.pipeline.engine.records import Outcome, Record, digest, passed_on
 from webtext.pipeline.engine.task import Task
 
 
@@ -44,7 +44,7 @@ class State:
     @property
     def input(self) -> list[Part]:
         """The links or documents that reach this stage."""
-        return self.output(KEPT)
+        return passed_on([self.records[label] for label in self.current.needs])
 
     @property
     def receivers(self) -> set[int]:
@@ -65,6 +65,7 @@ class Phase:
     memory_gb: int | None = None  # where a task needs more than the usual 1.5
     # Its tasks, at most one for each worker, should all run at once, and two attempts at one task never do.
     side_by_side: bool = False
+    alone: bool = False  # a machine runs its tasks in turn, in one process, which can so hold a large model
 
     @property
     def function(self) -> Callable[..., None]:
@@ -90,6 +91,7 @@ class Stage:
     # For a stage that asks the outside world: whether a record would stand if the stage ran again.
     # Such a stage keeps track of its own progress, and the engine never skips one of its tasks.
     is_final: Callable[[Build, Record], bool] | None = None
+    adds_columns: bool = False  # by `task.add_columns`. Such stages don't see or depend on each other's
     branch: str = ""  # set by the chain, for a stage that works on one source
     key: str | None = None  # stands for the version and the recipe, once `prepared` has asked for it
 

@@ -45,8 +45,9 @@ class Order:
     receipt: str | None  # the name under which its outcome is saved. With none, it runs every time
     inbox: Inbox = field(default_factory=Inbox)
     group_size: int = 1  # see exchange.py
-    memory_gb: int | None = None  # this and `side_by_side` are the phase's
+    memory_gb: int | None = None  # this and the next two are the phase's
     side_by_side: bool = False
+    alone: bool = False
     failed_items: Mapping[int, str] = field(default_factory=dict)
 
     @property
@@ -118,6 +119,12 @@ class Task(Generic[Piece]):
         self._count_by_source(entries, entries["reason"])
         if "text" in rows.column_names:
             self.write(records.SAMPLES, _samples(tables.conform(rows, tables.SAMPLES)))
+
+    def add_columns(self, added: pa.Table) -> None:
+        """Adds columns to the next part of the piece, with no copy of it. Call it for each part, in order."""
+        number = self._part_counts[records.COLUMNS] = self._part_counts[records.COLUMNS] + 1
+        name = f"{records.COLUMNS}/{self._order.name}-{number}.arrow"
+        self.write_part(records.COLUMNS, name, added.combine_chunks())
 
     def _count_by_source(self, rows: pa.Table, fates: pa.Array | pa.ChunkedArray) -> None:
         """Only where sources meet. A stage on a branch has one source, and its totals say all."""

@@ -11,7 +11,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.connection import Connection
 from typing import Self
 
@@ -109,6 +109,7 @@ class Pool:
         self._memory_gb, self._reserved_gb = (memory_bytes or machine.shared_memory_bytes()) >> 30, 0
         self._threads = ThreadPoolExecutor(size, "webtext-task")
         self._changed = threading.Condition()
+        self._alone = threading.Lock()
         self._children: set[_Child] = set()
         self._idle: list[_Child] = []
         self._demand = 0  # tasks that hold a child or wait for one
@@ -125,7 +126,10 @@ class Pool:
 
     def _run(self, order: Order) -> Outcome:
         deaths: Counter[int] = Counter()
-        with self._reserve(order.memory_gb or 0), self._borrow() as child:
+        turn = (
+            self._alone if order.alone else nullcontext()
+        )  # the child last given back is the next one taken
+        with turn, self._reserve(order.memory_gb or 0), self._borrow() as child:
             while (result := child.run(order, self.progress)) is None:
                 status, item = child.process.wait(), child.guarded_item()
                 # The retry gets a new process: whatever killed this one may have killed the idle ones too.

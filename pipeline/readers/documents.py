@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 import pyarrow as pa
 
 from webtext.pipeline.readers import malformed, text_formats
-from webtext.pipeline.readers.fields import Fields, listed, paths_in, value_at
+from webtext.pipeline.readers.fields import Batch, Fields, listed, paths_in, value_at
 from webtext.pipeline.readers.formats import Format, format_of
 from webtext.pipeline.readers.lines import NotText
 from webtext.pipeline.readers.streams import for_each_file
@@ -105,14 +105,19 @@ def check(files: Sequence[File], settings: ExtractSettings) -> dict[File, Choice
 
 def read_texts(files: Sequence[File], note: Callable[[str], None]) -> Iterator[str]:
     """Blank documents are skipped. So are malformed records and files, of which `note` is told."""
-    settings = ExtractSettings(columns=())
+    batches = read_batches(files, ExtractSettings(columns=()), note)
+    return (text for batch in batches for text in batch.texts if text.strip())
+
+
+def read_batches(
+    files: Sequence[File], settings: ExtractSettings, note: Callable[[str], None]
+) -> Iterator[Batch]:
     entries: list[pa.Table] = []
     unreadable = []
     for file, reader in check(files, settings).items():
         for whole in reader.split(file, sys.maxsize) if reader else ():
             try:
-                for batch, _ in whole.batches(Fields(settings), entries.append):
-                    yield from (text for text in batch.texts if text.strip())
+                yield from (batch for batch, _ in whole.batches(Fields(settings), entries.append))
             except NotText as fault:
                 unreadable.append(f"{file.subfolder}{file.name} ({fault.detail})")
     deque(malformed.review(entries, note), maxlen=0)

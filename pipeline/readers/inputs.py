@@ -48,6 +48,14 @@ def find_inputs(
     return inputs
 
 
+def files_named(path: str) -> list[File]:
+    """What `--text` would find there, for a command that builds nothing."""
+    try:
+        return _find("text", path, lambda path: False)
+    except UsageError as error:
+        raise UsageError(str(error).removeprefix("--text ")) from None
+
+
 def each_path(paths: Paths) -> list[str]:
     return [storage.absolute(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 

@@ -68,6 +68,10 @@ def load(code: UserCode) -> Loaded:
     return _loaded[key]
 
 
+def unload() -> None:
+    _loaded.clear()
+
+
 def call_on(documents: pa.Table, function: Callable[[pa.Table], Any], name: str) -> Any:
     """`function(documents)`. An error names a document that fails it alone, if there is one."""
     try:

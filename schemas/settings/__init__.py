@@ -12,6 +12,7 @@ from webtext.schemas.settings.dedup import DedupSettings
 from webtext.schemas.settings.extract import ExtractSettings
 from webtext.schemas.settings.filter import FilterSettings
 from webtext.schemas.settings.links import LinksSettings
+from webtext.schemas.settings.score import ScoreSettings
 from webtext.schemas.settings.select import SelectSettings, SourceSelectSettings
 from webtext.schemas.settings.shards import ShardsSettings
 from webtext.schemas.settings.vocab import VocabSettings
@@ -47,6 +48,7 @@ class Settings(Section, frozen=True):
     extract: ExtractSettings = ExtractSettings()
     filter: FilterSettings = FilterSettings()
     dedup: DedupSettings = DedupSettings()
+    scores: dict[str, ScoreSettings] = field(default_factory=dict)
     select: SelectSettings = SelectSettings()
     vocab: VocabSettings = VocabSettings()
     shards: ShardsSettings = ShardsSettings()

@@ -49,7 +49,18 @@ def test_the_ledger_names_each_kept_row(demo):
 def test_progress_is_plain_and_the_funnel_closes_the_run(demo):
     _, done = demo
     finished = re.findall(r"^(\w+): done in", done.stderr, re.MULTILINE)
-    assert finished == ["links", "crawl", "extract", "filter", "dedup", "vocab", "shards", "publish"]
+    assert finished == [
+        "links",
+        "crawl",
+        "extract",
+        "filter",
+        "dedup",
+        "score",
+        "select",
+        "vocab",
+        "shards",
+        "publish",
+    ]
     assert not re.search(r"\x1b|WARNING|Warning|apache_beam", done.stderr)
     assert re.search(r"-1 +robots", done.stdout)
     assert " \n" not in done.stdout

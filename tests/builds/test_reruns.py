@@ -54,7 +54,7 @@ def test_reuse_reads_another_build_even_after_a_move_and_leaves_it_alone(tmp_pat
     (tmp_path / "first").rename(tmp_path / "moved")
     before = storage.list_files(f"{tmp_path}/moved")
     manifest = build(tmp_path / "second", corpus, {"vocab.size": 300}, reuse=tmp_path / "moved")
-    assert reused(manifest) == ["extract", "filter", "dedup"]
+    assert reused(manifest) == ["extract", "filter", "dedup", "score", "select"]
     assert storage.list_files(f"{tmp_path}/moved") == before
 
 

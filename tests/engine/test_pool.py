@@ -29,3 +29,14 @@ def test_children_killed_at_one_stroke_cost_a_task_one_attempt(tmp_path):
         with pool._changed:
             pool._changed.wait_for(lambda: len(pool._idle) == ATTEMPTS)
         assert pool.submit(order).result().facts == {"fine": "done"}
+
+
+def test_tasks_that_run_alone_take_turns_in_one_process(tmp_path):
+    stage = toys.stage(Phase(toys.tell_process, over=toys.over(*range(6)), alone=True))
+    with Pool(2) as pool:
+        for _ in range(2):
+            pool.warm_up([toys.__name__])
+        with pool._changed:
+            pool._changed.wait_for(lambda: len(pool._idle) == 2)
+        state = loop.run_stages(make_build(tmp_path), [stage], pool)
+    assert list(state.current.counts.values()) == [6]

@@ -74,3 +74,7 @@ def die(task):
 
 SHUFFLE = stage(Phase(send_numbers, over=over(20, 0, 10)), Phase(keep_received, over=over(0, 1, 2)))
 DYING = stage(Phase(die, over=once))
+
+
+def tell_process(task):
+    task.tally(str(os.getpid()))

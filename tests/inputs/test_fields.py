@@ -103,10 +103,10 @@ def test_the_types_of_parquet_stay(tmp_path):
         }
     )
     kinds = pa.array(["a", "b", "c"]).dictionary_encode()
-    content = parquet(given.append_column("kind", kinds).append_column("text", kinds))
+    content = parquet(given.append_column("sort", kinds).append_column("text", kinds))
     table = extracted(tmp_path, {"a.parquet": content})
     assert table.select(given.column_names).equals(given)
-    assert table["kind"].to_pylist() == ["a", "b", "c"]
+    assert table["sort"].to_pylist() == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("piece_bytes", [3000, 1 << 20])

@@ -1,8 +1,7 @@
 import argparse
-import os
-from importlib.util import find_spec
 
 from webtext.pipeline.dataset import Dataset
+from webtext.probe.requirements import prepare_torch
 from webtext.probe.results import describe, score_table
 from webtext.probe.sizes import SIZES
 from webtext.schemas.errors import UsageError
@@ -31,18 +30,10 @@ def run(args: argparse.Namespace) -> None:
     if args.score_only and (args.size or args.steps):
         raise UsageError("--score-only trains nothing, so it takes no --size or --steps")
     dataset = Dataset.open(args.folder)
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise UsageError(
-            'the probe needs PyTorch and transformers: in your clone, run pip install ".[train]"'
-        )
-    # Every step maps fresh memory for the logits. With huge pages, a CPU trains up to twice as fast.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    from transformers.utils.logging import disable_progress_bar
-
+    prepare_torch()
     from webtext.probe.model import best_device
     from webtext.probe.probing import Probe, saved_size
 
-    disable_progress_bar()
     output = args.output or f"{dataset.folder}/private/probe"
     probe = Probe(dataset, output, saved_size(output) if args.score_only else args.size or "small", args.text)
     if args.score_only:

@@ -3,7 +3,6 @@
 import math
 import os
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ import torch
 from transformers import GPT2LMHeadModel
 
 from webtext.export.folder import ResultFolder, copy_of
-from webtext.loader import Loader, TokenStream
+from webtext.loader import TokenStream
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.vocab.encoder import load_encoder
@@ -24,14 +23,13 @@ from webtext.probe.passages import Passage
 from webtext.probe.results import Point, Results, Score
 from webtext.probe.scoring import model_nats, unigram_costs
 from webtext.probe.sizes import SIZES
-from webtext.probe.training import train
+from webtext.probe.training import batches, require_one_step, train
 from webtext.schemas.errors import UsageError
 
 RESULTS = "probe.json"
 MODEL_FILES = ("config.json", "generation_config.json", "model.safetensors")
 CURVE_POINTS = 10
 CURVE_SHARE = 0.04  # of the validation text, scored at each point
-SECONDS_BETWEEN_REPORTS = 10
 
 
 class Probe:
@@ -52,11 +50,7 @@ class Probe:
 
     def run(self, steps: int | None, seed: int, device: torch.device) -> Results:
         size, stream, started = self.size, self.stream, time.monotonic()
-        if len(stream) <= size.step_tokens:
-            raise UsageError(
-                f"the train split has {len(stream):,} tokens, and one step of --size {self.size_name}"
-                f" takes {size.step_tokens + 1:,}"
-            )
+        require_one_step(stream, size)
         self.output.reserve([RESULTS, *MODEL_FILES, *self.tokenizer_files])
         steps = steps or size.default_steps(stream.vocab_size, len(stream))
         model = new_model(size, stream.vocab_size, stream.end_of_text, seed).to(device)
@@ -103,21 +97,14 @@ class Probe:
 
     def _train(self, model: GPT2LMHeadModel, steps: int, seed: int) -> list[Point]:
         size = self.size
-        loader = Loader(  # no epoch is shorter than a step, so these are enough
-            self.dataset.folder, context=size.context, batch_size=size.batch_size, epochs=steps, seed=seed
-        )
         glimpse = self._validation(int(CURVE_SHARE * size.validation_bytes))
         marks = {math.ceil(steps * point / CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)}
         curve, losses = [Point(0, None, self._bits_per_byte(model, glimpse))], []
-        started = reported = time.monotonic()
-        for step, loss in enumerate(train(model, loader, size, steps), 1):
+        for step, loss in enumerate(train(model, batches(self.dataset, size, steps, seed), size, steps), 1):
             losses.append(loss)
             if step in marks:
                 curve.append(Point(step, statistics.fmean(losses), self._bits_per_byte(model, glimpse)))
                 losses.clear()
-            if (now := time.monotonic()) - reported >= SECONDS_BETWEEN_REPORTS:
-                reported, minutes = now, (now - started) / step * (steps - step) / 60
-                print(f"step {step:,} of {steps:,}: loss {loss:.3f}, {minutes:.1f} min left", file=sys.stderr)
         return curve
 
     def _validation(self, most_bytes: int) -> Passage:

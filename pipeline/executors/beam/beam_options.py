@@ -94,6 +94,7 @@ def refuse_local_paths(build: Build) -> None:
 def _paths_in_settings(build: Build) -> Iterator[str]:
     """Those that workers open. A pretrained tokenizer is read by the driver."""
     yield from build.settings.dedup.against
+    yield from filter(os.path.exists, (score.model for score in build.settings.scores.values()))
     for settings in map(build.settings.of, build.settings.source_names):
         yield from settings.filter.benchmarks
         lists = (value for value in msgspec.structs.astuple(settings.links) if isinstance(value, tuple))

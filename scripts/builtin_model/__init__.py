@@ -1,0 +1,1 @@
+"""The labels of the built-in model, and what it is asked to learn from them."""

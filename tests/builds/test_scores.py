@@ -1,0 +1,159 @@
+"""The score stage, in whole builds."""
+
+import json
+import os
+import random
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from support import everything_in, prose, published
+
+import webtext
+from webtext.pipeline import fasttext_models
+from webtext.pipeline.classifier.builtin import builtin_scores
+from webtext.pipeline.score import finding
+from webtext.remove import remove
+from webtext.schemas import tables
+from webtext.schemas.errors import UsageError, WebtextError
+
+GERMAN = (
+    "Der Zug nach Hamburg fährt heute leider nicht, weil ein Baum auf die Gleise gefallen ist. "
+    "Die Reisenden werden gebeten, mit dem Bus weiterzufahren oder auf den nächsten Morgen zu warten."
+)
+
+
+@pytest.fixture
+def build(tmp_path, without_beam, monkeypatch):
+    """Builds from two sources, so that there are several parts. Returns the rows of text/."""
+    rows = [{"text": f"mark{n}x {text}", "topic": "mine", "size": n} for n, text in enumerate(prose(24))]
+    for name, some in ("a", [*rows[:12], {"text": GERMAN}]), ("b", rows[12:]):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, some)))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("webtext.pipeline.score.stage.BATCH_ROWS", 5)
+
+    def run(until="score", **scores):
+        settings = {"sources.a.text": "a.jsonl", "sources.b.text": "b.jsonl", "scores": scores}
+        run.manifest = webtext.build("out", preset="as-is", settings=settings, until=until, workers=2)
+        return published("out", "text")
+
+    return run
+
+
+@pytest.fixture
+def counted(tmp_path):
+    """A module whose functions log their calls."""
+    (tmp_path / "counted.py").write_text(
+        "def _log(name, documents):\n"
+        "    print(name, file=open('calls.txt', 'a'))\n"
+        "    return documents['text'].to_pylist()\n"
+        "def length(documents):\n"
+        "    return list(map(len, _log('length', documents)))\n"
+        "class First:\n"
+        "    def __call__(self, documents):\n"
+        "        return [text.split()[0] for text in _log('first', documents)]\n"
+    )
+
+    def calls():
+        (log := tmp_path / "calls.txt").touch()
+        names = set(log.read_text().split())
+        log.unlink()
+        return names
+
+    return calls
+
+
+def test_each_english_document_gets_its_own_built_in_scores(build, command):
+    rows = build()
+    assert len(rows) == 25
+    for row in rows:
+        scores = {name: row[name] for name in tables.SCORES.names}
+        if row["text"] == GERMAN:
+            assert set(scores.values()) == {None}
+        else:
+            assert [scores] == builtin_scores(
+                pa.table({"text": [row["text"]], "language": ["en"]})
+            ).to_pylist()
+            assert row["input_topic"] == "mine"
+    row = next(row for row in rows if row["quality"])
+    assert f"quality {row['quality']:.3f}, spam" in command("explain", "out", row["id"])[1]
+
+
+def test_one_more_score_computes_nothing_twice(build, counted):
+    build(size={"model": "counted:length"})
+    assert counted() == {"length"}
+    rows = build(first={"model": "counted:First"}, size={"model": "counted:length"})
+    assert counted() == {"first"}
+    assert all((row["size"], row["first"]) == (len(row["text"]), row["text"].split()[0]) for row in rows)
+    assert {row["input_size"] for row in rows} == {*range(24), None}
+    assert any("`input_size`" in note for stage in build.manifest.stages for note in stage.notes)
+
+
+def test_a_removed_document_leaves_no_score_and_the_rest_keep_theirs(build, counted):
+    scores = {"first": {"model": "counted:First"}}
+    [gone] = [row for row in build(**scores) if row["first"] == "mark3x"]
+    remove("out", ids=[gone["id"]])
+    for rows in published("out", "text"), build(**scores):
+        assert len(rows) == 24 and all(row["text"].startswith(row["first"]) for row in rows)
+        assert "mark3x" not in everything_in("out")
+
+
+@pytest.mark.parametrize(
+    ("scores", "message"),
+    [
+        ({"Quality": {"model": "a.jsonl"}}, "a column of that name"),
+        ({"x": {"label": "hq"}}, "scores.x.model is not set"),
+        ({"x": {"model": "a.jsonl"}}, "neither a model from"),
+        ({"x": {"model": "missing.model"}}, "is no file"),
+        ({"x": {"model": "no_such_module:f"}}, "can't load"),
+        ({"x": {"model": len, "label": "hq"}}, "takes no label"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_work(build, scores, message):
+    with pytest.raises(UsageError, match=message):
+        build(**scores)
+    assert not os.path.exists("out")
+
+
+def test_a_function_must_give_a_value_for_each_document(build):
+    with pytest.raises(WebtextError, match="returned 1 values of 'x' for 5 documents"):
+        build(x={"model": lambda documents: [1.0]})
+
+
+@pytest.fixture(scope="module")
+def fasttext_file(tmp_path_factory):
+    fasttext = pytest.importorskip("fasttext")
+    folder, chance = tmp_path_factory.mktemp("fasttext"), random.Random(0)
+    lines = [f"__label__{chance.choice(['cc', 'hq'])} {text}" for text in prose(40)]
+    (folder / "train.txt").write_text("\n".join(lines))
+    options = {"wordNgrams": 2, "bucket": 500, "dim": 8, "epoch": 20, "lr": 1, "thread": 1, "verbose": 0}
+    fasttext.train_supervised(str(folder / "train.txt"), **options).save_model(str(folder / "model.bin"))
+    return folder / "model.bin"
+
+
+@pytest.mark.parametrize("large_bytes", [1, finding.LARGE_BYTES], ids=["shared by forks", "small"])
+def test_fasttext_scores_are_the_library_s_own(build, fasttext_file, monkeypatch, large_bytes):
+    monkeypatch.setattr(finding, "LARGE_BYTES", large_bytes)
+    rows = build(hq={"model": fasttext_file, "label": "hq"}, best={"model": fasttext_file})
+    model = pytest.importorskip("fasttext").load_model(str(fasttext_file))
+    for row in rows:
+        labels, chances = model.predict(row["text"], k=2)
+        assert row["hq"] == np.float32(chances[labels.index("__label__hq")])
+        assert f"__label__{row['best']}" == labels[0]
+    assert len({row["hq"] for row in rows}) > 20
+
+
+def test_a_wrong_label_lists_the_right_ones(build, fasttext_file):
+    with pytest.raises(UsageError, match=r"no 'good'. It has (cc, hq|hq, cc)"):
+        build(x={"model": fasttext_file, "label": "good"})
+
+
+def test_the_preset_dclm_finds_its_model_by_hub_name(corpus, fasttext_file, tmp_path, without_beam):
+    """An earlier run's copy stands in for the download."""
+    copy = fasttext_models.path_of("mlfoundations/fasttext-oh-eli5", str(tmp_path / "out"))
+    webtext.build(tmp_path / "out", text=corpus, until="extract")
+    os.makedirs(os.path.dirname(copy))
+    shutil.copy(fasttext_file, copy)
+    webtext.build(tmp_path / "out", text=corpus, preset="dclm", until="score")
+    assert len({row["dclm"] for row in published(tmp_path / "out", "text")}) > 20

@@ -3,8 +3,11 @@
 A stage that sets `train_only` also tallies it under that name, so that a large corpus need not be read.
 """
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from webtext.pipeline import ids
 from webtext.pipeline.engine.stage import State
@@ -15,13 +18,35 @@ COPIES = "copies"  # the output that holds repeats of training documents
 NEVER = np.iinfo(np.uint64).max
 NEARLY_ALL = 0.9  # while this share is eligible the cutoff stays put, so other builds hold out the same ids
 
+USUAL_FRACTION = 0.005  # "auto" holds out this share of the documents,
+ENOUGH_TOKENS = 70_000  # or more, until llm.c has a batch of 64 x 1,024,
+SMALL_CORPUS_SHARE = 1 / 20  # or until this share of the text is held out
+
 
 def validation_cutoff(state: State) -> int:
     """The hash below which a document is held out. Where there are two documents, each split gets one.
 
     `validation_fraction` is a share of all the documents, and is taken from the eligible ones.
     """
-    documents, fraction = _size(state), state.build.settings.shards.validation_fraction
+    cutoff, settings = _cutoff_for_fraction(state), state.build.settings
+    if cutoff and settings.shards.validation_fraction == "auto" and not settings.select.tokens:
+        return cutoff if _holds_out_enough(state, cutoff) else max(cutoff, _cutoff_for_enough(state))
+    return cutoff
+
+
+def _fraction(state: State) -> float:
+    """`select.tokens` cuts the corpus after the split is settled, so there "auto" aims at twice enough."""
+    settings = state.build.settings
+    if settings.shards.validation_fraction != "auto":
+        return settings.shards.validation_fraction
+    if not settings.select.tokens:
+        return USUAL_FRACTION
+    tokens = min(settings.select.tokens, sum(part.nbytes for part in state.input) // 5 + 1)
+    return min(max(USUAL_FRACTION, 2 * ENOUGH_TOKENS / tokens), 1.5 * SMALL_CORPUS_SHARE)
+
+
+def _cutoff_for_fraction(state: State) -> int:
+    documents, fraction = _size(state), _fraction(state)
     if fraction == 0 or documents < 2 or not (eligible := _eligible(state)):
         return 0
     if eligible < NEARLY_ALL * documents:
@@ -32,6 +57,47 @@ def validation_cutoff(state: State) -> int:
     drawn = (draws(batch) for part in state.input for batch in part.batches(COLUMNS))
     lowest, highest = zip(*((int(each.min()), int(each.max())) for each in drawn), strict=True)
     return min(max(cutoff, min(lowest) + 1), max(highest))
+
+
+def _holds_out_enough(state: State, cutoff: int) -> bool:
+    """It stops reading once it knows, so a large corpus costs no more than its first 100 MB or so."""
+    held_out = (text for drawn, texts in _texts(state) for text in texts.filter(drawn < cutoff).to_pylist())
+    return _count_until_enough(held_out) is not None
+
+
+def _cutoff_for_enough(state: State) -> int:
+    """The least that holds out enough tokens, or else a small corpus's share of the bytes."""
+    measured = [(drawn, pc.binary_length(texts).to_numpy()) for drawn, texts in _texts(state)]
+    drawn, sizes = map(np.concatenate, zip(*measured, strict=True))
+    order = drawn.argsort()
+    drawn, before = drawn[order], np.concatenate([[0], sizes[order].cumsum()])
+    count = min(
+        before.searchsorted(before[-1] * SMALL_CORPUS_SHARE),
+        before.searchsorted(before[-1] / 2) - 1,  # one huge document must not take the corpus with it
+        drawn.searchsorted(NEVER),
+    )
+    if count < 1:
+        return 0
+    last = drawn[count - 1]
+    candidates = [pa.table(pair, ["draw", "text"]).filter(pair[0] <= last) for pair in _texts(state)]
+    texts = (text.as_py() for text in pa.concat_tables(candidates).sort_by("draw")["text"])
+    return int(drawn[(_count_until_enough(texts) or count) - 1]) + 1
+
+
+def _count_until_enough(texts: Iterable[str]) -> int | None:
+    """The tokenizer is trained after the split, but a word is at least one token, and so are 16 bytes."""
+    tokens = 0
+    for count, text in enumerate(texts, 1):
+        tokens += max(len(text.split()), len(text.encode()) // 16) + 1
+        if tokens >= ENOUGH_TOKENS:
+            return count
+    return None
+
+
+def _texts(state: State) -> Iterator[tuple[np.ndarray, pa.ChunkedArray]]:
+    """Each batch's draws and texts."""
+    batches = (batch for part in state.input for batch in part.batches((*COLUMNS, "text")))
+    return ((draws(batch), batch["text"]) for batch in batches)
 
 
 def is_validation(documents: pa.Table, cutoff: int) -> np.ndarray:
@@ -46,7 +112,7 @@ def draws(documents: pa.Table) -> np.ndarray:
 
 def shortfall(state: State) -> str | None:
     """What to tell the user if too few documents can be held out."""
-    documents, fraction = _size(state), state.build.settings.shards.validation_fraction
+    documents, fraction = _size(state), _fraction(state)
     if fraction == 0 or documents < 2:
         return None
     if (eligible := _eligible(state)) < (wanted := max(1, round(fraction * documents))):

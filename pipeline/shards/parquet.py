@@ -11,9 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 ROWS_PER_GROUP = 1024  # about a million tokens of web text: what a streaming reader holds at once
+LEAST_GROUPS = 8  # nanochat deals each file's row groups to its ranks, and one that gets none waits for ever
 
 _REPETITIVE = {"language", "subreddit", "stage", "reason", "shard", "source"}
 _LONG = {"text", "input_ids"}  # nobody selects rows by their least and greatest values
+
+
+def rows_per_group(rows_in_file: int) -> int:
+    return min(max(1, rows_in_file // LEAST_GROUPS), ROWS_PER_GROUP)
 
 
 def open_writer(file: BinaryIO | RawIOBase, schema: pa.Schema) -> pq.ParquetWriter:

@@ -122,7 +122,7 @@ def _write(task: Task[ShardFile]) -> None:
     tokens = 0
     with task.create(FILES, f"{folder}/{name}") as file, parquet.open_writer(file, schema) as writer:
         rows = (piece.read([*schema.names, TOKENS, *{DETAIL} & {*stored.names}]) for piece in slices)
-        for group in layout.row_groups(rows, parquet.ROWS_PER_GROUP):
+        for group in layout.row_groups(rows, parquet.rows_per_group(total_rows)):
             writer.write_table(widen(group, schema))
             tokens += pc.sum(group[TOKENS]).as_py()
             if folder == "text":

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -10,7 +10,10 @@ class ShardsSettings(Section, frozen=True):
 
     tokens: Annotated[int, Meta(ge=1, le=500_000_000, description="Tokens in a shard")] = 100_000_000
     validation_fraction: Annotated[
-        float,
-        Meta(ge=0, lt=1, description="Share of documents held out, by hash; unless 0, at least one of two"),
-    ] = 0.005
+        Annotated[float, Meta(ge=0, lt=1)] | Literal["auto"],
+        Meta(
+            description='Share of documents held out, by hash; unless 0, at least one of two. "auto" is'
+            " 0.005, or more if that gives under 70,000 tokens, up to a twentieth of the text"
+        ),
+    ] = "auto"
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="Decides the order of documents")] = 0

@@ -33,7 +33,7 @@ def test_shards_are_even_and_do_not_depend_on_partitions_or_input_order(tmp_path
 def test_the_seed_changes_the_order_and_not_the_split(tmp_path, corpus):
     orders = []
     for seed in (0, 1):
-        build(tmp_path / "out", corpus, seed=seed)
+        build(tmp_path / "out", corpus, seed=seed, validation_fraction=0.001)
         orders.append([int(row["source_id"]) for row in published(tmp_path / "out", "text")])
     assert orders[0] != orders[1] and orders[0][-1] == orders[1][-1]
     assert sorted(orders[0]) == sorted(orders[1]) == list(range(60)) != orders[0]

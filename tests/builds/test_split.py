@@ -10,9 +10,9 @@ from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.stage import Stage
 
 
-def held_out(folder, train_only, fraction):
+def held_out(folder, train_only, fraction, texts=None):
     """The rows that are held out, and the note."""
-    table = documents([""] * len(train_only), train_only=train_only)
+    table = documents(texts or [""] * len(train_only), train_only=train_only)
     build = make_build(folder, {"shards": {"validation_fraction": fraction}})
     state = run_stages(build, given("dedup", table[:7], table[7:]), Stage("next", version="0", phases=()))
     state.records["dedup"].counts["train_only"] = sum(train_only)
@@ -38,6 +38,31 @@ def test_a_few_ineligible_documents_move_no_others(tmp_path):
 def test_too_few_eligible_documents_are_all_held_out_with_a_note(tmp_path, eligible, message):
     rows, note = held_out(tmp_path, [row >= eligible for row in range(24_000)], 0.005)
     assert rows == set(range(eligible)) and note.startswith(message) and "120 of 24,000" in note
+
+
+@pytest.mark.parametrize("word", ["word ", "日本語の文。"])
+@pytest.mark.parametrize("count", [40, 500, 3000])
+def test_by_default_validation_has_enough_tokens_or_a_twentieth(tmp_path, word, count):
+    words = [random.Random(row).randrange(1, 2000) for row in range(count)]
+    rows, _ = held_out(tmp_path, [False] * count, "auto", [word * each for each in words])
+    wanted = min(70_000, sum(words) / 20)
+    assert 0.85 * wanted <= (held := sum(words[row] for row in rows)) < wanted + 2000
+    assert held + len(rows) >= wanted or len(word.encode()) > 16
+
+
+def test_the_default_keeps_to_its_usual_share_where_that_is_enough(tmp_path, monkeypatch):
+    monkeypatch.setattr(split, "ENOUGH_TOKENS", 50)
+    assert held_out(tmp_path, [False] * 20_000, "auto") == held_out(tmp_path, [False] * 20_000, 0.005)
+
+
+def test_a_fraction_that_is_set_is_obeyed_however_small(tmp_path):
+    assert len(held_out(tmp_path, [False] * 2000, 0.005, ["a word"] * 2000)[0]) < 25
+
+
+def test_the_default_spares_a_huge_document_and_the_ineligible(tmp_path):
+    texts = ["word " * 10_000, *["word"] * 199]
+    rows, _ = held_out(tmp_path, [row % 2 == 1 for row in range(200)], "auto", texts)
+    assert rows and all(row % 2 == 0 < row for row in rows)
 
 
 @pytest.mark.parametrize("loners", [0, 20])

@@ -52,7 +52,8 @@ def faults(folder, **changes):
 def rewrite(path, change):
     table = pq.read_table(path)
     change(rows := table.to_pylist())
-    pq.write_table(pa.Table.from_pylist(rows, table.schema), path)
+    group_rows = pq.read_metadata(path).row_group(0).num_rows
+    pq.write_table(pa.Table.from_pylist(rows, table.schema), path, group_rows)
 
 
 def test_an_edited_card_is_no_fault(folder):

@@ -33,7 +33,8 @@ def test_sources_fill_their_shares_best_first(tmp_path, write, build, vocab_size
     manifest = build(settings)
     train, validation = splits(tmp_path / "out")
     assert tokens_by_source(train) == pytest.approx({"a": 45_000, "b": 15_000}, rel=0.01)
-    assert validation and manifest.vocab_size == vocab_size and not select_stage(manifest).notes
+    assert 2000 < tokens_by_source(validation).total() < 8000  # a twentieth or so, by default
+    assert manifest.vocab_size == vocab_size and not select_stage(manifest).notes
     ledger = {row["source_id"]: row for row in published(tmp_path / "out", "ledger")}
     for name, records in ("a", ones), ("b", twos):
         cut = select_stage(manifest).facts[f"{name}.cuts"]["tokens"]

@@ -13,13 +13,18 @@ from webtext.schemas import tables
 from webtext.schemas.manifest import FileEntry, Manifest
 
 TEXTS = ['a "quote"\\ and\ttab', "line\nbreaks\r\n\u2028", "日本語 🙂", "\x00\x1b[31m"]
+ID_LISTS = pa.list_(pa.int32())
 CREATED = datetime.datetime(2017, 12, 31, 23, 59, 59, tzinfo=datetime.UTC)
 
 
 class Shards(NamedTuple):
     folder: Path
-    documents: dict  # split -> lists of ids
+    rows: dict  # split -> each shard's ids
     end_of_text: int
+
+    @property
+    def documents(self):
+        return {split: pa.chunked_array(rows, ID_LISTS).to_pylist() for split, rows in self.rows.items()}
 
     def stream(self, split="train"):
         return list(itertools.chain(*self.documents[split]))
@@ -27,12 +32,12 @@ class Shards(NamedTuple):
 
 @pytest.fixture
 def make_shards(tmp_path):
-    """Writes a build by hand. No id but end-of-text occurs twice, so a token tells its own position."""
+    """Writes a build by hand. In a small one only end-of-text occurs twice, so a token tells its position."""
     numbers = itertools.count()
 
-    def make(train=(23, 1, 30), validation=(5,), *, vocab_size=65536, group_rows=4, seed=0):
+    def make(train=(23, 1, 30), validation=(5,), *, vocab_size=65536, group_rows=4, longest=40, seed=0):
         folder, random = tmp_path / f"build{next(numbers)}", np.random.default_rng(seed)
-        end_of_text, ids = vocab_size - 1, itertools.count(vocab_size - 2, -1)
+        end_of_text, written = vocab_size - 1, 0
         schema = tables.tokens_schema(pa.uint16() if vocab_size <= 65536 else pa.uint32())
         files, documents = [], {"train": [], "validation": []}
 
@@ -44,12 +49,15 @@ def make_shards(tmp_path):
 
         for split, shards in (("train", train), ("validation", validation)):
             for index, count in enumerate(shards):
-                rows = [[*itertools.islice(ids, size), end_of_text] for size in random.integers(0, 40, count)]
-                names = [f"{split}{len(documents[split]) + row}" for row in range(count)]
-                documents[split] += rows
+                ends = np.cumsum(random.integers(0, longest, count) + 1)
+                ids = end_of_text - 1 - np.arange(written, written + ends[-1], dtype=np.int32) % end_of_text
+                ids[ends - 1], written = end_of_text, written + len(ids)
+                rows = pa.ListArray.from_arrays(np.append(0, ends), ids, ID_LISTS)
+                names = [f"{split}{sum(shards[:index]) + row}" for row in range(count)]
+                documents[split].append(rows)
                 name = f"{split}-{index:05}-of-{len(shards):05}.parquet"
                 tokens = pa.table({"id": names, "input_ids": rows})
-                write(f"tokens/{name}", tables.conform(tokens, schema), sum(map(len, rows)))
+                write(f"tokens/{name}", tables.conform(tokens, schema), len(ids))
                 text = pa.table({"id": names, "text": (TEXTS * count)[:count], "created": [CREATED] * count})
                 write(f"text/{name}", tables.conform(text, tables.TEXT))
         (folder / "tokenizer").mkdir()

@@ -2,14 +2,13 @@
 
 import os
 
+from webtext.export.advice import advice
 from webtext.export.folder import ResultFolder, copy_of
 from webtext.export.formats import FORMATS, UINT16_IDS, Source
 from webtext.pipeline.dataset import Dataset
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import SPLITS
 from webtext.terminal import counted
-
-NANOGPT_VOCAB_SIZE = 50304  # what it assumes for data without a pickled meta.pkl
 
 
 def export(
@@ -20,7 +19,7 @@ def export(
     context: int = 1024,
     workers: int = 1,
 ) -> list[str]:
-    """Replaces any earlier export in `output`. Returns lines that say what was written and left out."""
+    """Replaces any earlier export in `output`. Returns lines on what it wrote, and how to train on it."""
     dataset = Dataset.open(folder)
     kind = "text" if format == "jsonl" else "tokens"
     dataset.require(kind)
@@ -42,13 +41,12 @@ def export(
         raise UsageError(f"no split has the {context:,} tokens that fill one row: lower --context")
     if kind == "tokens":
         outputs += [copy_of(dataset.path(file), file.path) for file in dataset.manifest.files_in("tokenizer")]
-    if removed := ResultFolder(output, dataset).replace(outputs, workers):
+    destination = ResultFolder(output, dataset)
+    if removed := destination.replace(outputs, workers):
         account.append(
             f"removed from an earlier export: {', '.join(removed[:8])}{', ...' * (len(removed) > 8)}"
         )
-    if format == "nanogpt" and vocab_size > NANOGPT_VOCAB_SIZE:
-        account.append(f"nanoGPT assumes {NANOGPT_VOCAB_SIZE} tokens: set its vocab_size to {vocab_size}")
-    return account
+    return [*account, *advice(dataset, destination.path, format)]
 
 
 def _contents(source: Source, format: str, documents: int) -> str:

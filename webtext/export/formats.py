@@ -72,8 +72,14 @@ def llmc(source: Source) -> list[Output]:
 
     return [
         Output((f"webtext_{source.short_name}_{index:06}.bin",), partial(write, *span))
-        for index, span in enumerate(_even_spans(source.tokens, FILE_TOKENS))
+        for index, span in enumerate(llmc_spans(source.tokens, source.split))
     ]
+
+
+def llmc_spans(tokens: int, split: str) -> list[tuple[int, int]]:
+    """The tokens of each file. modded-nanogpt opens a second training file before it reads the first."""
+    most = min(FILE_TOKENS, -(-tokens // 2)) if split == "train" else FILE_TOKENS
+    return _even_spans(tokens, most) if tokens else []
 
 
 def megatron(source: Source) -> list[Output]:

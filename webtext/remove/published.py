@@ -100,13 +100,20 @@ class _Change:
                 yield rows.filter(~goes[start : start + len(rows)])
 
         if isinstance(new, str):
-            self._write(new, entry, staying())
+            self._write(new, entry, staying(), self._most_rows_in_group(entry, goes))
             tokens = entry.tokens and entry.tokens - lost[f"{split}_tokens"]
             self._files[new] = replace(self._files[new], tokens=tokens)
         else:
             list(staying())
         self._counts += lost
         self.removals += [old] * (new != old)
+
+    def _most_rows_in_group(self, shard: FileEntry, goes: np.ndarray) -> int | None:
+        """Row groups stay as they are, unless too few are left for a trainer's ranks."""
+        with open_parquet(self._dataset.path(shard)) as table:
+            sizes = [table.metadata.row_group(group).num_rows for group in range(table.num_row_groups)]
+        groups = np.repeat(range(len(sizes)), sizes)[~goes]
+        return parquet.rows_per_group(len(groups)) if len(np.unique(groups)) < parquet.LEAST_GROUPS else None
 
     def clean_ledger(self, file: FileEntry) -> None:
         groups = [rows for _, rows in self._row_groups(file)]
@@ -173,10 +180,12 @@ class _Change:
                 yield start, (rows := table.read_row_group(group))
                 start += len(rows)
 
-    def _write(self, name: str, like: FileEntry, groups: Iterable[pa.Table]) -> None:
+    def _write(
+        self, name: str, like: FileEntry, groups: Iterable[pa.Table], most_rows: int | None = None
+    ) -> None:
         with open_parquet(self._dataset.path(like)) as table:
             schema = table.schema_arrow
         with self.staged(name) as file, parquet.open_writer(file, schema) as writer:
             for rows in filter(len, groups):
-                writer.write_table(rows)
+                writer.write_table(rows, most_rows)
                 file.rows += len(rows)

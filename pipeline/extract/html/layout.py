@@ -7,10 +7,13 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from webtext.pipeline.extract.html.block_words import Words, read_words
 from webtext.pipeline.extract.html.blocks import Blocks, cut_blocks
+from webtext.pipeline.extract.html.formulas.delimiters import has_delimiters, rewrite_delimiters
 from webtext.pipeline.extract.html.limits import MAX_BLOCKS, PageRefused, check_markup
+from webtext.pipeline.extract.html.rewriting import rewrite
+from webtext.pipeline.extract.html.signs import SELF_CLOSED
 from webtext.pipeline.extract.html.slimming import slim
-from webtext.pipeline.extract.html.traits import RAW
 from webtext.pipeline.extract.html.tree import Tree, read_tree
+from webtext.pipeline.extract.html.xhtml import as_html, is_xhtml
 
 _STRIPPED = ["script", "svg", "wbr"]
 _META_TAGS = "[name=description i], [property='og:description'], [property='og:type'], [property$=_time]"
@@ -26,35 +29,20 @@ class Layout(NamedTuple):
 
 def lay_out(page: bytes) -> Layout:
     """`page` is valid UTF-8."""
-    page = slim(page)
-    check_markup(page)
-    document = LexborHTMLParser(page, options=LexborDocumentOptions.WO_EVENTS)
+    slimmed, signs = slim(page)
+    if signs & SELF_CLOSED and is_xhtml(page):
+        slimmed, signs = slim(as_html(page))
+    check_markup(slimmed)
+    document = LexborHTMLParser(slimmed, options=LexborDocumentOptions.WO_EVENTS)
+    rewrite(document, signs)
+    if has_delimiters(slimmed):
+        rewrite_delimiters(document)
     document.strip_tags(_STRIPPED)
-    tree = _read_body(document)
-    if tree.elements[0]["traits"] & RAW:
-        _rewrite_source_text(document)
-        tree = _read_body(document)
+    tree = read_tree(((document.body and document.body.html) or "").encode())
     blocks = cut_blocks(tree)
     if len(blocks.records) > MAX_BLOCKS:
         raise PageRefused(f"the page has more than {MAX_BLOCKS:,} paragraphs, items and cells")
     return Layout(tree, blocks, read_words(blocks.text, blocks.offsets), *_read_head(document))
-
-
-def _read_body(document: LexborHTMLParser) -> Tree:
-    return read_tree(((document.body and document.body.html) or "").encode())
-
-
-def _rewrite_source_text(document: LexborHTMLParser) -> None:
-    """Lexbor writes the text of <xmp> unescaped. A formula says more as TeX than as its symbols in a row."""
-    for element in document.css("xmp, plaintext"):
-        listing = document.create_node("pre")
-        listing.insert_child(element.text())
-        element.replace_with(listing)
-    for formula in reversed(document.css("math")):
-        if source := formula.css_first("annotation"):
-            wrapper = formula.parent  # it may hide the formula, for a picture of it
-            is_wrapped = wrapper and wrapper.tag == "span" and not (formula.prev or formula.next)
-            (wrapper if wrapper and is_wrapped else formula).replace_with(f"${source.text().strip()}$")
 
 
 def _read_head(document: LexborHTMLParser) -> tuple[Words, list[bool]]:

@@ -3,6 +3,7 @@
 The model file holds such keys, so changing `extend_key` means training again.
 """
 
+from collections import defaultdict
 from functools import reduce
 from typing import NamedTuple
 
@@ -43,6 +44,15 @@ def make_lexicon(keys: np.ndarray, values: np.ndarray) -> Lexicon:
     lexicon = Lexicon(table, np.zeros(len(table), values.dtype))
     lexicon.values[slots] = values
     return lexicon
+
+
+def lexicon_of(names_by_bit: dict[int, str]) -> Lexicon:
+    """Gives each of the names, which blanks part, all the bits that it is listed under."""
+    bits: dict[str, int] = defaultdict(int)
+    for bit, names in names_by_bit.items():
+        for name in names.split():
+            bits[name] |= bit
+    return make_lexicon(np.array([key_of(name) for name in bits]), np.array(list(bits.values())))
 
 
 def group_numbers(keys: np.ndarray) -> np.ndarray:

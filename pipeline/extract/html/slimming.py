@@ -10,6 +10,14 @@ import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.pipeline.extract.html.lexicon import Lexicon, key_of, look_up
+from webtext.pipeline.extract.html.signs import (
+    LISTINGS,
+    SELF_CLOSED,
+    attribute_signs,
+    code_signs,
+    picture_signs,
+    sign_lexicon,
+)
 from webtext.pipeline.extract.html.tags import (
     ATTRIBUTE,
     BANG,
@@ -28,22 +36,25 @@ from webtext.pipeline.extract.html.tags import (
     read_name,
     skip_comment,
 )
-from webtext.pipeline.extract.html.traits import RAW, SCRIPT, trait_lexicon
+from webtext.pipeline.extract.html.traits import IMAGE, PRE, RAW, SCRIPT, VOID, trait_lexicon
 
-_APOSTROPHE = ord("'")
+_APOSTROPHE, _BRACKET = b"'["
 _TITLE, _SCRIPT, _STYLE, _PLAINTEXT = map(key_of, ("<title", "<script", "<style", "<plaintext"))
 
 
-def slim(page: bytes) -> bytes:
+def slim(page: bytes) -> tuple[bytes, int]:
+    """Also gives the page's signs, which are bits of signs.py. An attribute that gives one stays."""
     html = np.frombuffer(page, np.uint8)
     output = np.empty(len(page), np.uint8)
-    return output[: _slim(html, trait_lexicon(), output)].tobytes()
+    length, signs = _slim(html, trait_lexicon(), sign_lexicon(), output)
+    return output[:length].tobytes(), signs
 
 
 @lean_kernel
-def _slim(html: np.ndarray, lexicon: Lexicon, output: np.ndarray) -> int:
+def _slim(html: np.ndarray, lexicon: Lexicon, sign_names: Lexicon, output: np.ndarray) -> tuple[int, int]:
     """All that is wanted of `html[:done]` is in `output[:written]`."""
-    position = done = written = 0
+    position = done = written = signs = 0
+    is_in_pre = False
     while position < len(html):
         start = find_byte(html, position, LESS)
         is_end = byte_at(html, start + 1) == SLASH
@@ -51,36 +62,54 @@ def _slim(html: np.ndarray, lexicon: Lexicon, output: np.ndarray) -> int:
         if not is_letter(byte_at(html, position)):
             if is_end or byte_at(html, position) in (BANG, QUERY):
                 position = find_byte(html, start, GREATER) if is_end else skip_comment(html, start)
+                signs |= SELF_CLOSED if byte_at(html, start + 2) == _BRACKET else 0  # CDATA
             continue
         tag, position = read_name(html, position, TAG)
         if tag == _PLAINTEXT or byte_at(html, position) == EQUALS:
+            signs = ~0  # the rest is not looked at
             break
+        traits, tag_signs = look_up(lexicon, tag), look_up(sign_names, tag)
+        done_before, written_before = done, written
         while byte_at(html, position) != GREATER:
-            name, start, position = _read_attribute(html, position)
-            if position > start and not look_up(lexicon, name):
+            name, start, value, end, position = _read_attribute(html, position)
+            if traits & IMAGE:
+                found = picture_signs(html, name, value, end)
+            else:
+                found = attribute_signs(html, sign_names, name, value, end)
+            tag_signs |= found
+            if position > start and not (found or look_up(lexicon, name)):
                 written, done = _copy(html, done, start, output, written) + 1, min(position, len(html))
                 output[written - 1] = BLANK
-        if not is_end and (tag == _TITLE or look_up(lexicon, tag) & (SCRIPT | RAW)):
+        if traits & IMAGE and tag_signs:  # all of its attributes stay after all
+            done, written = done_before, written_before
+        is_in_pre = not is_end if traits & PRE else is_in_pre
+        if is_end:
+            continue
+        signs |= tag_signs & ~LISTINGS if is_in_pre else tag_signs | code_signs(html, tag, position)
+        if byte_at(html, position - 1) == SLASH and traits and not traits & VOID:
+            signs |= SELF_CLOSED
+        if tag == _TITLE or traits & (SCRIPT | RAW):
             content, position = position + 1, find_end_tag(html, position, tag)
-            if tag in (_SCRIPT, _STYLE) and _surely_ends(html, content, position):
+            if tag in (_SCRIPT, _STYLE) and not tag_signs and _surely_ends(html, content, position):
                 written, done = _copy(html, done, content, output, written), position
-    return _copy(html, done, len(html), output, written)
+    return _copy(html, done, len(html), output, written), signs
 
 
 @inlined
-def _read_attribute(html: np.ndarray, start: int) -> tuple[np.uint64, int, int]:
-    """The next attribute's name, where it starts, and the position after its value."""
+def _read_attribute(html: np.ndarray, start: int) -> tuple[np.uint64, int, int, int, int]:
+    """The next attribute's name, where it starts, where its value starts and ends, and the position after."""
     while byte_at(html, start) <= BLANK or byte_at(html, start) == SLASH:
         start += 1
     name, position = read_name(html, start + (byte_at(html, start) == EQUALS), ATTRIBUTE)
-    position = _skip_blanks(html, position)
+    value = position = _skip_blanks(html, position)
     if byte_at(html, position) == EQUALS:
-        position = _skip_blanks(html, position + 1)
+        value = position = _skip_blanks(html, position + 1)
         if byte_at(html, position) in (QUOTE_MARK, _APOSTROPHE):
-            return name, start, find_byte(html, position + 1, byte_at(html, position)) + 1
+            end = find_byte(html, position + 1, byte_at(html, position))
+            return name, start, value + 1, end, end + 1
         while byte_at(html, position) > BLANK and byte_at(html, position) != GREATER:
             position += 1
-    return name, start, position
+    return name, start, value, position, position
 
 
 @inlined

@@ -14,12 +14,13 @@ from webtext.kernels.unicode import (
     encode_utf8,
     flags_of,
 )
-from webtext.pipeline.extract.html.tags import BLANK, GREATER, HYPHEN, LESS, byte_at, find_byte
-from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE, RAISED
+from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at, find_byte
+from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE
 from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
 
-NEWLINE, _TAB, _AMPERSAND, _CARET, _COLON, _FULL_STOP, _SMALL_G, _SMALL_L, _SMALL_N = b"\n\t&^:.gln"
-_NO_BREAK_SPACE, _EN_DASH, _ELLIPSIS, _MINUS, _WIDE_SPACE = 0xA0, 0x2013, 0x2026, 0x2212, 0x3000
+NEWLINE, _TAB, _AMPERSAND, _DOLLAR, _COLON, _FULL_STOP, _SMALL_G, _SMALL_L, _SMALL_N = b"\n\t&$:.gln"
+_DEEPEST_MARGIN = 40  # blanks
+_NO_BREAK_SPACE, _EN_DASH, _ELLIPSIS, _WIDE_SPACE = 0xA0, 0x2013, 0x2026, 0x3000
 
 
 @inlined
@@ -29,7 +30,7 @@ def write_gap(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
     first, _ = _read_character(tree.html, run["start"])
     if run["breaks"] or (run["gap"] == LINE_GAP and text[end - 1] != NEWLINE and first != NEWLINE):
         end = trim(text, start, end, BLANK)
-        for _ in range(run["breaks"] or 1):
+        for _ in range(max(run["breaks"], 1 + run["blank_lines"])):
             text[end] = NEWLINE
             end += 1
     elif text[end - 1] > BLANK:
@@ -56,8 +57,8 @@ def _separator(tree: Tree, index: int, last: int, first: int) -> int:
         return 0 if (before & PUNCTUATION or is_wrap) and _sets_solid(last, first) else BLANK
     if left["inherited"] & right["inherited"] & CODE or (before | after) & UNSPACED:
         return 0
-    if right["inherited"] & ~left["inherited"] & RAISED:
-        return _CARET if before & NUMBER and (after & NUMBER or first in (HYPHEN, _EN_DASH, _MINUS)) else 0
+    if last == first == _DOLLAR:  # two formulas
+        return BLANK
     are_siblings = run["shared"] != run["element"] and run["shared"] != previous["element"]
     ends_word = before & (LETTER | UPPER) == LETTER or last == _COLON
     ends_sentence = last == _FULL_STOP and _holds(tree.html, run["start"], run["end"], BLANK)
@@ -108,7 +109,8 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
         elif traits & PRE:
             space = _TAB if character == _TAB else BLANK
         elif not last:
-            space = BLANK if character == _NO_BREAK_SPACE and traits & (LINE | CODE) else 0
+            is_indent = character == _NO_BREAK_SPACE and traits & (LINE | CODE)
+            space = BLANK if is_indent or (traits & LINE and _is_indented(html, run["start"])) else 0
         elif text[end - 1] <= BLANK:
             is_indent = BLANK < character < _WIDE_SPACE or traits & KEEPS_LINES != 0
             space = BLANK if is_indent and _is_in_margin(text, end) else 0
@@ -127,6 +129,15 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
 
 
 @inlined
+def _is_indented(html: np.ndarray, start: int) -> bool:
+    """Whether a run starts with two blanks or a tab, and its text follows on the same line."""
+    position = start
+    while byte_at(html, position) in (BLANK, _TAB) and position < start + _DEEPEST_MARGIN:
+        position += 1
+    return (position > start + 1 or html[start] == _TAB) and byte_at(html, position) > BLANK
+
+
+@inlined
 def trim(text: np.ndarray, start: int, end: int, lowest: int) -> int:
     """Where `text[start:end]` ends without trailing tabs and blanks, and newlines if `lowest` is NEWLINE."""
     while end > start and (lowest <= text[end - 1] <= BLANK or text[end - 1] == _TAB):
@@ -136,8 +147,8 @@ def trim(text: np.ndarray, start: int, end: int, lowest: int) -> int:
 
 @inlined
 def _is_in_margin(text: np.ndarray, end: int) -> bool:
-    """Whether only blanks, and at most 40, have been written since a newline."""
-    return text[trim(text, max(end - 40, 1), end, BLANK) - 1] == NEWLINE
+    """Whether only blanks have been written since a newline."""
+    return text[trim(text, max(end - _DEEPEST_MARGIN, 1), end, BLANK) - 1] == NEWLINE
 
 
 @inlined

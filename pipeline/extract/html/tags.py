@@ -15,6 +15,7 @@ from webtext.pipeline.extract.html.traits import (
     HIDDEN,
     HIDING,
     KEEPS_LINES,
+    LINE,
     NAMING,
     NUMBERING,
     PRE,
@@ -25,7 +26,14 @@ BLANK, BANG, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER, QUERY 
 _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"09Zatz"
 TAG, ATTRIBUTE = key_of("<"), key_of("@")
 _UNDISPLAYED, _INVISIBLE = key_of("display:none"), key_of("visibility:hidden")
-_UNSELECTABLE = key_of("user-select:none")
+_ID, _ROLE, _TOOLTIP = key_of("@id"), key_of("@role"), key_of("tooltip")
+_UNSELECTABLE, _DISPLAY_BLOCK = key_of("user-select:none"), key_of("display:block")
+_OUT_OF_SIGHT = tuple(  # how declarations start
+    map(
+        key_of,
+        "clip:rect(0 clip:rect(1px clip-path:inset(50% clip-path:inset(100% left:-999 left:-1000".split(),
+    )
+)
 _PRE, _PRE_WRAP, _PRE_LINE = (key_of(f"white-space:pre{kind}") for kind in ("", "-wrap", "-line"))
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
@@ -96,24 +104,34 @@ def skip_comment(html: np.ndarray, start: int) -> int:
 
 @inlined
 def read_attributes(
-    html: np.ndarray, position: int, lexicon: Lexicon, element: np.void, names: np.ndarray
+    html: np.ndarray, position: int, lexicon: Lexicon, element: np.void, names: np.ndarray, is_anchor: bool
 ) -> int:
-    """Adds to an element's traits and names. Returns the position after the tag."""
+    """Adds to an element's traits and names. Returns the position after the tag.
+
+    An anchor's id, like "comments" for a section of a manual, names its subject and not its role.
+    """
     while byte_at(html, position) == BLANK:
         key, position = read_name(html, position + 1, ATTRIBUTE)
         start = find_byte(html, position, QUOTE_MARK) + 1
         end = find_byte(html, start, QUOTE_MARK)
         traits = _add_name(key, lexicon, element, names)
-        if traits & NAMING:
+        if key == _ROLE and _word_at(html, start, end) == _TOOLTIP:
+            element["traits"] |= HIDDEN
+        elif traits & NAMING and not (is_anchor and key == _ID):
             _read_class_names(html, start, end, lexicon, element, names)
         elif traits & STYLING:
             element["traits"] |= _style_traits(html, start, end, element["traits"])
-        elif traits & HIDING and byte_at(html, start) == _SMALL_T:
-            element["traits"] |= HIDDEN
+        elif traits & HIDING and byte_at(html, start) != _SMALL_T:
+            element["traits"] &= ~HIDING
         elif traits & NUMBERING:
             element["items"] = _read_number(html, start) - 1
         position = end + 1
     return find_byte(html, position, GREATER) + 1
+
+
+@inlined
+def _word_at(html: np.ndarray, start: int, end: int) -> np.uint64:
+    return read_name(html[:end], start, NO_KEY)[0]
 
 
 @inlined
@@ -155,6 +173,8 @@ def _style_traits(html: np.ndarray, start: int, end: int, traits: int) -> int:
         byte = byte_at(html, position)
         if byte > QUOTE_MARK and byte != SEMICOLON:
             declaration = extend_key(declaration, byte | 32)
+            if declaration in _OUT_OF_SIGHT:
+                traits |= HIDDEN
         elif byte > BLANK:  # a semicolon, "!important" or the closing quote
             if declaration in (_UNDISPLAYED, _INVISIBLE):
                 traits |= HIDDEN
@@ -164,6 +184,8 @@ def _style_traits(html: np.ndarray, start: int, end: int, traits: int) -> int:
                 traits |= PRE
             elif declaration in (_PRE_WRAP, _PRE_LINE):
                 traits |= KEEPS_LINES
+            elif declaration == _DISPLAY_BLOCK and not traits & BLOCK:
+                traits |= LINE
             declaration = NO_KEY
     return traits
 

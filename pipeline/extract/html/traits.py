@@ -1,11 +1,8 @@
 """What an element's tag, attributes and class names say about it, as bits."""
 
-from collections import defaultdict
 from functools import cache
 
-import numpy as np
-
-from webtext.pipeline.extract.html.lexicon import Lexicon, key_of, make_lexicon
+from webtext.pipeline.extract.html.lexicon import Lexicon, lexicon_of
 
 # Roles. The model sees how near each is above a block.
 LINK, BOLD, ITALIC, CODE, HEADING, HEADLINE, PARAGRAPH, ITEM, CELL, PRE, QUOTE, HIDDEN = (
@@ -47,63 +44,73 @@ PAGE_ROLES = [
 ]
 
 # Layout
-BLOCK, VOID, UNREAD, BREAK, IMAGE, GRID, GUTTER, ORDERED, RAISED, LINE, KEEPS_LINES, RAW, INSET = (
+BLOCK, VOID, UNREAD, BREAK, IMAGE, GRID, GUTTER, ORDERED, NOTE, LINE, KEEPS_LINES, RAW, INSET = (
     1 << bit for bit in range(43, 56)
 )
+DEFINITION, SECTION, HOVERING, ICON = (1 << bit for bit in range(36, 40))
 # How the parser treats it
 SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(40, 43))
 # Attributes. Those that have no trait are dropped before parsing
 NAMING, STYLING, HIDING, NUMBERING, CLASSED, DESCRIBING = (1 << bit for bit in range(56, 62))
 
 # "<" starts a tag's name and "@" an attribute's. A bare name is a class, id or role, or one word of it.
-_NAMES = {
-    LINK: "<a",
-    BOLD: "<b <strong",
-    ITALIC: "<i <em <small <cite",
-    CODE: "<code <tt <kbd <samp <pre",
-    HEADING: "<h1 <h2 <h3 <h4 <h5 <h6 <dt <caption",
-    HEADLINE: "<h1",
-    PARAGRAPH: "<p",
-    ITEM: "<li",
-    CELL: "<td <th",
-    PRE: "<pre <listing crayon-pre urvanov-syntax-highlighter-pre js-file-line-container",
-    QUOTE: "<blockquote",
-    HIDDEN: """@hidden sr-only screen-reader-text visually-hidden visuallyhidden headerlink lineno linenos
+_NAMES = (
+    {
+        LINK: "<a",
+        BOLD: "<b <strong",
+        ITALIC: "<i <em <small <cite",
+        CODE: "<code <tt <kbd <samp <pre",
+        HEADING: "<h1 <h2 <h3 <h4 <h5 <h6 <dt <caption",
+        HEADLINE: "<h1",
+        PARAGRAPH: "<p",
+        ITEM: "<li",
+        CELL: "<td <th",
+        PRE: "<pre <listing crayon-pre urvanov-syntax-highlighter-pre js-file-line-container",
+        QUOTE: "<blockquote",
+        HIDDEN: """@hidden sr-only screen-reader-text visually-hidden visuallyhidden headerlink lineno linenos
+        screen-reader-only screenreader-only screenreader-text sronly show-for-sr hidden-visually assistive-text
+        element-invisible u-visually-hidden u-sr-only govuk-visually-hidden a-offscreen
+        @popover tooltiptext tooltip-text tooltip-content tooltip-body tooltip-inner popover-content popover-body
+        hovercard-content hover-card-content rollover-people-block footnote-tooltip
         material-icons material-icons-outlined material-icons-round material-icons-sharp
         material-symbols-outlined material-symbols-rounded material-symbols-sharp""",
-    BLOCK: """<address <article <aside <blockquote <body <button <caption <center <dd <details <dialog <dir
+        BLOCK: """<address <article <aside <blockquote <body <button <caption <center <dd <details <dialog <dir
         <div <dl <dt <fieldset <figcaption <figure <footer <form <h1 <h2 <h3 <h4 <h5 <h6 <header <hgroup <hr
         <legend <li <listing <main <menu <nav <noscript <ol <p <plaintext <pre <search <section <summary
         <table <tbody <td <tfoot <th <thead <tr <ul <xmp""",
-    VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
+        VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
         <source <track <wbr""",
-    UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
-        <textarea <title <video""",
-    RAW: "<xmp <plaintext <annotation",  # source text, which layout.py rewrites
-    INSET: "<button <noscript",  # blocks, except within a paragraph
-    BREAK: "<br",
-    IMAGE: "<img",
-    GRID: "<table <thead <tbody <tfoot <tr",
-    GUTTER: "ln lnt linenumber line-number crayon-num",  # a line's number, if it holds only digits
-    ORDERED: "<ol",
-    RAISED: "<sup",
-    LINE: "line",  # of code or verse
-    SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
-    FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
-    SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
-    NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
-    CLASSED: "@class",
-    DESCRIBING: "@name @property @content",
-    STYLING: "@style",
-    HIDING: "@aria-hidden",
-    NUMBERING: "@start",
-} | {1 << bit: names for bit, names in enumerate(_HINTS, 12)}
+        UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
+        <textarea <title <video editsection ttname ttdeci ttdoc ttdef
+        footnote-backref footnote-back reversefootnote mw-cite-backlink""",
+        RAW: "<xmp <plaintext",  # its text holds no tags
+        INSET: "<button <noscript",  # blocks, except within a paragraph
+        BREAK: "<br",
+        IMAGE: "<img",
+        GRID: "<table <thead <tbody <tfoot <tr",
+        GUTTER: "ln lnt linenumber line-number crayon-num source-line-no",  # a line's number, if it holds only digits
+        ORDERED: "<ol",
+        NOTE: "footnote footnotes endnote endnotes footdef",
+        DEFINITION: "<dd",
+        SECTION: "<section section sect refsect",
+        HOVERING: "tooltip popover hovercard",  # a term, or the card that explains it, or both
+        ICON: "<i icon icons fa glyphicon emoji",
+        LINE: "line @data-line",  # of code or verse
+        SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
+        FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
+        SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
+        NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
+        CLASSED: "@class",
+        DESCRIBING: """@name @property @content @display @mode @encoding @mathvariant @linethickness @open @close
+        @separators @data-mml-node @data-c""",
+        STYLING: "@style",
+        HIDING: "@aria-hidden",
+        NUMBERING: "@start",
+    }
+    | {1 << bit: names for bit, names in enumerate(_HINTS, 12)}
+)
 
 
 @cache
 def trait_lexicon() -> Lexicon:
-    traits: dict[str, int] = defaultdict(int)
-    for trait, names in _NAMES.items():
-        for name in names.split():
-            traits[name] |= trait
-    return make_lexicon(np.array([key_of(name) for name in traits]), np.array(list(traits.values())))
+    return lexicon_of(_NAMES)

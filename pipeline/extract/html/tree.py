@@ -23,6 +23,7 @@ from webtext.pipeline.extract.html.tags import (
     find_byte,
     find_end_tag,
     is_digit,
+    is_letter,
     read_attributes,
     read_name,
     skip_comment,
@@ -31,19 +32,25 @@ from webtext.pipeline.extract.html.traits import (
     BLOCK,
     BREAK,
     CELL,
+    CODE,
     GRID,
     GUTTER,
+    HEADING,
     HIDDEN,
+    HIDING,
+    HOVERING,
+    ICON,
     IMAGE,
     INSET,
     ITEM,
     KEEPS_LINES,
     LINE,
+    LINK,
     PARAGRAPH,
     PRE,
-    RAW,
     ROLES,
     SCRIPT,
+    SECTION,
     UNREAD,
     VOID,
     trait_lexicon,
@@ -66,6 +73,7 @@ ELEMENT = np.dtype(
         ("first_block", np.int32),
         ("end_block", np.int32),
         ("is_muted", np.int32),  # it is hidden within a line, like an icon's label
+        ("has_sections", np.int32),  # it is a section with a heading, or one of its children so far is
     ],
     align=True,
 )
@@ -78,6 +86,7 @@ RUN = np.dtype(
         ("shared", np.int32),  # the innermost element that holds both
         ("gap", np.int32),  # the widest of the gaps below
         ("breaks", np.int32),  # how many <br>
+        ("blank_lines", np.int32),  # of code, where each line is an element
         ("images", np.int32),
         ("tags", np.int32),
     ]
@@ -87,10 +96,7 @@ _BUTTON = key_of("<button")
 
 
 class Tree(NamedTuple):
-    """Only elements that hold text are listed, in document order, after a root that is its own parent.
-
-    The root is RAW if any element was, and then the tree is not to be trusted.
-    """
+    """Only elements that hold text are listed, in document order, after a root that is its own parent."""
 
     html: np.ndarray
     elements: np.ndarray
@@ -128,14 +134,16 @@ def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
             tag, position = read_name(html, position + 2, TAG)
             position = find_byte(html, position, GREATER) + 1
             if tag == elements[current]["tag"] and current:
+                closed = elements[current]
                 if not run_count or runs[run_count - 1]["element"] < current:
                     element_count = current  # it held no text
-                closed = elements[current]
+                    run["blank_lines"] += _is_line_of_code(closed, elements[closed["parent"]])
                 current = np.int64(closed["parent"])  # type: ignore[assignment]
                 run["shared"] = min(run["shared"], current)
                 _widen_gap(run, closed, elements[current])
         else:
-            position = _open(tree, position, lexicon, element_count, current)
+            follows_text = run_count > 0 and runs[run_count - 1]["element"] >= current
+            position = _open(tree, position, lexicon, element_count, current, follows_text)
             _widen_gap(run, elements[element_count], elements[current])
             if elements[element_count]["traits"] & SCRIPT:
                 position = find_end_tag(html, position, elements[element_count]["tag"])
@@ -146,19 +154,36 @@ def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
 
 
 @inlined
-def _open(tree: Tree, position: int, lexicon: Lexicon, index: int, parent_index: int) -> int:
-    """Reads a start tag into `elements[index]`. Returns the position after it."""
+def _open(
+    tree: Tree, position: int, lexicon: Lexicon, index: int, parent_index: int, follows_text: bool
+) -> int:
+    """Reads a start tag into `elements[index]`. Returns the position after it.
+
+    `follows_text` is whether the parent holds text before it.
+    """
     element, parent = tree.elements[index], tree.elements[parent_index]
     tag, position = read_name(tree.html, position + 1, TAG)
     start = tree.elements[index - 1]["names_end"]
     tree.names[start] = tag
-    element["names_start"], element["names_end"] = start, start + 1
-    element["tag"], element["traits"], element["items"] = tag, look_up(lexicon, tag), 0
-    position = read_attributes(tree.html, position, lexicon, element, tree.names)
+    element["names_start"], element["tag"], element["has_sections"] = start, tag, False
+    attributes, is_anchor = position, look_up(lexicon, tag) & HEADING != 0
+    while True:  # twice for a section among sections
+        element["names_end"], element["traits"], element["items"] = start + 1, look_up(lexicon, tag), 0
+        position = read_attributes(tree.html, attributes, lexicon, element, tree.names, is_anchor)
+        if is_anchor or not (
+            element["traits"] & SECTION and _is_before_heading(tree.html, position, lexicon)
+        ):
+            break
+        is_anchor, parent["has_sections"], element["has_sections"] = parent["has_sections"] != 0, True, True
+        if not is_anchor:
+            break
+    if element["traits"] & HIDING and not _is_seen_in_prose(element, parent):
+        element["traits"] |= HIDDEN
+    if element["traits"] & parent["traits"] & HOVERING and follows_text:
+        element["traits"] |= HIDDEN
     if element["traits"] & INSET and parent["inherited"] & PARAGRAPH:
         element["traits"] &= ~BLOCK
     traits = element["traits"]
-    tree.elements[0]["traits"] |= traits & RAW
     element["parent"] = parent_index
     element["inherited"] = parent["inherited"] & ~(LINE if traits & BLOCK else 0) | traits
     element["path"] = combine(parent["path"], tag + np.uint64(traits & ROLES))
@@ -171,6 +196,29 @@ def _open(tree: Tree, position: int, lexicon: Lexicon, index: int, parent_index:
     element["list_depth"] = parent["list_depth"] + (traits & ITEM != 0)
     element["cell"] = index if traits & CELL else parent["cell"]
     return position
+
+
+@inlined
+def _is_before_heading(html: np.ndarray, position: int, lexicon: Lexicon) -> bool:
+    """Whether a heading starts within the next three tags, which leaves room for an empty anchor."""
+    for _ in range(3):
+        tag, position = read_name(html, find_byte(html, position, LESS) + 1, TAG)
+        if look_up(lexicon, tag) & BLOCK:
+            return look_up(lexicon, tag) & HEADING != 0
+    return False
+
+
+@inlined
+def _is_seen_in_prose(element: np.void, parent: np.void) -> bool:
+    """aria-hidden hides from screen readers only. Outside a paragraph's words it marks icons and copies."""
+    traits = element["traits"]
+    return parent["inherited"] & (PARAGRAPH | LINK | CODE) == PARAGRAPH and not traits & (BLOCK | ICON | LINK)
+
+
+@inlined
+def _is_line_of_code(element: np.void, parent: np.void) -> bool:
+    is_line = element["traits"] & (LINE | GUTTER | HIDDEN) == LINE and not parent["traits"] & LINE
+    return is_line and parent["inherited"] & PRE != 0
 
 
 @inlined
@@ -191,8 +239,11 @@ def _widen_gap(run: np.void, element: np.void, parent: np.void) -> None:
 @inlined
 def _is_text(html: np.ndarray, start: int, end: int, element: np.void, run: np.void) -> bool:
     """Whether the bytes make a run. Mere white space only widens the gap."""
-    if element["inherited"] & UNREAD or element["is_muted"]:
+    if element["inherited"] & UNREAD:
         return False
+    if element["is_muted"]:  # but a drop cap may be drawn, with its letter for screen readers alone
+        after = byte_at(html, find_byte(html, end, GREATER) + 1)
+        return run["gap"] == BLOCK_GAP and end == start + 1 and is_letter(html[start]) and is_letter(after)
     if element["traits"] & GUTTER and _is_number(html, start, end):
         return False
     if element["inherited"] & (PRE | KEEPS_LINES) and not element["traits"] & GRID:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.pipeline.extract.html.formulas.superscripts import END, write_scripts
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.traits import CELL, LINE, ORDERED, PARAGRAPH, PRE, QUOTE
+from webtext.pipeline.extract.html.traits import CELL, DEFINITION, LINE, ORDERED, PARAGRAPH, PRE, QUOTE
 
 _MOST_ROW_BYTES = 2000  # a longer row lays out the page
-_MOST_EMPTY_CELLS = 20
+_MOST_EMPTY_CELLS = 100
 _DEEPEST_INDENT = 6
 _PASSAGE, _LONG_PASSAGE = 60, 150  # characters. Shorter blocks and runs, as in a recipe, may well recur
 _MOST_QUOTES = 100  # that are looked for in the rest of the text
@@ -49,7 +50,7 @@ def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
     previous = _Piece("", 0, 0, 0, 0, 0)
     for piece in _without_repeats(_without_quotes(_pieces(layout, rows, kept))):
         if piece.row:
-            parts += _before_cell(previous, piece), " ".join(piece.text.split())
+            parts += _before_cell(previous, piece), " ".join(piece.text.split()).replace(" | ", r" \| ")
         elif piece.list_depth and not piece.traits & PRE:
             indent = "  " * min(piece.list_depth - 1, _DEEPEST_INDENT)
             mark = "- " if piece.number < 0 else f"{piece.number}. "
@@ -89,11 +90,17 @@ def _pieces(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> list[_Piece]:
     owners, utf8 = records["element"][kept], text.tobytes()
     items = elements["item"][owners]
     is_ordered = elements["traits"][elements["parent"][items]] & ORDERED
-    is_alone = (elements["end_block"] - elements["first_block"])[rows[kept]] == 1  # as beside a picture
+    tables = elements["parent"][elements["parent"][rows[kept]]]
+    is_alone = elements["end_block"][tables] - elements["first_block"][tables] == 1  # as beside a picture
     bounds = zip(offsets[kept].tolist(), offsets[kept + 1].tolist(), strict=True)
     texts = [utf8[start:end].decode() for start, end in bounds]
+    traits = elements["inherited"][owners]
+    if END.encode() in utf8:
+        texts = [
+            write_scripts(text, is_code=each & PRE > 0) for text, each in zip(texts, traits, strict=True)
+        ]
     columns = [
-        elements["inherited"][owners],
+        traits,
         rows[kept],
         np.where(is_alone, 1, elements["number"][elements["cell"][owners]]),
         elements["list_depth"][owners] * (elements["first_block"][items] == kept),
@@ -116,14 +123,15 @@ def _without_quotes(pieces: list[_Piece]) -> list[_Piece]:
 
 
 def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
-    """Drops second copies, as of a layout for phones. Code and refrains stay."""
+    """Drops second copies, as of a layout for phones. Code, formulas, definitions and refrains stay."""
     seen: set[str] = set()
     pairs: set[tuple[str, str]] = set()
     unique: list[_Piece] = []
     previous, run_start, run_length = "", 0, 0  # of the latest blocks that came before in the same order
     for piece in pieces:
         is_copy = piece.text in seen and not piece.row
-        is_prose = not piece.traits & (PRE | LINE) and piece.text.count("\n") < 2
+        is_prose = not piece.traits & (PRE | LINE | DEFINITION) and piece.text.count("\n") < 2
+        is_prose = is_prose and not piece.text.startswith("$$")
         if not (is_copy and is_prose and run_length and (previous, piece.text) in pairs):
             run_start, run_length = len(unique), 0
         run_length += len(piece.text) if is_copy and is_prose else 0

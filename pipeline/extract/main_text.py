@@ -10,6 +10,8 @@ from webtext.pipeline.crawl.bodies import media_type
 from webtext.pipeline.extract.html.layout import Layout, lay_out
 from webtext.pipeline.extract.html.limits import MAX_BYTES, PageRefused, check_markup
 from webtext.pipeline.extract.html.model import Model, judge, load_model
+from webtext.pipeline.extract.html.choosing import choose
+from webtext.pipeline.extract.html.writing import write_text
 from webtext.schemas.errors import UsageError
 
 __all__ = ["Engine", "PageRefused", "extract", "extract_with", "warm_up"]
@@ -48,10 +50,8 @@ def extract(
 def extract_with(model: Model, page: bytes) -> str:
     """The "auto" engine, on valid UTF-8."""
     layout = lay_out(page)
-    text, confidence = judge(layout, model)
-    if confidence < _LEAST_CONFIDENCE and _is_worth_handing_over(layout, page):
-        return _ask_trafilatura(page) or text
-    return text
+    rows, kept, _ = choose(layout, judge(layout, model))
+    return write_text(layout, rows, kept)
 
 
 def warm_up(engine: Engine = "auto") -> None:

@@ -17,7 +17,7 @@ from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM, PRE, Q
 
 _SUFFIXES = PublicSuffixList()
 _PLAIN_TAGS = {HEADLINE: "h1", HEADING: "h2", PRE: "pre", ITEM: "li", QUOTE: "blockquote"}
-_SET_WEIGHTS = {"articles": 6.0, "mixed": 0.8, "snippets": 1.0}  # few here are articles, but most links are
+_SET_WEIGHTS = {"articles": 6.0, "mixed": 0.8, "snippets": 1.0, "manuals": 1.0}  # most links are articles
 _COMMENTED_SHARE = 0.6  # of bare versions
 _MENU_WEIGHT = 4  # on a bare page: one short link costs its score little, but it opens the text
 _SNIPPET_WEIGHT = 0.06  # of a block that a snippet names, where a page's main text weighs about 1

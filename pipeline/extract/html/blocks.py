@@ -32,6 +32,9 @@ class Blocks(NamedTuple):
     offsets: np.ndarray
     records: np.ndarray
 
+    def text_of(self, index: int) -> str:
+        return self.text[self.offsets[index] : self.offsets[index + 1]].tobytes().decode()
+
 
 def cut_blocks(tree: Tree) -> Blocks:
     """Also gives each element its range of blocks, which is empty for one that lies within a block."""

@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     tree: Tree
     blocks: Blocks
     words: Words
+    title: str
     summary: Words  # of the page's title, and of its description
     declarations: list[bool]  # whether its <meta> tags call it an article, date it, or call it a product
 
@@ -45,7 +46,7 @@ def lay_out(page: bytes) -> Layout:
     return Layout(tree, blocks, read_words(blocks.text, blocks.offsets), *_read_head(document))
 
 
-def _read_head(document: LexborHTMLParser) -> tuple[Words, list[bool]]:
+def _read_head(document: LexborHTMLParser) -> tuple[str, Words, list[bool]]:
     head = document.head
     title = head and head.css_first("title")
     tags = [element.attributes for element in (head.css(_META_TAGS) if head else ())]
@@ -54,6 +55,7 @@ def _read_head(document: LexborHTMLParser) -> tuple[Words, list[bool]]:
     text = first + f"{meta.get('description') or meta.get('og:description', '')} ".encode()
     kind = meta.get("og:type", "").lower()
     return (
+        " ".join(first.decode().split()),
         read_words(np.frombuffer(bytearray(text), np.uint8), np.array([0, len(first), len(text)])),
         ["article" in kind, "article:published_time" in meta, "product" in kind],
     )

@@ -1,4 +1,4 @@
-"""Judges which of a page's blocks are its main text."""
+"""The learnt model, which gives each of a page's blocks its chance of being main text."""
 
 from functools import cache
 from pathlib import Path
@@ -16,9 +16,6 @@ from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM
 from webtext.pipeline.extract.html.writing import table_rows, write_text
 
 MODEL_FILE = Path(__file__).with_name("model.npz")
-_THRESHOLD = 0.58  # of the expected score
-_LEAST_CHANCE = 0.15  # of any block that is kept
-_MOST = 0.7  # of the text that is marked up like a block
 
 
 class Model(NamedTuple):
@@ -26,53 +23,11 @@ class Model(NamedTuple):
     network: Network
 
 
-class Verdict(NamedTuple):
-    text: str
-    confidence: float  # the F1 score that the model expects of `text`
-
-
-def judge(layout: Layout, model: Model) -> Verdict:
+def judge(layout: Layout, model: Model) -> np.ndarray:
+    """Each block's chance of being main text."""
     if not len(layout.blocks.records):
-        return Verdict("", 0.0)
-    return choose(layout, predict(model.network, describe(layout, model.vocabulary)))
-
-
-def choose(layout: Layout, chances: np.ndarray) -> Verdict:
-    """Keeps the likely blocks. A table's row is kept or dropped whole.
-
-    A block raises the expected F1 score if its chance is above about half of that score, so the bar
-    is lower on a page where nothing is sure.
-    """
-    lengths, rows = layout.words.counts[LENGTH].astype(np.float64), table_rows(layout)
-    if rows.any():
-        by_row = np.bincount(rows, chances * lengths)[rows] / np.bincount(rows, lengths)[rows]
-        chances = np.where(rows, by_row, chances)
-    order = (-chances).argsort(kind="stable")
-    found = (chances * lengths)[order].cumsum()
-    confidence = float((2 * found / (found[-1] + lengths[order].cumsum())).max())
-    is_kept = chances > max(_THRESHOLD * confidence, _LEAST_CHANCE)
-    is_kept |= (chances > _LEAST_CHANCE) & _holds_together(layout, is_kept)
-    return Verdict(write_text(layout, rows, np.flatnonzero(is_kept)), confidence)
-
-
-def _holds_together(layout: Layout, is_kept: np.ndarray) -> np.ndarray:
-    """Blocks whose loss would tear the text.
-
-    These are a kept block's heading, an item between two kept blocks, and anywhere within the text, code
-    and blocks whose likes are mostly kept.
-    """
-    elements, records, lengths = layout.tree.elements, layout.blocks.records, layout.words.counts[LENGTH]
-    traits, kin = (
-        elements["inherited"][records["element"]],
-        group_numbers(elements["path"][records["element"]]),
-    )
-    is_usual = np.bincount(kin, lengths * (is_kept - _MOST))[kin] > 0
-    kept_so_far = is_kept.cumsum()
-    is_needed = (is_usual | (records["code"] > 0)) & (kept_so_far > 0) & (kept_so_far < kept_so_far[-1])
-    is_inner = (traits[1:-1] & ITEM > 0) & is_kept[:-2]
-    is_heading = traits[1:-1] & (HEADING | HEADLINE) == HEADING
-    is_needed[1:-1] |= (is_heading | is_inner) & is_kept[2:]
-    return is_needed
+        return np.zeros(0, np.float32)
+    return predict(model.network, describe(layout, model.vocabulary))
 
 
 def save_model(model: Model, path: Path) -> None:

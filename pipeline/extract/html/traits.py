@@ -36,12 +36,19 @@ _HINTS = (
 )
 ROLE_COUNT = 12 + len(_HINTS)
 ROLES = (1 << ROLE_COUNT) - 1
+
+
+def _bits_of(*hints: str) -> list[int]:
+    return [bit for bit, names in enumerate(_HINTS, 12) if names.split()[0] in hints]
+
+
 # The roles whose share of the text tells what kind of page it is
-PAGE_ROLES = [
-    bit
-    for bit, names in enumerate(_HINTS, 12)
-    if names.startswith(("<article", "<main", "comment", "post", "product", "card"))
-]
+PAGE_ROLES = _bits_of("<article", "<main", "comment", "post", "product", "card")
+# The roles of what stands beside a text, and is not part of it
+BESIDE_TEXT = HIDDEN | sum(
+    1 << bit for bit in _bits_of("<nav", "<aside", "<button", "<figure", "<time", "<noscript", "<dialog", "related", "ad")
+)
+MARGINS, REPLY = (sum(1 << bit for bit in _bits_of(*hints)) for hints in (("<header", "<footer"), ("comment",)))
 
 # Layout
 BLOCK, VOID, UNREAD, BREAK, IMAGE, GRID, GUTTER, ORDERED, NOTE, LINE, KEEPS_LINES, RAW, INSET = (

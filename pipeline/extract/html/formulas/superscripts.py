@@ -90,8 +90,9 @@ def _write_chain(before: str, base: str, chain: str, dollar: str) -> str:
         is_ordinal = base[-1:].isdigit() and _ORDINAL.fullmatch(label)
         if is_ordinal or label in ("TM", "SM") or _ABBREVIATION.match(f"{base} {label}") or label[:1] == "[":
             return base + first + rest
-        if re.search(r"[$€£] ?[\d,]+$", before) and re.fullmatch(r"[.,]?\d\d", label):
-            return f"{base}.{label[-2:]}{blank}{rest}"
+        if re.search(r"[$€£] ?[\d,.]+$", before):
+            cents = re.fullmatch(r"[.,]?(\d\d)", label)
+            return (f"{base.rstrip('.,')}.{cents[1]}{blank}" if cents else base + _note_mark(first)) + rest
         if base and _NOTE_LABEL.fullmatch(label) and _takes_note(before, base, label):
             return base + _note_mark(first) + rest
     tex = chain.replace("−", "-").replace("–", "-")
@@ -108,7 +109,7 @@ def _takes_note(before: str, base: str, label: str) -> bool:
         return False
     word = base.lstrip("0123456789.,")
     is_year = re.fullmatch(r"1[5-9]\d\d|20\d\d", base)
-    return bool(is_year or word in _SHORT_WORDS or len(word) > 2 or "," in label)
+    return bool(is_year or word in _SHORT_WORDS or len(word) > 2 or (len(word) == 2 and label not in ("2", "3", "n")))
 
 
 def _note_mark(label: str) -> str:

@@ -7,29 +7,37 @@ from typing import Literal, get_args
 from w3lib.encoding import html_to_unicode
 
 from webtext.pipeline.crawl.bodies import media_type
+from webtext.pipeline.extract.html.article_data import article_body
+from webtext.pipeline.extract.html.choosing import Choice, choose
+from webtext.pipeline.extract.html.formulas.superscripts import write_scripts
+from webtext.pipeline.extract.html.headline import headline_of_title, start_with
 from webtext.pipeline.extract.html.layout import Layout, lay_out
 from webtext.pipeline.extract.html.limits import MAX_BYTES, PageRefused, check_markup
 from webtext.pipeline.extract.html.model import Model, judge, load_model
-from webtext.pipeline.extract.html.choosing import choose
-from webtext.pipeline.extract.html.writing import write_text
+from webtext.pipeline.extract.html.writing import write_all, write_text
+from webtext.pipeline.extract.mojibake import is_suspect, mend
 from webtext.schemas.errors import UsageError
 
 __all__ = ["Engine", "PageRefused", "extract", "extract_with", "warm_up"]
 
 Engine = Literal["auto", "trafilatura"]
 
-_LEAST_CONFIDENCE = 0.4  # below it trafilatura does as well as the model, and it reads scripts' data too
-_MOST_HANDED_OVER = 5000  # elements: trafilatura can take minutes over many more
-_LEAST_HANDED_OVER = 300  # bytes of text outside links
+_LEAST_TEXT = 300  # characters. With less, the page's JSON-LD may hold the rest
 
 
 def extract(
-    html: bytes | str, *, url: str | None = None, content_type: str | None = None, engine: Engine = "auto"
+    html: bytes | str,
+    *,
+    url: str | None = None,
+    content_type: str | None = None,
+    engine: Engine = "auto",
+    headline: bool = False,
 ) -> str:
     """The main text of a page, or "" if it has none.
 
     `content_type` is the HTTP header: it may name the charset, and text/plain passes through. `url` only
-    helps to guess a charset that nothing declares. Raises `PageRefused` for a page past a limit.
+    helps to guess a charset that nothing declares. With `headline`, the text starts with the page's headline.
+    Raises `PageRefused` for a page past a limit.
 
     >>> extract("<nav><a href=/>Home</a></nav><h1>Tea</h1><p>Warm the pot, then add the leaves.</p>")
     'Tea\\n\\nWarm the pot, then add the leaves.'
@@ -38,20 +46,40 @@ def extract(
         raise UsageError(f"the engine must be 'auto' or 'trafilatura', not {engine!r}")
     if len(html) > MAX_BYTES:
         raise PageRefused(f"the page is larger than {MAX_BYTES >> 20} MiB")
-    page = _as_utf8(html, url, content_type)
-    if media_type(content_type) == "text/plain":
+    page, is_plain = _as_utf8(html, url, content_type), media_type(content_type) == "text/plain"
+    text = _read(page, is_plain, engine, headline)
+    if is_suspect(text) and (mended := mend(page.decode(), is_html=not is_plain).encode()) != page:
+        return _read(mended, is_plain, engine, headline)
+    return text
+
+
+def _read(page: bytes, is_plain: bool, engine: Engine, headline: bool) -> str:
+    if is_plain:
         return page.decode() if page.strip() else ""
     if engine == "auto":
-        return extract_with(load_model(), page)
+        return extract_with(load_model(), page, headline=headline)
     check_markup(page)
-    return _ask_trafilatura(page)
+    text = _ask_trafilatura(page)
+    if headline:  # trafilatura parts paragraphs with one newline
+        layout = lay_out(page)
+        return start_with(_headline(layout, choose(layout, judge(layout, load_model()))), text, "\n")
+    return text
 
 
-def extract_with(model: Model, page: bytes) -> str:
+def extract_with(model: Model, page: bytes, *, headline: bool = False) -> str:
     """The "auto" engine, on valid UTF-8."""
     layout = lay_out(page)
-    rows, kept, _ = choose(layout, judge(layout, model))
-    return write_text(layout, rows, kept)
+    choice = choose(layout, judge(layout, model))
+    text = write_text(layout, choice.rows, choice.kept)
+    if len(text) < _LEAST_TEXT and (body := article_body(page)):
+        text = max(text, write_all(lay_out(body)), key=len)
+    return start_with(_headline(layout, choice), text, "\n\n") if headline else text
+
+
+def _headline(layout: Layout, choice: Choice) -> str:
+    if choice.headline is None:
+        return headline_of_title(layout.title)
+    return write_scripts(layout.blocks.text_of(choice.headline))
 
 
 def warm_up(engine: Engine = "auto") -> None:
@@ -68,12 +96,6 @@ def _as_utf8(html: bytes | str, url: str | None, content_type: str | None) -> by
     charset, text = html_to_unicode(content_type, html, url=url)
     is_intact = charset == "utf-8" and "\ufffd" not in text  # then encoding it again is wasted time
     return html.removeprefix(BOM_UTF8) if is_intact else text.encode()
-
-
-def _is_worth_handing_over(layout: Layout, page: bytes) -> bool:
-    unlinked = len(layout.blocks.text) - layout.blocks.records["linked"].sum()
-    has_text = unlinked >= _LEAST_HANDED_OVER or b'"articleBody"' in page
-    return has_text and len(layout.tree.elements) <= _MOST_HANDED_OVER
 
 
 def _ask_trafilatura(page: bytes) -> str:

@@ -26,7 +26,9 @@ def read_manuals(folder: Path) -> list[Page]:
     for manual in sorted(path for path in folder.iterdir() if path.is_dir()):
         paths = sorted(path for path in manual.rglob("*.html") if path.is_file() and not path.is_symlink())
         order = np.random.default_rng(0).permutation(len(paths))
-        labelled = (_labelled(paths[index], f"https://{manual.name.replace('.', '-')}.example/") for index in order)
+        labelled = (
+            _labelled(paths[index], f"https://{manual.name.replace('.', '-')}.example/") for index in order
+        )
         pages += islice(filter(None, labelled), _PAGES)
     return pages
 

@@ -5,42 +5,64 @@ import re
 import numpy as np
 
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, HIDDEN
+from webtext.pipeline.extract.html.traits import HEADING, HEADLINE
 
-_MOST_WORDS = 40
-_MOST_CANDIDATES = 12  # the nearest to the start of the text
-_SEPARATOR = re.compile(r" [-–—|·•»:/]+ |｜| ?\| ?")
+_MOST_WORDS = 40  # of a headline
+_LEAST_PROSE = 12  # words
+_MOST_CANDIDATES = 12
+_NEAR = 30  # blocks
+_BEFORE_SITE_NAME = re.compile(r" (?:[-–—·•»]|::) |\s?[|｜]\s?")
 
 
 def find_headline(layout: Layout, traits: np.ndarray, is_kept: np.ndarray) -> int | None:
-    """The block near the start of the text that is most like the page's title, or else the nearest <h1>."""
+    """The block that is most like the page's title, or else an <h1> that stands near the start of the text."""
     if not is_kept.any():
         return None
-    words, summary = layout.words, layout.summary
-    title = set(summary.keys[: summary.offsets[1]].tolist())
-    kept, sizes = np.flatnonzero(is_kept), np.diff(words.offsets)
-    start = int(kept[(sizes[kept] > 12).argmax()])  # the first block of prose
-    is_candidate = (traits & HEADING > 0) & (sizes <= _MOST_WORDS) & (sizes > 0)
-    is_candidate[max(start - 3, 0) : start + 1] |= sizes[max(start - 3, 0) : start + 1] <= _MOST_WORDS
-    is_candidate[start + 1 :] &= traits[start + 1 :] & HEADLINE > 0
-    is_h1 = traits & HEADLINE > 0
-    candidates = np.flatnonzero(is_candidate)
-    candidates = candidates[np.argsort(abs(candidates - start) // (1 + 50 * is_h1[candidates]), kind="stable")]
-    best, best_score = None, 0.5
-    for block in candidates[:_MOST_CANDIDATES].tolist():
-        own = set(words.keys[words.offsets[block] : words.offsets[block + 1]].tolist())
-        shared = len(own & title)
-        likeness = shared / max(len(own), 1) * min(2 * shared / max(len(title), 1), 1)
-        is_link = layout.blocks.records["linked"][block] > 0
-        nearness = 1 / (1 + abs(block - start) / 30) / (1 + (block > start))
-        score = likeness + is_h1[block] * (0.55 - 0.2 * is_link) + 0.3 * nearness - 0.3
-        score += 0.2 * is_h1[block] * (not is_link) * (nearness > 0.5)
-        score += 0.1 * bool(traits[block] & HEADING)
-        if score > best_score:
-            best, best_score = block, score
-    return best
+    offsets = layout.words.offsets
+    sizes = offsets[1:] - offsets[:-1]
+    start = int((is_kept * (1 + (sizes > _LEAST_PROSE))).argmax())
+    is_candidate = traits & HEADLINE > 0
+    is_candidate[:start] |= traits[:start] & HEADING > 0
+    is_candidate[max(start - 3, 0) : start + 1] = True
+    candidates = (is_candidate & (sizes > 0) & (sizes <= _MOST_WORDS)).nonzero()[0].tolist()
+    candidates.sort(key=lambda block: (not traits[block] & HEADLINE, abs(block - start)))
+    title = set(layout.summary.keys[: layout.summary.offsets[1]].tolist())
+    scores = {
+        block: _score(layout, block, traits[block], start, title) for block in candidates[:_MOST_CANDIDATES]
+    }
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best is not None and scores[best] > 0.8 else None
+
+
+def _score(layout: Layout, block: int, traits: int, start: int, title: set[int]) -> float:
+    keys, offsets, _, _ = layout.words
+    own = set(keys[offsets[block] : offsets[block + 1]].tolist())
+    shared = len(own & title)
+    likeness = (
+        shared / len(own) * min(2 * shared / max(len(title), 1), 1)
+    )  # half of a title may name the site
+    nearness = 1 / (1 + abs(block - start) / _NEAR) / (1 + (block > start))
+    score = likeness + 0.3 * nearness + 0.1 * bool(traits & HEADING)
+    if traits & HEADLINE:  # one that is a link is often the site's name
+        score += 0.35 if layout.blocks.records["linked"][block] else 0.55 + 0.2 * (nearness > 0.5)
+    return score
 
 
 def headline_of_title(title: str) -> str:
-    """The longest part of "Tea | The Bugle"."""
-    return max(_SEPARATOR.split(title), key=len).strip()
+    """
+    >>> headline_of_title("How to make tea | The Bugle")
+    'How to make tea'
+    """
+    return max(_BEFORE_SITE_NAME.split(title), key=len).strip()
+
+
+def start_with(headline: str, text: str, gap: str) -> str:
+    r"""`gap` is what parts the paragraphs.
+
+    >>> start_with("Tea", "Drinks\nTea\nWarm the pot.", "\n")
+    'Tea\nDrinks\nWarm the pot.'
+    """
+    if not (headline and text):
+        return text
+    copies = {headline, one_line := " ".join(headline.split()), f"- {headline}"}
+    return gap.join([one_line, *(each for each in text.split(gap) if each not in copies)])

@@ -7,13 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.hashing import EMPTY
-from webtext.pipeline.extract.html.block_words import LENGTH
 from webtext.pipeline.extract.html.features import Vocabulary, describe
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.lexicon import group_numbers, make_lexicon
+from webtext.pipeline.extract.html.lexicon import make_lexicon
 from webtext.pipeline.extract.html.neural import Network, predict
-from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM
-from webtext.pipeline.extract.html.writing import table_rows, write_text
 
 MODEL_FILE = Path(__file__).with_name("model.npz")
 

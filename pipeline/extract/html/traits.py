@@ -46,9 +46,14 @@ def _bits_of(*hints: str) -> list[int]:
 PAGE_ROLES = _bits_of("<article", "<main", "comment", "post", "product", "card")
 # The roles of what stands beside a text, and is not part of it
 BESIDE_TEXT = HIDDEN | sum(
-    1 << bit for bit in _bits_of("<nav", "<aside", "<button", "<figure", "<time", "<noscript", "<dialog", "related", "ad")
+    1 << bit
+    for bit in _bits_of(
+        "<nav", "<aside", "<button", "<figure", "<time", "<noscript", "<dialog", "related", "ad"
+    )
 )
-MARGINS, REPLY = (sum(1 << bit for bit in _bits_of(*hints)) for hints in (("<header", "<footer"), ("comment",)))
+MARGINS, REPLY = (
+    sum(1 << bit for bit in _bits_of(*hints)) for hints in (("<header", "<footer"), ("comment",))
+)
 
 # Layout
 BLOCK, VOID, UNREAD, BREAK, IMAGE, GRID, GUTTER, ORDERED, NOTE, LINE, KEEPS_LINES, RAW, INSET = (
@@ -74,18 +79,19 @@ _NAMES = (
         CELL: "<td <th",
         PRE: "<pre <listing crayon-pre urvanov-syntax-highlighter-pre js-file-line-container",
         QUOTE: "<blockquote",
-        HIDDEN: """@hidden sr-only screen-reader-text visually-hidden visuallyhidden headerlink lineno linenos
-        screen-reader-only screenreader-only screenreader-text sronly show-for-sr hidden-visually assistive-text
-        element-invisible u-visually-hidden u-sr-only govuk-visually-hidden a-offscreen
-        @popover tooltiptext tooltip-text tooltip-content tooltip-body tooltip-inner popover-content popover-body
-        hovercard-content hover-card-content rollover-people-block footnote-tooltip
+        HIDDEN: """@hidden headerlink lineno linenos
+        sr-only sronly u-sr-only show-for-sr screen-reader-text screen-reader-only screenreader-text
+        screenreader-only visually-hidden visuallyhidden hidden-visually u-visually-hidden
+        govuk-visually-hidden assistive-text element-invisible a-offscreen
+        @popover popover-content popover-body tooltiptext tooltip-text tooltip-content tooltip-body
+        tooltip-inner footnote-tooltip hovercard-content hover-card-content rollover-people-block
         material-icons material-icons-outlined material-icons-round material-icons-sharp
         material-symbols-outlined material-symbols-rounded material-symbols-sharp""",
-        BLOCK: """<address <article <aside <blockquote <body <button <caption <center <dd <details <dialog <dir
+    BLOCK: """<address <article <aside <blockquote <body <button <caption <center <dd <details <dialog <dir
         <div <dl <dt <fieldset <figcaption <figure <footer <form <h1 <h2 <h3 <h4 <h5 <h6 <header <hgroup <hr
         <legend <li <listing <main <menu <nav <noscript <ol <p <plaintext <pre <search <section <summary
         <table <tbody <td <tfoot <th <thead <tr <ul <xmp""",
-        VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
+    VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
         <source <track <wbr""",
         UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
         <textarea <title <video editsection ttname ttdeci ttdoc ttdef

@@ -62,6 +62,10 @@ def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
     return "".join(parts).lstrip("\n")
 
 
+def write_all(layout: Layout) -> str:
+    return write_text(layout, table_rows(layout), np.arange(len(layout.blocks.records)))
+
+
 def _before_cell(previous: _Piece, piece: _Piece) -> str:
     """Empty cells keep their place, so that values stay under their headings."""
     if piece.row == previous.row:

@@ -8,7 +8,7 @@ Until a block is written, they stand between characters that Unicode sets aside 
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webtext.pipeline.extract.html.formulas.tex import FUNCTIONS, script
 
@@ -53,9 +53,10 @@ def mark_scripts(document: LexborHTMLParser) -> None:
             node.insert_after(END)
 
 
-def _is_title(node) -> bool:
+def _is_title(node: LexborNode) -> bool:
     """A link's own text may hold a power. A mark is all of its link."""
-    return node.parent.tag == "a" and node.parent.text().strip() != node.text().strip()
+    link = node.parent
+    return bool(link and link.tag == "a" and link.text().strip() != node.text().strip())
 
 
 def write_scripts(text: str, *, is_code: bool = False) -> str:
@@ -73,6 +74,10 @@ def write_scripts(text: str, *, is_code: bool = False) -> str:
         parts += before[: len(before) - len(base)], _write_chain(before[-_LONGEST:], base, chain[0], dollar)
         position = chain.end()
     return re.sub(f"[{RAISED}-{END}]", "", "".join(parts) + text[position:])
+
+
+def has_note_mark(text: str) -> bool:
+    return NOTED in text or (END in text and write_scripts(text).count("[") > text.count("["))
 
 
 def _write_chain(before: str, base: str, chain: str, dollar: str) -> str:
@@ -109,7 +114,9 @@ def _takes_note(before: str, base: str, label: str) -> bool:
         return False
     word = base.lstrip("0123456789.,")
     is_year = re.fullmatch(r"1[5-9]\d\d|20\d\d", base)
-    return bool(is_year or word in _SHORT_WORDS or len(word) > 2 or (len(word) == 2 and label not in ("2", "3", "n")))
+    return bool(
+        is_year or word in _SHORT_WORDS or len(word) > 2 or (len(word) == 2 and label not in ("2", "3", "n"))
+    )
 
 
 def _note_mark(label: str) -> str:

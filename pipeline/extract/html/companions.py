@@ -1,0 +1,74 @@
+"""Blocks that a text needs to make sense, whatever the model thinks of them on their own."""
+
+import re
+
+import numpy as np
+
+from webtext.pipeline.extract.html.block_words import LAST_KIND, LENGTH, STOPS
+from webtext.pipeline.extract.html.formulas.superscripts import has_note_mark
+from webtext.pipeline.extract.html.layout import Layout
+from webtext.pipeline.extract.html.traits import BESIDE_TEXT, HIDDEN, MARGINS, NOTE, REPLY
+
+_LEAST_LEAD = 100  # characters
+_LEAD_REACH = 4  # blocks below the headline
+_FORMULA_REACH = 2  # blocks, since its number may stand between a formula and the text
+_LEAST_SMALL_PRINT = 500  # characters
+_DOLLAR = ord("$")
+_FORMULA = re.compile(r"\$+[^$]+\$+[ .,;]*(?:\([\w.]+\))?")
+
+
+def keep_companions(layout: Layout, traits: np.ndarray, headline: int | None, is_kept: np.ndarray) -> None:
+    """Adds to `is_kept`. `traits` has each block's inherited traits."""
+    counts = layout.words.counts
+    is_prose = (counts[LAST_KIND] == STOPS) & (2 * layout.blocks.records["linked"] < counts[LENGTH])
+    if headline is not None:
+        _keep_lead(layout, traits, is_prose, headline, is_kept)
+    _keep_thread(layout, traits, is_prose, is_kept)
+    _keep_formulas(layout, is_kept)
+    _keep_notes(layout, traits, is_kept)
+
+
+def _keep_lead(
+    layout: Layout, traits: np.ndarray, is_prose: np.ndarray, headline: int, is_kept: np.ndarray
+) -> None:
+    """Whole sentences just below the headline open the text, however they are set."""
+    for block in range(headline + 1, min(headline + 1 + _LEAD_REACH, len(is_kept))):
+        is_long = is_prose[block] and layout.words.counts[LENGTH, block] >= _LEAST_LEAD
+        if is_long and not traits[block] & ~traits[headline] & BESIDE_TEXT:
+            is_kept[block] |= is_kept[block:].any()
+            return
+
+
+def _keep_thread(layout: Layout, traits: np.ndarray, is_prose: np.ndarray, is_kept: np.ndarray) -> None:
+    """Where the text is all replies, the question before them stays, and so do the shortest of them."""
+    replies = (is_kept & is_prose).nonzero()[0]
+    if len(replies) < 2 or not traits[first := replies[0]] & REPLY or not (traits[replies] & REPLY).all():
+        return
+    paths = layout.tree.elements["path"][layout.blocks.records["element"]]
+    is_kept[first:] |= (is_prose & np.isin(paths, paths[replies]))[first:]
+    may_ask = is_prose & (traits & ~traits[first] & (BESIDE_TEXT | MARGINS) == 0)
+    lengths = (layout.words.counts[LENGTH] * may_ask)[:first]
+    if lengths.max(initial=0) >= _LEAST_LEAD:
+        is_kept[:first] |= paths[:first] == paths[lengths.argmax()]
+
+
+def _keep_formulas(layout: Layout, is_kept: np.ndarray) -> None:
+    """Blocks that are only a formula stay with the text before them or after them."""
+    text, offsets, _ = blocks = layout.blocks
+    starts_so = (text[offsets[:-1]] == _DOLLAR).nonzero()[0].tolist()
+    formulas = [block for block in starts_so if _FORMULA.fullmatch(blocks.text_of(block))]
+    for block in formulas + formulas[::-1]:
+        is_kept[block] = is_kept[max(block - _FORMULA_REACH, 0) : block + _FORMULA_REACH + 1].any()
+
+
+def _keep_notes(layout: Layout, traits: np.ndarray, is_kept: np.ndarray) -> None:
+    """Footnotes stay if the text before them has marks. Those that outweigh half of it are small print."""
+    notes = ((traits & (NOTE | HIDDEN) == NOTE) & ~is_kept).nonzero()[0]
+    if not len(notes):
+        return
+    lengths = layout.words.counts[LENGTH]
+    for block in np.flatnonzero(is_kept & (traits & NOTE == 0)):
+        if has_note_mark(layout.blocks.text_of(block)):
+            notes = notes[notes > block]
+            is_kept[notes] = lengths[notes].sum() < lengths[is_kept].sum() / 2 + _LEAST_SMALL_PRINT
+            return

@@ -10,18 +10,15 @@ import numpy as np
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.pipeline.extract.html.lexicon import NO_KEY, Lexicon, key_of, look_up, make_lexicon
 from webtext.pipeline.extract.html.tags import (
-    ATTRIBUTE,
     BANG,
-    BLANK,
-    EQUALS,
     GREATER,
     LESS,
-    QUOTE_MARK,
     SLASH,
     TAG,
     byte_at,
     find_byte,
     find_end_tag,
+    read_attribute,
     read_name,
     skip_comment,
 )
@@ -48,7 +45,7 @@ _NAME, _PROPERTY, _ITEMPROP, _CONTENT, _DATETIME, _HREF, _REL = (
 )
 _LICENSE, _CC, _WWW_CC = map(key_of, ("license", "creativecommons.org", "www.creativecommons.org"))
 _FIRST_LETTERS = tuple(b"almst")  # of those tags
-_APOSTROPHE, _PLUS = b"'+"
+_PLUS = ord("+")
 
 
 def find_declarations(page: bytes) -> list[list[int]]:
@@ -100,7 +97,7 @@ def _read_tag(html: np.ndarray, position: int, tag: np.uint64, names: Lexicon) -
     """What the tag declares, the start and stop of that value, and where the tag ends."""
     kind = value_start = value_stop = 0
     while byte_at(html, position) != GREATER:
-        name, start, stop, position = _read_attribute(html, position)
+        name, _, start, stop, position = read_attribute(html, position)
         if name in (_CONTENT, _DATETIME, _HREF):
             value_start, value_stop = start, stop
             if name == _HREF and not kind and tag == _A and _is_creative_commons(html, start):
@@ -110,31 +107,6 @@ def _read_tag(html: np.ndarray, position: int, tag: np.uint64, names: Lexicon) -
         elif name in (_NAME, _PROPERTY, _ITEMPROP) and not kind and tag != _A:
             kind = look_up(names, read_name(html[:stop], start, NO_KEY)[0])
     return kind, value_start, value_stop, position
-
-
-@inlined
-def _read_attribute(html: np.ndarray, position: int) -> tuple[np.uint64, int, int, int]:
-    """Its name, the start and stop of its value, and the position after it."""
-    name, start = read_name(html, position + 1, ATTRIBUTE)
-    while byte_at(html, start) <= BLANK:
-        start += 1
-    if byte_at(html, start) != EQUALS:
-        return name, 0, 0, max(start - 1, position + 1)
-    start += 1
-    while byte_at(html, start) <= BLANK:
-        start += 1
-    if byte_at(html, start) in (QUOTE_MARK, _APOSTROPHE):
-        stop = find_byte(html, start + 1, byte_at(html, start))
-        return (
-            name,
-            start + 1,
-            stop,
-            stop + (byte_at(html, stop + 1) <= BLANK or byte_at(html, stop + 1) == GREATER),
-        )
-    stop = start
-    while byte_at(html, stop) > BLANK and byte_at(html, stop) != GREATER:
-        stop += 1
-    return name, start, stop, stop
 
 
 @inlined

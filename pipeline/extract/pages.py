@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -16,6 +16,7 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.collector import Collector, Origin, Progress
 from webtext.pipeline.extract.main_text import MAX_BYTES, Engine, PageRefused, extract, warm_up
 from webtext.pipeline.extract.metadata import read_metadata
+from webtext.pipeline.extract.mojibake import is_mostly_undecodable
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.readers import streams
 from webtext.pipeline.readers.formats import Format, format_by_name, looks_binary
@@ -50,13 +51,14 @@ def add_page(
         _rule_out_shortage(body)
         collector.drop(origin, ExtractReason.TIMEOUT if mishap == "timeout" else ExtractReason.CRASH)
         return
-    engine = task.settings.extract.engine
-    _warm_up(engine)
+    settings = task.settings.extract
+    _warm_up(settings.engine)
+    read_text = partial(extract, engine=settings.engine, headline=settings.headline)
     url = origin.get("final_url") or origin.get("url")
     try:
         with task.guard(number, PAGE_SECONDS):
             refusal = optout.from_html(body) if may_opt_out else None
-            text = "" if refusal else extract(body, url=url, content_type=content_type, engine=engine)
+            text = "" if refusal else read_text(body, url=url, content_type=content_type)
             declared = read_metadata(body, url, content_type) if text else {}
     except PageRefused as error:
         collector.drop(origin, ExtractReason.PAST_LIMIT, str(error))
@@ -68,6 +70,8 @@ def add_page(
     else:
         if refusal:
             collector.drop(origin, CrawlReason.OPT_OUT, refusal)
+        elif is_mostly_undecodable(text):
+            collector.drop(origin, ExtractReason.UNDECODABLE)
         else:
             if not text:
                 _rule_out_shortage(body)

@@ -8,4 +8,5 @@ class ExtractReason(Reason):
     PAST_LIMIT = "page_past_limit", "The page is too large or too deeply nested to parse"
     TIMEOUT = "parser_timeout", "The page took the parser too long"
     CRASH = "parser_crash", "The parser failed on the page"
+    UNDECODABLE = "undecodable", "Most of the text is not in the charset that the page declares"
     NO_TEXT = "no_text", "The page has no main text, or the document is blank"

@@ -11,11 +11,9 @@ class ExtractSettings(Section, frozen=True):
     """How a page, or a record of `--text`, becomes a document."""
 
     engine: Annotated[
-        Literal["auto", "trafilatura"],
-        Meta(
-            description='"auto" is a fast learned model, with trafilatura for the few pages it is unsure of'
-        ),
+        Literal["auto", "trafilatura"], Meta(description='"auto" is a fast learned model, or "trafilatura"')
     ] = "auto"
+    headline: Annotated[bool, Meta(description="A page's text starts with its headline, once")] = True
     text_field: Annotated[
         str, Meta(min_length=1, description='The field that holds the text. "a.b" is the field b inside a')
     ] = "text"

@@ -14,10 +14,10 @@ _PAGES = 20  # of each manual
 _MOST_BYTES = 400_000
 _LEAST_PROSE = 600  # bytes in long blocks. A page with less is an index or a list of members
 _BODIES = ("article[role=main]", "div.body", "[role=main]", "main", "#docs-body", "div.contents", "body")
-_MENUS = """nav, footer, noscript, [role=navigation], [role=search], .navheader, .navfooter, .navigation, .toc,
-    .toctree-wrapper, div.contents.topic, div.header:has(> p), .nav-panel, ul.menu, table.menu, .section-toc,
-    .mini-toc, .footer, #footer, .related, .inherited-list, .inheritance, .dynheader, .dyncontent, p.definition,
-    p.reference, .list-of-tables"""
+_MENUS = """nav, [role=navigation], [role=search], .navigation, .navheader, .navfooter, .nav-panel, .related,
+    div.header:has(> p), footer, .footer, #footer, noscript, ul.menu, table.menu,
+    .toc, .toctree-wrapper, div.contents.topic, .section-toc, .mini-toc, .list-of-tables,
+    .inherited-list, .inheritance, .dynheader, .dyncontent, p.definition, p.reference"""
 
 
 def read_manuals(folder: Path) -> list[Page]:

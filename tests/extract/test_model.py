@@ -7,10 +7,10 @@ import pytest
 from webtext.pipeline.extract.html.features import describe
 from webtext.pipeline.extract.html.layout import lay_out
 from webtext.pipeline.extract.html.lexicon import key_of
-from webtext.pipeline.extract.html.model import MODEL_FILE, judge, load_model, save_model
+from webtext.pipeline.extract.html.model import MODEL_FILE, load_model, save_model
 from webtext.pipeline.extract.html.neural import Network, predict
 from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
-from webtext.pipeline.extract.main_text import extract
+from webtext.pipeline.extract.main_text import extract, extract_with
 
 sys.path.append(str(Path(__file__).parents[2] / "scripts"))
 
@@ -87,7 +87,7 @@ def test_training_learns_is_reproducible_and_survives_saving(tmp_path):
         save_model(fit(examples), tmp_path / name)
     assert (tmp_path / "first.npz").read_bytes() == (tmp_path / "second.npz").read_bytes()
     unseen = made_up_page(1000)
-    assert judge(lay_out(unseen.html), load_model(tmp_path / "first.npz")).text == unseen.label["text"]
+    assert extract_with(load_model(tmp_path / "first.npz"), unseen.html) == unseen.label["text"]
 
 
 def test_the_model_still_matches_the_code_on_real_pages(shared_data):

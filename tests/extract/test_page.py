@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 
@@ -125,12 +124,6 @@ def test_the_result_is_always_valid_for_arrow(engine, damage):
     text = extract(page, content_type="text/html; charset=utf-8", engine=engine)
     pa.array([text]).validate(full=True)
     assert STORY[2] in text
-
-
-def test_text_that_only_a_script_holds_is_found_by_trafilatura():
-    data = json.dumps({"@type": "NewsArticle", "articleBody": " ".join(STORY)})
-    page = f'<html><body><div id=app></div><script type="application/ld+json">{data}</script></body></html>'
-    assert STORY[1] in extract(page)
 
 
 def test_trafilatura_is_not_imported_for_an_ordinary_page():

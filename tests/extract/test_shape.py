@@ -8,11 +8,12 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from webtext.pipeline.extract.html.blocks import cut_blocks
+from webtext.pipeline.extract.html.choosing import choose
 from webtext.pipeline.extract.html.layout import lay_out
-from webtext.pipeline.extract.html.model import choose, judge, load_model
+from webtext.pipeline.extract.html.model import judge, load_model
 from webtext.pipeline.extract.html.slimming import slim
 from webtext.pipeline.extract.html.tree import read_tree
-from webtext.pipeline.extract.html.writing import table_rows, write_text
+from webtext.pipeline.extract.html.writing import write_all
 
 PASSAGE = "A sentence that is long enough to count as a passage, and not as a label."
 STEP_TEXTS = [f"Step {number} of the same old list" for number in range(8)]
@@ -73,10 +74,38 @@ SHAPES = {
         "<p>a <noscript><img></noscript> b <button>c</button> d</p><button>e",
         "a b c d\n\ne",
     ),
-    "powers": ("<p>10<sup>6</sup> or 10<sup>-3</sup> on the 1<sup>st</sup>", "10^6 or 10^-3 on the 1st"),
-    "formulas": (
-        "<p>a <span hidden><math><mi>x</mi><annotation>x &lt; \\pi</annotation></math></span> <math>y</math>",
-        "a $x < \\pi$ y",
+    "spanned rows": (
+        "<table><tr><td rowspan=2>a<td>b<td rowspan=3>c<tr><td>d<tr><td>e<td>f</table>",
+        "a | b | c\na | d | c\ne | f | c",
+    ),
+    "spanned columns": (
+        "<table><tr><th rowspan=2><th colspan=2>a<th>b<tr><th>c<th>d<th>e<tr><td colspan=3>f<td>g</table>",
+        "| a | | b\n| c | d | e\nf | | | g",
+    ),
+    "a lone value": ("<table><tr><th>a<th>b<tr><td><td>c | d</table>", "a | b\n| c \\| d"),
+    "a drop cap and its copy": ("<p><b aria-hidden=true>W</b><b class=sr-only>W</b>ater", "Water"),
+    "a drop cap's word": (
+        "<p><span aria-hidden=true><b>W</b>ater</span><span class=sr-only>Water</span> runs",
+        "Water runs",
+    ),
+    "a drop cap outside a paragraph": (
+        "<div><span aria-hidden=true>W</span><span class=sr-only>W</span>ater</div>",
+        "Water",
+    ),
+    "a drop cap's picture": ("<p><img alt=W src=w.png>ater", "Water"),
+    "icons in prose": ("<p>a <i aria-hidden=true>x</i><a>b<span aria-hidden=true>y</span></a>", "a b"),
+    "clipped": ("<p>a<b style='clip: rect(1px, 1px, 1px, 1px)'>b</b><b style='left:-9999px'>c</b>", "a"),
+    "hover cards": (
+        "<p><span class=tooltip>a<span role=tooltip>x</span></span> b<span class=tooltip__content>y</span> "
+        "<span class=has-tooltip><span class=tooltip-trigger>c</span><span class=tooltip-box>z</span></span>",
+        "a b c",
+    ),
+    "edit links": ("<h2>a<span class=mw-editsection>[<a>edit</a>]</span></h2>", "a"),
+    "a hidden address": ("<pre>get <a data-cfemail=01604130>[email&#160;protected]</a></pre>", "get a@1"),
+    "a shadow tree": (
+        "<x-y><template shadowrootmode=open><style>p{}</style><p>a <slot name=n>z</slot> c</p><slot></slot>"
+        "</template><b slot=n>b</b><p>d</p></x-y>",
+        "a b c\n\nd",
     ),
     "hidden": ("<p>a<span hidden>b</span><i class=sr-only>c</i><b style='display: none'>d</b>", "a"),
     "unread": ("<p>a<!-- <p>b> --><select><option>c</select><iframe><p>d</iframe><svg><text>e</svg>", "a"),
@@ -98,17 +127,43 @@ SHAPES = {
 @pytest.mark.parametrize("name", SHAPES)
 def test_shape(name):
     page, expected = SHAPES[name]
-    layout = lay_out(f"<body>{page}".encode())
-    assert write_text(layout, table_rows(layout), np.arange(len(layout.blocks.records))) == expected
+    assert write_all(lay_out(f"<body>{page}".encode())) == expected
+
+
+CODE = 'def f():\n    if a:\n\n        return "b  c"'
+LISTINGS = {  # the box, and each line
+    "Doxygen": ("<div class=fragment>{}</div>", "<div class=line>{}</div>\n"),
+    "Shiki": ("<pre><code>{}</code></pre>", "<span data-line><span>{}</span></span>"),
+    "spans as blocks": ("<pre>{}</pre>", "<span style='display: block'>{}</span>"),
+    "Docusaurus": ("<pre><code>{}</code></pre>", "<span class=token-line>{}<br></span>"),
+    "CodeMirror 5": ("<div class=CodeMirror-code>{}</div>", "<div><pre class=CodeMirror-line>{}</pre></div>"),
+    "CodeMirror 6": ("<div class=cm-content>{}</div>", "<div class=cm-line>{}<br></div>"),
+    "Ace": ("<div class='ace_layer ace_text-layer'>{}</div>", "<div class=ace_line>{}</div>"),
+    "plain divs": ("<div class=code-block>\n{}</div>", "  <div>{}</div>\n"),
+    "an unknown box": ("<div class=x7>{}</div>", "<div class=code-line>{}</div>"),
+    "pasted from an editor": ("<div style='white-space: pre'>{}</div>", "<div>{}<br></div>"),
+    "list items": ("<div class=code><ol>{}</ol></div>", "<li><div>{}</div></li>"),
+    "rows": ("<table class=highlight>{}</table>", "<tr><td class=line-number>1<td class=code-line>{}"),
+    "no pre": ("<div><code class=language-py>{}</code></div>", "{}\n"),
+    "no pre or code": ("<div class=code>{}</div>", "{}\n"),
+    "breaks": ("<div class=code>{}</div>", "{}<br>"),
+}
+
+
+@pytest.mark.parametrize("name", LISTINGS)
+def test_code_keeps_its_lines_and_indentation(name):
+    box, line = LISTINGS[name]
+    page = box.format("".join(map(line.format, CODE.split("\n"))))
+    assert write_all(lay_out(f"<p>a</p>{page}<p>b".encode())) == f"a\n\n{CODE}\n\nb"
 
 
 def test_doubtful_code_and_paragraphs_stay_only_within_the_text():
     page = "<pre>a</pre><p>First one<div>b</div><pre>c</pre><div>d</div><p>e<div>f</div><p>Last one<p>g"
     chances = np.array([0.2, 1, 0.2, 0.2, 0.2, 0.2, 0.2, 1, 0.2])
-    assert choose(lay_out(page.encode()), chances).text == "First one\n\nc\n\ne\n\nLast one"
+    assert choose(lay_out(page.encode()), chances).kept.tolist() == [1, 3, 5, 7]
 
 
-TAGS = re.findall(r"\S+", "p div span b a li ul ol td tr table pre br img h1 font x-y math xmp noscript form")
+TAGS = re.findall(r"\S+", "p div span b a li ul ol td tr table pre br img h1 font x-y xmp noscript form")
 TEXTS = ["a", "Bc", "1", " ", "\n", "é", "語", "😀", "&amp;", "&lt;", "&nbsp;", ">", '"', "<!--c-->", "<?p?>"]
 ATTRIBUTES = ["", "", " class='aB c-d'", " x='<\">'", " start=7", " style='white-space:pre'"]
 
@@ -128,7 +183,7 @@ def test_blocks_hold_the_same_characters_as_the_parsers_own_text():
         layout = lay_out(page.encode())
         ours = layout.blocks.text.tobytes().decode()
         assert "".join(ours.split()) == "".join(LexborHTMLParser(page).body.text().split()), page
-        assert 0 <= judge(layout, load_model()).confidence <= 1, page
+        assert np.isfinite(judge(layout, load_model())).all(), page
 
 
 SCRAPS = [
@@ -164,8 +219,8 @@ def test_slimming_leaves_the_text_that_the_parser_finds():
     generator = random.Random(3)
     for _ in range(10_000):
         page = "".join(generator.choices(SCRAPS, k=generator.randrange(14))).encode()
-        assert text(slim(page)) == text(page), page
-    assert slim(b"<a class='b' href='/c'><script>d()</script>") == b"<a class='b'  ><script></script>"
+        assert text(slim(page)[0]) == text(page), page
+    assert slim(b"<a class='b' href='/c'><script>d()</script>") == (b"<a class='b'  ><script></script>", 0)
 
 
 def test_each_elements_range_of_blocks_lies_within_its_parents():

@@ -5,15 +5,16 @@ import re
 import numpy as np
 
 from webtext.pipeline.extract.html.block_words import LAST_KIND, LENGTH, STOPS
-from webtext.pipeline.extract.html.formulas.superscripts import has_note_mark
+from webtext.pipeline.extract.html.formulas.superscripts import END, NOTED, RAISED, has_note_mark
 from webtext.pipeline.extract.html.layout import Layout
 from webtext.pipeline.extract.html.traits import BESIDE_TEXT, HIDDEN, MARGINS, NOTE, REPLY
 
-_LEAST_LEAD = 100  # characters
+_LEAST_LEAD, _LEAST_QUESTION = 100, 50  # characters
+_LONGEST_QUESTION = 600
 _LEAD_REACH = 4  # blocks below the headline
 _FORMULA_REACH = 2  # blocks, since its number may stand between a formula and the text
 _LEAST_SMALL_PRINT = 500  # characters
-_DOLLAR = ord("$")
+_DOLLAR, _MARKER_START = ord("$"), END.encode()[0]
 _FORMULA = re.compile(r"\$+[^$]+\$+[ .,;]*(?:\([\w.]+\))?")
 
 
@@ -31,24 +32,47 @@ def keep_companions(layout: Layout, traits: np.ndarray, headline: int | None, is
 def _keep_lead(
     layout: Layout, traits: np.ndarray, is_prose: np.ndarray, headline: int, is_kept: np.ndarray
 ) -> None:
-    """Whole sentences just below the headline open the text, however they are set."""
+    """Whole sentences just below the headline open the text, however they are set: a lead, or a question."""
+    paths, owners = layout.tree.elements["path"], layout.blocks.records["element"]
     for block in range(headline + 1, min(headline + 1 + _LEAD_REACH, len(is_kept))):
-        is_long = is_prose[block] and layout.words.counts[LENGTH, block] >= _LEAST_LEAD
-        if is_long and not traits[block] & ~traits[headline] & BESIDE_TEXT:
-            is_kept[block] |= is_kept[block:].any()
+        if (
+            is_prose[block]
+            and _may_open(layout, block)
+            and not traits[block] & ~traits[headline] & BESIDE_TEXT
+        ):
+            if not is_kept[block] and is_kept[block:].any():
+                gap = slice(block, block + is_kept[block:].argmax())
+                is_kept[gap] = paths[owners[gap]] == paths[owners[block]]
             return
 
 
+def _may_open(layout: Layout, block: int) -> bool:
+    return layout.words.counts[LENGTH, block] >= (_LEAST_QUESTION if _is_question(layout, block) else _LEAST_LEAD)
+
+
+def _is_question(layout: Layout, block: int) -> bool:
+    return layout.blocks.text_of(block).endswith(("?", "？"))
+
+
 def _keep_thread(layout: Layout, traits: np.ndarray, is_prose: np.ndarray, is_kept: np.ndarray) -> None:
-    """Where the text is all replies, the question before them stays, and so do the shortest of them."""
-    replies = (is_kept & is_prose).nonzero()[0]
-    if len(replies) < 2 or not traits[first := replies[0]] & REPLY or not (traits[replies] & REPLY).all():
+    """Where the text is all replies, the question before them stays, and so do the shortest of them.
+
+    Where it is only a short question, what look like readers' comments are its answers.
+    """
+    replies, lengths = (is_kept & is_prose).nonzero()[0], layout.words.counts[LENGTH]
+    if not len(replies):
+        return
+    if not traits[first := replies[0]] & REPLY:
+        if lengths[replies].sum() < _LONGEST_QUESTION and _is_question(layout, replies[-1]):
+            is_kept[first:] |= (is_prose & (traits & (REPLY | BESIDE_TEXT) == REPLY))[first:]
+        return
+    if len(replies) < 2 or not (traits[replies] & REPLY).all():
         return
     paths = layout.tree.elements["path"][layout.blocks.records["element"]]
     is_kept[first:] |= (is_prose & np.isin(paths, paths[replies]))[first:]
     may_ask = is_prose & (traits & ~traits[first] & (BESIDE_TEXT | MARGINS) == 0)
-    lengths = (layout.words.counts[LENGTH] * may_ask)[:first]
-    if lengths.max(initial=0) >= _LEAST_LEAD:
+    lengths = (lengths * may_ask)[:first]
+    if lengths.any() and _may_open(layout, lengths.argmax()):
         is_kept[:first] |= paths[:first] == paths[lengths.argmax()]
 
 
@@ -63,12 +87,16 @@ def _keep_formulas(layout: Layout, is_kept: np.ndarray) -> None:
 
 def _keep_notes(layout: Layout, traits: np.ndarray, is_kept: np.ndarray) -> None:
     """Footnotes stay if the text before them has marks. Those that outweigh half of it are small print."""
-    notes = ((traits & (NOTE | HIDDEN) == NOTE) & ~is_kept).nonzero()[0]
+    text, offsets, _ = blocks = layout.blocks
+    is_note = traits & NOTE > 0
+    for block in (text[offsets[:-1]] == _MARKER_START).nonzero()[0]:
+        is_note[block] |= blocks.text_of(block).startswith((RAISED, NOTED))
+    notes = (is_note & ~is_kept & (traits & HIDDEN == 0)).nonzero()[0]
     if not len(notes):
         return
     lengths = layout.words.counts[LENGTH]
-    for block in np.flatnonzero(is_kept & (traits & NOTE == 0)):
-        if has_note_mark(layout.blocks.text_of(block)):
+    for block in np.flatnonzero(is_kept & ~is_note):
+        if has_note_mark(blocks.text_of(block)):
             notes = notes[notes > block]
             is_kept[notes] = lengths[notes].sum() < lengths[is_kept].sum() / 2 + _LEAST_SMALL_PRINT
             return

@@ -5,17 +5,17 @@ import re
 import numpy as np
 
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.traits import HEADING, HEADLINE
+from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, MARGINS
 
 _MOST_WORDS = 40  # of a headline
 _LEAST_PROSE = 12  # words
 _MOST_CANDIDATES = 12
 _NEAR = 30  # blocks
-_BEFORE_SITE_NAME = re.compile(r" (?:[-–—·•»]|::) |\s?[|｜]\s?")
+_PARTING = re.compile(r" (?:[-–—·•»]|::) |\s?[|｜]\s?")
 
 
 def find_headline(layout: Layout, traits: np.ndarray, is_kept: np.ndarray) -> int | None:
-    """The block that is most like the page's title, or else an <h1> that stands near the start of the text."""
+    """The block that is most like the page's title, or else an <h1> near the start of the text."""
     if not is_kept.any():
         return None
     offsets = layout.words.offsets
@@ -38,22 +38,29 @@ def _score(layout: Layout, block: int, traits: int, start: int, title: set[int])
     keys, offsets, _, _ = layout.words
     own = set(keys[offsets[block] : offsets[block + 1]].tolist())
     shared = len(own & title)
-    likeness = (
-        shared / len(own) * min(2 * shared / max(len(title), 1), 1)
-    )  # half of a title may name the site
+    if shared == len(own) and _names_the_site(layout.blocks.text_of(block), layout.title):
+        return 0
+    likeness = shared / len(own) * min(2 * shared / max(len(title), 1), 1)  # half a title may name the site
     nearness = 1 / (1 + abs(block - start) / _NEAR) / (1 + (block > start))
     score = likeness + 0.3 * nearness + 0.1 * bool(traits & HEADING)
-    if traits & HEADLINE:  # one that is a link is often the site's name
-        score += 0.35 if layout.blocks.records["linked"][block] else 0.55 + 0.2 * (nearness > 0.5)
-    return score
+    if layout.blocks.records["linked"][block]:  # often a way home
+        return score + 0.1 if traits & HEADING else score - 0.6 * bool(traits & MARGINS)
+    return score + (0.55 + 0.2 * (nearness > 0.5) if traits & HEADLINE else 0)
+
+
+def _names_the_site(text: str, title: str) -> bool:
+    return title.endswith(text) and text == _PARTING.split(title)[-1] != headline_of_title(title)
 
 
 def headline_of_title(title: str) -> str:
+    """Its first part, unless that is only a word or two before a much longer one.
+
+    >>> headline_of_title("How to make tea | The Bugle"), headline_of_title("Bugle » How to make tea")
+    ('How to make tea', 'How to make tea')
     """
-    >>> headline_of_title("How to make tea | The Bugle")
-    'How to make tea'
-    """
-    return max(_BEFORE_SITE_NAME.split(title), key=len).strip()
+    parts = _PARTING.split(title)
+    longest = max(parts, key=len)
+    return (parts[0] if parts[0].count(" ") > 1 or 2 * len(parts[0]) > len(longest) else longest).strip()
 
 
 def start_with(headline: str, text: str, gap: str) -> str:

@@ -14,44 +14,34 @@ from webtext.pipeline.extract.html.tags import (
     find_byte,
     find_end_tag,
     is_digit,
+    is_indented,
     is_letter,
 )
 
 FORMULAS, SCRIPTS, NOTES, LISTINGS, SPANS, ADDRESSES, SHADOWS, RAW_TEXT, INITIALS, SELF_CLOSED = (
     1 << bit for bit in range(10)
 )
-TEX_ATTRIBUTES = (
-    "data-math",
-    "data-latex",
-    "data-tex",
-    "data-formula",
-    "data-expr",
-    "data-equation",
-    "alttext",
-)
+_TEX_NAMES = "data-math data-latex data-tex data-formula data-expr data-equation alttext"
+TEX_ATTRIBUTES = _TEX_NAMES.split()
 
 # "<" starts a tag's name and "@" an attribute's. A bare name is the first word of a class.
 _NAMES = {
-    FORMULAS: "<math <m:math <mml:math <mjx-container <d-math <tex-math katex math @"
-    + " @".join(TEX_ATTRIBUTES),
+    FORMULAS: f"<math <m:math <mml:math <mjx-container <d-math <tex-math katex math @{' @'.join(TEX_ATTRIBUTES)}",
     SCRIPTS: "<sup <sub",
-    LISTINGS: """fragment code codeblock codecolorer sourcecode highlight hljs prettyprint programlisting
-        syntaxhighlighter cm codemirror ace monaco""",
+    LISTINGS: "fragment code codeblock sourcecode syntaxhighlighter codemirror ace monaco",
     SPANS: "@rowspan @colspan",
     ADDRESSES: "@data-cfemail",
     SHADOWS: "@shadowrootmode @shadowroot",
     RAW_TEXT: "<xmp <plaintext",
 }
-_CLASS, _HREF, _TYPE, _ALT, _SOURCE, _CODE = map(
-    key_of, ("@class", "@href", "@type", "@alt", "@src", "<code")
-)
+_CLASS, _HREF, _TYPE, _ALT, _SOURCE = map(key_of, ("@class", "@href", "@type", "@alt", "@src"))
+_CODE, _DIV, _SPAN, _BREAK, _CELL = map(key_of, ("<code", "<div", "<span", "<br", "<td"))
 _MATH, _TEX = key_of("math"), key_of("tex")
 _HASH, _BRACKET, _STAR, _BACKSLASH, _DOLLAR, _CARET, _FULL_STOP, _NEWLINE = b"#[*\\$^.\n"
 _LOWER_CASE, _FOUR_BYTES = np.uint64(0x20202020), np.uint64(0xFFFFFFFF)
 # Four letters each of "math", "latex", "mimetex", "formula", "equation" and "cht=tx"
 _FORMULA_WORDS = tuple(
-    np.uint64(int.from_bytes(word, "little"))
-    for word in (b"math", b"atex", b"etex", b"rmul", b"quat", b"t=tx")
+    np.frombuffer(b"math atex etex rmul quat t=tx".replace(b" ", b""), "<u4").astype(np.uint64)
 )
 _LOOKED_AT = 120  # bytes of a picture's class, address or description
 _LONGEST_LINE = 300
@@ -77,27 +67,24 @@ def attribute_signs(html: np.ndarray, lexicon: Lexicon, name: np.uint64, start: 
 @inlined
 def picture_signs(html: np.ndarray, name: np.uint64, start: int, end: int) -> int:
     """As `attribute_signs`, within an <img>."""
+    if name not in (_ALT, _CLASS, _SOURCE):
+        return 0
     if name == _ALT and end == start + 1 and is_letter(byte_at(html, start)):
-        return INITIALS | FORMULAS
-    if name in (_ALT, _CLASS, _SOURCE):
-        for position in range(start, min(end, start + _LOOKED_AT, len(html) - 8)):
-            word = load_word(html, position) & _FOUR_BYTES
-            if word | _LOWER_CASE in _FORMULA_WORDS or html[np.uint64(position)] in (
-                _BACKSLASH,
-                _DOLLAR,
-                _CARET,
-            ):
-                return FORMULAS
-    return FORMULAS if name == _CLASS and _first_word(html, start) == _TEX else 0
+        return INITIALS
+    for position in range(start, min(end, start + _LOOKED_AT, len(html) - 8)):
+        word = (load_word(html, position) | _LOWER_CASE) & _FOUR_BYTES
+        if word in _FORMULA_WORDS or byte_at(html, position) in (_BACKSLASH, _CARET):
+            return FORMULAS
+    return FORMULAS if byte_at(html, start) == _DOLLAR or _first_word(html, start) == _TEX else 0
 
 
 @inlined
 def code_signs(html: np.ndarray, tag: np.uint64, position: int) -> int:
-    """For a start tag outside any <pre>, that ends at `position`: is it <code> of several lines?"""
-    if tag != _CODE:
-        return 0
-    line = html[: position + _LONGEST_LINE]
-    return LISTINGS if find_byte(line, position, _NEWLINE) < find_end_tag(line, position, tag) else 0
+    """For a start tag outside any <pre>, just before `position`: an indented line, or <code> of several."""
+    if tag == _CODE:
+        line = html[: position + _LONGEST_LINE]
+        return LISTINGS if find_byte(line, position, _NEWLINE) < find_end_tag(line, position, tag) else 0
+    return LISTINGS if tag in (_DIV, _SPAN, _BREAK, _CELL) and is_indented(html, position) else 0
 
 
 @inlined

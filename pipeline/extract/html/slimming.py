@@ -19,26 +19,25 @@ from webtext.pipeline.extract.html.signs import (
     sign_lexicon,
 )
 from webtext.pipeline.extract.html.tags import (
-    ATTRIBUTE,
     BANG,
     BLANK,
     EQUALS,
     GREATER,
     LESS,
     QUERY,
-    QUOTE_MARK,
     SLASH,
     TAG,
     byte_at,
     find_byte,
     find_end_tag,
     is_letter,
+    read_attribute,
     read_name,
     skip_comment,
 )
 from webtext.pipeline.extract.html.traits import IMAGE, PRE, RAW, SCRIPT, VOID, trait_lexicon
 
-_APOSTROPHE, _BRACKET = b"'["
+_BRACKET = ord("[")
 _TITLE, _SCRIPT, _STYLE, _PLAINTEXT = map(key_of, ("<title", "<script", "<style", "<plaintext"))
 
 
@@ -69,9 +68,8 @@ def _slim(html: np.ndarray, lexicon: Lexicon, sign_names: Lexicon, output: np.nd
             signs = ~0  # the rest is not looked at
             break
         traits, tag_signs = look_up(lexicon, tag), look_up(sign_names, tag)
-        done_before, written_before = done, written
         while byte_at(html, position) != GREATER:
-            name, start, value, end, position = _read_attribute(html, position)
+            name, start, value, end, position = read_attribute(html, position)
             if traits & IMAGE:
                 found = picture_signs(html, name, value, end)
             else:
@@ -80,12 +78,10 @@ def _slim(html: np.ndarray, lexicon: Lexicon, sign_names: Lexicon, output: np.nd
             if position > start and not (found or look_up(lexicon, name)):
                 written, done = _copy(html, done, start, output, written) + 1, min(position, len(html))
                 output[written - 1] = BLANK
-        if traits & IMAGE and tag_signs:  # all of its attributes stay after all
-            done, written = done_before, written_before
         is_in_pre = not is_end if traits & PRE else is_in_pre
         if is_end:
             continue
-        signs |= tag_signs & ~LISTINGS if is_in_pre else tag_signs | code_signs(html, tag, position)
+        signs |= tag_signs & ~LISTINGS if is_in_pre else tag_signs | code_signs(html, tag, position + 1)
         if byte_at(html, position - 1) == SLASH and traits and not traits & VOID:
             signs |= SELF_CLOSED
         if tag == _TITLE or traits & (SCRIPT | RAW):
@@ -93,30 +89,6 @@ def _slim(html: np.ndarray, lexicon: Lexicon, sign_names: Lexicon, output: np.nd
             if tag in (_SCRIPT, _STYLE) and not tag_signs and _surely_ends(html, content, position):
                 written, done = _copy(html, done, content, output, written), position
     return _copy(html, done, len(html), output, written), signs
-
-
-@inlined
-def _read_attribute(html: np.ndarray, start: int) -> tuple[np.uint64, int, int, int, int]:
-    """The next attribute's name, where it starts, where its value starts and ends, and the position after."""
-    while byte_at(html, start) <= BLANK or byte_at(html, start) == SLASH:
-        start += 1
-    name, position = read_name(html, start + (byte_at(html, start) == EQUALS), ATTRIBUTE)
-    value = position = _skip_blanks(html, position)
-    if byte_at(html, position) == EQUALS:
-        value = position = _skip_blanks(html, position + 1)
-        if byte_at(html, position) in (QUOTE_MARK, _APOSTROPHE):
-            end = find_byte(html, position + 1, byte_at(html, position))
-            return name, start, value + 1, end, end + 1
-        while byte_at(html, position) > BLANK and byte_at(html, position) != GREATER:
-            position += 1
-    return name, start, value, position, position
-
-
-@inlined
-def _skip_blanks(html: np.ndarray, position: int) -> int:
-    while byte_at(html, position) <= BLANK:
-        position += 1
-    return position
 
 
 @inlined

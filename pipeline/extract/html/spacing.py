@@ -14,12 +14,11 @@ from webtext.kernels.unicode import (
     encode_utf8,
     flags_of,
 )
-from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at, find_byte
+from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at, find_byte, is_indented
 from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE
 from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
 
 NEWLINE, _TAB, _AMPERSAND, _DOLLAR, _COLON, _FULL_STOP, _SMALL_G, _SMALL_L, _SMALL_N = b"\n\t&$:.gln"
-_DEEPEST_MARGIN = 40  # blanks
 _NO_BREAK_SPACE, _EN_DASH, _ELLIPSIS, _WIDE_SPACE = 0xA0, 0x2013, 0x2026, 0x3000
 
 
@@ -110,7 +109,7 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
             space = _TAB if character == _TAB else BLANK
         elif not last:
             is_indent = character == _NO_BREAK_SPACE and traits & (LINE | CODE)
-            space = BLANK if is_indent or (traits & LINE and _is_indented(html, run["start"])) else 0
+            space = BLANK if is_indent or (traits & LINE and is_indented(html, run["start"])) else 0
         elif text[end - 1] <= BLANK:
             is_indent = BLANK < character < _WIDE_SPACE or traits & KEEPS_LINES != 0
             space = BLANK if is_indent and _is_in_margin(text, end) else 0
@@ -129,15 +128,6 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
 
 
 @inlined
-def _is_indented(html: np.ndarray, start: int) -> bool:
-    """Whether a run starts with two blanks or a tab, and its text follows on the same line."""
-    position = start
-    while byte_at(html, position) in (BLANK, _TAB) and position < start + _DEEPEST_MARGIN:
-        position += 1
-    return (position > start + 1 or html[start] == _TAB) and byte_at(html, position) > BLANK
-
-
-@inlined
 def trim(text: np.ndarray, start: int, end: int, lowest: int) -> int:
     """Where `text[start:end]` ends without trailing tabs and blanks, and newlines if `lowest` is NEWLINE."""
     while end > start and (lowest <= text[end - 1] <= BLANK or text[end - 1] == _TAB):
@@ -147,8 +137,8 @@ def trim(text: np.ndarray, start: int, end: int, lowest: int) -> int:
 
 @inlined
 def _is_in_margin(text: np.ndarray, end: int) -> bool:
-    """Whether only blanks have been written since a newline."""
-    return text[trim(text, max(end - _DEEPEST_MARGIN, 1), end, BLANK) - 1] == NEWLINE
+    """Whether only blanks, and at most 40, have been written since a newline."""
+    return text[trim(text, max(end - 40, 1), end, BLANK) - 1] == NEWLINE
 
 
 @inlined

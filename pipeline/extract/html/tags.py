@@ -23,17 +23,14 @@ from webtext.pipeline.extract.html.traits import (
 )
 
 BLANK, BANG, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER, QUERY = b' !"-/;<=>?'
-_ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"09Zatz"
+_APOSTROPHE, _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"'09Zatz"
+_TAB, _DEEPEST_INDENT = 9, 80
 TAG, ATTRIBUTE = key_of("<"), key_of("@")
 _UNDISPLAYED, _INVISIBLE = key_of("display:none"), key_of("visibility:hidden")
 _ID, _ROLE, _TOOLTIP = key_of("@id"), key_of("@role"), key_of("tooltip")
 _UNSELECTABLE, _DISPLAY_BLOCK = key_of("user-select:none"), key_of("display:block")
-_OUT_OF_SIGHT = tuple(  # how declarations start
-    map(
-        key_of,
-        "clip:rect(0 clip:rect(1px clip-path:inset(50% clip-path:inset(100% left:-999 left:-1000".split(),
-    )
-)
+_CLIPPING = "clip:rect(0 clip:rect(1px clip-path:inset(50% clip-path:inset(100% left:-999 left:-1000"
+_OUT_OF_SIGHT = tuple(map(key_of, _CLIPPING.split()))  # how such declarations start
 _PRE, _PRE_WRAP, _PRE_LINE = (key_of(f"white-space:pre{kind}") for kind in ("", "-wrap", "-line"))
 _LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
 
@@ -93,6 +90,15 @@ def find_end_tag(html: np.ndarray, position: int, tag: np.uint64) -> int:
 
 
 @inlined
+def is_indented(html: np.ndarray, start: int) -> bool:
+    """Whether text starts there with two blanks or a tab, and goes on within the same line."""
+    position = start
+    while byte_at(html, position) in (BLANK, _TAB) and position < start + _DEEPEST_INDENT:
+        position += 1
+    return (position > start + 1 or byte_at(html, start) == _TAB) and byte_at(html, position) > BLANK
+
+
+@inlined
 def skip_comment(html: np.ndarray, start: int) -> int:
     """The position after the comment or declaration that starts there."""
     end = find_byte(html, start, GREATER)
@@ -100,6 +106,30 @@ def skip_comment(html: np.ndarray, start: int) -> int:
         while end < len(html) and not html[end - 1] == html[end - 2] == HYPHEN:
             end = find_byte(html, end + 1, GREATER)
     return end + 1
+
+
+@inlined
+def read_attribute(html: np.ndarray, start: int) -> tuple[np.uint64, int, int, int, int]:
+    """The next attribute's name, where it starts, where its value starts and ends, and the position after."""
+    while byte_at(html, start) <= BLANK or byte_at(html, start) == SLASH:
+        start += 1
+    name, position = read_name(html, start + (byte_at(html, start) == EQUALS), ATTRIBUTE)
+    value = position = _skip_blanks(html, position)
+    if byte_at(html, position) == EQUALS:
+        value = position = _skip_blanks(html, position + 1)
+        if byte_at(html, position) in (QUOTE_MARK, _APOSTROPHE):
+            end = find_byte(html, position + 1, byte_at(html, position))
+            return name, start, value + 1, end, end + 1
+        while byte_at(html, position) > BLANK and byte_at(html, position) != GREATER:
+            position += 1
+    return name, start, value, position, position
+
+
+@inlined
+def _skip_blanks(html: np.ndarray, position: int) -> int:
+    while byte_at(html, position) <= BLANK:
+        position += 1
+    return position
 
 
 @inlined

@@ -38,22 +38,17 @@ ROLE_COUNT = 12 + len(_HINTS)
 ROLES = (1 << ROLE_COUNT) - 1
 
 
-def _bits_of(*hints: str) -> list[int]:
-    return [bit for bit, names in enumerate(_HINTS, 12) if names.split()[0] in hints]
+def _bits_of(hints: str) -> list[int]:
+    return [bit for bit, names in enumerate(_HINTS, 12) if names.split()[0] in hints.split()]
 
 
-# The roles whose share of the text tells what kind of page it is
-PAGE_ROLES = _bits_of("<article", "<main", "comment", "post", "product", "card")
-# The roles of what stands beside a text, and is not part of it
-BESIDE_TEXT = HIDDEN | sum(
-    1 << bit
-    for bit in _bits_of(
-        "<nav", "<aside", "<button", "<figure", "<time", "<noscript", "<dialog", "related", "ad"
-    )
-)
-MARGINS, REPLY = (
-    sum(1 << bit for bit in _bits_of(*hints)) for hints in (("<header", "<footer"), ("comment",))
-)
+def _roles_of(hints: str) -> int:
+    return sum(1 << bit for bit in _bits_of(hints))
+
+
+PAGE_ROLES = _bits_of("<article <main comment post product card")  # their shares tell the kind of page
+BESIDE_TEXT = HIDDEN | _roles_of("<nav <aside <button <figure <time <noscript <dialog related ad")
+MARGINS, REPLY = _roles_of("<header <footer"), _roles_of("comment")
 
 # Layout
 BLOCK, VOID, UNREAD, BREAK, IMAGE, GRID, GUTTER, ORDERED, NOTE, LINE, KEEPS_LINES, RAW, INSET = (
@@ -66,20 +61,19 @@ SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(40, 43))
 NAMING, STYLING, HIDING, NUMBERING, CLASSED, DESCRIBING = (1 << bit for bit in range(56, 62))
 
 # "<" starts a tag's name and "@" an attribute's. A bare name is a class, id or role, or one word of it.
-_NAMES = (
-    {
-        LINK: "<a",
-        BOLD: "<b <strong",
-        ITALIC: "<i <em <small <cite",
-        CODE: "<code <tt <kbd <samp <pre",
-        HEADING: "<h1 <h2 <h3 <h4 <h5 <h6 <dt <caption",
-        HEADLINE: "<h1",
-        PARAGRAPH: "<p",
-        ITEM: "<li",
-        CELL: "<td <th",
-        PRE: "<pre <listing crayon-pre urvanov-syntax-highlighter-pre js-file-line-container",
-        QUOTE: "<blockquote",
-        HIDDEN: """@hidden headerlink lineno linenos
+_NAMES = {
+    LINK: "<a",
+    BOLD: "<b <strong",
+    ITALIC: "<i <em <small <cite",
+    CODE: "<code <tt <kbd <samp <pre",
+    HEADING: "<h1 <h2 <h3 <h4 <h5 <h6 <dt <caption",
+    HEADLINE: "<h1",
+    PARAGRAPH: "<p",
+    ITEM: "<li",
+    CELL: "<td <th",
+    PRE: "<pre <listing crayon-pre urvanov-syntax-highlighter-pre js-file-line-container",
+    QUOTE: "<blockquote",
+    HIDDEN: """@hidden headerlink lineno linenos
         sr-only sronly u-sr-only show-for-sr screen-reader-text screen-reader-only screenreader-text
         screenreader-only visually-hidden visuallyhidden hidden-visually u-visually-hidden
         govuk-visually-hidden assistive-text element-invisible a-offscreen
@@ -93,35 +87,33 @@ _NAMES = (
         <table <tbody <td <tfoot <th <thead <tr <ul <xmp""",
     VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
         <source <track <wbr""",
-        UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
+    UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
         <textarea <title <video editsection ttname ttdeci ttdoc ttdef
         footnote-backref footnote-back reversefootnote mw-cite-backlink""",
-        RAW: "<xmp <plaintext",  # its text holds no tags
-        INSET: "<button <noscript",  # blocks, except within a paragraph
-        BREAK: "<br",
-        IMAGE: "<img",
-        GRID: "<table <thead <tbody <tfoot <tr",
-        GUTTER: "ln lnt linenumber line-number crayon-num source-line-no",  # a line's number, if it holds only digits
-        ORDERED: "<ol",
-        NOTE: "footnote footnotes endnote endnotes footdef",
-        DEFINITION: "<dd",
-        SECTION: "<section section sect refsect",
-        HOVERING: "tooltip popover hovercard",  # a term, or the card that explains it, or both
-        ICON: "<i icon icons fa glyphicon emoji",
-        LINE: "line @data-line",  # of code or verse
-        SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
-        FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
-        SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
-        NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
-        CLASSED: "@class",
-        DESCRIBING: """@name @property @content @display @mode @encoding @mathvariant @linethickness @open @close
-        @separators @data-mml-node @data-c""",
-        STYLING: "@style",
-        HIDING: "@aria-hidden",
-        NUMBERING: "@start",
-    }
-    | {1 << bit: names for bit, names in enumerate(_HINTS, 12)}
-)
+    RAW: "<xmp <plaintext",  # its text holds no tags
+    INSET: "<button <noscript",  # blocks, except within a paragraph
+    BREAK: "<br",
+    IMAGE: "<img",
+    GRID: "<table <thead <tbody <tfoot <tr",
+    GUTTER: "ln lnt linenumber line-number crayon-num source-line-no",  # if it holds only digits
+    ORDERED: "<ol",
+    NOTE: "footnote footnotes endnote endnotes footdef",
+    DEFINITION: "<dd",
+    SECTION: "<section section sect refsect",
+    HOVERING: "tooltip popover hovercard",  # a term, or the card that explains it, or both
+    ICON: "<i icon icons fa glyphicon emoji",
+    LINE: "line @data-line",  # of code or verse
+    SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
+    FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
+    SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
+    NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
+    CLASSED: "@class",
+    DESCRIBING: """@name @property @content @alt @display @mode @encoding @mathvariant
+        @linethickness @open @close @separators @data-mml-node @data-c""",
+    STYLING: "@style",
+    HIDING: "@aria-hidden",
+    NUMBERING: "@start",
+} | {1 << bit: names for bit, names in enumerate(_HINTS, 12)}
 
 
 @cache

@@ -165,21 +165,10 @@ def _open(
     tag, position = read_name(tree.html, position + 1, TAG)
     start = tree.elements[index - 1]["names_end"]
     tree.names[start] = tag
-    element["names_start"], element["tag"], element["has_sections"] = start, tag, False
-    attributes, is_anchor = position, look_up(lexicon, tag) & HEADING != 0
-    while True:  # twice for a section among sections
-        element["names_end"], element["traits"], element["items"] = start + 1, look_up(lexicon, tag), 0
-        position = read_attributes(tree.html, attributes, lexicon, element, tree.names, is_anchor)
-        if is_anchor or not (
-            element["traits"] & SECTION and _is_before_heading(tree.html, position, lexicon)
-        ):
-            break
-        is_anchor, parent["has_sections"], element["has_sections"] = parent["has_sections"] != 0, True, True
-        if not is_anchor:
-            break
-    if element["traits"] & HIDING and not _is_seen_in_prose(element, parent):
-        element["traits"] |= HIDDEN
-    if element["traits"] & parent["traits"] & HOVERING and follows_text:
+    element["names_start"], element["tag"] = start, tag
+    position = _read_start_tag(tree, position, lexicon, element, parent)
+    is_hover_card = element["traits"] & parent["traits"] & HOVERING and follows_text
+    if is_hover_card or (element["traits"] & HIDING and not _is_seen_in_prose(element, parent)):
         element["traits"] |= HIDDEN
     if element["traits"] & INSET and parent["inherited"] & PARAGRAPH:
         element["traits"] &= ~BLOCK
@@ -196,6 +185,21 @@ def _open(
     element["list_depth"] = parent["list_depth"] + (traits & ITEM != 0)
     element["cell"] = index if traits & CELL else parent["cell"]
     return position
+
+
+@inlined
+def _read_start_tag(tree: Tree, start: int, lexicon: Lexicon, element: np.void, parent: np.void) -> int:
+    """The id of a heading, or of a section among sections, is an anchor. Such a section is read again."""
+    traits = look_up(lexicon, element["tag"])
+    is_anchor, element["has_sections"] = traits & HEADING != 0, False
+    while True:
+        element["names_end"], element["traits"], element["items"] = element["names_start"] + 1, traits, 0
+        end = read_attributes(tree.html, start, lexicon, element, tree.names, is_anchor)
+        if is_anchor or not (element["traits"] & SECTION and _is_before_heading(tree.html, end, lexicon)):
+            return end
+        is_anchor, parent["has_sections"], element["has_sections"] = parent["has_sections"] != 0, True, True
+        if not is_anchor:
+            return end
 
 
 @inlined

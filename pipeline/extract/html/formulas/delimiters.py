@@ -4,12 +4,14 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from webtext.pipeline.extract.html.formulas.finding import classes_of, insert_formula
+from webtext.pipeline.extract.html.formulas.finding import insert_formula
+from webtext.pipeline.extract.html.nodes import classes_of
 
 _CLOSINGS = {r"\(": r"\)", r"\[": r"\]", "[latex]": "[/latex]", "$latex ": "$", "$$": "$$"}
 _OPENING = re.compile(
     r"(?<!\\)\\[(\[]|\[latex\]|\$latex |\$\$|\\begin\{((?:equation|align|eqnarray|gather)\*?)\}"
 )
+_NO_FORMULA = re.compile(r"[\W_]*| (?:and|or|to)(?: [a-z]+)* ")
 _LITERAL = ("pre", "code", "tt", "kbd", "samp", "script", "style", "textarea", "annotation")
 _MOST_PIECES = 100  # of text and <br> in one formula
 _COMMAND = re.compile(rb"\\(?:[(\[]|begin\{)")
@@ -38,7 +40,7 @@ def _rewrite_text(node: LexborNode) -> None:
         if (end := text.find(closing, opening.end())) < 0:
             break
         tex = text[opening.start() : end + len(closing)] if opening[1] else text[opening.end() : end]
-        if not re.search(r"[^\W_]", tex) or (closing == "$$" and not re.search(r"[\\^_=]", tex)):
+        if _NO_FORMULA.fullmatch(tex) or (closing == "$$" and not re.search(r"[\\^_=]", tex)):
             break  # a dear restaurant, or talk of brackets
         node.insert_before(text[position : opening.start()])
         insert_formula(node, tex, is_displayed=closing not in (r"\)", "$", "[/latex]"))

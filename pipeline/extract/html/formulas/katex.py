@@ -5,6 +5,7 @@ from itertools import zip_longest
 from selectolax.lexbor import LexborNode
 
 from webtext.pipeline.extract.html.formulas.tex import DEEPEST, Term
+from webtext.pipeline.extract.html.nodes import classes_of
 
 _VARIANTS = {"mathbb": "double-struck", "mathcal": "script", "mathfrak": "fraktur", "mathbf": "bold"}
 _NOTHING, _RULE, _ARROW = Term("mo"), Term("mo", text="¯"), Term("mo", text="→")
@@ -86,5 +87,4 @@ def _rows(node: LexborNode) -> list[LexborNode]:
 
 
 def _classes(node: LexborNode) -> set[str]:
-    names = node.attributes.get("class") if node.is_element_node else ""
-    return set((names or "").replace("katex-", "").split())
+    return set(classes_of(node).replace("katex-", "").split())

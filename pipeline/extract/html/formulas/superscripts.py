@@ -10,7 +10,8 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from webtext.pipeline.extract.html.formulas.tex import FUNCTIONS, script
+from webtext.pipeline.extract.html.formulas.tex import FUNCTIONS, has_words, script
+from webtext.pipeline.extract.html.nodes import siblings_of, tag_of
 
 RAISED, LOWERED, NOTED, END = "\ufdd0\ufdd1\ufdd2\ufdd3"  # NOTED opens what is surely a footnote's mark
 
@@ -22,41 +23,31 @@ _NOTE_MARK = re.compile(f"{NOTED}([^{RAISED}-{END}]*){END}")
 _FRACTION = re.compile(f"{RAISED}(\\w+){END} ?[/⁄] ?{LOWERED}(\\w+){END}")
 _BASE = re.compile(
     r"(?:\d[\d.,]*)?(?:[^\W\d_\u2e80-\uffff][^\W\u2e80-\uffff]*|\d)[′']?$"
-    r"|\w*(?:\((?:[^()]|\([^()]*\))+\)|\[[^\[\]]+\]|\|[^| ]+\|)$"
+    r"|\w*(?:\((?:[^()]|\([^()]*\))+\)|\[[^\[\]]+\]|\|[^| ]+\|)$|\)$"
 )
-_ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|[èe]re|i?[èe]me|de?|ste|[oaºª]s?", re.IGNORECASE)
-_ABBREVIATION = re.compile(r"(?:TM|SM|MD|MC|\w+ R|M (?:me|lle|gr|c)s?|[DMS] (?:r|rs|te?)|[Nn] os?|[XVI]+ e)$")
+_LOOSE_BASE = re.compile(r"\b(?:10|[b-zB-HJ-Z]) $")  # that a wrapped source line has parted from its script
+_OPERATOR = re.compile(r"[=×*+·−]")
+_ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|[èe]re|i?[èe]me|de|ste|[oaºª]s?", re.IGNORECASE)
+_ABBREVIATION = re.compile(r"\w+ (?:TM|SM|th)|M (?:me|lle|gr|c)s?|[DMS] (?:rs?|te?)|[Nn] os?|[XVI]+ e")
+_ISOTOPE = re.compile(f"{RAISED}\\d+{END}(?![AI]$)[A-Z][a-z]?")
+_PRICE = re.compile(r"[$€£] ?[\d,.]+$")
 _NOTE_LABEL = re.compile(r"\d{1,3}(?:\s?[,–-]\s?\d{1,3})*\)?|[a-z]|[ivx]+")
-_SHORT_WORDS = frozenset("am an as at be by do go he is it me of on so to up us we AI EU UK UN US TV".split())
-_UNITS = FUNCTIONS | {
-    "mol",
-    "rad",
-    "inch",
-    "mile",
-    "meter",
-    "metre",
-    "second",
-    "feet",
-    "foot",
-    "yard",
-    "sqrt",
-}
+_NOTED_WORD = re.compile(r"1[5-9]\d\d|20\d\d|be|do|go|he|is|it|me|of|on|so|to|up|us|we|AI|EU|UK|UN|US|TV")
+_UNIT = re.compile(r"(?:mol|rad|inch|inche|mile|meter|metre|second|feet|foot|yard|radiu)s?")
 
 
 def mark_scripts(document: LexborHTMLParser) -> None:
     for node in document.css("sup, sub"):
         text = node.text().strip()
         if len(text) <= _LONGEST and text.strip("®™©$€£°") and not node.css_first("p, div, br, .formula"):
-            is_note = node.tag == "sup" and (node.css_first("a") or (node.parent and node.parent.tag == "a"))
-            is_note = is_note and _NOTE_LABEL.fullmatch(text.strip("[]()")) and not _is_title(node)
+            is_note = node.tag == "sup" and _NOTE_LABEL.fullmatch(text.strip("[]()")) and _is_link(node)
             node.insert_before(NOTED if is_note else RAISED if node.tag == "sup" else LOWERED)
             node.insert_after(END)
 
 
-def _is_title(node: LexborNode) -> bool:
-    """A link's own text may hold a power. A mark is all of its link."""
-    link = node.parent
-    return bool(link and link.tag == "a" and link.text().strip() != node.text().strip())
+def _is_link(node: LexborNode) -> bool:
+    """A mark is all of its link, where a power is only a part."""
+    return bool(node.css_first("a")) or (tag_of(node.parent) == "a" and not any(siblings_of(node)))
 
 
 def write_scripts(text: str, *, is_code: bool = False) -> str:
@@ -66,57 +57,66 @@ def write_scripts(text: str, *, is_code: bool = False) -> str:
     dollar = "" if is_code else "$"
     text = _NOTE_MARK.sub(lambda found: _note_mark(found[1]), text)
     text = _FRACTION.sub(rf"{dollar}\\frac{{\1}}{{\2}}{dollar}", text)
-    parts, position = [], 0
+    parts, recent, position = [], "", 0
     for chain in _CHAIN.finditer(text):
-        before = text[position : chain.start()]
-        found = _BASE.search(before[-_LONGEST:])
-        base = found[0] if found else ""
-        parts += before[: len(before) - len(base)], _write_chain(before[-_LONGEST:], base, chain[0], dollar)
-        position = chain.end()
-    return re.sub(f"[{RAISED}-{END}]", "", "".join(parts) + text[position:])
+        recent += text[position : chain.start()]
+        parts.append(recent[:-_LONGEST])
+        recent, position = _add_chain(recent[-_LONGEST:], chain[0], dollar), chain.end()
+    return re.sub(f"[{RAISED}-{END}]", "", "".join([*parts, recent, text[position:]]))
 
 
 def has_note_mark(text: str) -> bool:
     return NOTED in text or (END in text and write_scripts(text).count("[") > text.count("["))
 
 
-def _write_chain(before: str, base: str, chain: str, dollar: str) -> str:
-    """`before` ends in `base`, and `chain` starts with a script."""
+def _add_chain(before: str, chain: str, dollar: str) -> str:
+    """`chain` starts with a script. The end of `before`, its base, may move into the formula."""
     first, _, rest = chain[1:].partition(END)
     label, blank = first.strip(), " " * first.endswith(" ")
-    if not base and not (
-        rest[:1].isupper() and label.isdigit() and len(rest) <= 2 and rest not in ("A", "I")
-    ):
-        is_note = chain[0] == RAISED and _NOTE_LABEL.fullmatch(label)
-        return (_note_mark(first) if is_note else first) + rest
-    if re.search(r"[^\W\d_]{3,} [^\W\d_]{2,}", label) or not label.strip("*†‡§¶#") and len(base) > 1:
-        return base + first + rest
-    if chain[0] == RAISED and END not in rest:
-        is_ordinal = base[-1:].isdigit() and _ORDINAL.fullmatch(label)
-        if is_ordinal or label in ("TM", "SM") or _ABBREVIATION.match(f"{base} {label}") or label[:1] == "[":
-            return base + first + rest
-        if re.search(r"[$€£] ?[\d,.]+$", before):
-            cents = re.fullmatch(r"[.,]?(\d\d)", label)
-            return (f"{base.rstrip('.,')}.{cents[1]}{blank}" if cents else base + _note_mark(first)) + rest
-        if base and _NOTE_LABEL.fullmatch(label) and _takes_note(before, base, label):
-            return base + _note_mark(first) + rest
+    if _LOOSE_BASE.search(before) or (chain[0] == LOWERED and len(label) == 1 and not rest):
+        before = before.rstrip(" ") if label[-1:].isalnum() and not _ISOTOPE.fullmatch(chain) else before
+    found = _BASE.search(before)
+    base = "" if not found else found[0] if found[0].count("$") % 2 == 0 else before[-1]
+    if has_words(label) and " " in label:
+        return before + first + rest
+    if chain[0] == RAISED and END not in rest and not _ISOTOPE.fullmatch(chain):
+        if (plain := _as_no_power(before, base, label)) is not None:
+            return plain + blank + rest
+    elif not (base or _ISOTOPE.fullmatch(chain)):
+        return before + first + rest
     tex = chain.replace("−", "-").replace("–", "-")
     for _ in range(2):
-        tex = _INNERMOST.sub(lambda found: script("^" if found[1] == RAISED else "_", found[2]), tex)
-    return f"{dollar}{base or '{}'}{tex}{dollar}{blank * (not rest)}"
-
-
-def _takes_note(before: str, base: str, label: str) -> bool:
-    """Whether a number after `base` is a footnote's mark, and not a power."""
-    if base[-1] in ")]":
-        return not re.search(r"[-+−*/=^·×]|^\w*.\w{1,2}.$", base) or bool(re.search(r"[a-z]{4,} [a-z]", base))
-    if re.search(r"[=×*+·]", before[-len(base) - 12 :]) or base.lower().removesuffix("s") in _UNITS | {"co"}:
-        return False
-    word = base.lstrip("0123456789.,")
-    is_year = re.fullmatch(r"1[5-9]\d\d|20\d\d", base)
-    return bool(
-        is_year or word in _SHORT_WORDS or len(word) > 2 or (len(word) == 2 and label not in ("2", "3", "n"))
+        tex = _INNERMOST.sub(lambda inner: script("^" if inner[1] == RAISED else "_", inner[2]), tex)
+    return (
+        f"{before.removesuffix(base)}{dollar}{base.replace('$', '') or '{}'}{tex}{dollar}{blank * (not rest)}"
     )
+
+
+def _as_no_power(before: str, base: str, label: str) -> str | None:
+    """`before` and the superscript, if that is cents, a footnote's mark or the end of a word."""
+    is_in_sum = _OPERATOR.search(before[-len(base) - 12 :])
+    if _PRICE.search(before) and re.fullmatch(r"[.,]?\d\d", label):
+        return f"{before.rstrip('.,')}.{label[-2:]}"
+    if base[-1:].isdigit() and _ORDINAL.fullmatch(label) and not (is_in_sum and len(label) == 1):
+        return before + label
+    if _ABBREVIATION.fullmatch(f"{base} {label}") or label.startswith("["):
+        return before + label
+    if _NOTE_LABEL.fullmatch(label):
+        is_note = not base or _PRICE.search(before) or (not is_in_sum and _takes_note(base, label))
+        return before + _note_mark(label) if is_note else None
+    is_symbol = not label.strip("*†‡§¶#") and (len(base) > 1 or base.isdigit())
+    return before + label if is_symbol or not base else None
+
+
+def _takes_note(base: str, label: str) -> bool:
+    """Whether a number or a letter after `base` is a footnote's mark, and not a power."""
+    if base[-1] in ")]":
+        return has_words(base) or bool(re.fullmatch(r".(?:[A-Za-z]{3}[A-Za-z ]*|[\w ,]*\d{4}).", base))
+    word = base.lstrip("0123456789.,")
+    if word in FUNCTIONS or _UNIT.fullmatch(word):
+        return False
+    is_usual_power = label in ("2", "3") or label.isalpha()
+    return bool(_NOTED_WORD.fullmatch(base)) or len(word) > 2 or (len(word) == 2 and not is_usual_power)
 
 
 def _note_mark(label: str) -> str:

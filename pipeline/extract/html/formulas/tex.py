@@ -41,6 +41,10 @@ _COMMENT = re.compile(r"(?<!\\)%[^\n]*\n|%\s*\]\]>")
 _STYLE = re.compile(r"\{\\(?:display|text|script)style\b(.*)\}")
 _DELIMITERS = [("$$", "$$"), (r"\[", r"\]"), (r"\begin{displaymath}", r"\end{displaymath}")]
 _INLINE_DELIMITERS = [("$", "$"), (r"\(", r"\)")]
+_TEX_SYNTAX = re.compile(r"\\[a-zA-Z]{2}|[\^_]\{|[\w)]\^[\w-]")
+_COMMAND = re.compile(r"\\[a-zA-Z]+ ?(?:\{[^{}]*\})?")
+_WORDS = re.compile(r"[^\W\d_]{4} [^\W\d_]{2}|[^\W\d_]{2} [^\W\d_]{4}|^[^\W\d_]{5,}\W?\d*$")
+_FILE_NAME = re.compile(r"\.(?:png|gif|jpe?g|svg|webp)$", re.IGNORECASE)
 _ONE_COMMAND = re.compile(r"\\[a-z]+ |\\(?:under|over)brace.*")
 _NEEDLESS_BLANK = re.compile(r"(?<=[A-Za-z]) (?![A-Za-z])")
 
@@ -68,12 +72,23 @@ def tidy(tex: str) -> tuple[str, bool]:
     return styled[1].strip() if styled else tex, False
 
 
+def is_tex(text: str) -> bool:
+    """Whether it can only be TeX."""
+    is_delimited = len(text) > 2 and text[0] in "$\\" and tidy(text)[0] != " ".join(text.split())
+    return is_delimited or (bool(_TEX_SYNTAX.search(text)) and not has_words(text))
+
+
+def has_words(text: str) -> bool:
+    """Whether, outside any TeX command, it is a description or the name of a file."""
+    return bool(_FILE_NAME.search(text) or _WORDS.search(_COMMAND.sub("+", text)))
+
+
 def write_tex(term: Term) -> str:
     r"""
     >>> write_tex(Term("mfrac", [Term("mi", text="π"), Term("mn", text="5")]))
     '\\frac{\\pi}{5}'
     """
-    return _NEEDLESS_BLANK.sub("", _write(term)).replace("\xa0", " ").strip()
+    return _NEEDLESS_BLANK.sub("", _write(term)).replace("\xa0", " ").strip().removesuffix(r"\,")
 
 
 def script(sign: str, tex: str) -> str:
@@ -85,6 +100,8 @@ def script(sign: str, tex: str) -> str:
 def _write(term: Term) -> str:
     if term.name in _UNSEEN:
         return ""
+    if term.name == "mspace":
+        return r"\,"
     if not term.parts:
         return _write_text(term)
     parts = list(map(_write, term.parts))

@@ -18,7 +18,7 @@ def open_shadows(document: LexborHTMLParser) -> None:
 def _open_shadow(template: LexborNode, host: LexborNode) -> None:
     slotted: dict[str, list[LexborNode]] = {}
     for child in host.iter(include_text=True):
-        if child != template:
+        if child.mem_id != template.mem_id:
             name = child.attributes.get("slot") if child.is_element_node else ""
             slotted.setdefault(name or "", []).append(child)
     shadow = host.parser.create_node("span")

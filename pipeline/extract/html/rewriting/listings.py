@@ -4,45 +4,60 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-_BOXES = """code, .fragment, .code, .code-block, .codeblock, .codecolorer, .sourcecode, .sourceCode, .highlight,
-    .hljs, .prettyprint, .programlisting, .syntaxhighlighter, .cm-content, .CodeMirror-code, .ace_text-layer,
-    .view-lines, .code-snippet, .code-lines, .code-container"""
+from webtext.pipeline.extract.html.nodes import classes_of, parents_of, siblings_of, tag_of
+
+_BOXES = "code, div[class], table[class], td[class], ol[class]"
+_BOX_NAME = re.compile(
+    r"(?<![a-z])(?:code|fragment|source|snippet|highlight|hljs|prettyprint|programlisting|syntax"
+    r"|cm-content|ace_text|view-lines)",
+    re.IGNORECASE,
+)
 _PROSE = "p, h1, h2, h3, h4, h5, h6, ul, img, button, pre:not(.CodeMirror-line)"
-_LINES = "div, li, tr, pre"
-_INDENTED = re.compile(r"(?:  |\t|\xa0)[ \t\xa0]*\S")
+_LINES = "div, li, td, pre"
+_INDENTED = re.compile(r"^(?:  |\t|\xa0)[ \t\xa0]*\S")
+_PUNCTUATED = re.compile(r"[(){};=]")
 
 
 def mark_listings(document: LexborHTMLParser) -> None:
-    for box in document.css(_BOXES):
-        if box.parent and box.parent.tag != "pre" and not box.css_first(_PROSE) and _is_listing(box):
-            for holder in {line.parent for line in _lines(box) if line.parent}:
-                _keep_only_lines(holder)
+    """Puts each such listing in a <pre>."""
+    boxes = [box for box in document.css(_BOXES) if box.tag == "code" or _BOX_NAME.search(classes_of(box))]
+    boxes += parents_of(line for line in document.css("div.line, .code-line") if _INDENTED.match(line.text()))
+    done: set[int] = set()
+    for box in boxes:
+        if box.mem_id in done or tag_of(box.parent) == "pre" or box.css_first(_PROSE):
+            continue
+        lines = [line for line in box.css(_LINES) if line.mem_id != box.mem_id]
+        if _are_code(lines) if lines else _is_code(box):
+            done.update(node.mem_id for node in box.traverse())
+            _mark_lines(lines)
             listing = document.create_node("pre")
             box.insert_before(listing, move=True)
             listing.insert_child(box, move=True)
 
 
-def _is_listing(box: LexborNode) -> bool:
-    if lines := _lines(box):
-        are_named = all("line" in (line.attributes.get("class") or "").lower() for line in lines[-2:])
-        return are_named or any(_INDENTED.match(line.text()) for line in lines)
-    if box.css_first("br"):
-        return False  # then the line breaks of its source are not its own
-    siblings = box.parent.iter(include_text=True) if box.parent else ()
-    is_block = box.tag == "div" or all(each == box or not each.text().strip() for each in siblings)
+def _are_code(lines: list[LexborNode]) -> bool:
+    are_named = all(re.search(r"line(?![\w-])", classes_of(line)) for line in lines[-2:])
+    return are_named or any(_INDENTED.match(line.text()) for line in lines)
+
+
+def _is_code(box: LexborNode) -> bool:
     text = box.text().strip()
-    return is_block and "\n" in text and (box.tag == "code" or bool(re.search(r"[(){};=]", text)))
+    if breaks := box.css("br"):  # then any line breaks of its source are not its own
+        return "\n" not in text and any(each.next and _INDENTED.match(each.next.text()) for each in breaks)
+    if box.tag == "code":
+        return "\n" in text and not any(siblings_of(box))
+    return "\n" in text and bool(_PUNCTUATED.search(text)) and "code" in re.split(r"[ _-]", classes_of(box))
 
 
-def _lines(box: LexborNode) -> list[LexborNode]:
-    return [node for node in box.css(_LINES) if node != box]
-
-
-def _keep_only_lines(holder: LexborNode) -> None:
-    """The white space between lines is not part of the code."""
-    for child in list(holder.iter(include_text=True)):
-        if child.is_text_node and "\n" in (text := child.text()) and text.isspace():
-            child.decompose()
+def _mark_lines(lines: list[LexborNode]) -> None:
+    """The white space between lines is not part of the code, and an empty line is."""
+    for holder in parents_of(lines):
+        for child in list(holder.iter(include_text=True)):
+            if child.is_text_node and "\n" in (text := child.text()) and text.isspace():
+                child.decompose()
+    for line in lines:
+        if line.tag != "td" and not classes_of(line) and not line.text():
+            line.attrs["class"] = "line"
 
 
 def rewrite_raw_text(document: LexborHTMLParser) -> None:

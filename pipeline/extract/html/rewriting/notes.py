@@ -5,6 +5,7 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webtext.pipeline.extract.html.formulas.superscripts import END, NOTED
+from webtext.pipeline.extract.html.nodes import classes_of, tag_of
 
 _MARK = re.compile(r"\[?\d{1,3}\]?|\[\w{1,4}\]|\*+")
 _BLOCKS = ("p", "li", "div", "aside", "dd", "dt", "td", "tr", "table", "section")
@@ -17,24 +18,27 @@ def mark_notes(document: LexborHTMLParser) -> None:
     targets: dict[str, LexborNode] = {}
     for node in reversed(document.css("[id], a[name], a[href^='#']")):
         attributes = node.attributes
-        target = targets.get((attributes.get("href") or "")[1:])
-        if target and _MARK.fullmatch(node.text().strip()) and _follows_prose(node):
+        if (target := targets.get((attributes.get("href") or "")[1:])) and _is_mark(node):
             note = _block_of(target)
-            if len(note.text()) <= _LONGEST_NOTE and not note.css_first("h1, h2, h3, pre"):
-                note.attrs["class"] = f"{note.attributes.get('class') or ''} footnote"
-                if not (node.css_first("sup") or (node.parent and node.parent.tag == "sup")):
+            if not note.css_first("h1, h2, h3, pre") and len(note.text()) <= _LONGEST_NOTE:
+                note.attrs["class"] = f"{classes_of(note)} footnote"
+                if not _is_raised(node):
                     node.insert_before(NOTED)
                     node.insert_after(END)
         for name in filter(None, (attributes.get("id"), attributes.get("name"))):
             targets[name] = node
 
 
-def _follows_prose(mark: LexborNode) -> bool:
-    """Not if it is a number within a sentence, as in "see section 2" or "[2]" in "as [2] shows"."""
-    text = mark.text().strip()
-    is_set_off = not text.isdigit() or mark.css_first("sup") or (mark.parent and mark.parent.tag == "sup")
-    names = f"{mark.attributes.get('class')} {mark.attributes.get('role')} {mark.attributes.get('href')}"
-    return bool(is_set_off or re.search("note|fn|ftn", names)) and len(_block_of(mark).text()) >= _LEAST_PROSE
+def _is_mark(link: LexborNode) -> bool:
+    """A bare number needs more to tell it from "see step 2"."""
+    text = link.text().strip()
+    names = " ".join(link.attributes.get(name) or "" for name in ("class", "role", "href"))
+    is_set_off = not text.isdigit() or _is_raised(link) or re.search("note|fn|ftn", names)
+    return bool(_MARK.fullmatch(text) and is_set_off) and len(_block_of(link).text()) >= _LEAST_PROSE
+
+
+def _is_raised(link: LexborNode) -> bool:
+    return tag_of(link.parent) == "sup" or bool(link.css_first("sup"))
 
 
 def _block_of(node: LexborNode) -> LexborNode:

@@ -2,6 +2,8 @@
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from webtext.pipeline.extract.html.nodes import parents_of
+
 _WIDEST = 100  # columns. No span reaches further
 _LONGEST_COPY = 80  # characters
 
@@ -9,7 +11,7 @@ _LONGEST_COPY = 80  # characters
 def fill_spans(document: LexborHTMLParser) -> None:
     """A short value is repeated in each row that it spans. Other places get an empty cell."""
     cells = document.css("td[rowspan], td[colspan], th[rowspan], th[colspan]")
-    for group in {cell.parent.parent for cell in cells if cell.parent and cell.parent.parent}:
+    for group in parents_of(parents_of(cells)):
         if not group.css_first("table"):  # or it lays out the page
             _fill_group(group)
 
@@ -30,7 +32,7 @@ def _fill_group(group: LexborNode) -> None:
                     number + height - 1,
                     text if len(text := _text(cell)) <= _LONGEST_COPY else "",
                 )
-            for _ in range(width - 1 if cell != cells[-1] else 0):
+            for _ in range(width - 1 if cell is not cells[-1] else 0):
                 cell.insert_after(_cell(cell, ""), move=True)
             column += width
         while cells and hanging.get(column, (-1, ""))[0] >= number:

@@ -36,14 +36,19 @@ def lay_out(page: bytes) -> Layout:
     check_markup(slimmed)
     document = LexborHTMLParser(slimmed, options=LexborDocumentOptions.WO_EVENTS)
     rewrite(document, signs)
-    if has_delimiters(slimmed):
-        rewrite_delimiters(document)
     document.strip_tags(_STRIPPED)
-    tree = read_tree(((document.body and document.body.html) or "").encode())
-    blocks = cut_blocks(tree)
+    tree, blocks = _read_body(document)
+    if has_delimiters(blocks.text.tobytes()):
+        rewrite_delimiters(document)
+        tree, blocks = _read_body(document)
     if len(blocks.records) > MAX_BLOCKS:
         raise PageRefused(f"the page has more than {MAX_BLOCKS:,} paragraphs, items and cells")
     return Layout(tree, blocks, read_words(blocks.text, blocks.offsets), *_read_head(document))
+
+
+def _read_body(document: LexborHTMLParser) -> tuple[Tree, Blocks]:
+    tree = read_tree(((document.body and document.body.html) or "").encode())
+    return tree, cut_blocks(tree)
 
 
 def _read_head(document: LexborHTMLParser) -> tuple[str, Words, list[bool]]:

@@ -14,7 +14,7 @@ from webtext.kernels.unicode import (
     encode_utf8,
     flags_of,
 )
-from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at, find_byte, is_indented
+from webtext.pipeline.extract.html.tags import BLANK, GREATER, LESS, byte_at, find_byte, skip_indent
 from webtext.pipeline.extract.html.traits import CLASSED, CODE, KEEPS_LINES, LINE, LINK, PRE
 from webtext.pipeline.extract.html.tree import LINE_GAP, WORD_GAP, Tree
 
@@ -109,7 +109,7 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
             space = _TAB if character == _TAB else BLANK
         elif not last:
             is_indent = character == _NO_BREAK_SPACE and traits & (LINE | CODE)
-            space = BLANK if is_indent or (traits & LINE and is_indented(html, run["start"])) else 0
+            space = BLANK if is_indent or (traits & LINE and skip_indent(html, run["start"])) else 0
         elif text[end - 1] <= BLANK:
             is_indent = BLANK < character < _WIDE_SPACE or traits & KEEPS_LINES != 0
             space = BLANK if is_indent and _is_in_margin(text, end) else 0

@@ -90,12 +90,13 @@ def find_end_tag(html: np.ndarray, position: int, tag: np.uint64) -> int:
 
 
 @inlined
-def is_indented(html: np.ndarray, start: int) -> bool:
-    """Whether text starts there with two blanks or a tab, and goes on within the same line."""
+def skip_indent(html: np.ndarray, start: int) -> int:
+    """The position after two or more blanks or a tab, if the line goes on there. Or else 0."""
     position = start
     while byte_at(html, position) in (BLANK, _TAB) and position < start + _DEEPEST_INDENT:
         position += 1
-    return (position > start + 1 or byte_at(html, start) == _TAB) and byte_at(html, position) > BLANK
+    is_deep = position > start + 1 or byte_at(html, start) == _TAB
+    return position if is_deep and byte_at(html, position) > BLANK else 0
 
 
 @inlined

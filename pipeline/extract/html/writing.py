@@ -128,6 +128,8 @@ def _without_quotes(pieces: list[_Piece]) -> list[_Piece]:
 
 def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
     """Drops second copies, as of a layout for phones. Code, formulas, definitions and refrains stay."""
+    if len({piece.text for piece in pieces}) == len(pieces):
+        return pieces
     seen: set[str] = set()
     pairs: set[tuple[str, str]] = set()
     unique: list[_Piece] = []

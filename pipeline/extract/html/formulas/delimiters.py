@@ -12,16 +12,14 @@ _OPENING = re.compile(
     r"(?<!\\)\\[(\[]|\[latex\]|\$latex |\$\$|\\begin\{((?:equation|align|eqnarray|gather)\*?)\}"
 )
 _NO_FORMULA = re.compile(r"[\W_]*| (?:and|or|to)(?: [a-z]+)* ")
+_HINTS = (rb"\(", rb"\[", rb"\begin{", b"$$", b"$latex ", b"[latex]")
 _LITERAL = ("pre", "code", "tt", "kbd", "samp", "script", "style", "textarea", "annotation")
 _MOST_PIECES = 100  # of text and <br> in one formula
-_COMMAND = re.compile(rb"\\(?:[(\[]|begin\{)")
 
 
-def has_delimiters(page: bytes) -> bool:
-    """A quick look. A search for one byte is many times faster than one for two."""
-    if b"\\" in page and _COMMAND.search(page, page.index(b"\\")):
-        return True
-    return b"latex" in page
+def has_delimiters(text: bytes) -> bool:
+    """A quick look at a page's text. A search for one byte is many times faster than one for more."""
+    return any(hint[:1] in text and hint in text for hint in _HINTS)
 
 
 def rewrite_delimiters(document: LexborHTMLParser) -> None:

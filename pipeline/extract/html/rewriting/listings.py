@@ -6,12 +6,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webtext.pipeline.extract.html.nodes import classes_of, parents_of, siblings_of, tag_of
 
-_BOXES = "code, div[class], table[class], td[class], ol[class]"
-_BOX_NAME = re.compile(
-    r"(?<![a-z])(?:code|fragment|source|snippet|highlight|hljs|prettyprint|programlisting|syntax"
-    r"|cm-content|ace_text|view-lines)",
-    re.IGNORECASE,
-)
+_BOX_NAMES = """code fragment source snippet highlight hljs prettyprint programlisting syntax cm-content
+    ace_text view-lines"""
+_BOXES = ", ".join(["code", *(f":is(div, table, td, ol)[class*={name} i]" for name in _BOX_NAMES.split())])
 _PROSE = "p, h1, h2, h3, h4, h5, h6, ul, img, button, pre:not(.CodeMirror-line)"
 _LINES = "div, li, td, pre"
 _INDENTED = re.compile(r"^(?:  |\t|\xa0)[ \t\xa0]*\S")
@@ -20,7 +17,7 @@ _PUNCTUATED = re.compile(r"[(){};=]")
 
 def mark_listings(document: LexborHTMLParser) -> None:
     """Puts each such listing in a <pre>."""
-    boxes = [box for box in document.css(_BOXES) if box.tag == "code" or _BOX_NAME.search(classes_of(box))]
+    boxes = document.css(_BOXES)
     boxes += parents_of(line for line in document.css("div.line, .code-line") if _INDENTED.match(line.text()))
     done: set[int] = set()
     for box in boxes:

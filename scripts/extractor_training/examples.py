@@ -14,11 +14,13 @@ from extractor_training.pages import Page, one_line
 from webtext.pipeline.extract.html.block_words import LENGTH
 from webtext.pipeline.extract.html.layout import Layout, lay_out
 from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM, PRE, QUOTE
+from webtext.pipeline.extract.main_text import extract
 
 _SUFFIXES = PublicSuffixList()
 _PLAIN_TAGS = {HEADLINE: "h1", HEADING: "h2", PRE: "pre", ITEM: "li", QUOTE: "blockquote"}
 _SET_WEIGHTS = {"articles": 6.0, "mixed": 0.8, "snippets": 1.0, "manuals": 1.0}  # most links are articles
 _COMMENTED_SHARE = 0.6  # of bare versions
+_BOX_NAMES = ["content", "main", "container", "post"]
 _MENU_WEIGHT = 4  # on a bare page: one short link costs its score little, but it opens the text
 _SNIPPET_WEIGHT = 0.06  # of a block that a snippet names, where a page's main text weighs about 1
 
@@ -31,11 +33,13 @@ class Example(NamedTuple):
     weights: np.ndarray  # about what a wrong verdict on each block costs the page's score
 
 
-def make_example(page: Page, trafilatura_text: str) -> Example:
+def make_example(page: Page) -> Example:
     """A page that has only snippets learns from trafilatura's text, corrected by the snippets."""
     layout = lay_out(page.html)
     blocks = _texts(layout)
-    truth = tokens(page.label.get("text", trafilatura_text))
+    truth = tokens(
+        page.label["text"] if "text" in page.label else extract(page.html.decode(), engine="trafilatura")
+    )
     targets, coverage = align([tokens(block) for block in blocks], truth)
     weights = _weigh(layout, targets) * _SET_WEIGHTS[page.label["set"]]
     weights *= coverage**2  # text that the markup lacks says little about the text that it has
@@ -72,7 +76,10 @@ def bare_version(example: Example, random: np.random.Generator) -> Example:
     body = markup(shown, ["body", "div", "article", "main"], 0.8 if head else 1)
     foot = markup(after[-random.integers(1, 4) :], ["footer", "footer", "aside"], 0.6)
     if random.random() < _COMMENTED_SHARE:
-        foot = _as_comments([texts[index] for index in rest[:30]], random) + foot
+        comments = _as_comments([texts[index] for index in rest[:30]], random)
+        if random.random() < 0.5:  # one box may hold both
+            body, comments = f"<div class={random.choice(_BOX_NAMES)}>{body}", f"{comments}</div>"
+        foot = comments + foot
     title = escape(texts[main[0]][:80]) if random.random() < 0.5 else ""
     layout = lay_out(f"<title>{title}</title>{head}{body}{foot}".encode())
     skipped_before, skipped_after = (len(lay_out(each.encode()).blocks.records) for each in (head, foot))
@@ -89,7 +96,9 @@ def _as_comments(texts: list[str], random: np.random.Generator) -> str:
         random.choice(each) for each in (["div", "section"], ["ol", "div"], ["li", "div"])
     )
     items = "".join(f"<{item} class=comment><p>{escape(text)}</p></{item}>" for text in texts)
-    return f"<{section} {random.choice(['id', 'class'])}=comments><{outer}>{items}</{outer}></{section}>"
+    heading = random.choice(["", f"<h3>{len(texts)} comments</h3>"])
+    name = f"{random.choice(['id', 'class'])}=comments"
+    return f"<{section} {name}>{heading}<{outer}>{items}</{outer}></{section}>"
 
 
 def _weigh(layout: Layout, targets: np.ndarray) -> np.ndarray:

@@ -172,7 +172,8 @@ def test_superscripts_and_subscripts(short):
 
 
 def test_broken_formulas_raise_nothing_and_leave_no_marker():
-    names = "math mfrac msup msubsup mroot mtable mtr mover mmultiscripts mfenced mi semantics annotation sup sub a"
+    names = """math mfrac msup msubsup mroot mtable mtr mover mmultiscripts mfenced mi semantics annotation
+        sup sub a"""
     classes = "katex katex-html mfrac vlist msupsub mtable sqrt accent op-limits math"
     scraps = [
         *(f"<{slash}{name}>" for name in names.split() for slash in ("", "", "/")),

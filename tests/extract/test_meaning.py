@@ -15,7 +15,7 @@ PROSE = [
     "The pond fills twice a day through a pair of gates, which swing shut as the tide begins to fall.",
 ]
 BODY = "".join(f"<p>{each}</p>" for each in PROSE)
-LEAD = "After forty years of silence and four summers of digging, the wheel of the old mill is turning again today."
+LEAD = "After forty years of silence and four summers of digging, the wheel of the mill is turning again now."
 NOTE = "The lease says oats, but the accounts mention only barley."
 
 
@@ -24,7 +24,8 @@ def page(
 ):
     return f"""<html><title>{title}</title>
     <header><a href=/>Creek Notes</a><nav><a href=/n>News</a></nav></header>
-    <main>{top}<div class=entry-content>{body}{inside}</div>{after}</main><footer><p>© 2021 Creek Notes</footer>"""
+    <main>{top}<div class=entry-content>{body}{inside}</div>{after}</main>
+    <footer><p>© 2021 Creek Notes</footer>"""
 
 
 def test_a_block_that_is_only_a_formula_stays_with_its_text():
@@ -61,7 +62,7 @@ def test_a_lead_in_the_header_stays(lead):
 
 @pytest.mark.parametrize("title", ["<h1>A gate</h1>", "<p class=title><a href=/t>A gate</a></p>"])
 def test_a_threads_question_and_its_last_reply_stay(title):
-    question = "My gate sticks halfway whenever the weather turns wet, and I lever it up with a bar. Is there a cure?"
+    question = "My gate sticks halfway in wet weather, and I lever it up with a bar. Is there a cure?"
     posts = [
         "Elm swells a good deal across the grain. Take it out in the wettest month, and plane each edge.",
         "Look at the grooves first. Ours were full of small mussels, and a stiff brush was all that it took.",

@@ -82,7 +82,7 @@ def made_up_page(number):
 
 
 def test_training_learns_is_reproducible_and_survives_saving(tmp_path):
-    examples = [make_example(made_up_page(number), "") for number in range(400)]
+    examples = [make_example(made_up_page(number)) for number in range(400)]
     for name in ("first.npz", "second.npz"):
         save_model(fit(examples), tmp_path / name)
     assert (tmp_path / "first.npz").read_bytes() == (tmp_path / "second.npz").read_bytes()

@@ -47,7 +47,9 @@ def _keep_lead(
 
 
 def _may_open(layout: Layout, block: int) -> bool:
-    return layout.words.counts[LENGTH, block] >= (_LEAST_QUESTION if _is_question(layout, block) else _LEAST_LEAD)
+    return layout.words.counts[LENGTH, block] >= (
+        _LEAST_QUESTION if _is_question(layout, block) else _LEAST_LEAD
+    )
 
 
 def _is_question(layout: Layout, block: int) -> bool:
@@ -95,7 +97,7 @@ def _keep_notes(layout: Layout, traits: np.ndarray, is_kept: np.ndarray) -> None
     if not len(notes):
         return
     lengths = layout.words.counts[LENGTH]
-    for block in np.flatnonzero(is_kept & ~is_note):
+    for block in np.flatnonzero(is_kept & ~is_note).tolist():
         if has_note_mark(blocks.text_of(block)):
             notes = notes[notes > block]
             is_kept[notes] = lengths[notes].sum() < lengths[is_kept].sum() / 2 + _LEAST_SMALL_PRINT

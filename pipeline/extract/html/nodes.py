@@ -1,4 +1,4 @@
-"""Questions about a node of the parsed page. Nodes are told apart by `mem_id`, since == compares their HTML."""
+"""Questions about a node of the parsed page. `mem_id` tells nodes apart, since == compares their HTML."""
 
 from collections.abc import Iterable, Iterator
 

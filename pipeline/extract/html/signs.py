@@ -14,8 +14,8 @@ from webtext.pipeline.extract.html.tags import (
     find_byte,
     find_end_tag,
     is_digit,
-    skip_indent,
     is_letter,
+    skip_indent,
 )
 
 FORMULAS, SCRIPTS, NOTES, LISTINGS, SPANS, ADDRESSES, SHADOWS, RAW_TEXT, INITIALS, SELF_CLOSED = (
@@ -26,7 +26,8 @@ TEX_ATTRIBUTES = _TEX_NAMES.split()
 
 # "<" starts a tag's name and "@" an attribute's. A bare name is the first word of a class.
 _NAMES = {
-    FORMULAS: f"<math <m:math <mml:math <mjx-container <d-math <tex-math katex math @{' @'.join(TEX_ATTRIBUTES)}",
+    FORMULAS: f"""<math <m:math <mml:math <mjx-container <d-math <tex-math katex math
+        @{" @".join(TEX_ATTRIBUTES)}""",
     SCRIPTS: "<sup <sub",
     LISTINGS: "fragment code codeblock sourcecode syntaxhighlighter codemirror ace monaco",
     SPANS: "@rowspan @colspan",

@@ -1,12 +1,13 @@
 """The whole job. This is the only place that says which stage follows which.
 
-for each source:   links -> crawl -> extract -> filter
+for each source:   links -> lookup -> crawl -> extract -> filter
 all together:      dedup -> score -> select -> vocab -> shards -> publish
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
+from webtext.pipeline.crawl.common_crawl.stage import LOOKUP
 from webtext.pipeline.crawl.stage import CRAWL
 from webtext.pipeline.dedup.stage import DEDUP
 from webtext.pipeline.engine.build import Branch, Inputs
@@ -19,8 +20,9 @@ from webtext.pipeline.shards.stage import SHARDS, TEXT_SHARDS
 from webtext.pipeline.steps.stage import FILTER
 from webtext.pipeline.vocab.stage import VOCAB
 from webtext.schemas.errors import UsageError
+from webtext.schemas.settings import Settings
 
-FOR_LINKS = [LINKS, CRAWL]
+FOR_LINKS = [LINKS, LOOKUP, CRAWL]
 FOR_EACH_SOURCE = [EXTRACT, FILTER]
 ALL_TOGETHER = [DEDUP, SCORE, select_stage(VOCAB), VOCAB, SHARDS]
 
@@ -39,15 +41,16 @@ def branches_of(sources: Mapping[str, Inputs]) -> dict[str, Branch]:
 
 
 def chain(
-    branches: Mapping[str, Branch], until: str | None = None, scores: Iterable[str] = ()
+    branches: Mapping[str, Branch], until: str | None = None, settings: Settings | None = None
 ) -> list[Stage]:
     """The stages that take these branches as far as `until`. Publishing follows whichever is last."""
-    stages = []
+    stages, settings = [], settings or Settings()
     for name, (_, inputs) in branches.items():
         for stage in FOR_LINKS * bool(inputs.reddit or inputs.urls) + FOR_EACH_SOURCE:
-            stages.append(replace(stage, branch=name))
+            if stage is not LOOKUP or settings.crawl.common_crawl:
+                stages.append(replace(stage, branch=name))
     for stage in ALL_TOGETHER:
-        stages += score_stages(scores) if stage is SCORE else [stage]
+        stages += score_stages(settings.scores) if stage is SCORE else [stage]
     if until is None:
         return stages
     names = [name for name in stage_names() if any(stage.name == name for stage in stages)]

@@ -137,7 +137,7 @@ def _run(
         if not storage.exists(f"{other}/{swap.NOTICE}"):
             raise UsageError(f"--reuse {other} is not a build with its private/ folder")
     swap.check_owner(output)
-    stages = [stage.prepared(request) for stage in chain(request.branches, until, request.settings.scores)]
+    stages = [stage.prepared(request) for stage in chain(request.branches, until, request.settings)]
     key = records.digest([version("webtext"), publishable(request.settings), until, [s.key for s in stages]])
     for note in idle_settings.notes(request):
         progress.note(note)

@@ -123,7 +123,8 @@ def story(dataset: Dataset, row: Row, document: Row | None) -> Iterator[tuple[st
         yield "source", row["source_id"]
     if row["fetched"]:
         redirect = f", after a redirect to {row['final_url']}" if row["final_url"] else ""
-        yield "fetched", f"{row['fetched']:%Y-%m-%d %H:%M:%S} UTC{redirect}"
+        archive = f", by {row['archive']}" if row.get("archive") else ""
+        yield "fetched", f"{row['fetched']:%Y-%m-%d %H:%M:%S} UTC{archive}{redirect}"
     if row["language"]:
         yield "language", row["language"]
     for name, value in (document or {}).items():

@@ -50,7 +50,8 @@ def judge(visit: Visit, response: Response) -> tuple[Visit, bytes | None]:
         return routing.redirect(visit, hop, response.cookies), None
     page = visit.then(PAGE)
     page.title = xxh32_intdigest(title[1] if (title := _TITLE.search(head)) else b"")
-    page.captured = int(response.captured * 1000) if visit.archived else 0
+    if visit.archived:
+        page.captured = int(response.captured * 1000)
     is_compressed = start is not response.body
     return page, store.response_record(page, status, response.raw_headers, response.body, is_compressed)
 

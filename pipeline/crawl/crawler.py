@@ -71,7 +71,7 @@ class Crawler:
             deadline=task.piece.deadline - time.time() + time.monotonic(),
         )
         self._outage = OutageCheck(
-            recent_live_sites(segments, self._router.bars_site),
+            recent_live_sites(segments if settings.live else [], self._router.bars_site),
             lambda origin: self._fetcher.is_reachable(origin),
             self._record,
             task.piece.size,

@@ -124,6 +124,8 @@ def recent_live_sites(segments: list[store.Segment], bars_site: Callable[[str], 
         if len(origins) < SITES_TO_ASK:
             rows = segment.read_index()
             answered = visits.from_table(rows.filter(pc.is_in(rows["status"], pa.array(_ANSWERS)))[-1000:])
-            sites = dict.fromkeys(origin_of(visit.target) for visit in reversed(list(answered)))
+            sites = dict.fromkeys(
+                origin_of(visit.target) for visit in reversed(list(answered)) if not visit.crawl
+            )
             origins |= dict.fromkeys(site for site in sites if not bars_site(f"{site}/robots.txt"))
     return list(origins)[:SITES_TO_ASK][::-1]

@@ -29,10 +29,11 @@ _DEAD = {
     CrawlReason.HOME_REDIRECT,
     CrawlReason.SAME_PAGE,
     CrawlReason.TLS_ERROR,
+    CrawlReason.NOT_ARCHIVED,
 }
 _DUE_TO_SETTINGS = {CrawlReason.PRIVATE_ADDRESS, CrawlReason.ROBOTS_BLOCKED}  # which may have changed
 _NEVER_ASKED = {CrawlReason.ROBOTS_UNAVAILABLE, CrawlReason.PROXY_REFUSED}
-_NOT_FAILURES = {PAGE, CrawlReason.ROBOTS, CrawlReason.OPT_OUT, CrawlReason.NOT_TEXT, CrawlReason.TOO_LARGE}
+NOT_FAILURES = {PAGE, CrawlReason.ROBOTS, CrawlReason.OPT_OUT, CrawlReason.NOT_TEXT, CrawlReason.TOO_LARGE}
 _BUSY_UNTIL = "by Retry-After, until "
 _SAME_SITE_PREFIX = re.compile(r"^(?:www\d*|m|mobile|amp)\.")
 _HOME_PAGE = re.compile(r"https?://[^/]+/(?:(?:index|default)\.[a-z]{3,5}|home/?)?", re.IGNORECASE)
@@ -68,6 +69,17 @@ class Router:
         until = settings.links.until
         self._latest = calendar.timegm(until.timetuple()) * 1000 + _DAY - 1 if until else math.inf
 
+    def as_allowed(self, history: History) -> History:
+        """With crawl.live off, a link that would be requested at its site counts as dead there."""
+        live = history.live
+        is_due = live.status in {PENDING, *_DUE_TO_SETTINGS} or self._is_open(live, math.inf)
+        if self._settings.live or not is_due or self.refusal(live):
+            return history
+        link = Visit(live.id, live.url, live.karma, live.posted)
+        return history._replace(
+            live=replace(link, status=CrawlReason.NOT_ARCHIVED, detail="crawl.live is false")
+        )
+
     def resume(self, history: History) -> Visit | None:
         """What to request for a link at the start of a run, if anything."""
         visit = self._standing(history)
@@ -80,8 +92,8 @@ class Router:
     def after(self, visit: Visit) -> Visit | None:
         """What to request next for a link, if anything."""
         if visit.status == PENDING:
-            return None if self._refusal(visit) else visit
-        if self._settings.wayback and visit.status in _DEAD and not (visit.archived or self._refusal(visit)):
+            return None if self.refusal(visit) else visit
+        if self._settings.wayback and visit.status in _DEAD and not (visit.archived or self.refusal(visit)):
             moment = min(visit.posted or time.time() * 1000, self._latest)
             date = time.strftime("%Y%m%d%H%M%S", time.gmtime(moment // 1000))
             address = f"{self._settings.wayback_url.rstrip('/')}/{date}id_/{visit.first_target}"
@@ -93,7 +105,7 @@ class Router:
     def verdict(self, history: History) -> Visit:
         """The link's last visit, with PAGE or a reason for the ledger as its status."""
         visit = self._standing(history)
-        if refusal := self._refusal(visit):
+        if refusal := self.refusal(visit):
             return refusal
         if self.after(visit) or self._no_longer_holds(visit):
             return replace(visit, status=CrawlReason.WAITING, detail=None, time=0)
@@ -107,13 +119,13 @@ class Router:
     def will_ask_again(self, history: History) -> bool:
         """Whether a later run would, with the same settings."""
         visit = self._standing(history)
-        return self._is_open(visit, math.inf) and not self._refusal(visit)
+        return self._is_open(visit, math.inf) and not self.refusal(visit)
 
     def has_failed(self, history: History) -> bool:
         """Whether crawl.retry_failed would have the link requested again."""
         visit = self._standing(history)
-        is_settled = visit.status == PENDING or visit.status in _NOT_FAILURES | _DUE_TO_SETTINGS
-        return not (is_settled or history.live.status == CrawlReason.SAME_PAGE)
+        is_settled = visit.status == PENDING or visit.status in NOT_FAILURES | _DUE_TO_SETTINGS
+        return self._settings.live and not (is_settled or history.live.status == CrawlReason.SAME_PAGE)
 
     def bars_site(self, url: str) -> bool:
         """Whether not even a robots.txt may be requested at `url`."""
@@ -136,7 +148,7 @@ class Router:
             return archived if archived.status == PAGE or archived.time > live.time else live
         return live
 
-    def _refusal(self, visit: Visit) -> Visit | None:
+    def refusal(self, visit: Visit) -> Visit | None:
         """Takedowns and the link rules are never stored: each run applies its own to every hop."""
         for hop in visit.hops:
             if self._is_removed(url := _original(visit, hop)):

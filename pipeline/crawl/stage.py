@@ -6,11 +6,13 @@ The store is the only state. `route` asks it what each link still needs, the rou
 `settle` asks it what became of each link. So the result does not depend on which run fetched what.
 
 Some links are seen to be dead only in a group: see shared_pages.py. With crawl.wayback, those are found
-before `settle` too, and get one more round.
+before `settle` too, and get one more round. With crawl.common_crawl, the pages that the lookup stage found
+are added to the store first of all.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -22,6 +24,7 @@ from msgspec import msgpack
 
 from webtext.pipeline import ids
 from webtext.pipeline.crawl import estimate, frontier, rounds, shared_pages, store, visits
+from webtext.pipeline.crawl.common_crawl import captures
 from webtext.pipeline.crawl.fetched import PAGES, crawl_folders
 from webtext.pipeline.crawl.routing import History, Router
 from webtext.pipeline.crawl.store import Segment
@@ -38,13 +41,14 @@ from webtext.schemas.reasons.crawl import CrawlReason
 
 LARGEST_PART_BYTES, SMALLEST_PART_BYTES = 16 << 20, 256 << 10  # of stored pages
 
-_LINKS, _VISITS = "links", "visits"  # channels
+_LINKS, _VISITS, _CAPTURES = "links", "visits", "captures"  # channels
 
 
 class Bundle(NamedTuple):
     links: list[Part]
     segments: list[Segment]
     store: str  # the fingerprint of all segments
+    captures: Sequence[Part] = ()
 
 
 def bundles(state: State) -> list[Bundle]:
@@ -61,6 +65,11 @@ def bundles_for_the_archive(state: State) -> list[Bundle]:
     return bundles(state) if state.build.settings.crawl.wayback else []
 
 
+def bundles_with_captures(state: State) -> list[Bundle]:
+    found = [Bundle([], [], "", bundle) for bundle in parts.bundle(state.output(captures.OUTPUT))]
+    return found and found + bundles(state)
+
+
 def gather(task: Task[Bundle]) -> None:
     """Brings each link together with its stored visits."""
     for part in task.piece.links:
@@ -70,7 +79,17 @@ def gather(task: Task[Bundle]) -> None:
     for segment in task.piece.segments:
         rows = segment.read_index()
         task.send(ids.partition(rows["id"], task.partitions), rows, _VISITS)
+    for part in task.piece.captures:
+        for rows in part.batches():
+            task.send(ids.partition(rows["id"], task.partitions), rows, _CAPTURES)
     task.record("store", task.piece.store)
+
+
+def fetch_from_common_crawl(task: Task[int]) -> None:
+    from webtext.pipeline.crawl.common_crawl.fetching import fetch_captures  # slow, like the crawler
+
+    found = captures.from_table(task.receive(captures.CAPTURES, _CAPTURES))
+    fetch_captures(task, _histories(task, task.receive(tables.ORIGIN, _LINKS)), found)
 
 
 def route(task: Task[int]) -> None:
@@ -111,6 +130,7 @@ def settle(task: Task[int]) -> None:
             [visit.captured or visit.time // 1000 or None for visit in verdicts], tables.TIME
         ),
         "final_url": pa.array([visit.target if visit.hops else None for visit in verdicts], pa.string()),
+        "archive": pa.array([visit.archive for visit in verdicts], pa.string()),
         **{name: [getattr(visit, name) for visit in verdicts] for name in ("segment", "offset", "size")},
     }
     rows = tables.conform(pa.table({name: links[name] for name in links.column_names} | columns), PAGES)
@@ -124,6 +144,7 @@ def settle(task: Task[int]) -> None:
     task.send(_spread([visit.segment for visit in pages], task), rows.filter(is_page))
     task.tally("stored_bytes", sum(visit.size for visit in pages))
     task.tally("from_wayback_machine", sum(visit.archived for visit in pages))
+    task.tally("from_common_crawl", sum(bool(visit.crawl) and not visit.archived for visit in pages))
     for history, visit in zip(histories, verdicts, strict=True):
         if visit.status == CrawlReason.WAITING or router.will_ask_again(history):
             task.tally("links_left")
@@ -169,8 +190,9 @@ def _histories(task: Task[int], links: pa.Table) -> Iterator[History]:
         for visit in visits.from_table(rows.filter(pc.is_in(rows["id"], wanted))):
             stored[visit.id].append(visit)
     fields = [links["id"], links["url"], links["karma"].fill_null(0), links["created"].cast(pa.int64())]
+    router = Router(task.build)
     for link in visits.from_table(pa.table(fields, names=visits.VISITS.names[:4])):
-        yield History.of(link, stored.pop(link.id, ()))
+        yield router.as_allowed(History.of(link, stored.pop(link.id, ())))
 
 
 def recipe(build: Build) -> object:
@@ -178,18 +200,30 @@ def recipe(build: Build) -> object:
     links, crawl = build.settings.links, build.settings.crawl
     domains = links.block_domains, links.allow_domains, links.only_domains
     archive = crawl.wayback and (crawl.wayback_url, links.until)
-    return domains, rules.list_files(links), crawl.allow_networks, crawl.ai_agents, archive
+    return domains, rules.list_files(links), crawl.allow_networks, crawl.ai_agents, archive, crawl.live
 
 
 def is_final(build: Build, record: Record) -> bool:
     if "store" not in record.facts:  # there were no links
         return True
-    if record.counts.get("links_left") or build.settings.crawl.retry_failed:
+    counts = record.counts
+    if counts.get("links_left") or counts.get("unreadable_captures") or build.settings.crawl.retry_failed:
         return False
     return record.facts["store"] == store.fingerprint(store.list_segments(crawl_folders(build)))
 
 
-CRAWL = Stage(
+@dataclass(frozen=True)
+class _CrawlStage(Stage):
+    def prepare(self, build: Build) -> Stage:
+        first = [
+            Phase(gather, over=bundles_with_captures, weight=0.2),
+            Phase(fetch_from_common_crawl, over=if_sent(partitions), weight=60),
+        ]
+        phases = [*first, *self.phases] if build.settings.crawl.common_crawl else self.phases
+        return replace(super().prepare(build), phases=phases)
+
+
+CRAWL = _CrawlStage(
     "crawl",
     version="2",
     recipe=recipe,
@@ -197,7 +231,7 @@ CRAWL = Stage(
     unit="links",
     keeps="pages",
     # A link with its visits, as Python objects, takes many times its size in Arrow.
-    input_bytes=lambda state: 4 * sum(part.nbytes for part in state.input),
+    input_bytes=lambda state: 4 * sum(part.nbytes for part in state.input + state.output(captures.OUTPUT)),
     phases=(
         Phase(gather, over=bundles, weight=0.2),
         Phase(route, over=if_sent(partitions), weight=0.3),

@@ -32,6 +32,7 @@ SEGMENT_VISITS = 100_000
 _WARC, _INDEX = ".warc.gz", ".index.arrow"
 _VERSION_KEY = b"webtext_crawl_format"
 _GZIP = 31
+_LATER_FIELDS = {"title": 0, "captured": 0, "crawl": ""}  # which the first release lacked
 
 Headers = list[tuple[str, str]]
 
@@ -53,8 +54,8 @@ class Segment(NamedTuple):
             ) from None
         if version > FORMAT_VERSION:
             raise InputError(f"{self.index_path} was written by a later webtext, in crawl format {version}")
-        for name in {"title", "captured"}.difference(rows.column_names):  # which the first release lacked
-            rows = rows.append_column(name, pa.repeat(0, len(rows)))
+        for name in _LATER_FIELDS.keys() - set(rows.column_names):
+            rows = rows.append_column(name, pa.repeat(_LATER_FIELDS[name], len(rows)))
         rows = rows.select(VISITS.names).replace_schema_metadata()
         rows = rows.filter(pc.less_equal(pc.add(rows["offset"], rows["size"]), self.size))
         return rows.append_column("segment", pa.repeat(self.name, len(rows)))
@@ -95,9 +96,13 @@ class SegmentWriter:
     def is_full(self) -> bool:
         return self._size >= SEGMENT_BYTES or len(self._visits) >= SEGMENT_VISITS
 
+    @property
+    def is_due(self) -> bool:
+        return self.is_full or time.monotonic() - self._begun >= COMMIT_SECONDS
+
     async def commit_if_due(self) -> None:
         async with self._committing:  # so that fetching waits for a slow disk, and memory stays bounded
-            if self.is_full or time.monotonic() - self._begun >= COMMIT_SECONDS:
+            if self.is_due:
                 await asyncio.to_thread(self._write, *self._detach())
 
     def commit(self) -> None:
@@ -179,7 +184,7 @@ def response_record(
         f"WARC-Payload-Digest: sha256:{hashlib.sha256(body).hexdigest()}\r\n"
         "Content-Type: application/http; msgtype=response\r\n"
     )
-    record = _record("response", page.time / 1e6, fields, head, body)
+    record = _record("response", page.captured / 1e3 if page.crawl else page.time / 1e6, fields, head, body)
     # A second compression would cost time and save nothing.
     return zlib.compress(record, 0, _GZIP) if compressed else isal_zlib.compress(record, 2, _GZIP)
 

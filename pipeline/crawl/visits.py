@@ -37,6 +37,7 @@ class Visit(Struct, array_like=True, gc=False):
     size: int = 0
     title: int = 0  # a hash of a page's
     captured: int = 0  # when the archive got a page, in milliseconds since 1970
+    crawl: str = ""  # of Common Crawl, if that gave the answer and the site was never asked
     # The rest is not stored.
     segment: str = ""  # known once it is read back
     robots_url: str | None = None  # the URL at which to read the target's robots.txt: see permission.py
@@ -52,6 +53,11 @@ class Visit(Struct, array_like=True, gc=False):
     @property
     def target(self) -> str:
         return self.hops[-1] if self.hops else self.first_target
+
+    @property
+    def archive(self) -> str | None:
+        """Where its answer came from, for the ledger. None for the site itself."""
+        return "Wayback Machine" if self.archived else self.crawl or None
 
     @property
     def host(self) -> str:
@@ -87,6 +93,7 @@ VISITS = pa.schema(
         ("size", pa.int64()),
         ("title", pa.int64()),
         ("captured", pa.int64()),
+        ("crawl", pa.string()),
     ]
 )
 

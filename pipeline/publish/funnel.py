@@ -16,6 +16,8 @@ _COUNTS = {
     "malformed": "malformed",
     "left_out": "other file{s} left out",
     "unsampled": "outside the sample",
+    "from_common_crawl": "from Common Crawl",
+    "unreadable_captures": "unreadable capture{s}, to be tried again by the next run",
     "links_left": "waiting for the next run",
     "links_failed": "could be retried with crawl.retry_failed=true",
 }

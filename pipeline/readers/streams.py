@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 GzipError = cast(type[Exception], igzip_lib.IsalError)  # its stubs declare an instance
 
 FILE_OVERHEAD = 8192  # opening a file takes as long as reading this many bytes
+LEAST_WEB_SPAN = 16 << 20  # each cut has some 500 kB downloaded twice
 TYPICAL_RATIO = 4  # of content to stored bytes in a compressed file
 
 # Reddit's dumps need a window of 2 GiB.
@@ -60,6 +61,7 @@ class Span(NamedTuple):
 
 
 def even_spans(file: File, limit: int) -> list[Span]:
+    limit = max(limit, LEAST_WEB_SPAN) if storage.is_web(file.path) else limit
     count = 1 if file.in_one_piece else max(1, math.ceil(file.size / limit))
     return [Span(file, *bounds) for bounds in pairwise(file.size * cut // count for cut in range(count + 1))]
 

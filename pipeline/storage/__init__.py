@@ -163,7 +163,13 @@ def read_range(path: str, offset: int, size: int) -> bytes:
         return file.read(size)
 
 
-def each(function: Callable[[Item], Result], items: Iterable[Item], *, near: str) -> Iterator[Result]:
+def each(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    near: str,
+    most_waiting: int = REQUESTS_AT_ONCE,
+) -> Iterator[Result]:
     """Like `map`, for work that waits on the place where `near` lies. If that is remote, calls overlap."""
     if not is_remote(near):
         yield from map(function, items)
@@ -173,13 +179,15 @@ def each(function: Callable[[Item], Result], items: Iterable[Item], *, near: str
         try:
             for item in items:
                 under_way.append(threads.submit(function, item))
-                if len(under_way) > REQUESTS_AT_ONCE:
+                if len(under_way) > most_waiting:
                     yield under_way.popleft().result()
             while under_way:
                 yield under_way.popleft().result()
         except KeyboardInterrupt:
             retries.give_up()
             raise
+        finally:
+            threads.shutdown(cancel_futures=True)
 
 
 def sha256(path: str) -> str:

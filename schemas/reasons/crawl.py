@@ -5,6 +5,7 @@ class CrawlReason(Reason):
     """These codes are stored with the crawl, so none may ever be renamed or removed."""
 
     WAITING = "waiting", "Time ran out, or its site was failing. The same command, run again, goes on"
+    NOT_ARCHIVED = "not_archived", "No archive that was asked has the page, and crawl.live is false"
     ROBOTS = "robots", "The site's robots.txt forbids it"
     OPT_OUT = "opt_out", "The site or the page opts out of AI training"
     PRIVATE_ADDRESS = "private_address", "Its address is not public, and not in crawl.allow_networks"

@@ -51,7 +51,14 @@ class CrawlSettings(Section, frozen=True):
     ] = True
     wayback: Annotated[bool, Meta(description="Whether to fetch dead links from the Wayback Machine")] = False
     wayback_url: Annotated[str, Meta(description="Where it is")] = "https://web.archive.org/web"
+    common_crawl: Annotated[
+        tuple[str, ...],
+        Meta(description='Crawls such as "CC-MAIN-2024-22", in which links are looked up first'),
+    ] = ()
     common_crawl_url: Annotated[str, Meta(description="Where Common Crawl's files are")] = COMMON_CRAWL_URL
+    live: Annotated[
+        bool, Meta(description="Whether to contact sites. If not, what the archives lack is not_archived")
+    ] = True
 
     def __post_init__(self) -> None:
         for network in self.allow_networks:
@@ -71,6 +78,11 @@ class CrawlSettings(Section, frozen=True):
             )
         if "@" in self.wayback_url or not _is_server("/".join(self.wayback_url.split("/")[:3])):
             raise ValueError("crawl.wayback_url must be an http or https address with no password")
+        for crawl in self.common_crawl:
+            if not re.fullmatch(r"CC-[A-Z]+-[\w-]+", crawl):
+                raise ValueError(f"crawl.common_crawl holds {crawl!r}, which is no name like CC-MAIN-2024-22")
+        if re.search(r"://.*[@?#]", self.common_crawl_url):
+            raise ValueError("crawl.common_crawl_url must have no password or query")
 
 
 def _is_server(url: str) -> bool:

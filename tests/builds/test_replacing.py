@@ -135,7 +135,7 @@ def test_redo_runs_a_stage_that_is_up_to_date(tmp_path, corpus, command):
         ("filter", False),
         ("dedup", True),
     ]
-    assert "--redo takes links, crawl" in command(*arguments, "--redo", "filters")[2]
+    assert "--redo takes links, lookup, crawl" in command(*arguments, "--redo", "filters")[2]
 
 
 @pytest.mark.parametrize(

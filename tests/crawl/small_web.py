@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from support import given, make_build, rows, run_stages
 
+from webtext.pipeline.crawl.common_crawl.stage import LOOKUP
 from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.crawl.stage import CRAWL
 from webtext.pipeline.engine import parts
@@ -155,7 +156,7 @@ class Crawl:
         sections = {"crawl": crawl, "links": link_settings or {}}
         self.build = make_build(folder, sections, workers=workers, reuse=tuple(map(str, reuse)))
         found = given("links", tables.conform(pa.table(columns), tables.ORIGIN))
-        self.state = run_stages(self.build, found, CRAWL, *then)
+        self.state = run_stages(self.build, found, *[LOOKUP] * ("common_crawl" in settings), CRAWL, *then)
         self.record = self.state.records["crawl"]
         self.kept, self.ledger = rows(self.state, "crawl"), rows(self.state, "crawl", "ledger")
         self.reasons = {row["url"]: row.get("reason", "kept") for row in self.kept + self.ledger}

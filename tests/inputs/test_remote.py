@@ -13,7 +13,7 @@ from support import everything_in, make_build, prose, published, rows, run_stage
 import webtext
 from webtext.pipeline import storage
 from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.readers import listings
+from webtext.pipeline.readers import listings, streams
 from webtext.pipeline.readers.inputs import download_notice, find_inputs
 from webtext.pipeline.storage import retries
 from webtext.remove import remove
@@ -59,6 +59,7 @@ def test_a_file_on_a_server_gives_the_rows_of_one_on_disk(tmp_path, monkeypatch,
     kind = "warc" if "wet" in name else "text"
     expected = rows(run_on_files(EXTRACT, tmp_path, **{kind: {name: FILES[name]}}), "extract")
     use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", 100_000)
+    monkeypatch.setattr(streams, "LEAST_WEB_SPAN", 0)
     with serve(FILES, **faults) as site:
         assert extracted(tmp_path / "out", **{kind: f"{site.url}/{name}?signature=a/b"}) == expected
 

@@ -77,6 +77,7 @@ def test_a_link_stands_on_its_best_post_that_counts(tmp_path):
             "created": datetime.fromtimestamp(1300000000, UTC),
             "fetched": None,
             "final_url": None,
+            "archive": None,
         }
 
 

@@ -7,9 +7,9 @@ from webtext.schemas.configuration import PRESETS, parse_assignment
 INPUTS = {
     "reddit": ("GLOB", "Reddit submission dumps, whose outbound links are crawled"),
     "urls": ("FILE", "lists of URLs to crawl: one on a line, or CSV with a url column"),
-    "warc": ("GLOB", "WARC or WET archives"),
+    "warc": ("GLOB", "WARC or WET archives, or a listing such as warc.paths.gz"),
     "html": ("DIR", "folders of HTML files"),
-    "text": ("GLOB", "JSON Lines or Parquet with a text field, or .txt files"),
+    "text": ("GLOB", "JSON, Parquet, Arrow or CSV with a text field, or text and source files"),
 }
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Other options go to Beam. The same command again resumes a build."
     parser.set_defaults(beam_options=[])
     several = {"nargs": "+", "action": "extend", "default": []}
-    inputs = parser.add_argument_group("inputs, alone or together")
+    inputs = parser.add_argument_group("inputs, alone or together: local, s3://, gs://, http(s):// or hf://")
     for name, (metavar, about) in INPUTS.items():
         inputs.add_argument(f"--{name}", metavar=metavar, help=about, **several)  # type: ignore[arg-type]
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="local, gs:// or s3://")

@@ -26,6 +26,7 @@ def test_each_link_meets_its_fate_once(demo):
     assert ledger["/deals/hoses"]["reason"].startswith("gopher")
     assert ledger["/mirror/execmodel"]["duplicate_of"] == ledger["/reference/execmodel"]["id"]
     assert ledger["/reference/execmodel"]["karma"] == 57
+    assert any(row["reason"] == "select_top" and "quality" in row["detail"] for row in ledger.values())
 
 
 def test_hugging_face_encodes_every_text_to_its_row(demo):

@@ -12,6 +12,7 @@ from webtext.schemas.errors import UsageError
 
 DUMP = "RS_demo.jsonl"
 SETTINGS = {"crawl.allow_networks": ["127.0.0.1/32"], "crawl.delay": 0.01, "vocab.size": 2048}
+SELECTION = {"select.by": "quality", "select.top": 0.9}
 FIRST_POST, WEEK = 1_420_070_400, 7 * 86_400
 
 
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
             f"Serving {len(pages)} pages at {address}, and {len(posts)} posts that link there",
             file=sys.stderr,
         )
-        build(args.output, reddit=dump, settings=SETTINGS, replace=True, summary=True)
+        build(args.output, reddit=dump, settings=SETTINGS | SELECTION, replace=True, summary=True)
     # `make demo` leaves its environment off the PATH.
     program = (
         sys.argv[0] if Path(sys.argv[0]).name == "webtext" and not shutil.which("webtext") else "webtext"

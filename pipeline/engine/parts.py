@@ -113,8 +113,11 @@ def common_schema(parts: Iterable[Part]) -> pa.Schema:
 
 
 def piece_bytes(total: int) -> int:
-    """How much one task takes of `total` bytes: enough pieces to share out, none too large for memory."""
-    return min(max(total // 16, 2 << 20), 64 << 20)
+    """How much one task takes of `total` bytes: enough pieces to share out, none too large for memory.
+
+    Nor is one so small that it is mostly a task's fixed cost, of files to write and patterns to compile.
+    """
+    return min(max(total // 16, 8 << 20), 64 << 20)
 
 
 class _Weighed(Protocol):

@@ -11,6 +11,7 @@ Then one link to each page is crawled with the default settings. No polite crawl
 largest host's requests times the delay, or all requests divided by the rate cap.
 """
 
+import compileall
 import json
 import resource
 import subprocess
@@ -57,6 +58,8 @@ def crawl(dump: Path, *options: str) -> dict:
 
 def compare_speed(dump: Path) -> None:
     python = peer_python("scrapy")
+    for folder in ("webtext", "pipeline", "schemas", "tokenizer", "kernels"):
+        compileall.compile_dir(ROOT / folder, quiet=1)  # as an installed package is, and the peer
     start = children_cpu_seconds()
     ours = crawl(dump, "--workers=1", "--set=crawl.delay=0")
     between = children_cpu_seconds()

@@ -9,13 +9,17 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 chmod 755 "$folder"  # the servers don't run as root
 
-((EUID)) || apt-get update -qq
-libraries=$(apt-get install --simulate --no-install-recommends "${servers[@]}" |
+apt_get() { apt-get -o Acquire::Retries=5 "$@"; }
+((EUID)) || apt_get -qq update
+if ! command -v curl >/dev/null || ! command -v openssl >/dev/null; then
+    DEBIAN_FRONTEND=noninteractive apt_get -qq install -y curl openssl >/dev/null
+fi
+libraries=$(apt_get install --simulate --no-install-recommends "${servers[@]}" |
     awk '$1 == "Inst" && $2 ~ /^lib/ && $3 !~ /^\[/ { print $2 }')  # those that the system lacks
 (
     cd "$folder"
     # shellcheck disable=SC2086  # one word for each package
-    apt-get download -qq -o APT::Sandbox::User="$(id -un)" "${servers[@]}" squid-common squid-langpack $libraries
+    apt_get -qq download -o APT::Sandbox::User="$(id -un)" "${servers[@]}" squid-common squid-langpack $libraries
     for package in *.deb; do dpkg --extract "$package" .; done
 )
 

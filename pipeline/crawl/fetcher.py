@@ -123,20 +123,21 @@ class Fetcher:
 
     async def _get(self, url: str, cookies: Cookies = (), *, is_site_file: bool = False) -> Response:
         """Tries again while the fault may pass, unless the host is failing anyway."""
-        host, faults = self._hosts[host_of(url)], list[Fault]()
+        host, attempts, first_status = self._hosts[host_of(url)], 0, 0
         while True:
             async with self._pacer.turn(host):
                 try:
                     response = await self._attempt(self._client, url, cookies, host, is_site_file)
-                except Fault as fault:
-                    if fault.status == 429 and not (faults or host.failures):
-                        host.slow_down()
-                    faults.append(fault)
-                    if len(faults) >= fault.attempts or host.failures:
+                except Fault as fault:  # never kept, since its traceback holds the body
+                    if (attempts := attempts + 1) == 1:
+                        first_status = fault.status
+                        if fault.status == 429 and not host.failures:
+                            host.slow_down()
+                    if attempts >= fault.attempts or host.failures:
                         raise
-                    host.back_off(len(faults))
+                    host.back_off(attempts)
                 else:
-                    if faults and faults[0].status == 503:  # nginx's answer at its rate limit
+                    if first_status == 503:  # nginx's answer at its rate limit
                         host.slow_down()
                     host.speed_up()
                     return response

@@ -28,7 +28,7 @@ LEAST_STEP = 0.05  # stands in for a crawl.delay of 0 where a pause must grow
 
 _LONGEST_REST, _SLOWEST_PACE = 3600.0, 60.0
 # Under crawl.max_rate, requests start together at each tick. Waking for each one costs a fifth more CPU time.
-_TICK_SECONDS = 0.05
+_TICK_SECONDS = 0.1
 
 _HOSTS = pa.schema([("host", pa.binary())])
 

@@ -48,7 +48,7 @@ http {{
     access_log {work}/requests.log short;
     root {work}/www; gzip on; gzip_static on; absolute_redirect off;
     ssl_certificate {work}/certificate.pem; ssl_certificate_key {work}/key.pem;
-    limit_req_zone $server_addr zone=pace:1m rate=8r/s;
+    limit_req_zone $server_addr zone=pace:1m rate=20r/s;
     server {{
         listen {plain}; listen {secure} ssl;
         location = /cookie.html {{
@@ -195,6 +195,7 @@ http_port {denying} name=denying
 udp_incoming_address {asking.host}
 visible_hostname proxy.test
 pid_filename none
+max_filedescriptors 1024
 cache_log {work}/squid.log
 access_log none
 netdb_filename none
@@ -323,9 +324,11 @@ class Servers:
                 start_new_session=True,  # Apache signals its whole group
             )
         try:
+            deadline = time.monotonic() + 120
             for address in list(addresses)[: len(SITES)]:
                 while not _listens(address):
-                    assert process.poll() is None, f"{name} did not start: {log.read_text()}"
+                    is_starting = process.poll() is None and time.monotonic() < deadline
+                    assert is_starting, f"{name} did not start: {log.read_text()}"
                     time.sleep(0.05)
             yield
         finally:

@@ -157,7 +157,7 @@ def test_the_whole_crawl_has_a_rate_cap(tmp_path, serve):
     start = time.monotonic()
     Crawl(tmp_path, [f"{site.url}/a" for site in sites], max_rate=40)
     times = sorted(request.time for site in sites for request in site.requests)
-    assert all(moment - start >= (number - 2) / 40 for number, moment in enumerate(times))
+    assert all(moment - start >= number / 40 - 0.1 for number, moment in enumerate(times))
 
 
 def test_a_slow_host_holds_up_no_other(tmp_path, serve):

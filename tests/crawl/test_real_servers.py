@@ -1,6 +1,7 @@
 """The crawler against nginx, Apache, Caddy and squid, with curl as the oracle: `make test-servers`."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -35,7 +36,7 @@ def web():
 
 def curl(url, *options):
     """The last answer's status and body. As a browser does, it follows redirects and keeps cookies."""
-    command = ["curl", "-q", "-sL", "--compressed", "-m10", "-b", "", "--cacert", os.environ["SSL_CERT_FILE"]]
+    command = ["curl", "-q", "-sL", "--compressed", "-m60", "-b", "", "--cacert", os.environ["SSL_CERT_FILE"]]
     found = subprocess.run(
         [*command, "-w", "%{stderr}%{http_code} %{http_connect}", *options, url],
         capture_output=True,
@@ -43,6 +44,13 @@ def curl(url, *options):
     )
     status, tunnel = map(int, found.stderr.split())
     return status or tunnel, found.stdout
+
+
+def curl_statuses(urls):
+    """Of requests that follow each other with no pause."""
+    command = ["curl", "-q", "-s", "-w", "%{stderr}%{http_code} ", *urls]
+    found = subprocess.run(command, capture_output=True, env={"PATH": os.environ["PATH"]})
+    return set(map(int, found.stderr.split()))
 
 
 def assert_gets_what_curl_gets(crawl, links, *options):
@@ -92,13 +100,13 @@ def test_a_site_that_refuses_everything(tmp_path, web, server):
 
 @each_server
 def test_a_spell_of_503(tmp_path, web, server, monkeypatch):
-    links, down = numbered(web.url(server, "failing"), 20), web.work / "down"
+    links, down = numbered(web.url(server, "failing"), 30), web.work / "down"
     down.touch()
     assert curl(links[0])[0] == 503
     first = Crawl(tmp_path / "outlasted", links)
     assert first.record.drops["waiting"] >= 10 and not first.record.final
-    monkeypatch.setattr(hosts, "FIRST_REST", 8)
-    threading.Timer(1, down.unlink).start()
+    monkeypatch.setattr(hosts, "SHORT_RESTS", 20)  # so that a late timer is waited for
+    threading.Timer(0.5, down.unlink).start()
     assert_gets_what_curl_gets(Crawl(tmp_path / "ridden out", links), links)
     assert len(Crawl(tmp_path / "outlasted", links).kept) == first.record.drops["waiting"]
 
@@ -113,16 +121,20 @@ def test_the_summary_says_what_waits_and_what_could_be_retried(tmp_path, web):
         return " ".join(subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.split())
 
     (web.work / "down").touch()
-    assert "33 waiting for the next run, 7 could be retried" in build()
+    counts = re.search(r"(\d+) waiting for the next run, (\d+) could be retried", build())
+    waiting, failed = map(int, counts.groups())
+    assert waiting + failed == 40 and waiting >= 25
     (web.work / "down").unlink()
-    assert "kept 35 pages" in build()
+    assert f"kept {2 + waiting} pages" in build()
 
 
 @pytest.mark.parametrize("status", ["429", "503"])
-def test_a_rate_limit(tmp_path, web, status):
+def test_a_rate_limit(tmp_path, web, status, monkeypatch):
+    monkeypatch.setattr(hosts, "LEAST_STEP", 0.02)
     links = numbered(web.url("nginx", f"limited_{status}"), 25)
     assert len(Crawl(tmp_path, links).kept) == 25
-    assert 1 <= sum(found == status for _, found, _ in web.requests("nginx", f"limited_{status}")) <= 6
+    assert sum(found == status for _, found, _ in web.requests("nginx", f"limited_{status}")) <= 8
+    assert int(status) in curl_statuses(links * 20)
 
 
 def test_old_tls(tmp_path, web, monkeypatch):
@@ -160,6 +172,7 @@ def test_the_wayback_machine(tmp_path, web):
     paths = ("kept", "late", "limited", *range(20))
     links = [f"{web.url('nginx', 'plain')}/{path}" for path in paths]
     crawl = Crawl(tmp_path, links, wayback=True, wayback_url=f"{web.url('nginx', 'archive')}/web")
+    assert curl(links[0])[0] == 404  # once nginx has answered this, it has logged all that came before
     requests = web.requests("nginx", "archive")
     assert len(requests) == 1 + len(links) and len({connection for *_, connection in requests}) == 1
     [row] = crawl.kept

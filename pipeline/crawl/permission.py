@@ -1,7 +1,9 @@
 """Getting a site's robots.txt and tdmrep.json, wherever their redirects lead.
 
 If robots.txt leads to a host that another task paces, we may not ask there. The visit is then handed over
-to that task with its `robots_url`, and comes back a round later with the text.
+to that task with its `robots_url`, and comes back a round later with the text. In rare cases
+the task asks there itself, at its own pace: when the file crosses a second domain, has over 8 kB of rules for
+us, is a daily refresh or comes up after the third round, and when it is a tdmrep.json.
 """
 
 import time

@@ -1,7 +1,8 @@
 """The stored crawl: WARC segments, each with an index of the visits made while it was filled.
 
 Each WARC record is a gzip member of its own, so that it can be read from its offset. A segment counts
-once its index exists. Only a takedown ever removes a file, and none is ever changed.
+once its index exists, which has the format's version in its metadata. Only a takedown ever removes a file,
+and none is ever changed.
 """
 
 import asyncio

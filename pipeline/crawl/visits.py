@@ -28,14 +28,12 @@ class Visit(Struct, array_like=True, gc=False):
     posted: int | None = None  # milliseconds since 1970
     hops: Sequence[str] = ()  # where it has been redirected so far
     archived: bool = False  # if so, the first hop is its address in the Wayback Machine
-    status: str = PENDING
+    status: str = PENDING  # a link's earliest page decides its fate, or else its latest visit
     detail: str | None = None
-    time: int = (
-        0  # microseconds since 1970. It rises from each visit to the next, whatever the workers' clocks say
-    )
-    offset: int = 0  # of a page's record in its segment
+    time: int = 0  # microseconds since 1970. It rises from visit to visit, whatever the workers' clocks say
+    offset: int = 0  # of a page's gzip member in its segment
     size: int = 0
-    title: int = 0  # a hash of a page's
+    title: int = 0  # a hash of a page's title
     captured: int = 0  # when the archive got a page, in milliseconds since 1970
     crawl: str = ""  # of Common Crawl, if that gave the answer and the site was never asked
     # The rest is not stored.

@@ -4,7 +4,7 @@ import socket
 import pytest
 from crawl.small_web import Site
 
-from webtext.pipeline.crawl import hosts, scheduler
+from webtext.pipeline.crawl import fetcher, hosts, scheduler
 from webtext.pipeline.crawl.addresses import Resolver
 from webtext.pipeline.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
@@ -30,6 +30,7 @@ def short_waits(monkeypatch):
     monkeypatch.setattr(hosts, "LEAST_STEP", 0.005)
     monkeypatch.setattr(hosts, "FIRST_REST", 1)
     monkeypatch.setattr(scheduler, "POLL_SECONDS", 0.002)
+    monkeypatch.setattr(fetcher, "ARCHIVE_DELAY", 0.01)
 
 
 @pytest.fixture

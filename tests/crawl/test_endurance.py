@@ -173,10 +173,10 @@ def test_passing_faults_are_retried_and_failures_on_request(tmp_path, serve):
 def test_max_hours_fetches_the_best_first_and_a_rerun_goes_on(tmp_path, serve, workers):
     site = serve()
     links = {link: number for number, link in enumerate(pages(site, 40))}
-    first = Crawl(tmp_path, links, workers, delay=0.1, max_hours=1 / 3600)
+    first = Crawl(tmp_path, links, workers, delay=0.05, max_hours=0.4 / 3600)
     assert first.record.drops == {"waiting": 40 - len(first.kept)}
     assert not first.record.final
-    assert min(site.gaps, default=1) >= 0.1
+    assert min(site.gaps, default=1) >= 0.05
     assert Crawl(tmp_path, links).record.final
     assert [path for path in site.paths if path != "/robots.txt"] == [f"/{n}" for n in reversed(range(40))]
 

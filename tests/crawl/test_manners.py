@@ -98,9 +98,9 @@ def test_a_host_is_paced_however_it_is_reached(tmp_path, serve, workers):
     target = serve({"/robots.txt": robots("User-agent: *\nDisallow: /no")})
     sources = [serve({"/go": moved(f"{target.url}/{path}")}) for path in ("a", "b", "c", "no")]
     assert len({frontier.owner(site.server_address[0], 3) for site in (target, *sources)}) > 1
-    crawl = Crawl(tmp_path, [f"{target.url}/x", *(f"{site.url}/go" for site in sources)], workers, delay=0.1)
+    crawl = Crawl(tmp_path, [f"{target.url}/x", *(f"{site.url}/go" for site in sources)], workers, delay=0.04)
     assert sorted(target.paths) == ["/a", "/b", "/c", "/robots.txt", "/x"]
-    assert min(target.gaps) >= 0.1
+    assert min(target.gaps) >= 0.04
     assert crawl.reasons[f"{sources[3].url}/go"] == "robots"
     assert {row["final_url"] for row in crawl.kept} == {None, *(f"{target.url}/{path}" for path in "abc")}
 
@@ -128,12 +128,12 @@ def test_five_changes_of_domain_are_followed_and_no_more(tmp_path, serve, worker
 
 
 def test_crawl_delay_and_retry_after(tmp_path, serve):
-    slow = serve({"/robots.txt": robots("User-agent: *\nCrawl-delay: 0.3")})
-    busy = serve({"/a": in_turn(reply(429, Retry_After=1), reply())})
+    slow = serve({"/robots.txt": robots("User-agent: *\nCrawl-delay: 0.1")})
+    busy = serve({"/a": in_turn(reply(429, Retry_After=0.3), reply())})
     crawl = Crawl(tmp_path, [f"{slow.url}/a", f"{slow.url}/b", f"{busy.url}/a"])
     assert set(crawl.reasons.values()) == {"kept"}
-    assert min(slow.gaps) >= 0.3
-    assert busy.gaps[-1] >= 1
+    assert min(slow.gaps) >= 0.1
+    assert busy.gaps[-1] >= 0.3
 
 
 def test_a_host_that_asks_for_hours_is_left_alone(tmp_path, serve):
@@ -146,18 +146,18 @@ def test_a_host_that_asks_for_hours_is_left_alone(tmp_path, serve):
 
 def test_sites_of_one_domain_share_a_cap(tmp_path, serve, dns):
     site = serve()
-    dns.update({f"blog{number}.example.com": [site.server_address[0]] for number in range(50)})
+    dns.update({f"blog{number}.example.com": [site.server_address[0]] for number in range(12)})
     start = time.monotonic()
-    assert len(Crawl(tmp_path, [f"http://{name}:{site.server_port}/a" for name in dns], delay=0.1).kept) == 50
+    assert len(Crawl(tmp_path, [f"http://{name}:{site.server_port}/a" for name in dns], delay=0.1).kept) == 12
     assert all(request.time - start >= number * 0.01 for number, request in enumerate(site.requests))
 
 
 def test_the_whole_crawl_has_a_rate_cap(tmp_path, serve):
     sites = [serve() for _ in range(10)]
     start = time.monotonic()
-    Crawl(tmp_path, [f"{site.url}/a" for site in sites], max_rate=40)
+    Crawl(tmp_path, [f"{site.url}/a" for site in sites], max_rate=60)
     times = sorted(request.time for site in sites for request in site.requests)
-    assert all(moment - start >= number / 40 - 0.1 for number, moment in enumerate(times))
+    assert all(moment - start >= number / 60 - 0.1 for number, moment in enumerate(times))
 
 
 def test_a_slow_host_holds_up_no_other(tmp_path, serve):

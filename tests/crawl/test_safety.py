@@ -147,9 +147,14 @@ def test_each_bad_answer_costs_one_row(tmp_path, serve):
     assert all(detail.isascii() and detail.isprintable() for detail in crawl.details.values())
 
 
-def test_a_dripping_body_times_out(tmp_path, serve):
-    site = serve({"/a": stream(b"a", 0.05)})
-    assert Crawl(tmp_path, [f"{site.url}/a"], timeout=2).record.drops == {"timeout": 1}
+def test_a_dripping_body_times_out(serve):
+    async def read(site):
+        async with Client(CrawlSettings(allow_networks=("127.0.0.0/8",), timeout=0.2)) as client:
+            await client.get(f"{site.url}/a")
+
+    with pytest.raises(Fault) as raised:
+        asyncio.run(read(serve({"/a": stream(b"a", 0.01)})))
+    assert raised.value.reason == "timeout"
 
 
 ODD_HEADER_LINES = [
@@ -180,8 +185,8 @@ def test_an_answer_may_be_cut_anywhere(serve):
 
 def test_a_request_is_sent_again_only_at_the_hosts_pace(tmp_path, serve):
     site = serve({"/a": raw(b"")})
-    assert Crawl(tmp_path, [f"{site.url}/a"], delay=0.05).record.drops == {"bad_response": 1}
-    assert site.paths.count("/a") == 3 and min(site.gaps) >= 0.05
+    assert Crawl(tmp_path, [f"{site.url}/a"], delay=0.02).record.drops == {"bad_response": 1}
+    assert site.paths.count("/a") == 3 and min(site.gaps) >= 0.02
 
 
 def test_answers_as_servers_really_send_them(tmp_path, serve):

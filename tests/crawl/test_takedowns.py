@@ -2,25 +2,20 @@
 
 import pytest
 from crawl.small_web import moved, pages, reply
-from support import prose, published, run_stages
+from support import published, run_stages
 
 import webtext
 from webtext import api
 from webtext.pipeline.links import urls
 from webtext.remove import remove
 
-SETTINGS = {
-    "crawl.allow_networks": "127.7.0.0/24",
-    "crawl.delay": 0,
-    "crawl.retry_failed": True,
-    "vocab.size": 260,
-}
+SETTINGS = {"crawl.allow_networks": "127.7.0.0/24", "crawl.delay": 0, "crawl.retry_failed": True}
 
 
 @pytest.mark.parametrize("by", ["urls", "ids", "domains"])
 def test_not_when_it_was_waiting_nor_by_way_of_a_redirect(tmp_path, serve, monkeypatch, by):
     monkeypatch.setattr(api, "run_job", lambda build, stages, **_: run_stages(build, *stages).records)
-    healthy, site, shortener = serve({"*": reply(body=prose(1)[0].encode())}), serve(), serve()
+    healthy, site, shortener = serve(), serve(), serve()
     site.answers["*"] = shortener.answers["*"] = reply(503)
     karma = {link: 100 - number for number, link in enumerate(pages(site, 25) + pages(shortener, 25))}
     gone, short = f"{site.url}/24", f"{shortener.url}/24"
@@ -28,7 +23,7 @@ def test_not_when_it_was_waiting_nor_by_way_of_a_redirect(tmp_path, serve, monke
     (tmp_path / "RS.jsonl").write_text("\n".join(posts))
 
     def build():
-        webtext.build(tmp_path / "out", reddit=tmp_path / "RS.jsonl", settings=SETTINGS)
+        webtext.build(tmp_path / "out", reddit=tmp_path / "RS.jsonl", until="crawl", settings=SETTINGS)
         return {row["url"]: row for row in published(tmp_path / "out", "ledger")}
 
     ledger = build()

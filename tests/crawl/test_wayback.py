@@ -46,19 +46,18 @@ def test_wayback_machine(tmp_path, serve, dead_site):
     assert crawl.reasons == expected
     assert crawl.bodies[f"{site.url}/gone"] == f"<p>{nearest}{site.url}/gone</p>".encode()
     assert {path.rpartition("/")[2] for path in archive.paths}.isdisjoint({"alive", "no", "opted", "members"})
-    assert min(archive.gaps) >= 60 / 480
+    assert min(archive.gaps) >= fetcher.ARCHIVE_DELAY
     assert Crawl(tmp_path, list(expected)).reasons == without.reasons
 
 
 def test_the_archive_gets_a_rest_after_429(tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(fetcher, "ARCHIVE_REST", 0.4)
+    monkeypatch.setattr(fetcher, "ARCHIVE_REST", 0.2)
     archive = serve({"*": in_turn(reply(429), reply())})
     assert Crawl(tmp_path, ["http://gone.example/a"], wayback=True, wayback_url=f"{archive.url}/web").kept
-    assert archive.gaps[-1] >= 0.4
+    assert archive.gaps[-1] >= 0.2
 
 
-def test_one_connection_serves_all_lookups(tmp_path, serve, monkeypatch):
-    monkeypatch.setattr(fetcher, "ARCHIVE_DELAY", 0)
+def test_one_connection_serves_all_lookups(tmp_path, serve):
     picture = captured("17 Jul 2017", body=bytes(500_000), Content_Type="image/png")
     archive = serve({"*": in_turn(*[reply(404, b"x" * 25_000), picture, captured("17 Jul 2017", 503)] * 4)})
     assert not with_archive(tmp_path, pages(serve({"*": reply(404)}), 12), archive).kept

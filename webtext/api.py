@@ -15,9 +15,8 @@ from webtext.pipeline.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
 from webtext.pipeline.engine.build import Build, Inputs, work_folder
 from webtext.pipeline.engine.progress import Progress
-from webtext.pipeline.executors.beam import driver
 from webtext.pipeline.executors.lock import locked
-from webtext.pipeline.executors.running import run_job
+from webtext.pipeline.executors.running import Runner, choose, run_job
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish import funnel, replacing, runs, swap
 from webtext.pipeline.publish.stage import publish_stage
@@ -47,7 +46,8 @@ def build(
     replace: bool = False,
     redo: str | Sequence[str] = (),
     workers: int | None = None,
-    runner: str = "DirectRunner",
+    runner: Any = "DirectRunner",
+    scheduler: str | None = None,
     beam_options: Sequence[str] = (),
     progress: bool = True,
     summary: bool = False,
@@ -58,6 +58,7 @@ def build(
         print(manifest.kept, manifest.tokens("train"))
 
     `steps` are your own functions or classes, which every source's documents pass after `filter.steps`.
+    `runner` may also be a Dask client.
     `summary` prints the closing funnel, as the command does.
 
     Returns the manifest, or None after a dry run or a template launch, where no job has run yet.
@@ -91,13 +92,13 @@ def build(
         workers=workers or machine.default_workers(),
         storage_options=storage_options,
     )
-    request, cluster_options = driver.prepare(request, runner, beam_options, workers)
+    request, chosen = choose(request, runner, scheduler, beam_options, workers)
     request = _with_inputs(
         request, {"reddit": reddit, "urls": urls, "warc": warc, "html": html, "text": text}
     )
     display = show_progress(names_branches=len(request.branches) > 1)
     with display if progress else nullcontext(Progress()) as watcher:
-        manifest, notes = _run(request, until or stage_names()[-1], replace, watcher, cluster_options)
+        manifest, notes = _run(request, until or stage_names()[-1], replace, watcher, chosen)
         for note in () if summary else notes:
             watcher.note(note)
     if manifest and not manifest.kept:
@@ -129,7 +130,7 @@ def _with_inputs(request: Build, given: Mapping[str, Paths]) -> Build:
 
 
 def _run(
-    request: Build, until: str, may_shrink: bool, progress: Progress, cluster_options: Any
+    request: Build, until: str, may_shrink: bool, progress: Progress, runner: Runner
 ) -> tuple[Manifest | None, list[str]]:
     """The manifest, and what the user should know about this run."""
     output = request.output
@@ -164,7 +165,7 @@ def _run(
         if notice := download_notice(request.files):
             progress.note(notice)
         stages.append(publish_stage(request, until, key))
-        done = run_job(request, stages, progress=progress, cluster_options=cluster_options)
+        done = run_job(request, stages, progress=progress, runner=runner)
         if not done:
             return None, []
         runs.save(request, {path: stamp for record in done.values() for path, stamp in record.opened.items()})

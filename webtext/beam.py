@@ -16,7 +16,8 @@ from webtext.pipeline.engine import lifecycle, records
 from webtext.pipeline.engine.build import Build, Inputs
 from webtext.pipeline.engine.parts import common_schema
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.executors.beam import jobs, references
+from webtext.pipeline.executors import jobs
+from webtext.pipeline.executors.beam import references
 from webtext.pipeline.executors.beam.transforms import RunStage
 from webtext.pipeline.links.secrets import publishable
 from webtext.pipeline.score.stage import score_stages

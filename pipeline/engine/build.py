@@ -1,5 +1,6 @@
 """What the user asked for."""
 
+import os
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -40,6 +41,7 @@ class Build:
     workers: int = 1  # tasks that can run at once. No result may depend on it
     clustered: bool = False  # whether tasks run on other machines, and so perhaps twice at once
     storage_options: dict[str, str] = field(default_factory=dict, repr=False)
+    current_folder: str = field(default_factory=os.getcwd)  # the driver's, where relative paths start
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property

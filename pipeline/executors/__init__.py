@@ -1,1 +1,1 @@
-"""What runs tasks: a pool of child processes, and Beam on this machine, Flink or Dataflow."""
+"""What runs tasks: a pool of child processes, Beam on this machine, Flink or Dataflow, and Dask."""

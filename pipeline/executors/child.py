@@ -78,7 +78,10 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
     watching.watchers.append(partial(parent.tell, "compiling"))
     while True:
         try:
-            outcome = run_task(order := connection.recv(), parent)
+            order = connection.recv()
+            with suppress(OSError):  # a cluster's worker may not have it
+                os.chdir(order.build.current_folder)
+            outcome = run_task(order, parent)
             parent.advance(0, 1)
             parent.tell("done", outcome)
             pa.default_memory_pool().release_unused()

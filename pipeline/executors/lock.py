@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.progress import Progress
-from webtext.pipeline.executors.beam import jobs, relay
+from webtext.pipeline.executors import jobs
+from webtext.pipeline.executors.beam import relay
 from webtext.pipeline.storage.lease import leased
 from webtext.schemas.errors import WebtextError
 

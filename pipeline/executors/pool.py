@@ -22,6 +22,7 @@ from webtext.pipeline.engine.task import Order
 from webtext.pipeline.executors.child import DEADLINE_SIGNAL, GUARDED_ITEM, NO_ITEM, START_AGAIN
 from webtext.schemas.errors import WebtextError
 
+MOST_TASKS = 256  # on a cluster's worker, whose runner decides how many to ask for
 ATTEMPTS = 3  # for a task whose process dies through no fault of an item's
 
 # Not multiprocessing, which would run the user's script again in every child.

@@ -53,13 +53,8 @@ def memory(monkeypatch):
 
 @pytest.fixture(scope="module")
 def s3(environment):
-    port = rig.free_port()
-    environment.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{port}")
-    command = sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port
-    with rig.running(*command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
-        rig.wait_until(lambda: rig.answers(port))
-        storage.store_of("s3://bucket")._client.create_bucket(Bucket="bucket")
-        yield "s3://bucket"
+    with rig.s3_emulator(environment) as bucket:
+        yield bucket
 
 
 @pytest.fixture(scope="module")
@@ -122,6 +117,10 @@ def web(tmp_path_factory):
         arguments = "--reddit", home / "RS_test.jsonl", "--config", home / "settings.toml"
         rig.build(*arguments, "-o", home / "local")
         yield SimpleNamespace(
-            home=home, pages=pages, arguments=arguments, expected=rig.published(home / "local")
+            home=home,
+            address=address,
+            pages=pages,
+            arguments=arguments,
+            expected=rig.published(home / "local"),
         )
         pages.gate.set()

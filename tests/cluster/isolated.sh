@@ -4,6 +4,7 @@
 set -euo pipefail
 
 if unshare --net --map-root-user ip link set lo up 2>/dev/null; then
+    export WEBTEXT_OWN_NETWORK=1 # so tests may add links and hosts to it
     exec unshare --net --map-root-user sh -c 'ip link set lo up && exec "$@"' sh "$@"
 fi
 echo "No network namespace to be had: the tests' servers will be on this machine's loopback." >&2

@@ -25,6 +25,7 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 WEBTEXT = [sys.executable, "-P", "-m", "webtext"]
 PATIENCE = 600  # seconds: only a hang takes this long
+SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 SECRET = "hunter2-do-not-print"
 
 needs_emulators = pytest.mark.skipif(
@@ -44,8 +45,8 @@ def running(*command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def start_build(*arguments):
-    return running(*WEBTEXT, "build", *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+def start_build(*arguments, **options):
+    return running(*WEBTEXT, "build", *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
 
 
 def finish(process, status=0):
@@ -55,8 +56,8 @@ def finish(process, status=0):
     return said
 
 
-def build(*arguments, status=0):
-    with start_build(*arguments) as process:
+def build(*arguments, status=0, **options):
+    with start_build(*arguments, **options) as process:
         return finish(process, status)
 
 
@@ -91,9 +92,19 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def answers(port):
+def answers(port, host="127.0.0.1"):
     with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
+        return client.connect_ex((host, port)) == 0
+
+
+@contextmanager
+def s3_emulator(environment, host="127.0.0.1"):
+    port = free_port()
+    environment.setenv("AWS_ENDPOINT_URL", f"http://{host}:{port}")
+    with running(sys.executable, "-m", "moto.server", "-H", host, "-p", port, **SILENT):
+        wait_until(lambda: answers(port, host))
+        storage.store_of("s3://bucket")._client.create_bucket(Bucket="bucket")
+        yield "s3://bucket"
 
 
 def processes_in(group, running_code):
@@ -129,7 +140,7 @@ def json_server(respond):
 
 
 @contextmanager
-def proxy(upstream, meddle):
+def proxy(upstream, meddle, listener=None):
     """Stands before an emulator, and yields its own address.
 
     `meddle(request, forward)` returns the answer as a status, headers and a body, which `forward()` fetches.
@@ -161,6 +172,9 @@ def proxy(upstream, meddle):
         do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if listener:
+            server.socket.close()
+            server.socket = listener
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"

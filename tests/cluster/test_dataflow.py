@@ -12,7 +12,7 @@ import pytest
 from cluster import rig
 
 from webtext.pipeline import storage
-from webtext.pipeline.executors.beam import jobs
+from webtext.pipeline.executors import jobs
 
 pytestmark = [rig.needs_emulators, pytest.mark.parametrize("folder", ["gs"], indirect=True)]
 

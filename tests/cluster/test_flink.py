@@ -9,7 +9,7 @@ import pytest
 from cluster import flink, rig
 from support import make_build
 
-from webtext.pipeline.executors.beam import jobs
+from webtext.pipeline.executors import jobs
 from webtext.pipeline.executors.lock import locked
 from webtext.schemas.errors import WebtextError
 

@@ -14,7 +14,8 @@ from webtext.pipeline import storage
 from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.stage import Phase, State
 from webtext.pipeline.engine.task import Supervisor, run_task
-from webtext.pipeline.executors.beam import jobs, relay
+from webtext.pipeline.executors import jobs
+from webtext.pipeline.executors.beam import relay
 from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.storage import lease
 from webtext.schemas.errors import WebtextError

@@ -22,6 +22,8 @@ FLINK = "--job_endpoint=localhost:8099 --environment_type=EXTERNAL --environment
     [
         ("DirectRunner", "corpus.jsonl", "an argument has no option: put --text"),
         ("Flink", "", "--runner takes"),
+        ("Dask", "", "--scheduler ADDRESS go together"),
+        ("Dask", "--parallelism=4", "--parallelism is not an option of a build on Dask"),
         ("DirectRunner", "--sampel 0.1", "--sampel is not an option"),
         ("DirectRunner", "--direct_running_mode=multi_processing", "--direct_running_mode is not an option"),
         ("DirectRunner", f"--s3_secret_acess_key={SECRET}", "--s3_secret_acess_key is not an option"),
@@ -60,7 +62,7 @@ def test_keys_reach_the_build_but_not_beam(tmp_path, monkeypatch):
     api.build(tmp_path / "out", text=corpus, runner="FlinkRunner", beam_options=arguments, progress=False)
     [(build, given)] = jobs
     assert build.clustered and build.storage_options == {"s3:// secret_access_key": SECRET}
-    for_beam = given["cluster_options"].get_all_options(retain_unknown_options=True)
+    for_beam = given["runner"].args[0].get_all_options(retain_unknown_options=True)
     assert for_beam["execution_mode_for_batch"] == "BATCH_FORCED"
     assert SECRET not in f"{for_beam} {build}"
 

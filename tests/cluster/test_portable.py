@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from cluster import rig
 
-from webtext.pipeline.executors.beam import jobs
+from webtext.pipeline.executors import jobs
 
 pytestmark = pytest.mark.skipif("WEBTEXT_TEST_PORTABLE" not in os.environ, reason="slow: run make test-flink")
 

@@ -6,7 +6,8 @@ from engine import toy_stages as toys
 from support import make_build
 
 from webtext.pipeline.engine.records import Record
-from webtext.pipeline.executors.beam import driver, jobs, relay
+from webtext.pipeline.executors import jobs
+from webtext.pipeline.executors.beam import driver, relay
 from webtext.schemas.errors import InputError
 
 

@@ -45,6 +45,15 @@ def log_start_and_end(task):
         print("end", file=log)
 
 
+def report_and_wait(task):
+    """Until the test removes the file in which it finds this process's id."""
+    task.advance(7, 0.5)
+    task.announce("half way")
+    (flag := Path(task.build.output, f"waiting-{os.getpid()}")).touch()
+    while flag.exists():
+        time.sleep(0.05)
+
+
 def keep_received(task):
     if Path(task.build.output, "fail").exists():
         raise InputError("told to fail")

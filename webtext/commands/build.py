@@ -32,7 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--redo", metavar="STAGE", action="append", default=[], help="run this stage again, changed or not"
     )
     parser.add_argument("--workers", metavar="N", type=int, help="tasks at once (default: all cores)")
-    parser.add_argument("--runner", default="DirectRunner", help="or FlinkRunner, or DataflowRunner")
+    parser.add_argument("--runner", default="DirectRunner", help="or Dask, FlinkRunner or DataflowRunner")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="Dask's, or the scheduler file that it wrote")
 
 
 def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,5 +50,5 @@ def run(args: argparse.Namespace) -> None:
     from webtext.api import build
 
     passed = [*INPUTS, "preset", "config", "until", "sample", "reuse", "replace", "redo"]
-    passed += ["workers", "runner", "beam_options"]
+    passed += ["workers", "runner", "scheduler", "beam_options"]
     build(args.output, settings=settings, summary=True, **{name: getattr(args, name) for name in passed})

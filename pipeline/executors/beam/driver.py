@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
-from webtext.pipeline.executors.beam import beam_options, jobs, references, relay
-from webtext.pipeline.executors.beam.beam_options import DATAFLOW, LOCAL, RUNNERS
+from webtext.pipeline.executors import jobs
+from webtext.pipeline.executors.beam import beam_options, references, relay
+from webtext.pipeline.executors.beam.beam_options import DATAFLOW, LOCAL
 from webtext.pipeline.executors.beam.local import quiet_beam
 from webtext.pipeline.storage.redaction import without_passwords
 from webtext.schemas.errors import UsageError, WebtextError
@@ -32,8 +32,6 @@ def prepare(
 
     `workers` is the user's choice, if they made one.
     """
-    if runner not in RUNNERS:
-        raise UsageError(f"--runner takes {', '.join(RUNNERS)}, not {runner}")
     if runner == LOCAL:
         beam_options.refuse_unknown(arguments, runner)
         return build, None
@@ -44,7 +42,7 @@ def prepare(
     return replace(build, clustered=True, workers=workers or size or CRAWL_TASKS), options
 
 
-def run(build: Build, stages: Sequence[Stage], options: Any, progress: Progress) -> dict[str, Record]:
+def run(options: Any, build: Build, stages: Sequence[Stage], progress: Progress) -> dict[str, Record]:
     """The stages' records. A dry run has none, nor has a launcher, which leaves the job to the service."""
     with quiet_beam():
         given = beam_options.values(options)
@@ -142,7 +140,7 @@ def _has_ended(result: Any) -> bool:
 
 def _withdraw(build: Build) -> None:
     if jobs.holds_ticket(build):
-        storage.remove([jobs.ticket_path(build.output)])
+        jobs.withdraw_ticket(build)
         relay.clear(build.output)
 
 

@@ -47,7 +47,7 @@ class _Job:
 _jobs: dict[str, _Job] = {}
 
 
-def run(build: Build, stages: Sequence[Stage], progress: Progress | None) -> dict[str, Record]:
+def run(build: Build, stages: Sequence[Stage], progress: Progress) -> dict[str, Record]:
     """FnApiRunner in memory: unlike DirectRunner's other modes, it opens no port and downloads nothing."""
     modules = {phase.function.__module__ for stage in stages for phase in stage.phases}
     # The job has a thread of its own, so that Ctrl-C can close the pool under it.

@@ -19,13 +19,12 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
-from webtext.pipeline.executors.beam import jobs
-from webtext.pipeline.executors.pool import Pool
+from webtext.pipeline.executors import jobs
+from webtext.pipeline.executors.pool import MOST_TASKS, Pool
 from webtext.pipeline.storage.redaction import without_passwords
 from webtext.schemas.errors import InputError, UsageError, WebtextError
 
 SECONDS_BETWEEN_REPORTS = 60  # of one task
-MOST_TASKS = 256  # on one worker: the runner decides how many threads ask
 _ERRORS = {kind.__name__: kind for kind in (InputError, UsageError)}
 
 
@@ -46,13 +45,6 @@ class Sender(Progress):
         self._unreported: Counter[int] = Counter()
         self._due: dict[int, float] = {}
 
-    def check_ticket(self) -> None:
-        if not jobs.holds_ticket(self._build):
-            raise WebtextError(
-                f"this job has no claim to {self._build.output}: "
-                "another build has taken over, or the workers don't share that folder with the driver"
-            )
-
     def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
         self._send("phase", stage.label, phase, tasks)
 
@@ -64,7 +56,7 @@ class Sender(Progress):
         self._due.pop(task, None)
         if fraction != 1:  # a long task, such as a crawl, must not go on beside another build
             with suppress(OSError):
-                self.check_ticket()
+                jobs.check_ticket(self._build)
         self._send("advance", task, int(self._unreported.pop(task, 0)), fraction and float(fraction))
 
     def note(self, text: str) -> None:
@@ -91,7 +83,7 @@ def on_worker(build: Build) -> Iterator[Pool]:
     """This worker's pool, for as long as the job may work. Reports the block's error."""
     sender = Sender(build)
     storage.configure(build.storage_options, sender.note)
-    sender.check_ticket()
+    jobs.check_ticket(build)
     try:
         yield _pools.get(build.run_id) or _pools.setdefault(build.run_id, Pool(MOST_TASKS, sender))
     except (WebtextError, OSError) as error:

@@ -60,6 +60,19 @@ def holds_ticket(build: Build) -> bool:
     return ticket is not None and ticket.run_id == build.run_id
 
 
+def check_ticket(build: Build) -> None:
+    if not holds_ticket(build):
+        raise WebtextError(
+            f"this job has no claim to {build.output}: "
+            "another build has taken over, or the workers don't share that folder with the driver"
+        )
+
+
+def withdraw_ticket(build: Build) -> None:
+    if holds_ticket(build):
+        storage.remove([ticket_path(build.output)])
+
+
 def refuse_if_running(ticket: Ticket, output: str, note: Callable[[str], None]) -> None:
     try:
         job_id = ticket.running_id()

@@ -1,0 +1,128 @@
+"""One build on three hosts that share no disk, with its inputs and its output on an S3 emulator."""
+
+import threading
+from collections import defaultdict
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import pytest
+from cluster import hosts, rig
+from support import prose, write_jsonl
+
+from webtext.pipeline import storage
+
+pytestmark = rig.needs_emulators
+
+# Only the driver has this file. On a host, its functions tell the test that they have been called.
+USERS_CODE = """
+import os, urllib.request
+import pyarrow.compute as pc
+
+def call(name):
+    if host := os.environ.get("TEST_HOST"):
+        urllib.request.urlopen(f"{os.environ['TEST_CALLS']}/call/{name}/{host}").close()
+
+def commas(documents):
+    call("step")
+    return {"commas": pc.count_substring(documents["text"], ",")}
+
+def length(documents):
+    call("score")
+    return pc.utf8_length(documents["text"])
+"""
+SETTINGS = "filter.steps=['mine:commas']", "select.by=commas", "select.top=0.8"
+
+
+class Calls:
+    """Holds the calls of one of the user's functions, so that a fault can meet them."""
+
+    def __init__(self):
+        self.held, self.hosts = "step", defaultdict(list)
+
+    def answer(self, request, forward):
+        if not request.path.startswith("/call/"):
+            return forward()
+        name, host = request.path.split("/")[2:]
+        self.hosts[name].append(host)
+        rig.wait_until(lambda: name != self.held)
+        return 200, {}, b""
+
+    def wait_for(self, driver, name, count=1):
+        """Lets the other function go on, until this one has been called so often. Returns the last host."""
+        self.held = name
+        rig.wait_until(lambda: len(self.hosts[name]) >= count or driver.poll() is not None)
+        assert driver.poll() is None, driver.stdout.read()
+        return self.hosts[name][-1]
+
+
+@pytest.fixture
+def cluster(environment, web, tmp_path, tmp_path_factory):
+    """A scheduler with no worker yet. Each host reaches the site on its own loopback, even when cut off."""
+    calls, port = Calls(), rig.free_port()
+    with ExitStack() as stack:
+        stack.enter_context(hosts.bridge())
+        three = {f"host{n}": stack.enter_context(hosts.Host(n, tmp_path)) for n in (1, 2, 3)}
+        if hosts.ARE_NAMESPACES:
+            environment.delenv("LOOPBACK_ONLY")  # this network leads nowhere
+            environment.setenv("TEST_CALLS", web.address)
+            for host in three.values():
+                listener = host.set_apart(tmp_path_factory.getbasetemp(), urlsplit(web.address).port)
+                stack.enter_context(rig.proxy(web.address, calls.answer, listener))
+        else:
+            environment.setenv("TEST_CALLS", stack.enter_context(rig.proxy("", calls.answer)))
+            environment.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "30s")
+        stack.enter_context(rig.s3_emulator(environment, hosts.HUB))
+        options = f"--host={hosts.HUB}", f"--port={port}", *hosts.NO_DASHBOARD
+        stack.enter_context(rig.running(*hosts.DASK, "scheduler", *options, **rig.SILENT))
+        rig.wait_until(lambda: rig.answers(port, hosts.HUB))
+        yield f"tcp://{hosts.HUB}:{port}", three, calls
+        calls.held = None
+
+
+def test_the_shards_equal_the_local_ones_whatever_befalls_the_hosts(cluster, web, tmp_path):
+    scheduler, three, calls = cluster
+    (tmp_path / "mine.py").write_text(USERS_CODE)
+    texts = prose(5000)  # several pieces, with copies from one to another
+    for path in (web.home / "RS_test.jsonl", write_jsonl(tmp_path / "in.jsonl", texts + texts[::50])):
+        storage.write_bytes(f"s3://bucket/in/{path.name}", path.read_bytes())
+    arguments = ["--reddit=s3://bucket/in/RS_*", "--text=s3://bucket/in/in.jsonl"]
+    arguments += [f"--config={web.home}/settings.toml", *(f"--set={setting}" for setting in SETTINGS)]
+    rig.build(*arguments, "-o", "local", cwd=tmp_path)
+    arguments += ["-o", "s3://bucket/out", "--runner=Dask", f"--scheduler={scheduler}", "--workers=2"]
+
+    web.pages.hold()
+    with rig.start_build(*arguments, cwd=tmp_path) as driver:
+        assert "has no worker" in driver.stdout.readline()
+        three["host1"].start_worker(scheduler)
+        web.pages.wait_for(driver)
+
+        # The host that crawls is cut off for a minute, and the other two join late.
+        three["host1"].connect(False)
+        mending = threading.Timer(60, three["host1"].connect, [True])
+        mending.start()
+        web.pages.reached.clear()
+        three["host2"].start_worker(scheduler)
+        three["host3"].start_worker(scheduler)
+        web.pages.wait_for(driver)
+        assert not (hosts.ARE_NAMESPACES and three["host1"].children()), "the site has two owners"
+        mending.join()
+        rig.wait_until(lambda: three["host1"].worker.poll() is not None and not three["host1"].children())
+        web.pages.gate.set()
+
+        victim = three[calls.wait_for(driver, "step")]
+        victim.worker.kill()
+        rig.wait_until(lambda: not victim.children())
+        three["host1"].start_worker(scheduler)
+
+        calls.wait_for(driver, "step", count=2)
+        driver.kill()
+    rig.wait_until(lambda: not any(host.children() for host in three.values()))
+
+    calls.held = None
+    victim.start_worker(scheduler)
+    said = rig.build(*arguments, cwd=tmp_path)
+    assert "crawl (main/links): reused" in said and "exact_duplicate" in said
+    assert not any(host.children() for host in three.values())
+    published = rig.published("s3://bucket/out")
+    assert published == rig.published(tmp_path / "local")
+    assert "commas" in next(rows for path, rows in published.items() if path.startswith("text/")).column_names

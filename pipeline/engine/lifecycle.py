@@ -122,7 +122,10 @@ def plan_sorting(state: State, number: int) -> list[Order]:
 
 
 def close_sorting(state: State, outcomes: Sequence[Outcome]) -> State:
-    return dataclasses.replace(_with_outcomes(state, outcomes), senders=outcomes) if outcomes else state
+    if not outcomes:
+        return state
+    previous = [replace(outcome, addresses=b"") for outcome in state.previous]  # these may be gigabytes
+    return dataclasses.replace(_with_outcomes(state, outcomes), previous=previous, senders=outcomes)
 
 
 def _order_maker(state: State, phase: int, count: int) -> partial[Order]:

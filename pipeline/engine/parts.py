@@ -16,6 +16,8 @@ from webtext.schemas.columns import common_schema as unite
 from webtext.schemas.columns import concat
 
 WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+SMALLEST_PIECE, USUAL_PIECE, LARGEST_PIECE = 8 << 20, 64 << 20, 128 << 20  # in bytes
+MOST_PIECES = 80_000  # beyond which pieces grow, so that the driver can hold their parts and addresses
 MANY_PARTS = 500  # for which listing a folder is quicker than asking after each
 
 
@@ -117,7 +119,7 @@ def piece_bytes(total: int) -> int:
 
     Nor is one so small that it is mostly a task's fixed cost, of files to write and patterns to compile.
     """
-    return min(max(total // 16, 8 << 20), 64 << 20)
+    return max(SMALLEST_PIECE, min(total // 16, USUAL_PIECE), min(total // MOST_PIECES, LARGEST_PIECE))
 
 
 class _Weighed(Protocol):

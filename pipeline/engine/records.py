@@ -25,8 +25,8 @@ REPORTS = (LEDGER, SAMPLES, MEASURES)  # published, but read by no stage
 
 MAX_NOTES = 20
 
-# Where in a task's spill file one batch lies, and which task of the next phase, or group of them, it is for.
-ADDRESS = np.dtype([("to", "<i4"), ("channel", "<u4"), ("offset", "<i8"), ("size", "<u4")])
+# One for each batch in a task's spill file, in order. `to` is a task of the next phase, or a group of them.
+ADDRESS = np.dtype([("to", "<i4"), ("channel", "<u4"), ("size", "<u4")])
 
 
 class Outcome(Struct, kw_only=True):

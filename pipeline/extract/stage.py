@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.parts import Part, bundle, common_schema, piece_bytes
+from webtext.pipeline.engine.parts import MOST_PIECES, Part, bundle, common_schema, piece_bytes
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract import collector
@@ -16,6 +16,7 @@ from webtext.pipeline.extract.archives import Archive
 from webtext.pipeline.extract.collector import Collector, Progress
 from webtext.pipeline.extract.pages import CrawledPages, SavedPage
 from webtext.pipeline.extract.texts import LeftOut, Texts, note_unreadable
+from webtext.pipeline.extract.unopened import set_aside
 from webtext.pipeline.ids import assign_to, make_id
 from webtext.pipeline.links.domains import domain_recipe
 from webtext.pipeline.readers import documents, fields, malformed, streams, warc
@@ -52,10 +53,10 @@ class Found(NamedTuple):
 
 
 def recipe(build: Build) -> object:
-    inputs = build.inputs
-    to_check = {file.listing or file.path: file for file in reversed(inputs.warc)}  # a listing's first
+    inputs, opened = build.inputs, set_aside(build.inputs)[0]
+    to_check = {file.listing or file.path: file for file in reversed(opened.warc)}  # a listing's first
     deque(for_each_file(warc.check, list(to_check.values())[::-1]), maxlen=0)
-    documents.check(inputs.text, build.settings.extract)
+    documents.check(opened.text, build.settings.extract)
     domains = domain_recipe(build.settings.links) if inputs.warc or inputs.text else None
     return inputs.warc, inputs.html, inputs.text, build.sample, build.settings.extract, domains
 
@@ -64,7 +65,10 @@ def portions(state: State) -> list[Work]:
     inputs, crawled = state.build.inputs, state.input
     found: list[Portion] = [SavedPage(file) for file in inputs.html]
     page_bytes = sum(page.nbytes for page in found) + sum(part.nbytes for part in crawled)
-    limit = piece_bytes(page_bytes + sum(file.size for file in (*inputs.warc, *inputs.text)))
+    total = page_bytes + sum(file.size for file in (*inputs.warc, *inputs.text))
+    limit = max(piece_bytes(total), total // MOST_PIECES)  # a task here never holds its piece in memory
+    inputs, unopened = set_aside(inputs)
+    found += unopened
     found += [pages for part in crawled for pages in CrawledPages.split(part, limit)]
     found += map(Archive, chain(*for_each_file(lambda file: warc.split(file, limit), inputs.warc)))
     readers = documents.choose_readers(inputs.text, state.build.settings.extract)
@@ -73,7 +77,7 @@ def portions(state: State) -> list[Work]:
     if left_out := list(readers.values()).count(None):
         found.append(LeftOut(left_out))
     part_bytes = min(piece_bytes(expected_bytes(state)), MAX_PART_BYTES)
-    return [Work(some, part_bytes) for some in bundle(found)]
+    return [Work(some, part_bytes) for some in bundle(found, least_bytes=total // MOST_PIECES)]
 
 
 def read_portions(task: Task[Work]) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import groupby
 
 import msgspec
 
@@ -12,7 +13,7 @@ from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.publish import card_edits
 from webtext.schemas.errors import UsageError, WebtextError
-from webtext.schemas.manifest import Manifest
+from webtext.schemas.manifest import FileEntry, Manifest
 
 NOTICE = "private/NOTICE.txt"
 NOTICE_TEXT = """This folder belongs to a webtext build. Do not publish it.
@@ -53,18 +54,21 @@ def claim(output: str) -> None:
 
 def is_whole(output: str, manifest: Manifest) -> bool:
     """A quick look, by size alone. The card is the user's to edit."""
-    try:
-        sizes = [(file, storage.describe(f"{output}/{file.path}").size) for file in manifest.files]
-    except FileNotFoundError:
+
+    def fits(file: FileEntry) -> bool:
+        with suppress(FileNotFoundError):
+            return storage.describe(f"{output}/{file.path}").size == file.size or file.path == CARD
         return False
-    return all(size == file.size or file.path == CARD for file, size in sizes)
+
+    return all(storage.each(fits, manifest.files, near=output))
 
 
 def clear(output: str, parts: Sequence[Part]) -> None:
     """Takes the old build away, manifest first, so that old and new files never stand side by side."""
     folders = [f"{output}/{name}" for name in FOLDERS]
     old = [path for folder in folders for path in storage.walk(folder) if _is_ours(path)]
-    if all(storage.exists(part.path) for part in parts):  # or this is a repeat, and those are the new files
+    are_waiting = storage.each(storage.exists, [part.path for part in parts], near=output)
+    if all(are_waiting):  # or this is a repeat, and those are the new files
         card_edits.remember(output)
         storage.remove([f"{output}/{MANIFEST}"])
         storage.remove([f"{output}/{CARD}", f"{output}/{REPORT}", *old])
@@ -74,14 +78,22 @@ def clear(output: str, parts: Sequence[Part]) -> None:
 
 def place(output: str, manifest: Manifest, parts: Sequence[Part]) -> None:
     """Puts the new build in place. Loaders follow the card, so only the manifest comes after it."""
-    for part in sorted(parts, key=lambda part: (part.name == CARD, part.output != FILES)):
+
+    def put(part: Part) -> None:
         if part.output != FILES:  # the tokenizer stays with its stage too, to be reused
             storage.write_bytes(f"{output}/{part.name}", storage.read_bytes(part.path))
         else:
             _move_in(output, part.path, part.name)
+
+    for _, some in groupby(sorted(parts, key=_turn), _turn):
+        list(storage.each(put, some, near=output))
     if not is_whole(output, manifest):
         raise WebtextError(f"files vanished from {output} during the build: run it again")
     _write_manifest(output, manifest)
+
+
+def _turn(part: Part) -> tuple[bool, bool]:
+    return part.name == CARD, part.output != FILES
 
 
 class Amendment(msgspec.Struct):

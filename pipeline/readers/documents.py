@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from webtext.pipeline.readers import malformed, text_formats
 from webtext.pipeline.readers.fields import Batch, Fields, listed, paths_in, value_at
-from webtext.pipeline.readers.formats import Format, format_of
+from webtext.pipeline.readers.formats import Format, format_by_name, format_of
 from webtext.pipeline.readers.lines import NotText
 from webtext.pipeline.readers.streams import for_each_file
 from webtext.pipeline.readers.text_formats import PlainText, Reader
@@ -67,6 +67,17 @@ def _choose(file: File, form: Format, in_data_set: bool | None, fields: Fields) 
     if reader and not _has_texts(file, reader, fields):
         return None if form in (Format.PARQUET, Format.ARROW) else PlainText
     return reader or PlainText
+
+
+def is_named_as_data(file: File) -> bool:
+    return format_by_name(file) in _READERS and not _is_about_a_data_set(file)
+
+
+def reader_in_data_set(file: File, settings: ExtractSettings) -> Choice:
+    """Chooses for one file, and checks it, where its folder is known to be a data set."""
+    if reader := _choose(file, format_of(file), True, fields := Fields(settings)):
+        reader.check(file, fields)
+    return reader
 
 
 def _is_about_a_data_set(file: File) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from webtext.pipeline import storage
 from webtext.pipeline.engine.parts import Part, read
 
 TOKENS = "webtext.tokens"  # the column that holds each document's length
@@ -30,13 +31,15 @@ def cut(parts: Sequence[Part], tokens_in_part: Sequence[int], tokens_per_shard: 
     first_rows = [0, *accumulate(part.rows for part in parts)]
     total = first_tokens[-1]
     count = math.ceil(total / tokens_per_shard)
-    edges = {first_rows[-1]}
-    for shard in range(count):
+
+    def first_row(shard: int) -> int:
         edge = total * shard // count
         index = bisect_right(first_tokens, edge) - 1
         lengths = read([parts[index]], [TOKENS])[TOKENS].to_numpy()
         starts = first_tokens[index] + lengths.cumsum() - lengths
-        edges.add(first_rows[index] + int(np.searchsorted(starts, edge)))
+        return first_rows[index] + int(np.searchsorted(starts, edge))
+
+    edges = {first_rows[-1], *storage.each(first_row, range(count), near=parts[0].folder if parts else "")}
 
     def slices(start: int, stop: int) -> Iterator[Slice]:
         for index in range(bisect_right(first_rows, start) - 1, bisect_right(first_rows, stop - 1)):

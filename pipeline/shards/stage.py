@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline import ids, split
-from webtext.pipeline.engine.parts import Part, bundle, common_schema, read
+from webtext.pipeline.engine.parts import Part, bundle, common_schema
 from webtext.pipeline.engine.records import FILES, PLACES
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
@@ -91,7 +91,10 @@ def _encode(task: Task[str | None]) -> None:
             rows = rows.append_column("input_ids", load_encoder(task.piece).encode_documents(rows["text"]))
             lengths = pc.list_value_length(rows["input_ids"]).to_numpy()
             task.tally(f"{name}_tokens", lengths.sum())
-        task.write(name, rows.append_column(TOKENS, pa.array(lengths, pa.int64())))
+        rows = rows.append_column(TOKENS, pa.array(lengths, pa.int64())).combine_chunks()
+        task.write_part(
+            name, f"{name}/{task.index:05d}.arrow", rows, nbytes=BYTES_PER_TOKEN * int(lengths.sum())
+        )
         task.tally(f"{name}_documents", len(rows))
         task.tally("text_bytes", pc.sum(pc.binary_length(rows["text"])).as_py())
     task.advance(len(documents))
@@ -101,7 +104,7 @@ def _files(folders: Sequence[str], state: State) -> list[ShardFile]:
     files = []
     for name in SPLITS:
         parts = state.current.of(name)
-        tokens = [pc.sum(read([part], [TOKENS])[TOKENS]).as_py() for part in parts]
+        tokens = [part.nbytes // BYTES_PER_TOKEN for part in parts]
         shards = layout.cut(parts, tokens, state.build.settings.shards.tokens)
         files += [
             ShardFile(folder, f"{name}-{index:05d}-of-{len(shards):05d}.parquet", slices)

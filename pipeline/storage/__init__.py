@@ -22,14 +22,14 @@ from itertools import islice
 from typing import BinaryIO, TypeVar, cast
 
 from webtext.pipeline.storage import folders, options, queries, retries
-from webtext.pipeline.storage.base import LEAST_READ, ExactReader, Reader, Store
+from webtext.pipeline.storage.base import CONNECTIONS, LEAST_READ, ExactReader, Reader, Store
 from webtext.pipeline.storage.base import WEB as WEB
 from webtext.pipeline.storage.base import File as File
 from webtext.pipeline.storage.redaction import without_passwords
 from webtext.schemas.errors import UsageError
 
 UNFINISHED = ".unfinished"  # ends the name of a local file that is still being written
-REQUESTS_AT_ONCE = 8
+REQUESTS_AT_ONCE = CONNECTIONS
 EXTRAS = {"s3": "aws", "gs": "gcp"}
 
 Item = TypeVar("Item")
@@ -148,6 +148,10 @@ def read_bytes(path: str) -> bytes:
             return store.read(path, None, None)
     with open(path, "rb") as file:
         return file.read()
+
+
+def read_each(paths: Sequence[str]) -> Iterator[bytes]:
+    return each(read_bytes, paths, near=paths[0] if paths else "")
 
 
 def read_ranges(ranges: Sequence[tuple[str, int, int]]) -> Iterator[bytes]:

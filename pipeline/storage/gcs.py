@@ -10,9 +10,10 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud.storage import Blob, Bucket, Client
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from requests import RequestException
+from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
-from webtext.pipeline.storage.base import SECONDS_TO_CONNECT, SECONDS_TO_STALL, File, Store
+from webtext.pipeline.storage.base import CONNECTIONS, SECONDS_TO_CONNECT, SECONDS_TO_STALL, File, Store
 from webtext.pipeline.storage.retries import patient
 
 
@@ -34,6 +35,7 @@ class Gcs(Store):
         with self.locating("gs://"):
             anonymous = "STORAGE_EMULATOR_HOST" in os.environ or options.get("anonymous") == "true"
             self._client = Client.create_anonymous_client() if anonymous else Client(project=None)
+        self._client._http.mount("https://", HTTPAdapter(pool_maxsize=CONNECTIONS))  # it would keep only ten
 
     @patient
     def describe(self, path: str) -> File:

@@ -100,7 +100,7 @@ def test_losing_the_scheduler_ends_the_build_and_its_children(client, tmp_path):
     add_worker(client)
     job, _ = start(client, tmp_path, toys.stage(Phase(toys.report_and_wait, over=once)))
     _, child = waiting_child(tmp_path)
-    client.sync(client.scheduler.terminate)
+    client.cluster.sync(client.cluster.scheduler.close)
     with pytest.raises(WebtextError, match="lost touch with the Dask scheduler"):
         job.result(rig.PATIENCE)
     rig.wait_until(lambda: not psutil.pid_exists(child))

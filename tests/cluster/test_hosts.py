@@ -30,7 +30,8 @@ def length(documents):
     call("score")
     return pc.utf8_length(documents["text"])
 """
-SETTINGS = "filter.steps=['mine:commas']", "select.by=commas", "select.top=0.8"
+SETTINGS = "filter.steps=['mine:commas']", "scores.length.model=mine:length"
+SETTINGS += "select.where=commas > 1 and quality >= 0", "select.by=length", "select.top=0.8"
 
 
 class Calls:
@@ -47,10 +48,10 @@ class Calls:
         rig.wait_until(lambda: name != self.held)
         return 200, {}, b""
 
-    def wait_for(self, driver, name, count=1):
-        """Lets the other function go on, until this one has been called so often. Returns the last host."""
+    def wait_for(self, driver, name):
+        """Lets the other function go on, until this one is called. Returns the host that called it."""
         self.held = name
-        rig.wait_until(lambda: len(self.hosts[name]) >= count or driver.poll() is not None)
+        rig.wait_until(lambda: self.hosts[name] or driver.poll() is not None)
         assert driver.poll() is None, driver.stdout.read()
         return self.hosts[name][-1]
 
@@ -114,7 +115,7 @@ def test_the_shards_equal_the_local_ones_whatever_befalls_the_hosts(cluster, web
         rig.wait_until(lambda: not victim.children())
         three["host1"].start_worker(scheduler)
 
-        calls.wait_for(driver, "step", count=2)
+        calls.wait_for(driver, "score")
         driver.kill()
     rig.wait_until(lambda: not any(host.children() for host in three.values()))
 
@@ -125,4 +126,5 @@ def test_the_shards_equal_the_local_ones_whatever_befalls_the_hosts(cluster, web
     assert not any(host.children() for host in three.values())
     published = rig.published("s3://bucket/out")
     assert published == rig.published(tmp_path / "local")
-    assert "commas" in next(rows for path, rows in published.items() if path.startswith("text/")).column_names
+    text = next(rows for path, rows in published.items() if path.startswith("text/"))
+    assert {"commas", "length", "quality"} <= set(text.column_names) and 3000 < len(text) < 4200

@@ -27,6 +27,7 @@ def record_received(task):
 def test_rows_arrive_unchanged_in_order_of_sender_and_then_as_sent(seed, tmp_path, monkeypatch):
     chance = random.Random(seed)
     monkeypatch.setattr(exchange, "MOST_DIRECT_SENDERS", chance.choice([3, 3, 100]))
+    monkeypatch.setattr(exchange, "SENDERS_AT_ONCE", chance.choice([2, 1024]))
     monkeypatch.setattr(exchange, "SORTED_BYTES", chance.choice([1, 3, 100]) * exchange.REQUEST_BYTES)
     for name in ("DIRECT_BUFFER_BYTES", "LARGE_BUFFER_BYTES"):
         monkeypatch.setattr(exchange, name, chance.choice([1, 100, 10_000]))

@@ -83,10 +83,11 @@ class _Executor:
             yield self
         finally:
             self._ended.set()
-            with suppress(Exception):  # if the scheduler is gone, the workers end the build by themselves
-                client.cancel([sign_of_life, *self._running])
-                client.unsubscribe_topic(self._name)
-                client.run(worker.end, self._run_id, on_error="ignore")
+            if client.status == "running":  # if not, the workers end the build by themselves
+                with suppress(OSError):
+                    client.cancel([sign_of_life, *self._running])
+                    client.unsubscribe_topic(self._name)
+                    client.run(worker.end, self._run_id, on_error="ignore")
             self._fetchers.shutdown(wait=False, cancel_futures=True)
 
     def submit(self, order: Order) -> Future[Outcome]:

@@ -37,7 +37,7 @@ class EvidenceParts(NamedTuple):
         return cls(state.current.of(STATISTICS), state.current.of(TEXTS), next(folders, None))
 
     def read(self) -> Evidence:
-        stored = (storage.read_bytes(part.path) for part in self.statistics_parts)
+        stored = storage.read_each([part.path for part in self.statistics_parts])
         statistics = merge(msgspec.json.decode(data, type=Statistics) for data in stored)
         texts = {row["id"]: row["text"] for part in self.text_parts for row in read([part]).to_pylist()}
         return Evidence(statistics, texts, self.tokenizer)

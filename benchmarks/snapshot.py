@@ -1,0 +1,203 @@
+"""Plans a build of a whole Common Crawl snapshot, and runs none of its tasks. Linux only; takes minutes.
+
+The real driver plans every stage of 90,000 WARC files: 2.7 billion pages and 10 TB of text, nearly all kept.
+What a task would write is taken from a small real build, and multiplied. Whenever a phase sends anything,
+each of its tasks is taken to send to every receiver, which is the worst case.
+"""
+
+import argparse
+import gzip
+import math
+import random
+import time
+from collections import defaultdict
+from concurrent.futures import Future
+from dataclasses import replace
+from pydoc_data.topics import topics
+from unittest.mock import patch
+
+import numpy as np
+from counted_store import BUCKET, CountedStore, counted_store, peak_megabytes
+
+from webtext.pipeline import storage
+from webtext.pipeline.chain import branches_of, chain
+from webtext.pipeline.engine import exchange, lifecycle, loop, records
+from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.records import ADDRESS, SPILL, Outcome
+from webtext.pipeline.engine.stage import Stage, State
+from webtext.pipeline.engine.task import Order, Supervisor, run_task, sort_batches
+from webtext.pipeline.extract import collector
+from webtext.pipeline.extract.stage import MAX_PART_BYTES
+from webtext.pipeline.publish.stage import publish_stage
+from webtext.pipeline.storage import File
+
+PAGES_IN_A_FILE, FILE_BYTES, PAGE_BYTES = 30_000, 10**9, 3700
+SAMPLE_PAGES = 400
+
+
+def sample_archive() -> bytes:
+    """English pages, a few of them too short or nearly copies, so that every phase has work."""
+    chance = random.Random(0)
+    sentences = [
+        each for each in " ".join(" ".join(topics.values()).split()).split(". ") if each.count(" ") > 8
+    ]
+    sentences = sorted({each for each in sentences if each.replace(" ", "").replace(",", "").isalpha()})
+    texts = [". ".join(chance.sample(sentences, 60))[:PAGE_BYTES] + "." for _ in range(SAMPLE_PAGES - 10)]
+    texts += [f"{text} And more." for text in texts[:5]] + [f"Page {number}" for number in range(5)]
+    header = (
+        "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: http://example.com/{}\r\nContent-Length: {}"
+    )
+    pages = (f"{header.format(n, len(text.encode()))}\r\n\r\n{text}\r\n\r\n" for n, text in enumerate(texts))
+    return b"".join(gzip.compress(page.encode()) for page in pages)
+
+
+def stages_of(build: Build) -> list[Stage]:
+    return [stage.prepared(build) for stage in (*chain(build.branches), publish_stage(build, "shards", ""))]
+
+
+def done(outcome: Outcome) -> Future[Outcome]:
+    (future := Future[Outcome]()).set_result(outcome)
+    return future
+
+
+class Sample:
+    """Runs tasks, and keeps what each phase wrote and sent."""
+
+    def __init__(self) -> None:
+        self.outcomes: dict[tuple[str, int], list[Outcome]] = defaultdict(list)
+        self.files: dict[str, bytes] = {}  # one for each stage and output
+
+    def submit(self, order: Order) -> Future[Outcome]:
+        self.outcomes[order.stage, order.phase].append(outcome := run_task(order, Supervisor()))
+        for part in outcome.parts:
+            self.files.setdefault(f"{order.stage}.{part.output}", storage.read_bytes(part.path))
+        return done(outcome)
+
+
+class Pretence(Progress):
+    """Answers each order with the outcome that it would have."""
+
+    def __init__(self, sample: Sample, factor: int, store: CountedStore) -> None:
+        self._sample, self._factor, self._store = sample, factor, store
+        self._close_phase = lifecycle.close_phase
+        self.tasks = self.batches = self.exchanged = self.written = 0
+
+    def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
+        self._stage, self._phase, self._total = stage, phase, Outcome()
+        outcomes = self._sample.outcomes[stage.name, phase]
+        for outcome in outcomes:
+            self._total.add(outcome)
+        sent = np.frombuffer(b"".join(outcome.addresses for outcome in outcomes), ADDRESS)
+        self._channels = np.unique(sent["channel"])
+        self._sizes = {}  # of what one task writes: rows, bytes in memory, and bytes as stored
+        for output in dict.fromkeys(part.output for part in self._total.parts):
+            sums = np.sum([(part.rows, part.nbytes, part.size) for part in self._total.of(output)], axis=0)
+            grows = output not in (records.SAMPLES, "texts") and sums[0] and tasks > 1
+            self._sizes[output] = [math.ceil(each * (self._factor / tasks if grows else 1)) for each in sums]
+
+    def submit(self, order: Order) -> Future[Outcome]:
+        self.tasks += 1
+        return done(self._sorted(order) if order.work is sort_batches else self._outcome(order))
+
+    def _outcome(self, order: Order) -> Outcome:
+        outcome = Outcome(
+            drops={
+                reason: -(-count * self._factor // order.count) for reason, count in self._total.drops.items()
+            }
+        )
+        if order.index == 0:
+            outcome.counts = {name: count * self._factor for name, count in self._total.counts.items()}
+            outcome.facts = self._total.facts
+        for output, (rows, nbytes, size) in self._sizes.items():
+            count = math.ceil(nbytes / MAX_PART_BYTES) if output == collector.DOCUMENTS else 1
+            shapes = [(-(-rows // count), nbytes // count)] * count
+            if output == records.COLUMNS or (order.stage, output) == ("extract", records.KEPT):
+                given = getattr(order.piece, "parts", order.piece)  # these have one part for each of theirs
+                shapes = [(part.rows, part.nbytes) for part in given if part.output != collector.DROPPED]
+            self.written += size * ((order.stage, output) != ("extract", records.KEPT))
+            outcome.parts += [
+                self._part(order, output, *shape, number) for number, shape in enumerate(shapes)
+            ]
+        return outcome
+
+    def _part(
+        self, order: Order, output: str, rows: int = 0, nbytes: int = 0, number: int = 0
+    ) -> records.Part:
+        kind, checksum = f"{order.stage}.{output}", f"{random.getrandbits(256):064x}"
+        name = f"{output}/{order.name}-{checksum[:8]}" if output == SPILL else f"{kind}/{order.name}-{number}"
+        size = len(self._sample.files.get(kind, b""))
+        return records.Part(output, order.index, order.folder, name, size, checksum, rows, nbytes)
+
+    def close_phase(self, state: State, outcomes: list[Outcome]) -> State:
+        """Adds the addresses, which can be made only once the next phase's tasks can be counted."""
+        state = self._close_phase(state, outcomes)
+        if not (outcomes and len(self._channels)):
+            return state
+        with self._store.not_counting():
+            coming = self._stage.phases[self._phase + 1].over(
+                replace(state, senders=[Outcome(addresses=b".")])
+            )
+        self._receivers, self._group = len(coming), exchange.group_size(len(outcomes))
+        sent = self._total.exchanged_bytes * self._factor // len(outcomes)
+        channels = self._channels if self._group == 1 else np.zeros(1)
+        for outcome in outcomes:
+            self._send(outcome, np.arange(math.ceil(self._receivers / self._group)), channels, sent)
+        return state
+
+    def _sorted(self, order: Order) -> Outcome:
+        places = order.inbox.places
+        first = int(places["offset"][0] // places["size"][0]) * self._group  # a sender's batches are alike
+        receivers = np.arange(first, min(first + self._group, self._receivers))
+        self._send(outcome := Outcome(), receivers, self._channels, int(places["size"].sum()))
+        return outcome
+
+    def _send(self, outcome: Outcome, receivers: np.ndarray, channels: np.ndarray, size: int) -> None:
+        addresses = np.empty((len(channels), len(receivers)), ADDRESS)
+        addresses["to"], addresses["channel"] = receivers, channels[:, None]
+        addresses["size"] = size // addresses.size + 1
+        outcome.addresses = addresses.tobytes()
+        name, checksum = f"{SPILL}/0-00000-{random.getrandbits(32):08x}", f"{random.getrandbits(256):064x}"
+        outcome.parts.append(records.Part(SPILL, 0, BUCKET, name, size, checksum))
+        self.batches += addresses.size
+        self.exchanged += size
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=90_000)
+    files = parser.parse_args().files
+    with counted_store() as store:
+        storage.write_bytes(path := f"{BUCKET}/sample.warc.gz", archive := sample_archive())
+        small = Build(
+            output=f"{BUCKET}/small", branches=branches_of({"main": Inputs(warc=(storage.describe(path),))})
+        )
+        loop.run_stages(small, stages_of(small), sample := Sample())
+        store.stand_ins = sample.files | {"crawl": archive * 100}
+
+        inputs = tuple(
+            File(f"{BUCKET}/crawl/{number:05d}.warc.gz", FILE_BYTES, "") for number in range(files)
+        )
+        build = Build(
+            output=f"{BUCKET}/full", branches=branches_of({"main": Inputs(warc=inputs)}), clustered=True
+        )
+        print(
+            "| Stage | Tasks | Batches exchanged | TB exchanged | TB written | Driver: requests | CPU s | Peak MB |"
+        )
+        print("|---" * 8 + "|")
+        started, requests, state = time.process_time(), store.requests, State(build)
+        for stage in stages_of(build):
+            pretence = Pretence(sample, files * PAGES_IN_A_FILE // SAMPLE_PAGES, store)
+            with patch.object(lifecycle, "close_phase", pretence.close_phase):
+                state = loop.run_stage(state, stage, pretence, pretence)
+            print(
+                f"| {stage.name} | {pretence.tasks:,} | {pretence.batches:,} | {pretence.exchanged / 1e12:.2f} "
+                f"| {pretence.written / 1e12:.2f} | {store.requests - requests:,} "
+                f"| {time.process_time() - started:.0f} | {peak_megabytes():,} |",
+                flush=True,
+            )
+            started, requests = time.process_time(), store.requests
+
+
+if __name__ == "__main__":
+    main()

@@ -14,12 +14,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# The crawler against nginx, Apache, Caddy and squid.
-test-servers: .venv/installed-dev
+# The crawler against nginx, Apache, Caddy and squid. Builds on Beam's portable runners, and Flink.
+test-servers test-flink: .venv/installed-dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash scripts/$@.sh
 
 # Each of these makes an environment of its own.
-test-flink test-cloud test-probe:
+test-cloud test-probe:
 	PYTHON=$(PYTHON) bash scripts/$@.sh
 
 bench: .venv/installed-dev

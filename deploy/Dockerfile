@@ -1,4 +1,4 @@
-# One image for Dataflow's workers, the Flex Template's launcher and Flink's Python workers.
+# One image for Dataflow's workers, the Flex Template's launcher, Flink's Python workers and Dask's.
 #   docker build --platform linux/amd64 -f deploy/Dockerfile -t webtext .
 
 # The driver must have the same Python minor version and the same Beam as the image.

@@ -92,12 +92,13 @@ spec:
           envFrom:
             - configMapRef: {name: webtext-flink}
           resources:
-            requests: {cpu: "1", memory: 4Gi, ephemeral-storage: 100Gi} # the shuffle lies here
+            requests: {cpu: "1", memory: 4Gi, ephemeral-storage: 2Gi} # it shuffles only references
             limits: {memory: 4Gi}
         - name: workers
           image: REPLACE-WITH-YOUR-REGISTRY/webtext:0.1.0
           command: [python, /opt/webtext/deploy/flink/worker_pool.py, "50000"]
           resources:
-            # Flink ignores Beam's resource hints, so every pod needs room for the largest task.
-            requests: {cpu: "4", memory: 16Gi, ephemeral-storage: 10Gi}
-            limits: {memory: 16Gi}
+            # Flink ignores Beam's resource hints, so every pod needs room for the tokenizer's merge, of 16 GB,
+            # beside the idle processes of its other slots. The disk holds the files that tasks are writing.
+            requests: {cpu: "4", memory: 20Gi, ephemeral-storage: 20Gi}
+            limits: {memory: 20Gi}

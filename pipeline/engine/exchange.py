@@ -104,7 +104,8 @@ class Outbox:
 
     def sort(self, inbox: Inbox) -> None:
         """Sends the rows of a group's batches on to their receivers."""
-        for batch in map(memoryview, inbox.stored(0)):
+        for stored in inbox.stored(0):
+            batch = memoryview(stored)
             while batch:
                 (channel, size), batch = _FRAME.unpack_from(batch), batch[_FRAME.size :]
                 rows, batch = _table(batch[:size]), batch[size:]

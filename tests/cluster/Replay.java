@@ -1,6 +1,4 @@
 import java.lang.management.ManagementFactory;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import org.apache.flink.api.common.ExecutionMode;
 import org.apache.flink.api.common.functions.GroupCombineFunction;
@@ -18,9 +16,8 @@ import org.apache.flink.util.Collector;
 /**
  * A DataSet job with the operators that Beam's Flink runner makes of our graph, and elements of its sizes.
  *
- * <p>Arguments: the cluster's port, this class's jar, and a file with a line for each stretch of the graph:
- * how many lots it deals, and the size of the largest element. Prints the CPU seconds of planning, and then
- * the size of the last group.
+ * <p>Arguments: the cluster's port, this class's jar, the stretches of the graph, the lots that each deals,
+ * and the size of an element. Prints the CPU seconds of planning, and then the size of the last group.
  */
 public class Replay {
   static class Plan implements MapPartitionFunction<byte[], byte[]> {
@@ -66,9 +63,8 @@ public class Replay {
     flink.setParallelism(4);
     flink.getConfig().setExecutionMode(ExecutionMode.BATCH_FORCED);
     DataSet<byte[]> line = flink.fromElements(new byte[1]);
-    for (String stretch : Files.readAllLines(Path.of(arguments[2]))) {
-      String[] numbers = stretch.split(" ");
-      var plan = new Plan(Integer.parseInt(numbers[0]), Integer.parseInt(numbers[1]));
+    var plan = new Plan(Integer.parseInt(arguments[3]), Integer.parseInt(arguments[4]));
+    for (int stretch = 0; stretch < Integer.parseInt(arguments[2]); stretch++) {
       // A second operator follows each of Beam's fused steps, and picks one of its outputs.
       line = line.mapPartition(plan).filter(element -> true).rebalance();
       line = line.mapPartition(new Run()).filter(element -> true);

@@ -1,12 +1,14 @@
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import threading
 import uuid
 from types import SimpleNamespace
 
+import pyarrow.parquet as pq
 import pytest
 from cluster import rig
 
@@ -98,8 +100,8 @@ class _GatedPages(dict):
 
 
 @pytest.fixture(scope="module")
-def web(tmp_path_factory):
-    """The demo's site, a dump that links to it, and what an undisturbed local build makes of them."""
+def web(environment, tmp_path_factory):
+    """The demo's site, a dump that links to it, and what a local build with a user's code makes of them."""
     from webtext.demo import server, site
 
     home = tmp_path_factory.mktemp("web")
@@ -108,7 +110,11 @@ def web(tmp_path_factory):
     (home / "settings.toml").write_text(
         '[crawl]\nallow_networks = ["127.0.0.1/32"]\ndelay = 0.01\ntimeout = 600\n'
         "[vocab]\nsize = 1024\n[shards]\ntokens = 20000\n"
+        '[filter]\nsteps = ["mine:commas"]\n[scores.length]\nmodel = "mine:length"\n'
+        '[select]\nwhere = "commas > 1 and quality >= 0"\nby = "length"\ntop = 0.8\n'
     )
+    shutil.copy(rig.HERE / "users_code.py", home / "mine.py")
+    environment.chdir(home)
     with server.serve(pages, site.ROBOTS) as address:
         lines = (
             {"url": address + path, "score": karma, "created_utc": 1_420_070_400} for path, karma in posts
@@ -116,6 +122,7 @@ def web(tmp_path_factory):
         (home / "RS_test.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
         arguments = "--reddit", home / "RS_test.jsonl", "--config", home / "settings.toml"
         rig.build(*arguments, "-o", home / "local")
+        assert {"commas", "length"} <= {*pq.read_schema(next(home.glob("local/text/train-*"))).names}
         yield SimpleNamespace(
             home=home,
             address=address,

@@ -21,6 +21,8 @@ def cluster(folder):
     settings |= dict.fromkeys([*hosts.split(), "rest.bind-address"], "127.0.0.1")
     settings |= {"rest.port": port, "jobmanager.rpc.port": rig.free_port(), "io.tmp.dirs": str(folder)}
     settings["env"] = yaml.safe_load((home / "conf/config.yaml").read_text())["env"]  # for Java 17
+    settings["env"]["java"]["opts"]["all"] += " -XX:TieredStopAtLevel=1"  # starts in half the time
+    settings |= {"heartbeat.timeout": "10 min", "pekko.ask.timeout": "2 min"}  # the machine may be busy
     (folder / "config.yaml").write_text(yaml.safe_dump(settings, width=float("inf")))
     places = dict.fromkeys(("FLINK_CONF_DIR", "FLINK_LOG_DIR", "FLINK_PID_DIR"), str(folder))
 

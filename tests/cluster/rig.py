@@ -45,8 +45,8 @@ def running(*command, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def start_build(*arguments, **options):
-    return running(*WEBTEXT, "build", *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+def start_build(*arguments):
+    return running(*WEBTEXT, "build", *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
 def finish(process, status=0):
@@ -56,8 +56,8 @@ def finish(process, status=0):
     return said
 
 
-def build(*arguments, status=0, **options):
-    with start_build(*arguments, **options) as process:
+def build(*arguments, status=0):
+    with start_build(*arguments) as process:
         return finish(process, status)
 
 

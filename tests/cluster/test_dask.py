@@ -4,6 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import dask
 import psutil
 import pytest
 from cluster import rig
@@ -96,10 +97,12 @@ def test_crawl_tasks_outnumber_the_threads_and_an_error_arrives_as_it_was_raised
         job.result(rig.PATIENCE)
 
 
-def test_losing_the_scheduler_ends_the_build_and_its_children(client, tmp_path):
+def test_losing_the_scheduler_ends_the_build_and_its_children(client, tmp_path, monkeypatch):
     add_worker(client)
     job, _ = start(client, tmp_path, toys.stage(Phase(toys.report_and_wait, over=once)))
     _, child = waiting_child(tmp_path)
+    client._timeout = 0.1  # or it and the cluster would try to connect again for 30 s
+    monkeypatch.setitem(dask.config.get("distributed.comm.timeouts"), "connect", "0.1s")
     client.cluster.sync(client.cluster.scheduler.close)
     with pytest.raises(WebtextError, match="lost touch with the Dask scheduler"):
         job.result(rig.PATIENCE)

@@ -16,7 +16,7 @@ from webtext.pipeline.executors import jobs
 
 pytestmark = [rig.needs_emulators, pytest.mark.parametrize("folder", ["gs"], indirect=True)]
 
-STAGES = {"Links", "Crawl", "Extract", "Filter", "Dedup", "Vocab", "Shards", "Publish"}
+STAGES = {"Links", "Crawl", "Extract", "Filter", "Dedup", "Score", "Select", "Vocab", "Shards", "Publish"}
 
 
 @pytest.fixture
@@ -83,10 +83,11 @@ def test_the_launchers_graph_builds_the_local_shards_with_no_driver(folder, argu
         with rig.running(*launcher, *arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
             assert "from-a-template in my-project, us-central1 is ready" in rig.finish(process)
     job = storage.read_bytes(f"{folder}/template.json").decode()
+    assert json.loads(job)["environment"]["workerPools"][0]["diskSizeGb"] == 100
     assert "example/webtext" in job and rig.SECRET not in job
 
     graph = staged_graph(folder)
-    assert {each.unique_name for each in graph.components.transforms.values()} >= STAGES
+    assert {each.unique_name.partition(" (")[0] for each in graph.components.transforms.values()} >= STAGES
     hints = [hint for each in graph.components.environments.values() for hint in each.resource_hints]
     assert "beam:resources:min_ram_bytes:v1" in hints
     counters = run_here(graph)
@@ -97,8 +98,16 @@ def test_the_launchers_graph_builds_the_local_shards_with_no_driver(folder, argu
 
 
 def test_a_job_ships_the_package_outlives_its_driver_and_is_named(folder, arguments, tmp_path):
-    for name in ("pipeline", "schemas", "tokenizer", "webtext"):  # building a package litters its folder
-        shutil.copytree(rig.ROOT / name, tmp_path / name, symlinks=True)
+    for name in (
+        "kernels",
+        "pipeline",
+        "schemas",
+        "tokenizer",
+        "webtext",
+    ):  # building a package litters its folder
+        shutil.copytree(
+            rig.ROOT / name, tmp_path / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(rig.ROOT / name, tmp_path)
     service = Service()
@@ -118,7 +127,7 @@ def test_a_job_ships_the_package_outlives_its_driver_and_is_named(folder, argume
     with storage.open_file(package) as file, tarfile.open(fileobj=file) as archive:
         shipped = {name.partition("/")[2] for name in archive.getnames()}
     assert {
-        "pipeline/engine/stores/gcs.py",
-        "tokenizer/kernels/unicode16.npz",
+        "pipeline/storage/gcs.py",
+        "kernels/unicode16.npz",
         "schemas/presets/gpt2.toml",
     } <= shipped

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from importlib.metadata import version
@@ -75,6 +76,23 @@ def test_the_launch_script_hands_values_on_whole(tmp_path):
     passed = subprocess.check_output(command, env=given, text=True).splitlines()
     assert '--parameters=^|^sdk_container_image=i|text=gs://b/*|set=filter.languages=["en", "de"]' in passed
     assert passed[-1] == "--max-workers=9"
+
+
+def test_the_slurm_example_asks_for_workers_with_keys_and_hands_over_its_client(tmp_path, monkeypatch):
+    jobqueue = pytest.importorskip("dask_jobqueue", reason="run make test-cloud")
+    make, scripts = jobqueue.SLURMCluster, []
+
+    def on_loopback(**options):
+        options["scheduler_options"] |= {"host": "127.0.0.1"}
+        return make(**options | {"shared_temp_directory": str(tmp_path)})
+
+    monkeypatch.setattr(jobqueue, "SLURMCluster", on_loopback)
+    monkeypatch.setattr(make, "adapt", lambda cluster, **_: None)  # there is no Slurm to submit to
+    monkeypatch.setattr(
+        webtext, "build", lambda *_, runner, **__: scripts.append(runner.cluster.job_script())
+    )
+    runpy.run_path(str(DEPLOY / "slurm.py"), run_name="__main__")
+    assert all(option in scripts[0] for option in ("tls://127.0.0.1", "--tls-key", "--nthreads 32"))
 
 
 def test_kubernetes_has_the_flink_settings_that_are_tested_for_compose():

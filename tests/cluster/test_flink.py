@@ -1,21 +1,34 @@
 """Against a real Flink cluster."""
 
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
-from cluster import flink, rig
-from support import make_build
+from cluster import flink, graphs, rig
+from support import make_build, prose, write_jsonl
 
+from webtext import api
 from webtext.pipeline.executors import jobs
+from webtext.pipeline.executors.beam import transforms
 from webtext.pipeline.executors.lock import locked
 from webtext.schemas.errors import WebtextError
 
 pytestmark = pytest.mark.skipif(
     "WEBTEXT_FLINK_HOME" not in os.environ, reason="needs Flink: run make test-flink"
 )
+
+JAVA = (
+    "java",
+    "--add-opens=java.base/java.util=ALL-UNNAMED",
+    "--add-opens=java.base/java.lang=ALL-UNNAMED",
+    "-cp",
+)
+FLINK_JARS = f"{os.environ.get('WEBTEXT_FLINK_HOME')}/lib/*"
+ENVELOPE_BYTES = 64  # more than Beam adds to an element: its window, time and key
 
 # It asks for more slots than there are, and so waits without using the processor.
 WAITING_JOB = """class Job {
@@ -29,22 +42,53 @@ WAITING_JOB = """class Job {
 }"""
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with flink.cluster(tmp_path_factory.mktemp("flink")) as started:
         yield started
 
 
+def test_a_job_with_the_real_graph_at_its_fullest_is_planned_at_once_and_finishes(
+    cluster, web, tmp_path, monkeypatch
+):
+    """Links, files, a score and a budget of tokens make the longest graph of one source."""
+    shuffles = []
+
+    def run_traced(build, stages, **_):
+        records, shuffles[:] = graphs.run_traced(replace(build, clustered=True), stages)
+        return records
+
+    monkeypatch.setattr(api, "run_job", run_traced)
+    inputs = {"reddit": web.home / "RS_test.jsonl", "text": write_jsonl(tmp_path / "in.jsonl", prose(50))}
+    settings = {"select.tokens": 10_000}
+    api.build(
+        tmp_path / "out", **inputs, config=web.home / "settings.toml", settings=settings, progress=False
+    )
+    assert [shuffle.groups for shuffle in shuffles] == [False, True] * (len(shuffles) // 2)
+    size, lots = max(max(shuffle.sizes) for shuffle in shuffles) + ENVELOPE_BYTES, transforms.MOST_LOTS + 1
+    assert len(shuffles) > 200 and size * lots < 1 << 20
+
+    subprocess.run(
+        ["javac", "-nowarn", "-cp", FLINK_JARS, "-d", tmp_path / "classes", rig.HERE / "Replay.java"],
+        check=True,
+    )
+    jar = shutil.make_archive(tmp_path / "replay", "zip", tmp_path / "classes")
+    arguments = cluster.master.partition(":")[2], jar, len(shuffles) // 2, lots, size
+    said = subprocess.check_output(
+        [*JAVA, f"{FLINK_JARS}:{jar}", "Replay", *map(str, arguments)], text=True, timeout=rig.PATIENCE
+    )
+    print(
+        f"{len(shuffles)} shuffles of {size}-byte elements. CPU seconds of planning, and the last group:",
+        said,
+    )
+    planning_seconds, last_group = said.split()[-2:]
+    assert float(planning_seconds) < 10 and int(last_group) == size * lots
+
+
 def test_a_running_job_holds_the_folder_until_it_is_cancelled(cluster, tmp_path):
     (tmp_path / "Job.java").write_text(WAITING_JOB)
-    java = (
-        "java",
-        "--add-opens=java.base/java.util=ALL-UNNAMED",
-        "-cp",
-        f"{os.environ['WEBTEXT_FLINK_HOME']}/lib/*",
-    )
-    subprocess.run([*java, tmp_path / "Job.java", cluster.master.partition(":")[2]], check=True)
-    [job] = cluster.ask("jobs")["jobs"]
+    subprocess.run([*JAVA, FLINK_JARS, tmp_path / "Job.java", cluster.master.partition(":")[2]], check=True)
+    [job] = [job for job in cluster.ask("jobs")["jobs"] if job["status"] != "FINISHED"]
     jobs.write_ticket(str(tmp_path), ticket := jobs.Ticket("old", "outlived", "Flink", cluster.master))
     with pytest.raises(WebtextError, match=f"Flink job outlived at {cluster.master} .*{job['id']}"):
         ExitStack().enter_context(locked(make_build(tmp_path)))

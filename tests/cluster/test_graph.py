@@ -51,6 +51,10 @@ def test_elements_and_keys_stay_small_whatever_the_tasks_carry(tmp_path, monkeyp
     assert max(size for shuffle in shuffles for size in shuffle.sizes) < 60
 
 
+def test_a_stage_with_no_phases_leaves_a_record(tmp_path):
+    assert graphs.run(make_build(tmp_path, clustered=True), [toys.stage()])["toy"].parts == []
+
+
 def test_a_stored_state_that_was_changed_is_not_unpickled(tmp_path):
     reference = references.store(build := make_build(tmp_path), "a state")
     [path] = tmp_path.rglob(reference)

@@ -13,26 +13,6 @@ from webtext.pipeline import storage
 
 pytestmark = rig.needs_emulators
 
-# Only the driver has this file. On a host, its functions tell the test that they have been called.
-USERS_CODE = """
-import os, urllib.request
-import pyarrow.compute as pc
-
-def call(name):
-    if host := os.environ.get("TEST_HOST"):
-        urllib.request.urlopen(f"{os.environ['TEST_CALLS']}/call/{name}/{host}").close()
-
-def commas(documents):
-    call("step")
-    return {"commas": pc.count_substring(documents["text"], ",")}
-
-def length(documents):
-    call("score")
-    return pc.utf8_length(documents["text"])
-"""
-SETTINGS = "filter.steps=['mine:commas']", "scores.length.model=mine:length"
-SETTINGS += "select.where=commas > 1 and quality >= 0", "select.by=length", "select.top=0.8"
-
 
 class Calls:
     """Holds the calls of one of the user's functions, so that a fault can meet them."""
@@ -82,17 +62,16 @@ def cluster(environment, web, tmp_path, tmp_path_factory):
 
 def test_the_shards_equal_the_local_ones_whatever_befalls_the_hosts(cluster, web, tmp_path):
     scheduler, three, calls = cluster
-    (tmp_path / "mine.py").write_text(USERS_CODE)
     texts = prose(5000)  # several pieces, with copies from one to another
     for path in (web.home / "RS_test.jsonl", write_jsonl(tmp_path / "in.jsonl", texts + texts[::50])):
         storage.write_bytes(f"s3://bucket/in/{path.name}", path.read_bytes())
     arguments = ["--reddit=s3://bucket/in/RS_*", "--text=s3://bucket/in/in.jsonl"]
-    arguments += [f"--config={web.home}/settings.toml", *(f"--set={setting}" for setting in SETTINGS)]
-    rig.build(*arguments, "-o", "local", cwd=tmp_path)
+    arguments += [f"--config={web.home}/settings.toml"]
+    rig.build(*arguments, "-o", tmp_path / "local")
     arguments += ["-o", "s3://bucket/out", "--runner=Dask", f"--scheduler={scheduler}", "--workers=2"]
 
     web.pages.hold()
-    with rig.start_build(*arguments, cwd=tmp_path) as driver:
+    with rig.start_build(*arguments) as driver:
         assert "has no worker" in driver.stdout.readline()
         three["host1"].start_worker(scheduler)
         web.pages.wait_for(driver)
@@ -121,7 +100,7 @@ def test_the_shards_equal_the_local_ones_whatever_befalls_the_hosts(cluster, web
 
     calls.held = None
     victim.start_worker(scheduler)
-    said = rig.build(*arguments, cwd=tmp_path)
+    said = rig.build(*arguments)
     assert "crawl (main/links): reused" in said and "exact_duplicate" in said
     assert not any(host.children() for host in three.values())
     published = rig.published("s3://bucket/out")

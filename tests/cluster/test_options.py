@@ -64,6 +64,7 @@ def test_keys_reach_the_build_but_not_beam(tmp_path, monkeypatch):
     assert build.clustered and build.storage_options == {"s3:// secret_access_key": SECRET}
     for_beam = given["runner"].args[0].get_all_options(retain_unknown_options=True)
     assert for_beam["execution_mode_for_batch"] == "BATCH_FORCED"
+    assert for_beam["environment_cache_millis"] == 120_000
     assert SECRET not in f"{for_beam} {build}"
 
 

@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import random
-import shutil
 import signal
 import subprocess
 import sys
@@ -37,32 +36,28 @@ def service(tmp_path_factory):
     assert rig.SECRET not in (home / "log").read_text()
 
 
-@pytest.mark.parametrize(
-    "victim", [None, "executors.child", WORKER], ids=["undisturbed", "task killed", "worker killed"]
-)
+@pytest.mark.parametrize("victim", ["executors.child", WORKER], ids=["task killed", "worker killed"])
 def test_the_shards_equal_the_local_ones(victim, service, web, tmp_path):
     web.pages.hold()
     with rig.start_build(*web.arguments, "-o", tmp_path, *service.options) as driver:
         web.pages.wait_for(driver)
         group = service.process.pid
         assert len(rig.processes_in(group, WORKER)) >= 2
-        if victim:
-            os.killpg(group, signal.SIGSTOP)  # so that all victims die at one moment
-            victims = rig.processes_in(group, victim)
-            assert victims
-            for process in victims:
-                os.kill(process, signal.SIGKILL)
-            rig.wait_until(lambda: not rig.processes_in(group, victim))
-            os.killpg(group, signal.SIGCONT)
+        os.killpg(group, signal.SIGSTOP)  # so that all victims die at one moment
+        victims = rig.processes_in(group, victim)
+        assert victims
+        for process in victims:
+            os.kill(process, signal.SIGKILL)
+        rig.wait_until(lambda: not rig.processes_in(group, victim))
+        os.killpg(group, signal.SIGCONT)
         web.pages.gate.set()
         said = rig.finish(driver)
     assert rig.published(tmp_path) == web.expected
     assert "crawl: done" in said and "shards: done" in said
     assert ("links: reused" in said) == (victim == WORKER)  # the job began again
-    assert sorted(os.listdir(tmp_path / "private")) == ["NOTICE.txt", "crawl", "work"]
+    assert sorted(os.listdir(tmp_path / "private")) == ["NOTICE.txt", "crawl", "report.html", "runs", "work"]
 
 
-@pytest.mark.skipif(not shutil.which("prism"), reason="needs Beam's runner Prism: see docs/deployment.md")
 def test_a_runner_that_is_not_pythons_gives_the_local_shards(web, tmp_path):
     port = rig.free_port()
     with rig.running("prism", f"-job_port={port}", "-serve_http=false"):

@@ -74,10 +74,18 @@ def for_cluster(build: Build, runner: str, arguments: Sequence[str]) -> Any:
         setup_file=given.setup_file and _setup_file(given.setup_file),
         save_main_session=False,
         pipeline_type_check=False,
+        **_better_defaults(given, runner),
     )
     # With no file to stage, Flink's task managers need not share a disk with the job server.
     options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
     return options
+
+
+def _better_defaults(given: Any, runner: str) -> dict[str, int]:
+    if runner == DATAFLOW:  # its own 25 GB must hold the image, and each file that a task is writing
+        return {"disk_size_gb": given.disk_size_gb or 100}
+    # Without this, Flink starts the Python worker and its children anew for each step.
+    return {"environment_cache_millis": int(given.environment_cache_millis) or 120_000}
 
 
 def values(options: Any) -> argparse.Namespace:

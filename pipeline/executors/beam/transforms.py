@@ -23,6 +23,7 @@ from apache_beam.transforms.window import GlobalWindows
 from webtext.pipeline import storage
 from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.stage import Stage, State
 from webtext.pipeline.engine.task import Order
@@ -62,6 +63,8 @@ class RunStage(beam.PTransform):
 
     def expand(self, states: beam.PCollection) -> beam.PCollection:
         job = self._build, self._stage
+        if not self._phases:
+            return states | "Commit" >> beam.Map(_commit_idle, *job)
         lots = states | "Begin" >> beam.FlatMap(_begin, *job)
         for number, (name, memory_gb, all_at_once) in enumerate(self._phases):
             label = f"{number + 1} {name}"
@@ -108,9 +111,24 @@ def _plan(state: State, stage_reference: str, phase: int) -> list[_Lot]:
 
 def _commit(group: tuple[int, Iterable[_Lot]], build: Build, stage: str) -> str:
     with relay.on_worker(build) as pool:
-        state = lifecycle.commit(lifecycle.close_phase(*_gathered(group, build)), _stage(build, stage))
-        pool.progress.stage_finished(state.current)
-        return references.store_state(state)
+        return _committed(
+            lifecycle.close_phase(*_gathered(group, build)), _stage(build, stage), pool.progress
+        )
+
+
+def _commit_idle(reference: str, build: Build, stage_reference: str) -> str:
+    """A stage with no phases leaves a record all the same."""
+    with relay.on_worker(build) as pool:
+        stage = _stage(build, stage_reference)
+        return _committed(
+            lifecycle.begin(references.load_state(build, reference), stage), stage, pool.progress
+        )
+
+
+def _committed(state: State, stage: Stage, progress: Progress) -> str:
+    state = lifecycle.commit(state, stage)
+    progress.stage_finished(state.current)
+    return references.store_state(state)
 
 
 def _finish(reference: str, build: Build) -> None:

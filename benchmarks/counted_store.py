@@ -1,4 +1,4 @@
-"""An object store in a temporary folder, which counts the requests and bytes of this process and its forks."""
+"""An object store in a temporary folder, which counts requests and bytes, also those of forks."""
 
 import multiprocessing
 import os

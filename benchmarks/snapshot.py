@@ -181,21 +181,17 @@ def main() -> None:
         build = Build(
             output=f"{BUCKET}/full", branches=branches_of({"main": Inputs(warc=inputs)}), clustered=True
         )
-        print(
-            "| Stage | Tasks | Batches exchanged | TB exchanged | TB written | Driver: requests | CPU s | Peak MB |"
-        )
+        print("| Stage | Tasks | Batches | TB exchanged | TB written | Driver: requests | CPU s | Peak MB |")
         print("|---" * 8 + "|")
         started, requests, state = time.process_time(), store.requests, State(build)
         for stage in stages_of(build):
             pretence = Pretence(sample, files * PAGES_IN_A_FILE // SAMPLE_PAGES, store)
             with patch.object(lifecycle, "close_phase", pretence.close_phase):
                 state = loop.run_stage(state, stage, pretence, pretence)
-            print(
-                f"| {stage.name} | {pretence.tasks:,} | {pretence.batches:,} | {pretence.exchanged / 1e12:.2f} "
-                f"| {pretence.written / 1e12:.2f} | {store.requests - requests:,} "
-                f"| {time.process_time() - started:.0f} | {peak_megabytes():,} |",
-                flush=True,
-            )
+            cells = [stage.name, f"{pretence.tasks:,}", f"{pretence.batches:,}"]
+            cells += [f"{size / 1e12:.2f}" for size in (pretence.exchanged, pretence.written)]
+            driver = store.requests - requests, time.process_time() - started, peak_megabytes()
+            print("|", " | ".join([*cells, *(f"{figure:,.0f}" for figure in driver)]), "|", flush=True)
             started, requests = time.process_time(), store.requests
 
 

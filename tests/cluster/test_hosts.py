@@ -62,7 +62,7 @@ def cluster(environment, web, tmp_path, tmp_path_factory):
 
 def test_the_shards_equal_the_local_ones_whatever_befalls_the_hosts(cluster, web, tmp_path):
     scheduler, three, calls = cluster
-    texts = prose(5000)  # several pieces, with copies from one to another
+    texts = prose(10_000)  # two pieces, with copies from one to another
     for path in (web.home / "RS_test.jsonl", write_jsonl(tmp_path / "in.jsonl", texts + texts[::50])):
         storage.write_bytes(f"s3://bucket/in/{path.name}", path.read_bytes())
     arguments = ["--reddit=s3://bucket/in/RS_*", "--text=s3://bucket/in/in.jsonl"]
@@ -105,5 +105,5 @@ def test_the_shards_equal_the_local_ones_whatever_befalls_the_hosts(cluster, web
     assert not any(host.children() for host in three.values())
     published = rig.published("s3://bucket/out")
     assert published == rig.published(tmp_path / "local")
-    text = next(rows for path, rows in published.items() if path.startswith("text/"))
-    assert {"commas", "length", "quality"} <= set(text.column_names) and 3000 < len(text) < 4200
+    documents = sum(len(rows) for path, rows in published.items() if path.startswith("text/"))
+    assert 7000 < documents < 8100

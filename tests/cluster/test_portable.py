@@ -70,12 +70,12 @@ def test_a_runner_that_is_not_pythons_gives_the_local_shards(web, tmp_path):
 def test_text_in_many_partitions_gives_the_local_shards(service, tmp_path):
     chance = random.Random(0)
     words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 8))) for _ in range(5000)]
-    texts = [" ".join(chance.choices(words, k=400)) for _ in range(3000)]
+    texts = [" ".join(chance.choices(words, k=400)) for _ in range(4000)]
     texts += [f"{text} again" for text in texts[::10]]
     (tmp_path / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     settings = "filter.languages=[]", "filter.rules=[]", "vocab.size=1000", "shards.tokens=500000"
     arguments = "--text", tmp_path / "in.jsonl", *(f"--set={setting}" for setting in settings)
-    assert "-300  near_duplicate" in rig.build(*arguments, "-o", tmp_path / "local")
+    assert "-400  near_duplicate" in rig.build(*arguments, "-o", tmp_path / "local")
     rig.build(*arguments, "-o", tmp_path / "remote", *service.options)
     assert rig.published(tmp_path / "remote") == rig.published(tmp_path / "local")
 

@@ -7,6 +7,8 @@ Signatures have 128 values and start from raw text in memory; the peers' shingle
 timed on the first 30 MB, in CPU time on one thread. For the stage, datatrove's time is the CPU time of its
 steps with spaCy loaded. Ours is the wall time that `webtext build --workers 1` records for dedup, which holds
 Beam's overhead and our loading of datasketch and the kernels: a fixed cost that a small sample overstates.
+
+`--passages` gives the CPU time of all the tasks that cut repeated passages, on the sample without copies.
 """
 
 import json
@@ -34,12 +36,15 @@ def first_megabytes(texts: list[str], megabytes: float) -> list[str]:
     return [text for text in texts if (left := left - len(text.encode())) >= 0]
 
 
-def with_near_copies(corpus: Path, megabytes: float) -> list[str]:
-    rng = random.Random(0)
+def sample(corpus: Path, megabytes: float) -> list[str]:
     with corpus.open(encoding="utf-8") as file:
         texts = [json.loads(line)["text"] for line in file]
-    rng.shuffle(texts)
-    texts = first_megabytes(texts, megabytes) if megabytes else texts
+    random.Random(0).shuffle(texts)
+    return first_megabytes(texts, megabytes) if megabytes else texts
+
+
+def with_near_copies(texts: list[str]) -> list[str]:
+    rng, texts = random.Random(0), texts.copy()
     for text in texts[::5]:
         words = text.split(" ")
         for place in rng.sample(range(len(words)), max(1, len(words) // 100)):
@@ -65,19 +70,11 @@ def compare_signatures(texts: list[str], path: Path) -> None:
         print_row("MinHash signatures", "MB/s", ours, runs[0]["peer"], theirs)
 
 
-def our_stage(path: Path) -> StageEntry:
+def our_stage(path: Path, *settings: str) -> StageEntry:
     output = path.with_suffix("")
     command: list[Any] = [sys.executable, "-m", "webtext", "build", "--text", path, "-o", output]
-    command += [
-        "--until",
-        "dedup",
-        "--workers",
-        "1",
-        "--set",
-        "filter.languages=[]",
-        "--set",
-        "filter.rules=[]",
-    ]
+    command += ["--until=dedup", "--workers=1"]
+    command += [f"--set={each}" for each in ("filter.languages=[]", "filter.rules=[]", *settings)]
     subprocess.run(command, env=os.environ | ONE_THREAD, check=True, capture_output=True)
     return next(stage for stage in Dataset.open(output).manifest.stages if stage.name == "dedup")
 
@@ -95,12 +92,30 @@ def compare_stages(texts: list[str], folder: Path) -> None:
     print(f"Of {len(texts):,} documents {removed}. Our tasks took {ours.cpu_seconds:.1f} s.", file=sys.stderr)
 
 
+def time_passages(texts: list[str], folder: Path) -> None:
+    settings = "dedup.threshold=none", "dedup.passage_words=50"
+    save(texts[:50] * 2, folder / "compiles-for-passages.jsonl")
+    our_stage(folder / "compiles-for-passages.jsonl", *settings)
+    megabytes = save(texts, path := folder / "passages.jsonl")
+    stage = our_stage(path, *settings)
+    print(
+        f"| Passages of 50 words in {megabytes:.0f} MB | {megabytes / stage.cpu_seconds:.0f} MB/s | "
+        f"{stage.counts.get('cut_documents', 0):,} of {len(texts):,} documents cut, "
+        f"and {sum(stage.drops.values()):,} dropped |"
+    )
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--megabytes", type=float, default=0, help="of the corpus, before copies; 0 for all")
+    parser.add_argument("--passages", action="store_true", help="time dedup.passage_words instead")
     args = parser.parse_args()
-    texts = with_near_copies(args.corpus, args.megabytes)
+    texts = sample(args.corpus, args.megabytes)
     with tempfile.TemporaryDirectory() as folder:
+        if args.passages:
+            time_passages(texts, Path(folder))
+            return
+        texts = with_near_copies(texts)
         compare_signatures(first_megabytes(texts, SIGNATURE_MEGABYTES), Path(folder, "signatures.jsonl"))
         compare_stages(texts, Path(folder))
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.dedup.minhash import SHINGLE_SET, SIGNED, SKETCH_WORDS
-from webtext.pipeline.dedup.pieces import Piece
+from webtext.pipeline.dedup.pieces import Documents, Piece
 from webtext.pipeline.dedup.ranks import RANK
 from webtext.pipeline.engine.task import Task
 
@@ -35,6 +35,10 @@ class Channel:
     def __init__(self, name: str, **fields: Any) -> None:
         self.name, self.dtype = name, np.dtype(list(fields.items()))
 
+    def numbered(self, number: int) -> "Channel":
+        """The same kind of record, kept apart for one round."""
+        return Channel(f"{self.name}-{number}", **{name: self.dtype[name] for name in self.dtype.names or ()})
+
     def records(self, **fields: Any) -> np.ndarray:
         """The first field must be an array. The others may be single values, and are zero if left out."""
         records = np.zeros(len(next(iter(fields.values()))), self.dtype)
@@ -48,10 +52,10 @@ class Channel:
     def receive(self, task: Task[Any]) -> np.ndarray:
         return self._from_arrow(list(task.receive_batches(self.name)))
 
-    def save(self, task: Task[Piece], records: np.ndarray) -> None:
+    def save(self, task: Task[Any], records: np.ndarray) -> None:
         task.write(self.name, self._to_arrow(records))
 
-    def load(self, task: Task[Piece]) -> np.ndarray:
+    def load(self, task: Task[Piece] | Task[Documents]) -> np.ndarray:
         parts = [part for part in task.piece.scratch if part.output == self.name]
         return self._from_arrow([batch for part in parts for batch in part.batches()])
 

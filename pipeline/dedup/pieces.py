@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -20,6 +21,8 @@ from webtext.schemas.errors import UsageError
 # What a document weighs for each band, however short its text. These keep a task's records within memory.
 PIECE_BYTES_PER_BAND = 200
 PARTITION_BYTES_PER_BAND = 64
+
+UNCUT = "uncut"  # the output that holds the documents that stay, while their passages are yet to be cut
 
 
 class PartSlice(NamedTuple):
@@ -40,13 +43,12 @@ class PartSlice(NamedTuple):
                 return
 
 
-class Piece(NamedTuple):
+@dataclass(frozen=True)
+class Documents:
     """Each phase that works on pieces gets the same ones, so a task's index stands for its documents."""
 
     build: int  # its place in `dedup.against`, or THIS_BUILD
     slices: Sequence[PartSlice | TextSlice]
-    threshold: float
-    scheme: Scheme
     scratch: Sequence[Part]  # what earlier phases wrote for this piece
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, pa.Table]]:
@@ -58,13 +60,25 @@ class Piece(NamedTuple):
                 row += len(batch)
 
 
+@dataclass(frozen=True)
+class Piece(Documents):
+    threshold: float
+    scheme: Scheme
+
+
 def pieces(state: State) -> list[Piece]:
-    """A plan. This build's pieces come first."""
-    parts, threshold = state.input, state.build.settings.dedup.threshold
-    if not parts or threshold is None:
+    """A plan for the phases that compare whole documents."""
+    if not state.input or (threshold := state.build.settings.dedup.threshold) is None:
         return []
     scheme = scheme_for(threshold)
-    row_bytes = scheme.bands * PIECE_BYTES_PER_BAND
+    dealt = deal(state, state.input, scheme.bands * PIECE_BYTES_PER_BAND)
+    return [Piece(each.build, each.slices, each.scratch, threshold, scheme) for each in dealt]
+
+
+def deal(state: State, parts: Sequence[Part], row_bytes: int) -> list[Documents]:
+    """This build's pieces come first. No document weighs less than `row_bytes`."""
+    if not parts:
+        return []
     weights = [max(part.nbytes, part.rows * row_bytes) for part in parts]
     limit = piece_bytes(sum(weights))
     slices = [
@@ -78,18 +92,19 @@ def pieces(state: State) -> list[Piece]:
     scratch = defaultdict(list)
     for part in state.current.parts:
         scratch[part.task].append(part)
-    return [
-        Piece(build, run, threshold, scheme, scratch[index]) for index, (build, run) in enumerate(bundles)
-    ]
+    return [Documents(build, run, scratch[index]) for index, (build, run) in enumerate(bundles)]
 
 
-def bucket_bytes(state: State) -> int:
-    """The stage's size as its partitions see it: they get records, and no text."""
-    documents, threshold = sum(part.rows for part in state.input), state.build.settings.dedup.threshold
-    if not documents or threshold is None:
-        return 0
+def partition_bytes(state: State) -> int:
+    """The stage's size as its partitions see it: they get records of buckets or of passages, and no text."""
+    documents, settings = sum(part.rows for part in state.input), state.build.settings.dedup
+    text_bytes = 0
+    if settings.passage_words:
+        text_bytes = sum(each.nbytes for piece in deal(state, state.input, 0) for each in piece.slices)
+    if not documents or settings.threshold is None:
+        return text_bytes
     documents += sum(dataset.manifest.kept for dataset in earlier_builds(state.build))
-    return documents * scheme_for(threshold).bands * PARTITION_BYTES_PER_BAND
+    return max(text_bytes, documents * scheme_for(settings.threshold).bands * PARTITION_BYTES_PER_BAND)
 
 
 def earlier_builds(build: Build) -> list[Dataset]:

@@ -1,11 +1,15 @@
 """The dedup stage. Phases on pieces of the corpus trade records with phases on partitions of the buckets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from webtext.pipeline.dedup import buckets, verdicts, verify
 from webtext.pipeline.dedup.channels import COPIES
-from webtext.pipeline.dedup.pieces import bucket_bytes, pieces, recipe
+from webtext.pipeline.dedup.passages import rounds
+from webtext.pipeline.dedup.pieces import partition_bytes, pieces, recipe
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, partitions
 
 
@@ -13,11 +17,20 @@ def _if_sent_or_copied(state: State) -> Sequence[Any]:
     return pieces(state) if state.current.of(COPIES.name) else if_sent(pieces)(state)
 
 
-DEDUP = Stage(
+class _DedupStage(Stage):
+    def prepare(self, build: Build) -> Stage:
+        stage, length = super().prepare(build), build.settings.dedup.passage_words
+        if not length:
+            return stage
+        key = digest([stage.key, length, rounds.least_words(build.settings)])
+        return replace(stage, phases=[*self.phases, *rounds.phases()], key=key)
+
+
+DEDUP = _DedupStage(
     "dedup",
     version="4",
     recipe=recipe,
-    input_bytes=bucket_bytes,
+    input_bytes=partition_bytes,
     phases=(
         Phase(buckets.sign_documents, over=pieces, weight=12),
         Phase(buckets.add_up_buckets, over=if_sent(partitions), weight=2),

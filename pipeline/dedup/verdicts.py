@@ -7,6 +7,8 @@ keeps A, round 2 removes B, and round 3 keeps C.
 A round acts only on the verdicts of earlier rounds, even within a piece, so the layout decides nothing.
 """
 
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 
@@ -20,7 +22,7 @@ from webtext.pipeline.dedup.channels import (
     address_of,
     row_of,
 )
-from webtext.pipeline.dedup.pieces import Piece, name_of
+from webtext.pipeline.dedup.pieces import UNCUT, Piece, name_of
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.matching.keyed import join, places
 from webtext.schemas.reasons.dedup import DedupReason
@@ -81,6 +83,7 @@ def write_results(task: Task[Piece]) -> None:
     heard = np.concatenate([VERDICTS.load(task), VERDICTS.receive(task)])
     heard = _by_address(heard[heard["for_ledger"]])
     copies, unchecked = COPIES.load(task), UNCHECKED.load(task)["address"]
+    keep = partial(task.write, UNCUT) if task.settings.dedup.passage_words else task.keep
     for start, batch in task.piece.batches():
         verdicts = VERDICTS.records(address=address_of(task, np.arange(start, start + len(batch))), fate=KEPT)
         # An exact copy goes where its original went: to that one's keeper, at the same similarity.
@@ -98,7 +101,7 @@ def write_results(task: Task[Piece]) -> None:
         train_only = undecided | np.isin(verdicts["address"][stays], unchecked)
         task.tally("train_only", train_only.sum())
         kept = batch if stays.all() else batch.filter(stays)
-        task.keep(kept.set_column(kept.schema.get_field_index("train_only"), "train_only", [train_only]))
+        keep(kept.set_column(kept.schema.get_field_index("train_only"), "train_only", [train_only]))
         _drop(task, batch.filter(~stays), verdicts[~stays])
 
 

@@ -40,6 +40,47 @@ def _count_along(keys: np.ndarray, table: np.ndarray, counts: np.ndarray, found:
         counts[slot] += 1
 
 
+def is_among(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`np.isin` for hashes, without its sort."""
+    table, found = empty_table(len(wanted)), np.empty(len(keys), bool)
+    _look_up(keys.astype(np.uint64), wanted.astype(np.uint64), table, found)
+    return found
+
+
+@lean_kernel
+def _look_up(keys: np.ndarray, wanted: np.ndarray, table: np.ndarray, found: np.ndarray) -> None:
+    for index in range(len(wanted)):
+        table[find_slot(table, wanted[index])] = wanted[index]
+    for index in range(len(keys)):
+        found[index] = table[find_slot(table, keys[index])] == keys[index]
+
+
+def least_in_group(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each key, the least value that comes with an equal key.
+
+    >>> least_in_group(np.array([7, 5, 7]), np.array([4, 9, 2]))
+    array([2, 9, 2])
+    """
+    table, found = empty_table(len(keys)), values.astype(np.int64)
+    _keep_least(keys.astype(np.uint64), table, np.empty(len(table), np.int64), found)
+    return found
+
+
+@lean_kernel
+def _keep_least(keys: np.ndarray, table: np.ndarray, least: np.ndarray, values: np.ndarray) -> None:
+    for index in range(len(keys)):
+        slot = find_slot(table, keys[index])
+        if table[slot] != keys[index] or values[index] < least[slot]:
+            table[slot], least[slot] = keys[index], values[index]
+    for index in range(len(keys)):
+        values[index] = least[find_slot(table, keys[index])]
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
+
+
 def first_of_group(keys: np.ndarray, order: np.ndarray) -> np.ndarray:
     """For each key, the index of the equal key that comes first in `order`.
 

@@ -8,7 +8,7 @@ from webtext.kernels.strings import strings_from
 from webtext.pipeline.matching.words import WHOLE_WORD, Hashes, words_and_ends, worth_of
 
 _BASE = np.uint64(0xD6E8FEB86659FD93)  # an n-gram's hash is a polynomial in this, of its words' hashes
-_POWERS = np.array([pow(int(_BASE), power, 2**64) for power in range(64)], np.uint64)  # enough for 20-grams
+_POWERS = np.array([pow(int(_BASE), power, 2**64) for power in range(1536)], np.uint64)  # for 500 Thai words
 
 
 def hash_ngrams(words: Hashes, length: int, *, short_texts_whole: bool = False) -> Hashes:

@@ -13,12 +13,13 @@ from webtext.pipeline.engine.parts import piece_bytes
 from webtext.pipeline.readers.parquet import open_parquet
 from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import FileEntry
+from webtext.schemas.tables import COPY_NUMBER
 
 TYPICAL_RATIO = 3  # of text to Parquet
 
 
 class TextSlice(NamedTuple):
-    """The row groups of a file that start in a range of its rows."""
+    """The row groups of a file that start in a range of its rows. A repeated document comes once."""
 
     path: str
     start: int
@@ -30,7 +31,12 @@ class TextSlice(NamedTuple):
             row = 0
             for group in range(file.num_row_groups):
                 if self.start <= row < self.stop:
-                    yield file.read_row_group(group, columns, use_threads=False)
+                    rows = file.read_row_group(group, columns, use_threads=False)
+                    if COPY_NUMBER in file.schema_arrow.names:
+                        numbers = file.read_row_group(group, [COPY_NUMBER], use_threads=False)[0]
+                        rows = rows.filter(numbers.to_numpy() == 0)
+                    if len(rows):
+                        yield rows
                 row += file.metadata.row_group(group).num_rows
 
 

@@ -1,0 +1,1 @@
+"""Cuts passages that several documents share from all but the best-ranked one."""

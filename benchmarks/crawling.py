@@ -1,7 +1,7 @@
 """Crawling: pages per CPU second against Scrapy, and wall time against what politeness allows.
 
 A replay server, in a process of its own, serves the archived pages gzipped as some 1,900 loopback hosts,
-with 50 ms of latency and three links to each page. Both crawlers fetch each host's robots.txt and every
+with 50 ms of latency and `--copies` links to each page. Both crawlers fetch each host's robots.txt and every
 link in one process, with no delay. Ours keeps its default caps on rate and connections, also reads each
 host's tdmrep.json, looks for opt-outs and writes WARC; Scrapy stores nothing. Only pages that ours keeps
 are counted for it. The first row leaves out each program's start: it takes the CPU time of our stage's
@@ -24,8 +24,6 @@ from urllib.parse import urlsplit
 from measure import ROOT, arguments, peer_python, print_row, run_json
 
 from webtext.schemas.settings.crawl import CrawlSettings
-
-COPIES = 3
 
 
 def children_cpu_seconds() -> float:
@@ -71,9 +69,9 @@ def compare_speed(dump: Path) -> None:
     print_row(whole, unit, ours["kept"] / (between - start), peer, theirs["pages"] / (end - between))
 
 
-def compare_with_politeness(dump: Path) -> None:
+def compare_with_politeness(dump: Path, copies: int) -> None:
     posts = dump.read_text().splitlines(keepends=True)
-    posts = posts[: len(posts) // COPIES]
+    posts = posts[: len(posts) // copies]
     (one_copy := dump.with_name("RS_one_copy.jsonl")).write_text("".join(posts))
     hosts = Counter(urlsplit(json.loads(post)["url"]).hostname for post in posts)
     defaults = CrawlSettings()
@@ -88,19 +86,20 @@ def main() -> None:
         "--server", type=Path, help="the replay script; by default DATA/../tools/replay_web.py"
     )
     parser.add_argument("--port", type=int, default=8752)
+    parser.add_argument("--copies", type=int, default=3, help="links to each page")
     options = parser.parse_args()
     script = options.server or options.data.resolve().parent / "tools" / "replay_web.py"
     with tempfile.TemporaryDirectory() as folder:
         dump = Path(folder, "RS_replay.jsonl")
         command = [sys.executable, script, *sorted(options.data.glob("pages/*.warc.gz")), "--dump", dump]
-        command += [f"--port={options.port}", f"--copies={COPIES}", "--latency=0.05"]
+        command += [f"--port={options.port}", f"--copies={options.copies}", "--latency=0.05"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout and server.stdout.readline().startswith("ready"), (
                     "the server did not start"
                 )
                 compare_speed(dump)
-                compare_with_politeness(dump)
+                compare_with_politeness(dump, options.copies)
             finally:
                 server.terminate()
 

@@ -57,7 +57,7 @@ class Fetcher:
         except Fault as fault:
             failed = visit.then(fault.reason, fault.detail)
             if fault.may_pass:
-                host.count_failure(has_rested)
+                host.count_failure(fault, has_rested)
                 failed.retries = visit.retries + 1 if host.deserves_retry(visit, fault) else 0
             return Outcome(failed, silent=fault.silent)
         except (OutOfTime, WebtextError):

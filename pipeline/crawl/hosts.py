@@ -27,6 +27,7 @@ SHORT_RESTS = 4  # these are waited for even when nothing else is left to do
 LEAST_STEP = 0.05  # stands in for a crawl.delay of 0 where a pause must grow
 
 _LONGEST_REST, _SLOWEST_PACE = 3600.0, 60.0
+_RATE_WINDOW = 64.0  # many limits count requests by the minute, so after a 429 a rest this long is short
 # Under crawl.max_rate, requests start together at each tick. Waking for each one costs a fifth more CPU time.
 _TICK_SECONDS = 0.1
 
@@ -66,7 +67,8 @@ class Host:
     slowed: float = 0.0  # the pause that its rate limit has taught us
     failures: int = 0  # links in a row whose fault may pass
     rests: int = 0  # since it last answered
-    failed: float = 0.0  # when it last did
+    failed: float = 0.0  # when it last failed
+    is_limited: bool = False  # whether that was with a 429
     ready: float = 0.0  # the earliest time of its next request
     users: int = 0  # requests in progress or waiting
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -101,10 +103,12 @@ class Host:
             return False
         seconds = min(max(self.delay, LEAST_STEP) * FIRST_REST * 2 ** min(self.rests, 30), _LONGEST_REST)
         if time.monotonic() < self.failed + seconds:
-            raise Resting(self.failed + seconds, self.rests < SHORT_RESTS and seconds <= LONGEST_WAIT)
+            is_short = self.rests < SHORT_RESTS or (self.is_limited and seconds <= _RATE_WINDOW)
+            raise Resting(self.failed + seconds, is_short and seconds <= LONGEST_WAIT)
         return True
 
-    def count_failure(self, has_rested: bool) -> None:
+    def count_failure(self, fault: Fault, has_rested: bool) -> None:
+        self.is_limited = fault.status == 429
         self.failures, self.rests, self.failed = self.failures + 1, self.rests + has_rested, time.monotonic()
 
     def count_answer(self) -> None:

@@ -95,6 +95,11 @@ def test_the_pace_adapts_to_a_rate_limit(tmp_path, serve, status, monkeypatch):
     assert len(site.paths) <= 1 + 6 + 1
 
 
+def test_a_rate_limit_that_outlasts_the_short_rests_is_waited_for(tmp_path, serve):
+    site = serve({"*": in_turn(reply(), *[reply(429)] * (5 + hosts.SHORT_RESTS + 2), reply())})
+    assert len(Crawl(tmp_path, pages(site, 12)).kept) == 12
+
+
 def test_a_site_that_refuses_everything_is_not_asked_for_every_link(tmp_path, serve):
     site = serve({"*": reply(403)})
     for _ in range(2):

@@ -9,19 +9,13 @@ import re
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.pipeline.secret_forms import SECRET_NAME, TOKEN, TOKEN_HINT, WEBHOOK, WEBHOOK_HINT
 from webtext.schemas.columns import with_column
 
 MASKED = "MASKED"
 COLUMNS = ("url", "final_url", "source_id", "detail")
 
-# A parameter's value is secret if its name ends so, as in access_token, X-Amz-Signature or PHPSESSID.
-_SECRET_NAME = re.compile(
-    r"(token|signature|secret|credentials?|passw(or)?d|pass(code|phrase)|pwd|sess(ion)?[_-]?(id|key)?|jwt|hmac"
-    r"|(api|access|auth|private|secret|license|subscription)[_-]?key(id)?|authori[sz]ation|e-?mail(_?address)?"
-    r"|(^|[_.-])(sig|pass|pw|auth|otp|cfid)|^aspsessionid\w*)\]?$",
-    re.IGNORECASE,
-)
-# These often choose the page, as in sid=1234 or key=C-major, so only a value that looks random is masked.
+# These names often choose the page, as in sid=1234 or key=C-major, so only a random value is masked.
 _DOUBTFUL_NAME = re.compile(r"(key|sid|code|hash|ticket|nonce|state|policy|^[sk]|^hdnts|^key-pair-id)$", re.I)
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).*[A-Za-z0-9]{16}|[0-9a-fA-F-]{32}|(?=.*\d)(?=.*[A-Z])\S{20}")
 _PARAMETER = re.compile(r"((?:^|[?&;#/])([\w.\[\]-]{1,64})=)([^&;#?\s]+)")
@@ -32,14 +26,14 @@ _ESCAPED_PARAMETER = re.compile(
 )
 _SECRETS = re.compile(
     r"(?:(?<=://)|(?<=%2F%2F))[^/\s?#&@]{1,256}(?=@|%40)(?<!MASKED)"  # a user and a password
-    r"|eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*"  # a JSON Web Token
+    f"|(?-i:{TOKEN})|{WEBHOOK}"
     r"|(?<=/\([SF]\()[\w-]{16,}(?=\)\)/)"  # ASP.NET's session without cookies
     r"|(?<![\w.+-])[\w.+-](?:[\w.+-]|%2B){0,127}+(?:@|%(?:25)?40)(?<!://MASKED@)"
     r"(?!example\.com\b)(?:[A-Za-z0-9-]{1,63}\.){1,8}"
     r"(?!(?:png|jpe?g|gif|svg|webp|js|css|html?|txt|md)\b)[A-Za-z]{2,}\b",  # an address, but not logo@2x.png
     re.IGNORECASE,
 )
-_HINT = r"[=@]|(?i:%(25)?(3D|40))|eyJ|/\([SF]\("
+_HINT = rf"[=@]|(?i:%(25)?(3D|40))|/\([SF]\(|{TOKEN_HINT}|{WEBHOOK_HINT}"
 
 
 def mask_secrets(urls: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -66,5 +60,5 @@ def publishable(rows: pa.Table) -> pa.Table:
 
 def _mask_parameter(match: re.Match[str]) -> str:
     start, name, value = match.groups()
-    is_secret = _SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and _RANDOM.match(value[:200]))
+    is_secret = SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and _RANDOM.match(value[:200]))
     return start + MASKED if is_secret else match[0]

@@ -19,7 +19,10 @@ _open_once = lru_cache(maxsize=2)(open_identifier)  # a worker runs many tasks
 def find_language_model(settings: FilterSettings, output: str) -> Model:
     """Runs on the driver. Downloads the model if need be, and refuses languages that it never names."""
     name = settings.language_model
-    model = name if name in NAMED_MODELS else storage.describe(fasttext_models.fetch(name, output))
+    try:
+        model = name if name in NAMED_MODELS else storage.describe(fasttext_models.fetch(name, output))
+    except UsageError as error:
+        raise UsageError(f'filter.language_model: {error} (or choose "builtin" or "langdetect")') from None
     known = sorted(open_identifier(model).codes() | {UNDETERMINED})
     for code in settings.languages:
         if code not in known:

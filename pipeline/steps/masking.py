@@ -5,12 +5,15 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from webtext.pipeline.links.secrets import mask_secrets
 from webtext.pipeline.steps.private_data import mask
 from webtext.pipeline.steps.step import Columns
 from webtext.schemas import tables
 from webtext.schemas.columns import is_json
+
+LINK = r"^\s*(?i:https?://|www\.|/)\S+\s*$"
 
 
 def mask_private_data(documents: pa.Table) -> Columns:
@@ -27,7 +30,7 @@ def _mask_strings(values: pa.Array) -> pa.Array:
     """The same array with its strings masked, however deep they lie."""
     kind = values.type
     if pa.types.is_string(kind) or pa.types.is_large_string(kind):
-        return mask_secrets(mask(values)) if values.null_count < len(values) else values
+        return _mask_field(values) if values.null_count < len(values) else values
     if pa.types.is_struct(kind) and kind.num_fields:
         members = [_mask_strings(values.field(index)) for index in range(kind.num_fields)]
         return pa.StructArray.from_arrays(members, fields=list(kind), mask=values.is_null())
@@ -35,6 +38,14 @@ def _mask_strings(values: pa.Array) -> pa.Array:
         buffers, items = values.buffers()[: kind.num_buffers], [_mask_strings(values.values)]
         return pa.Array.from_buffers(kind, len(values), buffers, offset=values.offset, children=items)
     return values
+
+
+def _mask_field(values: pa.Array) -> pa.Array:
+    """As the text is masked. A link is also masked as the `url` column is, which hides more."""
+    is_link = pc.match_substring_regex(values, LINK).fill_null(False)
+    if is_link.true_count:
+        values = pc.replace_with_mask(values, is_link, mask_secrets(values.filter(is_link)))
+    return mask(values)
 
 
 def _mask_json(texts: pa.Array) -> pa.Array:

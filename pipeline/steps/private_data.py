@@ -1,5 +1,7 @@
 """Replaces secrets, e-mail addresses and public IP addresses with stand-ins."""
 
+from functools import reduce
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -8,6 +10,7 @@ from webtext.pipeline.steps.private.kind import Kind
 from webtext.pipeline.steps.private.secrets import KEY_BLOCK, SECRETS
 
 WITHIN_A_LINE = (*SECRETS, *ADDRESSES)
+ANY_HINT = "|".join(kind.hint for kind in (KEY_BLOCK, *WITHIN_A_LINE))
 
 
 def mask(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -18,14 +21,13 @@ def mask(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
     """
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
-    any_hint = "|".join(kind.hint for kind in (KEY_BLOCK, *WITHIN_A_LINE))
-    is_suspect = pc.match_substring_regex(texts, any_hint).fill_null(False)
+    is_suspect = pc.match_substring_regex(texts, ANY_HINT).fill_null(False)
     if not is_suspect.true_count:
         return texts
     split = pc.split_pattern(_mask_kind(texts.filter(is_suspect), KEY_BLOCK), "\n")
     lines = split.flatten()
-    for kind in WITHIN_A_LINE:
-        lines = _mask_kind(lines, kind)
+    has_hint = pc.match_substring_regex(lines, ANY_HINT)
+    lines = pc.replace_with_mask(lines, has_hint, reduce(_mask_kind, WITHIN_A_LINE, lines.filter(has_hint)))
     joined = pc.binary_join(pa.ListArray.from_arrays(split.offsets, lines), pa.scalar("\n", texts.type))
     return pc.replace_with_mask(texts, is_suspect, joined)
 

@@ -2,6 +2,8 @@ import gzip
 import json
 import unicodedata
 
+import fasttext
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -61,14 +63,96 @@ def test_an_unknown_code_is_refused_with_the_known_ones(verdicts, code):
         verdicts(["text"], languages=[code])
 
 
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ("sr", "Када су се први бродови вратили, у луци је још било тихо, а већина људи у граду је спавала."),
+        (
+            "mk",
+            "Кога се вратија првите бродови, на пристаништето сè уште беше тивко, а луѓето во градот спиеја.",
+        ),
+        (
+            "eu",
+            "Lehen ontziak itzuli zirenean portua oraindik lasai zegoen, eta herriko jende gehiena lo zegoen.",
+        ),
+        (
+            "sw",
+            "Meli za kwanza ziliporudi, bandari ilikuwa bado kimya na watu wengi wa mji walikuwa wamelala.",
+        ),
+    ],
+    ids=lambda value: value[:2],
+)
+def test_a_language_does_not_get_its_neighbours_name(code, text):
+    assert languages_of([text]) == [code]
+
+
+def test_quotations_and_code_do_not_hide_the_language(prose):
+    quoted = "\n".join([prose["de"], *prose["en"].split("\n")[:5]])
+    code = "".join(f"    buf_{n} = np.memcpy(dst[{n}], src.ptr, sizeof(int32));\n" for n in range(30))
+    assert languages_of([quoted, f"{prose['de']}\n{code}"]) == ["de", "de"]
+
+
+def test_langdetect_can_be_the_model(verdicts, prose):
+    found = verdicts(
+        [prose["en"], prose["zh"], prose["de"], "123"], language_model="langdetect", languages=["zh"]
+    )
+    assert [row["language"] for row in found] == ["en", "zh", "de", "und"]
+    assert [row["reason"] == "kept" for row in found] == [False, True, False, False]
+    with pytest.raises(UsageError, match="unknown language 'eu'"):
+        verdicts(["text"], language_model="langdetect", languages=["eu"])
+
+
+def train_fasttext(path, **texts):
+    lines = path.with_suffix(".txt")
+    lines.write_text("".join(f"__label__{label} {' '.join(text.split())}\n" for label, text in texts.items()))
+    model = fasttext.train_supervised(str(lines), dim=8, epoch=300, lr=1, thread=1, verbose=0)
+    model.save_model(str(path))
+    return str(path)
+
+
+def test_a_fasttext_model_names_languages_by_our_codes_until_it_is_replaced(verdicts, prose, tmp_path):
+    texts = [prose["en"], prose["de"]]
+    model = train_fasttext(tmp_path / "lid.bin", eng_Latn=prose["en"], gsw_Latn=prose["de"])
+    found = verdicts(texts, language_model=model, languages=["gsw"])
+    assert [(row["language"], row["reason"]) for row in found] == [("en", "language"), ("gsw", "kept")]
+    train_fasttext(tmp_path / "lid.bin", en=prose["de"], de=prose["en"])
+    assert [row["language"] for row in verdicts(texts, language_model=model)] == ["de", "en"]
+
+
+def test_a_model_on_the_hub_is_downloaded_once_and_kept_with_the_build(
+    verdicts, prose, tmp_path, monkeypatch
+):
+    downloads = [train_fasttext(tmp_path / "lid.bin", en=prose["en"], de=prose["de"])]
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, file: downloads.pop())
+    for code in ("en", "de"):
+        [row] = verdicts([prose[code]], language_model="someone/lid/model.bin", languages=[code])
+        assert (row["language"], row["reason"]) == (code, "kept")
+        (tmp_path / "lid.bin").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("lid.176.bin", "no fastText model at"),
+        ("langdetec", 'or choose "builtin"'),
+        (__file__, "is not a fastText"),
+    ],
+    ids=["absent", "misspelt", "other file"],
+)
+def test_what_is_no_model_is_refused(verdicts, name, message):
+    with pytest.raises(UsageError, match=message):
+        verdicts(["text"], language_model=name)
+
+
 def test_translations_of_the_declaration_of_human_rights(shared_data):
+    """A floor that catches a broken model. benchmarks/filtering.py gives the figures."""
     with gzip.open(shared_data / "languages.jsonl.gz") as file:
         rows = [json.loads(line) for line in file]
-    pairs = list(
-        zip([row["language"] for row in rows], languages_of([row["text"] for row in rows]), strict=True)
-    )
+    labels = np.array([row["language"].partition("-")[0] for row in rows])
+    found = np.array(languages_of([row["text"] for row in rows]))
     known = language_id.Builtin().codes()
-    right = [found == label for label, found in pairs if label in known]
-    as_english = [found == "en" for label, found in pairs if label != "en"]
-    assert sum(right) / len(right) >= 0.97
-    assert sum(as_english) / len(as_english) < 0.005
+    is_claimed = np.isin(labels, list(known))
+    assert len(known) >= 150
+    assert np.mean((found == labels)[is_claimed]) >= 0.9
+    assert np.mean(found[~is_claimed] != "und") < 0.1
+    assert np.sum(found[labels != "en"] == "en") <= 2

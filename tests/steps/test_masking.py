@@ -4,6 +4,8 @@ import string
 import pyarrow as pa
 import pytest
 
+from webtext.pipeline.links.secrets import mask_url
+from webtext.pipeline.steps.masking import mask_private_data
 from webtext.pipeline.steps.private_data import mask
 
 EMAIL, IPV4, IPV6 = "email@example.com", "192.0.2.1", "2001:db8::1"
@@ -89,6 +91,7 @@ def test_addresses_are_masked(template, address, stand_in):
         "The server's certificate has 2.5.29.37, 1.3.101.112, 1.3.6.1.5.5.7.3.1 and OID 1.2.250.1",
         "postgres://user:password@host/db, https://u:${TOKEN}@firm.com, amqp://u:<your password>@firm.com",
         "http://host:8080/@jo, http://[::1]:80/a@b",
+        f"/items?token=abc&page=2, '?api_key=' + key, https://a.org/watch?list={draw(32)}",
         "/login?password=PASSWORD_HERE&x=1, ?api_key=YOUR_API_KEY_HERE",
         "sk-learn-is-a-library-for-machine-learning-in-python, hf_hub_download, ASIAN, npm_config_registry",
         "Authorization: Bearer YOUR_ACCESS_TOKEN_HERE, ghp_" + "x" * 36,
@@ -123,6 +126,7 @@ def test_look_alikes_stay(text):
 def test_tokens_are_masked(token):
     template = 'Use {0}.\nKEY="{0}" https://{0}@github.com/a ?t%3D{0} キーは{0}です'
     assert masked(template.format(token)) == template.format("REDACTED")
+    assert mask_url(f"https://a.org/files/{token}/a?x=1") == "https://a.org/files/MASKED/a?x=1"
 
 
 @pytest.mark.parametrize(
@@ -132,6 +136,8 @@ def test_tokens_are_masked(token):
         ("(mongodb+srv://app:{}@cluster0.firm.net/db?x=1)", "p@ss:w#rd"),
         ("redis://:{}@10.0.0.1:6379", "12345"),
         ("jdbc:mysql://db/app?user=jo&password={}&ssl=true", "hunter2"),
+        ("See https://a.org/f?id=7&amp;X-Amz-Signature={}.", draw(64)),
+        ("https://api.telegram.org/bot{}/getMe", f"{draw(10, string.digits)}:{draw(35)}"),
         ("aws_secret_access_key = {}", draw(39) + "/"),
         ('"SecretAccessKey": "{}",', draw(40)),
         ("AccountName=a;AccountKey={};", draw(86) + "=="),
@@ -159,3 +165,11 @@ def test_columns_keep_their_type_and_nulls():
     column = pa.chunked_array([["a", None], [], ["jo@firm.com"]], pa.large_string())
     assert mask(column).equals(pa.array(["a", None, EMAIL], pa.large_string()))
     assert len(mask(pa.chunked_array([], pa.string()))) == 0
+
+
+def test_a_field_is_masked_as_the_text_is_and_a_link_as_the_url_is():
+    texts = ["scp to user@host.local:/path", "gate@example.org", "key=" + draw(32), "jo@firm.com", None]
+    link = "https://a.org/?sid="
+    fields = mask_private_data(pa.table({"text": ["", *texts], "note": [link + draw(32), *texts]}))
+    assert fields["note"].to_pylist() == [link + "MASKED", *texts[:3], EMAIL, None]
+    assert fields["note"][1:] == fields["text"][1:]

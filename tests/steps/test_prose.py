@@ -12,20 +12,7 @@ from webtext.pipeline.steps.quality.prose import prose_of
 from webtext.schemas.settings.filter import FilterSettings, GopherQualitySettings
 
 PUBLISHED = FilterSettings(spare_structure=False, gopher_quality=GopherQualitySettings(max_words=100_000))
-GOODS = [
-    "boots",
-    "tents",
-    "kettles",
-    "lamps",
-    "maps",
-    "ropes",
-    "socks",
-    "stoves",
-    "knives",
-    "flasks",
-    "gloves",
-    "hats",
-]
+GOODS = ["boots", "tents", "kettles", "lamps", "maps", "ropes", "socks", "stoves", "knives", "flasks"]
 TOWNS = ["Leeds", "York", "Hull", "Bath", "Derby", "Exeter", "Luton", "Dover", "Ely"]
 
 
@@ -62,6 +49,7 @@ GOOD = {
     "formulas": lambda prose: under_each(prose, "{0} So $a + b = {1}$.\n\n$$x ^ 2 + y ^ 2 = z _ {1} - 1$$"),
     "sums": lambda prose: under_each(prose, "{0} That is 80 × {1} = 400."),
     "bullets": lambda prose: under_each(prose, "- {0}"),
+    "one long bullet": lambda prose: "- " + prose.replace("\n", " ") + " And so on",
     "restated": lambda prose: prose.split("\n")[0] + "\n\n" + prose,
     "book": book,
 }

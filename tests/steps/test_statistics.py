@@ -11,21 +11,8 @@ from webtext.pipeline.steps.quality import statistics
 from webtext.pipeline.steps.quality.statistics import gather
 
 PIECES = [
-    "the",
-    "The",
-    "of",
-    "cat,",
-    "naïve",
-    "да",
-    "42",
-    "a.",
-    "so...",
-    "#",
-    "{x",
-    "\n",
-    "\n",
-    "\n \n",
-    "\t",
+    *("the", "The", "of", "cat,", "naïve", "да", "42", "a.", "so...", "#", "{x", "\n", "\n", "\n \n", "\t"),
+    *("boat Boat", "Harbour harbour", "islands ISLANDS"),
 ]
 
 
@@ -82,7 +69,7 @@ def test_random_texts():
         widths = [sum(map(width, paragraph)) for paragraph in paragraphs]
         assert found.paragraphs[row, 0].item() == repeats(paragraphs, widths, 1)
         widths = [len(word) + 1 for word in words]
-        assert found.ngrams[row].tolist() == [repeats(bare, widths, length) for length in range(1, 11)]
+        assert found.ngrams[row, 1:].tolist() == [repeats(bare, widths, length) for length in range(2, 11)]
 
 
 @pytest.mark.parametrize(

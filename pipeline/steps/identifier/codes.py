@@ -1,5 +1,7 @@
 """Language codes: the two-letter one where a language has it, as in BCP 47, and otherwise three letters."""
 
+import numpy as np
+
 UNDETERMINED = "und"
 
 # These have profiles, so that their text does not get a neighbour's name, but are not named themselves.
@@ -11,6 +13,18 @@ UNCLAIMED = (
     *("ace", "bjn", "hne", "min"),  # much of it spam and listings
     *("bug", "crh", "dik", "fuv", "knc", "li", "taq", "yue"),  # mixed with others
 )
+# These need only half of the fit. Code, formulas and names lower it in much good English, which has no
+# close neighbour but Scots. Each of the others has a script to itself.
+DISTINCT = (
+    "en",
+    *("el", "hy", "ja", "ka", "km", "ko", "lo", "th"),
+    *("gu", "kn", "ml", "or", "pa", "si", "ta", "te"),
+)
+
+
+def share_needed(codes: np.ndarray) -> np.ndarray:
+    """The share of `filter.min_language_fit` that a text needs, to be given each of these names."""
+    return np.where(np.isin(codes, DISTINCT), 0.5, 1)
 
 
 def pairs(text: str) -> dict[str, str]:

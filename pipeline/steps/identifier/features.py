@@ -19,44 +19,48 @@ from webtext.kernels.unicode import decode_utf8, is_continuation
 LANES = 256  # a lane for each profile, padded to whole cache lines
 GRAM_SLOTS = 1 << 16  # as many slots for words follow those for runs of four letters
 SLOTS = 2 * GRAM_SLOTS
-WINDOWS, WINDOW_BYTES = 8, 256
+WINDOWS, WINDOW_BYTES = 8, 256  # the most that is read of a text
+SUMMED = 256  # this many weights of 8 bits can be added up in 16
 LONGEST_WORD = 24  # a window's edge moves by up to this many bytes, so as not to cut a word
 MOST_FEATURES = 2 * WINDOWS * (WINDOW_BYTES + LONGEST_WORD)
 IGNORED, BLANK = 0, ord(" ")
 
 
 class Workspace(NamedTuple):
-    """By script, of which Latin is 0 and all others are 1."""
-
-    slots: np.ndarray
+    slots: np.ndarray  # by script, of which Latin is 0 and all others are 1
     counts: np.ndarray  # of those slots
-    letter_bytes: np.ndarray
+    letter_bytes: np.ndarray  # by script
+    sums: np.ndarray  # by lane, and 0 between texts
 
     @classmethod
     def empty(cls) -> "Workspace":
-        return cls(np.empty((2, MOST_FEATURES), np.int32), np.zeros(2, np.int64), np.zeros(2, np.int64))
+        counts, letter_bytes = np.zeros((2, 2), np.int64)
+        return cls(np.empty((2, MOST_FEATURES), np.int32), counts, letter_bytes, np.zeros(LANES, np.uint16))
 
 
 @lean_kernel
 def mean_weights(
-    texts: Strings, folded: np.ndarray, weights: np.ndarray, space: Workspace, means: np.ndarray
+    texts: Strings, windows: int, folded: np.ndarray, weights: np.ndarray, space: Workspace, means: np.ndarray
 ) -> None:
     """Sets `means[text, lane]`, which starts at 0, to the mean weight of the text's features."""
     for row in range(len(means)):
-        script = find_features(texts, row, folded, space)
-        slots, count, sums = space.slots[script], space.counts[script], means[row]
-        for index in range(count):
-            for line in range(0, LANES, 64):
-                prefetch(weights, slots[min(index + 8, count - 1)] * LANES + line)
-            found = weights[np.uint64(slots[index])]
+        script = find_features(texts, row, windows, folded, space)
+        slots, count, sums, mean = space.slots[script], space.counts[script], space.sums, means[row]
+        for first in range(0, count, SUMMED):
+            for index in range(first, min(first + SUMMED, count)):
+                for line in range(0, LANES, 64):
+                    prefetch(weights, slots[min(index + 8, count - 1)] * LANES + line)
+                found = weights[np.uint64(slots[index])]
+                for lane in range(LANES):
+                    sums[lane] += found[lane]
             for lane in range(LANES):
-                sums[lane] += np.float32(found[lane])
+                mean[lane], sums[lane] = mean[lane] + np.float32(sums[lane]), 0
         for lane in range(LANES):
-            sums[lane] /= max(count, 1)
+            mean[lane] /= max(count, 1)
 
 
 @lean_kernel
-def find_features(texts: Strings, row: int, folded: np.ndarray, space: Workspace) -> int:
+def find_features(texts: Strings, row: int, windows: int, folded: np.ndarray, space: Workspace) -> int:
     """Fills `space` from evenly spaced windows of one text, and returns the script that has more bytes.
 
     Latin names and commands are common in other scripts, so only that script is to be judged.
@@ -65,7 +69,7 @@ def find_features(texts: Strings, row: int, folded: np.ndarray, space: Workspace
     for script in range(2):
         space.counts[script] = space.letter_bytes[script] = 0
     first, end = texts.offsets[row], texts.offsets[row + 1]
-    stride = max(WINDOW_BYTES, (end - first + WINDOWS - 1) // WINDOWS)
+    stride = max(WINDOW_BYTES, (end - first + windows - 1) // windows)
     for start in range(first, end, stride):
         stop = _word_edge(texts.data, min(start + WINDOW_BYTES, end), end)
         _read_window(

@@ -7,19 +7,11 @@ import pyarrow as pa
 
 from webtext.pipeline import fasttext_models
 from webtext.pipeline.steps.identifier import profiles
-from webtext.pipeline.steps.identifier.codes import UNCLAIMED, UNDETERMINED, code_of
+from webtext.pipeline.steps.identifier.codes import UNCLAIMED, UNDETERMINED, code_of, share_needed
 from webtext.pipeline.storage import File
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 Model = str | File  # a name in NAMED_MODELS, or a fastText model
-
-# These need only half of the fit. Code, formulas and names lower it in much good English, which has no
-# close neighbour but Scots. Each of the others has a script to itself.
-DISTINCT = (
-    "en",
-    *("el", "hy", "ja", "ka", "km", "ko", "lo", "th"),
-    *("gu", "kn", "ml", "or", "pa", "si", "ta", "te"),
-)
 
 
 class Guesses(NamedTuple):
@@ -48,8 +40,7 @@ class Builtin:
 
     def identify(self, texts: Column) -> Guesses:
         nearest, fit = profiles.nearest(texts)
-        needed = np.select([np.isin(nearest, DISTINCT), np.isin(nearest, UNCLAIMED)], [0.5, np.inf], 1)
-        return Guesses(nearest, fit, needed)
+        return Guesses(nearest, fit, np.where(np.isin(nearest, UNCLAIMED), np.inf, share_needed(nearest)))
 
 
 class Langdetect:

@@ -34,6 +34,7 @@ _SSH_EXTENSION = regex.compile(
 _BEFORE_LOGIN = regex.compile(
     r"((?<!mailto:?)://([^\s/@]*:)?|\b(ssh|sftp|ssh-copy-id|mosh)( -\w+( [^\s-]\S*)?)* )$"
 )
+_AFTER_USER = regex.compile(r"(:[^\s/]*)?@")
 _AFTER_LOGIN = regex.compile(r":(/|~|[\w.-]+/[\w./-]+\.git\b)")
 _OBJECT_IDENTIFIER = regex.compile(
     r"(2\.5\.(4|6|13|18|21|29)|1\.3\.(6|14|36|101|132)|2\.23\.(42|133|140))\.\d+"
@@ -68,7 +69,7 @@ def _is_email(match: regex.Match) -> bool:
 def _is_login(match: regex.Match) -> bool:
     """As in "ssh jo@host.org", "jo@host.org:/path" and "ftp://jo@host.org", unless it is itself the user."""
     start, end = match.start("head"), match.end()
-    if regex.match(r"(:[^\s/]*)?@", match.string[end : end + CONTEXT]):
+    if _AFTER_USER.match(match.string[end : end + CONTEXT]):
         return False
     before = match.string[max(0, start - 2 * CONTEXT) : start]
     return match["head"] == "git" or bool(

@@ -8,9 +8,7 @@ class Kind(NamedTuple):
     """One kind of private data. What is replaced runs from the group "head" to the end of the match."""
 
     hint: str  # an RE2 pattern that rules out most texts at once
-    pattern: (
-        regex.Pattern
-    )  # best starts at a fixed sign, which is quick to search for, and looks back for "head"
+    pattern: regex.Pattern  # is quickest if it starts at a fixed sign, and looks back for "head"
     is_private: Callable[[regex.Match], bool]
     stand_in: str
 

@@ -14,7 +14,11 @@ LEAST_NEW_CODE = 0.2  # "code" with a smaller share of new lines is the same thi
 LINK = r"</?a\b[^<>]*>|\]\([^()]*\)|(?:https?://|www\.)\S+"
 STOP = r"[.!?。！？।॥؟۔։።။។།]"
 ENDS_SENTENCE = rf"{STOP}[\"'”’»)」]?\s*$"
-PLAIN_WORDS = r"(?:^|\s)(?:[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{M}'’-]*[,;፡]? ){3}[\p{Ll}\p{Lo}]|[\p{Lo}\p{M}་]{12}"
+STOPS_WITHIN = rf"[^\s\d]{{2}}{STOP} |。"
+# Small letters, and scripts without case. Whole ranges, since \p{Ll} makes the search thirty times slower.
+SMALL = r"a-z\x{DF}-\x{390}\x{3AC}-\x{3FF}\x{430}-\x{1FFF}\x{3040}-\x{D7FF}"
+UNSPACED = r"\x{900}-\x{1DFF}\x{3040}-\x{D7FF}"
+PLAIN_WORDS = rf"(?:^|\s)(?:[{SMALL}][{SMALL}'’-]*[,;]? ){{3}}[{SMALL}]|[{UNSPACED}]{{12}}"
 LIST_MARK = r"^\s*(?:[-*•]|\d+\.) "
 CODE = (
     r"[A-Za-z_>]\w*\(|\w \(\)|[A-Za-z]_+[A-Za-z]|\w::\w|\b[a-z]{2,}[A-Z][a-z]|\b[a-z]\w+\.[A-Za-z]\w+\.\w"
@@ -52,7 +56,7 @@ class Lines(NamedTuple):
 
 class Kinds(NamedTuple):
     is_prose: np.ndarray
-    is_sentence: np.ndarray  # prose that ends as a sentence does
+    has_sentence: np.ndarray  # prose in which a sentence ends
     is_structure: np.ndarray  # code, or a table's row. A row may be prose too
     starts_entry: np.ndarray  # such a line with a word, where it first occurs
     is_label: np.ndarray  # a few words over prose
@@ -73,7 +77,8 @@ def kinds_of(lines: Lines, counts: np.ndarray) -> Kinds:
     is_new = is_structure & _is_first(lines)
     is_structure &= (lines.total(is_new) >= LEAST_NEW_CODE * lines.total(is_structure))[lines.owners]
     is_label = (counts["words"] <= LABEL_WORDS) & ~has_stop & _precedes(is_prose, is_blank, lines.owners)
-    return Kinds(is_prose, is_prose & has_stop, is_structure, is_structure & is_new & has_letters, is_label)
+    has_sentence = is_prose & (has_stop | lines.match(STOPS_WITHIN))
+    return Kinds(is_prose, has_sentence, is_structure, is_structure & is_new & has_letters, is_label)
 
 
 def _code(lines: Lines, has_signs: np.ndarray, is_blank: np.ndarray) -> np.ndarray:

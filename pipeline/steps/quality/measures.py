@@ -1,4 +1,4 @@
-"""Measures texts for the rules in rules.py. A measure is NaN where its rule does not fit the language."""
+"""Measures texts for the rules in limits.py. A measure is NaN where its rule does not fit the language."""
 
 from typing import NamedTuple
 

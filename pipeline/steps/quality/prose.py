@@ -40,7 +40,7 @@ def prose_of(texts: pa.Array, least_words: int = LEAST_WORDS) -> tuple[pa.Array,
     kinds = kinds_of(lines, counts)
     prices = lines.total(lines.match(PRICE) & ~kinds.is_prose & ~kinds.is_structure)
 
-    lines = lines.replace(NO_LETTERS, " ", kinds.is_prose).replace(LIST_MARK, "", kinds.is_sentence)
+    lines = lines.replace(NO_LETTERS, " ", kinds.is_prose).replace(LIST_MARK, "", kinds.has_sentence)
     sentences = gather(lines.joined(kinds.is_prose), longest_ngram=5)
     new_words = sentences.counts["words"] * (1 - sentences.ngrams["share"][:, -1])
     needed = np.maximum(LEAST_SHARE * lines.total(counts["words"]), WORDS_PER_PRICE * prices)

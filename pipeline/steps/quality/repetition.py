@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined
-from webtext.kernels.hashing import EMPTY, combine, find_slot, table_size
+from webtext.kernels.hashing import EMPTY, combine, find_slot, mix, table_size
 from webtext.pipeline.steps.quality.segmenting import Items
 
 # For runs of one length: how many repeat an earlier one, the share of the width that those cover, and
@@ -33,12 +33,16 @@ def find_repeats(items: Items, count: int, second: float, space: Workspace, repe
     A run can only repeat if its start does, so each length looks at just the survivors of the length before.
     In "a b c a b", with equal widths, the pairs have count 1, share 0.4 and top_share 0.8.
     In the count and the share, the second occurrence of a run weighs `second`, and each later one 1.
+    Where longer runs are asked for, single items are skipped: most words repeat, so that rules out little.
     """
-    count = candidates = min(count, len(items.hashes))
+    count = min(count, len(items.hashes))
     total = max(1, items.edges[count])
-    for start in range(count):
-        space.starts[start], space.hashes[start] = start, 0
-    for length in range(1, len(repeats) + 1):
+    shortest = 1 if len(repeats) == 1 else 2
+    candidates = max(0, count + 1 - shortest)
+    for start in range(candidates):
+        space.starts[start] = start
+        space.hashes[start] = mix(items.hashes[start]) if shortest == 2 else np.uint64(0)
+    for length in range(shortest, len(repeats) + 1):
         keys = space.keys[: table_size(candidates)]
         for slot in range(len(keys)):
             keys[slot], space.tallies[slot] = EMPTY, 0

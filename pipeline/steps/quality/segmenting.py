@@ -26,7 +26,7 @@ from webtext.kernels.unicode import (
 
 WORD_WIDTH = 5
 MOST_STOP_WORDS = 12
-HASH, BRACE, DOT = map(ord, "#{.")
+HASH, BRACE, DOT, SMALL_A, SMALL_Z = map(ord, "#{.az")
 
 # What a punctuation mark does, by code point. The last entry stands for all higher ones.
 BULLET, STOP, BRACKET, TRAILS_OFF, RULING = 1, 2, 4, 8, 16
@@ -85,7 +85,7 @@ def role_of(code_point: int) -> int:
 @inlined
 def extend_key(key: int, code_point: int) -> int:
     """Folds one more letter into a word's key. Python makes the stop words' keys with it too."""
-    return (key * 0x1_0000_01B3 + code_point) & 0x7FFF_FFFF_FFFF_FFFF
+    return (key * 1_299_709 + code_point) & (1 << 42) - 1  # no overflow, which the compiler may assume
 
 
 @inlined
@@ -104,6 +104,9 @@ def read_word(data: np.ndarray, position: int, end: int, stop_words: np.ndarray,
     width, the whole word's width, and the roles of the marks that follow its last letter or digit.
     """
     key = flags = width = marks = roles = dots = previous = 0
+    while position < end and SMALL_A <= data[position] <= SMALL_Z:  # most of a text, so it goes first
+        key, width, position = extend_key(key, data[position]), width + 1, position + 1
+        flags = previous = LETTER
     while position < end:
         code_point, after = decode_utf8(data, position)
         kind = flags_of(code_point)

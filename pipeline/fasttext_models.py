@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline import storage
+from webtext.pipeline.engine.build import models_folder
 from webtext.schemas.errors import UsageError
 
 MAGIC = (793712314).to_bytes(4, "little")
@@ -24,7 +25,7 @@ HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?<!\.bin)(?<!\.ftz)(
 
 def path_of(name: str, output: str) -> str:
     if HUB_NAME.fullmatch(name) and not storage.exists(storage.absolute(name)):
-        return f"{output}/private/models/{name.replace('/', '--')}"
+        return f"{models_folder(output)}/{name.replace('/', '--')}"
     return storage.absolute(name)
 
 

@@ -66,3 +66,7 @@ def work_folder(output: str) -> str:
 
 def crawl_folder(output: str) -> str:
     return f"{output}/private/crawl"
+
+
+def models_folder(output: str) -> str:
+    return f"{output}/private/models"

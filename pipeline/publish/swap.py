@@ -9,6 +9,7 @@ import msgspec
 
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import AMENDMENT, CARD, FOLDERS, MANIFEST, REPORT, previous_manifest
+from webtext.pipeline.engine.build import models_folder
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
 from webtext.pipeline.publish import card_edits
@@ -40,6 +41,8 @@ def check_owner(output: str) -> None:
     if storage.exists(f"{output}/{MANIFEST}") and previous_manifest(output):
         return
     for path in storage.walk(output):
+        if path.startswith(f"{models_folder(output)}/"):  # downloaded for a build that was then refused
+            continue
         name = path.removeprefix(f"{output}/")
         if name.split("/")[0] not in _CLUTTER and not name.endswith((storage.UNFINISHED, "/")):
             raise UsageError(

@@ -6,7 +6,9 @@ import fasttext
 import numpy as np
 import pyarrow as pa
 import pytest
+from support import published
 
+import webtext
 from webtext.pipeline.steps.identifier import language_id
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings.filter import FilterSettings
@@ -69,11 +71,11 @@ def test_an_unknown_code_is_refused_with_the_known_ones(verdicts, code):
         ("sr", "Када су се први бродови вратили, у луци је још било тихо, а већина људи у граду је спавала."),
         (
             "mk",
-            "Кога се вратија првите бродови, на пристаништето сè уште беше тивко, а луѓето во градот спиеја.",
+            "Кога се вратија првите бродови, на пристаништето сè уште беше тивко, а луѓето спиеја.",
         ),
         (
             "eu",
-            "Lehen ontziak itzuli zirenean portua oraindik lasai zegoen, eta herriko jende gehiena lo zegoen.",
+            "Lehen ontziak itzuli zirenean portua lasai zegoen, eta herriko jende gehiena lo zegoen.",
         ),
         (
             "sw",
@@ -119,15 +121,20 @@ def test_a_fasttext_model_names_languages_by_our_codes_until_it_is_replaced(verd
     assert [row["language"] for row in verdicts(texts, language_model=model)] == ["de", "en"]
 
 
-def test_a_model_on_the_hub_is_downloaded_once_and_kept_with_the_build(
-    verdicts, prose, tmp_path, monkeypatch
-):
+def test_a_model_on_the_hub_is_downloaded_once_even_if_the_build_is_refused(prose, tmp_path, monkeypatch):
     downloads = [train_fasttext(tmp_path / "lid.bin", en=prose["en"], de=prose["de"])]
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda repository, file: downloads.pop())
-    for code in ("en", "de"):
-        [row] = verdicts([prose[code]], language_model="someone/lid/model.bin", languages=[code])
-        assert (row["language"], row["reason"]) == (code, "kept")
-        (tmp_path / "lid.bin").unlink(missing_ok=True)
+    (text := tmp_path / "in.txt").write_text(prose["de"])
+
+    def build(language):
+        settings = {"filter.language_model": "someone/lid/model.bin", "filter.languages": [language]}
+        webtext.build(tmp_path / "out", text=text, until="filter", settings=settings, workers=1)
+
+    with pytest.raises(UsageError, match="Known: de, en, und"):
+        build("fr")
+    (tmp_path / "lid.bin").unlink()
+    build("de")
+    assert [row["language"] for row in published(tmp_path / "out", "text")] == ["de"]
 
 
 @pytest.mark.parametrize(

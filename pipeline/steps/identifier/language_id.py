@@ -1,6 +1,8 @@
 """Names the language of each text, with the model that `filter.language_model` chooses."""
 
-from typing import NamedTuple, Protocol, TypeAlias
+from functools import cached_property
+from importlib.resources import files
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -44,15 +46,17 @@ class Builtin:
 
 
 class Langdetect:
-    def __init__(self) -> None:
+    def codes(self) -> set[str]:
+        return {code_of(profile.name) for profile in (files("langdetect") / "profiles").iterdir()}
+
+    @cached_property
+    def factory(self) -> Any:
         from langdetect import detector_factory
 
-        self.factory = detector_factory.DetectorFactory()
-        self.factory.load_profile(detector_factory.PROFILES_DIRECTORY)
-        self.factory.set_seed(0)  # it draws n-grams at random
-
-    def codes(self) -> set[str]:
-        return set(map(code_of, self.factory.get_lang_list()))
+        factory = detector_factory.DetectorFactory()
+        factory.load_profile(detector_factory.PROFILES_DIRECTORY)
+        factory.set_seed(0)  # it draws n-grams at random
+        return factory
 
     def identify(self, texts: Column) -> Guesses:
         return _guesses([self._likeliest(text or "") for text in texts.to_pylist()])

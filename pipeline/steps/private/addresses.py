@@ -25,7 +25,7 @@ SMALL = 32  # few addresses have only numbers below this, and most versions and 
 _LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Mn}"  # not the scripts that set no space around an address
 _AT = "(?:@|＠|%40)"
 _RESERVED_DOMAIN = regex.compile(
-    r"(^|\.)(example\.(com|net|org|edu)|example|test|invalid|local(host|domain)?|internal|lan|home\.arpa)$"
+    r"(^|\.)(example\.(com|net|org|edu)|example|tld|test|invalid|local(host|domain)?|internal|lan|home\.arpa)$"
 )
 _SSH_EXTENSION = regex.compile(
     r"(.*[-\d].*|zlib|f?statvfs|hardlink|fsync|lsetstat|limits|keepalive|hostkeys|eow|ping|tun)"
@@ -88,14 +88,14 @@ def _is_public(address: str) -> bool:
 def _is_public_ipv4(match: regex.Match) -> bool:
     """Versions look the same, so the words around the numbers decide, and failing that their size."""
     numbers = [int(number) for number in (match["head"] + match[0]).split(".")]
-    address = ".".join(map(str, numbers))
+    start, end = match.start("head"), match.end()
+    before, after = match.string[max(0, start - CONTEXT) : start], match.string[end : end + CONTEXT]
+    address = ".".join(map(str, reversed(numbers) if after.startswith(".in-addr.arpa") else numbers))
     if not _is_public(address) or match[0].endswith(".000"):  # "1.200.000.000 Menschen"
         return False
-    start, end = match.start("head"), match.end()
-    before = match.string[max(0, start - CONTEXT) : start]
-    after = match.string[end : end + CONTEXT]
+    is_network = numbers[3] == 0 and regex.match(r"/(1?\d|2[0-4])\b", after)
     is_heading = not before and max(numbers[1:]) < SMALL and regex.match(r"\.\s\w", after)
-    if is_heading or _NAMES_VERSION.search(before):
+    if is_network or is_heading or _NAMES_VERSION.search(before):
         return False
     if regex.match(r":\d\d|/\d| port \d", after):
         return True
@@ -104,7 +104,7 @@ def _is_public_ipv4(match: regex.Match) -> bool:
     names_address, names_product = _NAMES_ADDRESS.search(before), _NAMES_PRODUCT.search(before)
     if max(numbers[:2]) >= SMALL:
         return bool(numbers[1] or names_address or not names_product)  # but "Firefox 52.0.2.1" is a version
-    if regex.match(r"[-+~]\w++(?!\.\d+\.\d+\.)", after):  # a package's revision, and no range of addresses
+    if regex.match(r"([-+~]|\.g)\w++(?!\.\d+\.\d+\.)", after):  # a revision, and no range of addresses
         return False
     if names_address and not regex.search(r"\w/$", before):  # "Server: nginx/1.9.7.1"
         return True

@@ -44,6 +44,11 @@ GOOD = {
         "\n\nReturns:\n\nthe height of the gate when it has come to rest\n\nSince:\n\n3.0",
     ),
     "labels": lambda prose: under_each(prose, "Interviewer\n\n{0}"),
+    "fields": lambda prose: under_each(
+        prose, "Gate{1}\n\n{0}\n\nRequired: No\n\nType: String\n\nUpdate requires: No pause"
+    ),
+    "dividers": lambda prose: under_each(prose, "{0}\n\n."),
+    "a growing example": lambda prose: under_each(prose, "{0}\n\n" + numbered("add_item({n});\n", 45)),
     "code": lambda prose: under_each(prose, "{0}\n\n>>> x = add({1}, 2)\n>>> x * 3\n[1, 2, 3]\n# 4 5 6"),
     "table": lambda prose: f"{prose}\n\nYear | Catch | Boats\n" + numbered("19{n} | {n}.5 | 7\n"),
     "formulas": lambda prose: under_each(prose, "{0} So $a + b = {1}$.\n\n$$x ^ 2 + y ^ 2 = z _ {1} - 1$$"),

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 LONG_LINE = 50  # letters. A line this long needs no full stop to be prose
 LABEL_WORDS = 4
 FEWEST_CODE_LINES = 5  # beside this many, lines of bare numbers are what the code prints
-LEAST_NEW_CODE = 0.2  # "code" with a smaller share of new lines is the same thing over and over
+# "Code" is the same thing over and over, unless this share of its lines is new, or else this many.
+LEAST_NEW_CODE, ENOUGH_NEW_CODE = 0.2, 40
 
 LINK = r"</?a\b[^<>]*>|\]\([^()]*\)|(?:https?://|www\.)\S+"
 STOP = r"[.!?。！？।॥؟۔։።။។།]"
@@ -20,6 +21,7 @@ SMALL = r"a-z\x{DF}-\x{390}\x{3AC}-\x{3FF}\x{430}-\x{1FFF}\x{3040}-\x{D7FF}"
 UNSPACED = r"\x{900}-\x{1DFF}\x{3040}-\x{D7FF}"
 PLAIN_WORDS = rf"(?:^|\s)(?:[{SMALL}][{SMALL}'’-]*[,;]? ){{3}}[{SMALL}]|[{UNSPACED}]{{12}}"
 LIST_MARK = r"^\s*(?:[-*•]|\d+\.) "
+FIELD = r"^[A-Z][a-z]+(?: [A-Za-z]+){0,2}:(?: [A-Za-z]+){0,3}$|^[.*·⁂ ]{1,5}$"  # "Type: String", "* * *"
 CODE = (
     r"[A-Za-z_>]\w*\(|\w \(\)|[A-Za-z]_+[A-Za-z]|\w::\w|\b[a-z]{2,}[A-Z][a-z]|\b[a-z]\w+\.[A-Za-z]\w+\.\w"
     r"|[;{}]\s*$|[\w\])] [-+*:]?= \S|->|</?[a-z]\w*[ >]|\w< ?\w.*>"
@@ -59,7 +61,7 @@ class Kinds(NamedTuple):
     has_sentence: np.ndarray  # prose in which a sentence ends
     is_structure: np.ndarray  # code, or a table's row. A row may be prose too
     starts_entry: np.ndarray  # such a line with a word, where it first occurs
-    is_label: np.ndarray  # a few words over prose
+    is_label: np.ndarray  # a few words over prose, a field of a reference, or a divider
 
 
 def kinds_of(lines: Lines, counts: np.ndarray) -> Kinds:
@@ -75,8 +77,10 @@ def kinds_of(lines: Lines, counts: np.ndarray) -> Kinds:
     is_code = (_code(lines, has_signs, is_blank) | is_output) & ~is_prose
     is_structure = (is_code | _table_rows(lines)) & ~is_log & ~is_blank
     is_new = is_structure & _is_first(lines)
-    is_structure &= (lines.total(is_new) >= LEAST_NEW_CODE * lines.total(is_structure))[lines.owners]
+    needed = np.minimum(LEAST_NEW_CODE * lines.total(is_structure), ENOUGH_NEW_CODE)
+    is_structure &= (lines.total(is_new) >= needed)[lines.owners]
     is_label = (counts["words"] <= LABEL_WORDS) & ~has_stop & _precedes(is_prose, is_blank, lines.owners)
+    is_label |= lines.match(FIELD) & ~is_log
     has_sentence = is_prose & (has_stop | lines.match(STOPS_WITHIN))
     return Kinds(is_prose, has_sentence, is_structure, is_structure & is_new & has_letters, is_label)
 

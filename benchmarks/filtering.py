@@ -1,12 +1,21 @@
 """Language identification beside langdetect, and Gopher's rules beside datatrove.
 
 Both sides get the same texts: the main text of every fourth page in DATA/pages. Times are CPU time on one
-thread, with models and kernels already loaded. Accuracy is measured on DATA/languages.jsonl.gz, and on the
-pages with langdetect's answer as the label. The rules, as published, see the pages that both call English.
-Standard error gets the verdicts of each rule set alone beside datatrove's, with each kind of difference.
+thread, with models and kernels already loaded. The rules, as published, see the pages that both call English.
+Standard error gets the verdicts of each rule set alone beside datatrove's. They differ for these reasons:
+
+gopher_quality     datatrove counts each punctuation mark as a word with no letter, so ordinary prose fails
+                   its 80% rule. Here blank lines are not lines, which raises the share with an ellipsis.
+gopher_repetition  There, blank lines and lines such as "}" count as repeats, n-grams include marks, and the
+                   top one counts even if it occurs once. Here n-grams ignore case and punctuation, their
+                   share includes spaces, and lines that differ only in indentation are repeats.
+c4                 Sentences are counted by their end marks here, and by spaCy there. "{" is no word here, so
+                   "func main() {" is removed as too short before it can drop the page. Indentation,
+                   paragraph breaks, marks such as "[1]" and lines with a very long word stay.
+fineweb            Here a line ends a sentence before a closing quote, and not at an ellipsis. Lengths and
+                   repeats leave out the white space around a line.
 """
 
-import gzip
 import json
 import sys
 import tempfile
@@ -23,12 +32,11 @@ from measure import arguments, cpu_seconds, peer_python, print_row, run_json
 
 from webtext import extract
 from webtext.pipeline.steps.identifier import language_id
-from webtext.pipeline.steps.identifier.codes import UNDETERMINED, code_of
+from webtext.pipeline.steps.identifier.codes import UNDETERMINED
 from webtext.pipeline.steps.quality import measures
 from webtext.schemas.settings.filter import C4Settings, FilterSettings, RuleSet
 
 BUILTIN = language_id.Builtin()
-SAME_LANGUAGE = {"als": "sq", "nb": "no", "zlm": "ms"}  # the translations' codes for three of ours
 GOPHER: tuple[RuleSet, ...] = ("gopher_quality", "gopher_repetition")
 
 
@@ -71,35 +79,6 @@ def compare_languages(texts: list[str]) -> list[str]:
     ]
 
 
-def name_translations(data: Path) -> None:
-    """A label's script or region is ignored, so "sr-Latn" and "vi-Hani" must be named "sr" and "vi"."""
-    with gzip.open(data / "languages.jsonl.gz") as file:
-        rows = [json.loads(line) for line in file]
-    labels = np.array([SAME_LANGUAGE.get(code := row["language"].split("-")[0], code) for row in rows])
-    column = pa.array([row["text"] for row in rows])
-    found, is_claimed = our_languages(column), np.isin(labels, list(BUILTIN.codes()))
-    rate = column.nbytes / 1e6 / cpu_seconds(lambda: our_languages(column))
-    print(
-        f"translations: {np.sum((found == labels)[is_claimed])} of {is_claimed.sum()} named right;",
-        f"of {np.sum(~is_claimed)} others {np.sum(found[~is_claimed] != UNDETERMINED)} get a name,",
-        f"{np.sum(found[~is_claimed] == 'en')} as English; {rate:.0f} MB/s",
-        file=sys.stderr,
-    )
-
-
-def keep_web_text(data: Path) -> None:
-    rows = [*map(json.loads, pa.input_stream(data / "documents/languages.jsonl.zst").read().splitlines())]
-    labels, column = (
-        np.array([code_of(row["language"]) for row in rows]),
-        pa.array([row["text"] for row in rows]),
-    )
-    settings = FilterSettings()
-    is_kept = ~measures.measure(column, our_languages(column), settings).verdicts(settings)[0].astype(bool)
-    shares = {code: is_kept[labels == code].mean() for code in sorted(BUILTIN.codes().intersection(labels))}
-    low = ", ".join(f"{code} {share:.0%}" for code, share in shares.items() if share < 0.9)
-    print(f"the default rules keep {np.mean([*shares.values()]):.1%}; under 90%: {low}", file=sys.stderr)
-
-
 def our_reasons(texts: pa.Array, *rules: RuleSet) -> np.ndarray:
     settings = FilterSettings(rules=rules, spare_structure=False, c4=C4Settings(end_punctuation=False))
     return measures.measure(texts, np.full(len(texts), "en"), settings).verdicts(settings)[0]
@@ -126,6 +105,4 @@ def compare_rules(texts: list[str]) -> None:
 
 if __name__ == "__main__":
     data = arguments(__doc__).parse_args().data
-    name_translations(data)
-    keep_web_text(data)
     compare_rules(compare_languages(page_texts(data)))

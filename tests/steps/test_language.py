@@ -1,6 +1,7 @@
 import gzip
 import json
 import unicodedata
+from pathlib import Path
 
 import fasttext
 import numpy as np
@@ -151,8 +152,13 @@ def test_what_is_no_model_is_refused(verdicts, name, message):
         verdicts(["text"], language_model=name)
 
 
+def test_the_manual_lists_the_languages_that_are_named():
+    manual = (Path(__file__).parents[2] / "docs" / "filters.md").read_text(encoding="utf-8")
+    assert set(manual.split("```")[3].split()) == language_id.Builtin().codes()
+
+
 def test_translations_of_the_declaration_of_human_rights(shared_data):
-    """A floor that catches a broken model. benchmarks/filtering.py gives the figures."""
+    """A floor that catches a broken model. benchmarks/filter_verdicts.py gives the figures."""
     with gzip.open(shared_data / "languages.jsonl.gz") as file:
         rows = [json.loads(line) for line in file]
     labels = np.array([row["language"].partition("-")[0] for row in rows])

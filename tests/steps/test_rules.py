@@ -145,3 +145,10 @@ def test_presets_are_valid_and_keep_prose(verdicts, prose, name):
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "fineweb", "fineweb-edu", "dclm"])
+def test_presets_keep_gophers_rules_as_published(name):
+    preset = tomllib.loads((files("webtext.schemas") / "presets" / f"{name}.toml").read_text())
+    settings = msgspec.convert(preset["filter"], FilterSettings)
+    assert (settings.spare_structure, settings.gopher_quality.max_words) == (False, 100_000)

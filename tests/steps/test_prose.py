@@ -65,6 +65,10 @@ JUNK = {
     "log": numbered("2024-03-01 10:{n}:07 INFO db_pool.connect(): the server has closed connection {n}\n"),
     "access log": numbered('10.0.0.{n} - - [01/Mar/2024:10:{n}:07 +0000] "GET /a_b/{n} HTTP/1.1" 200 5{n}\n'),
     "stack traces": numbered("java.io.IOException: closed\n\tat org.app.Pool.get(Pool.java:{n})\n"),
+    "PHP's warnings": numbered(
+        "Warning: load_{goods}() is deprecated in /www/site/cache.php on line {n}\n\n"
+    ),
+    "specifications": numbered("Fine {goods}\n\nLength:\n\n{n} feet\n\nWeight:\n\nTop speed:\n\n"),
     "links": numbered("- Read more about this at https://www.shop.org/all_{goods}?id={n}\n"),
     "marked links": numbered('[All {goods}](/all_{goods}) <a href="/{goods}">See {goods}</a>\n'),
     "log as JSON": numbered(

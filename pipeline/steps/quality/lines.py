@@ -21,7 +21,7 @@ SMALL = r"a-z\x{DF}-\x{390}\x{3AC}-\x{3FF}\x{430}-\x{1FFF}\x{3040}-\x{D7FF}"
 UNSPACED = r"\x{900}-\x{1DFF}\x{3040}-\x{D7FF}"
 PLAIN_WORDS = rf"(?:^|\s)(?:[{SMALL}][{SMALL}'’-]*[,;]? ){{3}}[{SMALL}]|[{UNSPACED}]{{12}}"
 LIST_MARK = r"^\s*(?:[-*•]|\d+\.) "
-FIELD = r"^[A-Z][a-z]+(?: [A-Za-z]+){0,2}:(?: [A-Za-z]+){0,3}$|^[.*·⁂ ]{1,5}$"  # "Type: String", "* * *"
+FIELD = r"^[A-Z][a-z]+(?: [A-Za-z]+){0,2}:(?: [A-Za-z]+){1,3}$|^[.*·⁂ ]{1,5}$"  # "Type: String", "* * *"
 CODE = (
     r"[A-Za-z_>]\w*\(|\w \(\)|[A-Za-z]_+[A-Za-z]|\w::\w|\b[a-z]{2,}[A-Z][a-z]|\b[a-z]\w+\.[A-Za-z]\w+\.\w"
     r"|[;{}]\s*$|[\w\])] [-+*:]?= \S|->|</?[a-z]\w*[ >]|\w< ?\w.*>"
@@ -30,6 +30,7 @@ CODE = (
 LOG = (
     r"^.{0,24}\d\d:\d\d:\d\d|\d{4}(?:-\d\d-\d\dT|:)\d\d:\d\d|^\W*(?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL|TRACE)\W"
     r"|^\[ *\d+\.\d+\]|^\s*at [\w$.<>]+ ?\(.*\)|^\s*File \".*\", line \d|^#\d+ +0x"
+    r"| in /\S+ on line \d+$"
 )
 
 

@@ -1,5 +1,13 @@
 """A page's title, day of publication and licence, as far as it declares them. Nothing is guessed.
 
+Each comes from the first of these that the page has:
+
+    title       the title tag; Open Graph and other meta tags
+    published   `article:published_time` and its like; JSON-LD; microdata; a meta tag such as `date`
+    license     JSON-LD; a meta tag; a link with rel="license"; a link to a Creative Commons licence
+
+A licence link that credits a picture is passed over, and links that disagree leave the licence null.
+
 >>> read_metadata(b'<title>Tea</title><a href="http://creativecommons.org/licenses/by/4.0/deed.de">')
 {'title': 'Tea', 'published': None, 'license': 'https://creativecommons.org/licenses/by/4.0/'}
 """

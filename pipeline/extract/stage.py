@@ -86,6 +86,7 @@ def read_portions(task: Task[Work]) -> None:
     found = Collector(task, task.piece.part_bytes, ids_may_repeat=has_files)
     total, done = sum(portion.nbytes for portion in task.piece.portions) or 1, 0
     for portion in task.piece.portions:
+        # A listing's files were sampled whole.
         found.sample = 1.0 if portion.file and portion.file.listing else task.build.sample
         for records, fraction in portion.read(task, found):
             task.advance(records, (done + fraction * portion.nbytes) / total)

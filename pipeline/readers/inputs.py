@@ -61,8 +61,9 @@ def each_path(paths: Paths) -> list[str]:
 
 
 def download_notice(files: Iterable[File]) -> str | None:
-    """What a build is about to download from the web or the hub."""
-    if not (remote := [file for file in files if storage.is_web(file.path)]):
+    """What a build is about to download from the web, from the hub, or by a listing."""
+    remote = [file for file in files if (storage.is_remote if file.listing else storage.is_web)(file.path)]
+    if not remote:
         return None
     size = ("about " if any(not file.stamp for file in remote) else "") + decimal(
         sum(file.size for file in remote)

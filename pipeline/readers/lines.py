@@ -4,6 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from w3lib.encoding import read_bom
 
@@ -64,17 +65,20 @@ def of_block(block: bytes) -> list[bytes]:
 
 def text_lines(span: Span) -> Iterator[str]:
     """Lines with any kind of end. Bytes that are not UTF-8 come as lone surrogates."""
-    for block, _ in blocks(span):
-        yield from io.StringIO(block.decode(errors="surrogateescape"), newline=None)
+    texts = (_with_line_feeds(block).decode(errors="surrogateescape") for block, _ in blocks(span))
+    return chain.from_iterable(map(io.StringIO, texts))
 
 
 def read_text(file: File) -> str:
     """A whole file, with plain line feeds."""
-    content = bytearray()
-    for block, _ in blocks(Span.whole(file)):
-        content += block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        if len(content) > MAX_RECORD_BYTES:
-            raise too_large(file, "is one document")
+    pieces, size = [], 0
+    with streams.open_span(span := Span.whole(file)) as stream:
+        for piece in _chunks(stream, span, BLOCK_BYTES):
+            pieces.append(piece)
+            if (size := size + len(piece)) > MAX_RECORD_BYTES:
+                raise too_large(file, "is one document")
+    content = _with_line_feeds(b"".join(pieces))
+    del pieces
     try:
         return content.decode()
     except UnicodeDecodeError as error:
@@ -84,6 +88,10 @@ def read_text(file: File) -> str:
 
 def too_large(file: File, what: str) -> InputError:
     return InputError(f"{file.path} {what} of more than {MAX_RECORD_BYTES >> 20} MiB, which is the limit")
+
+
+def _with_line_feeds(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def _encoding(start: bytes) -> tuple[str, int]:
@@ -97,7 +105,8 @@ def _chunks(stream: Stream, span: Span, size: int) -> Iterator[bytes]:
 
     def stored() -> Iterator[bytes]:
         yield first[mark_length:]
-        yield from iter(partial(stream.read, size), b"")
+        if len(first) == size:
+            yield from iter(partial(stream.read, size), b"")
 
     try:
         yield from stored() if encoding == "utf-8" else map(str.encode, codecs.iterdecode(stored(), encoding))

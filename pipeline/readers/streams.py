@@ -8,7 +8,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -34,12 +33,12 @@ TYPICAL_RATIO = 4  # of content to stored bytes in a compressed file
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _DICTIONARY_FRAME, _ZSTD_FRAME = b"\x5d\x2a\x4d\x18", b"\x28\xb5\x2f\xfd"
 _MAX_DICTIONARY_BYTES = 64 << 20
-_SIGNATURES = {
-    "gzip": rb"\x1f\x8b",
-    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
-    "xz": rb"\xfd7zXZ\x00",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-}
+_SIGNATURE = re.compile(
+    rb"(?P<gzip>\x1f\x8b)"
+    rb"|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))"
+    rb"|(?P<xz>\xfd7zXZ\x00)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
+)
 _SIGNATURE_BYTES = 10
 _SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|zstd)$", re.IGNORECASE)
 
@@ -94,18 +93,14 @@ class Stream(io.RawIOBase):
         self._span = span
         start = stored.read(_SIGNATURE_BYTES)
         self.codec = _codec(start)
-        with self._naming_damage():
-            dictionary = _dictionary(stored, start) if start.startswith(_DICTIONARY_FRAME) else None
-        self._window = _Window(stored, span)
-        if self.codec:  # a decoder asks for much at once, which would make each look at a remote file costly
-            self._window.step = 16 << 10
-        openers: dict[str, Callable[[Any], Any]] = {
-            "gzip": igzip.open,
-            "bzip2": bz2.open,
-            "xz": lzma.open,
-            "zstd": partial(zstd.open, options=_LONG_WINDOW, zstd_dict=dictionary),
-        }
-        self._content = openers[self.codec](self._window) if self.codec else self._window
+        dictionary = None
+        if start.startswith(_DICTIONARY_FRAME):
+            with self._naming_damage():
+                dictionary = _dictionary(stored, start)
+        self._content = self._window = _Window(stored, span)
+        if self.codec:
+            self._window.step = 16 << 10  # or a decoder would download much for a look at a file's start
+            self._content = _decoder(self.codec, self._window, dictionary)
         self._position = 0
 
     def readable(self) -> bool:
@@ -172,7 +167,13 @@ def plain_name(name: str) -> str:
 
 
 def _codec(start: bytes) -> str | None:
-    return next((name for name, magic in _SIGNATURES.items() if re.match(magic, start)), None)
+    return signature.lastgroup if (signature := _SIGNATURE.match(start)) else None
+
+
+def _decoder(codec: str, stored: Any, dictionary: Any) -> Any:
+    if codec == "zstd":
+        return zstd.open(stored, options=_LONG_WINDOW, zstd_dict=dictionary)
+    return {"gzip": igzip, "bzip2": bz2, "xz": lzma}[codec].open(stored)
 
 
 def _dictionary(stored: Any, start: bytes) -> Any:

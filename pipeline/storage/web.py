@@ -5,7 +5,7 @@ import io
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import requests
@@ -63,14 +63,13 @@ class Web(Store):
             first, pieces = self._begin(path, rest, stamp, 0 if span else position)
             position += len(first)
             yield first
-            try:
+            with suppress(Unavailable):
                 for piece in pieces:
                     position += len(piece)
                     yield piece
-            except Unavailable:
-                if span and position == span.stop:
+                if not (span and first):  # a server may also send less of a range than was asked
                     return
-            else:
+            if span and position >= span.stop:
                 return
 
     @patient
@@ -107,6 +106,8 @@ class Web(Store):
                     self._refuse(response.status_code, path)
                 yield response
         except (requests.ConnectionError, requests.Timeout) as fault:
+            if isinstance(fault.args[0], urllib3.exceptions.ProtocolError):  # so the server is there
+                raise Unavailable(errno.EIO, "the connection broke", path) from None
             is_tls = isinstance(fault, requests.exceptions.SSLError)
             raise Unreachable(errno.EIO, "no secure connection" if is_tls else "no answer", path) from None
         except (urllib3.exceptions.LocationValueError, requests.RequestException) as fault:

@@ -4,17 +4,21 @@ import itertools
 import random
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from common_crawl import Captured, lay_out
 from crawl.small_web import Crawl, reply
 from file_server import serve as serve_files
+from support import everything_in, prose
 from surt import surt
 
+import webtext
 from webtext.pipeline import storage
 from webtext.pipeline.crawl.common_crawl import index, records
 from webtext.pipeline.links import urls
 from webtext.pipeline.storage import retries
+from webtext.remove import remove
 from webtext.schemas.errors import UsageError
 
 WARC = "crawl-data/CC-MAIN-2017-22/segments/1/warc/0.warc.gz"
@@ -123,6 +127,24 @@ def test_the_wayback_machine_may_stand_in_for_the_sites(tmp_path, serve):
         other: "Wayback Machine",
     }
     assert not live.requests
+
+
+def test_a_build_of_a_named_source_and_a_takedown(tmp_path):
+    texts = dict(zip(["http://a.example/1", "http://b.example/2"], prose(2), strict=True))
+    captures = [Captured(url, f"<p>{text}".encode()) for url, text in texts.items()]
+    (tmp_path / "urls.txt").write_text("http://a.example/1\nhttp://a.example/moved\n")
+    with serve_files(
+        lay_out([*captures, Captured("http://a.example/moved", redirect="//b.example/2")])
+    ) as site:
+        crawl = {"common_crawl": ["CC-MAIN-2017-22"], "common_crawl_url": site.url, "live": False}
+        settings = {"crawl": crawl, "sources.web.urls": tmp_path / "urls.txt"}
+        build = partial(
+            webtext.build, out := tmp_path / "out", settings=settings, until="crawl", progress=False
+        )
+        assert build().kept == 2
+        remove(out, domains=["b.example"])
+        assert build(redo="lookup").kept == 1
+    assert [texts[url] in everything_in(out) for url in texts] == [True, False]
 
 
 def test_a_stopped_join_goes_on_where_it_was(tmp_path, monkeypatch):

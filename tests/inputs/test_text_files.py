@@ -117,7 +117,8 @@ def test_odd_rows_of_tables(tmp_path):
     assert "line 3: misplaced quotes, or more cells" in state.current.notes[0]
 
 
-def test_a_file_that_cannot_be_split_still_gives_small_parts(tmp_path):
+def test_a_file_that_cannot_be_split_still_gives_small_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr("webtext.pipeline.extract.stage.MAX_PART_BYTES", 2 << 20)
     records = [{"text": f"{n} " * 2000} for n in range(1000)]
     parts = run_text(tmp_path, "a.jsonl.gz", CODECS["gz"](json_lines(records))).current.of("kept")
     assert len(parts) > 2 and max(part.nbytes for part in parts) < 4 << 20

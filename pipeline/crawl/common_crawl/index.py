@@ -98,11 +98,10 @@ def captures_of(
                 spellings = batch[_URL].fill_null("").to_pylist()
                 named = zip(rows.tolist(), urls.identify_all(spellings)[0], spellings, strict=True)
                 found |= {row: (target, url) for row, target, url in named if target in targets}
+            taken = _take(parquet, group, _details(parquet, file.subset), np.array(list(found)))
             yield [
                 _capture(*found[row], file.crawl, details)
-                for rows, batch in _take(
-                    parquet, group, _details(parquet, file.subset), np.array(list(found))
-                )
+                for rows, batch in taken
                 for row, details in zip(rows.tolist(), batch.to_pylist(), strict=True)
                 if details["fetch_status"] in _STATUSES[file.subset]
             ]

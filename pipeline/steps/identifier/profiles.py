@@ -22,6 +22,7 @@ from webtext.pipeline.steps.identifier.codes import UNCLAIMED, share_needed
 
 STORED = Path(__file__).with_name("profiles.npz")
 RIVALS = 10
+MALAY_HANDICAP = 0.98  # the web has far more Indonesian, so a text that fits both alike is likelier that
 GLANCE, PLAIN_FIT = 3, 0.7  # a long text that fits English so well in this many windows is read no further
 DOUBTFUL_FIT = 0.7  # a text that fits less well gets a second, slower look
 SECOND_LOOK = 16_384  # at this many characters
@@ -52,7 +53,9 @@ class Profiles(NamedTuple):
         return best, own / usual * lead / usual_lead
 
     def identify(self, texts: Texts, windows: int = features.WINDOWS) -> tuple[np.ndarray, np.ndarray]:
-        best, fit = self.judge(self.scores(texts, windows))
+        scores = self.scores(texts, windows)
+        scores[:, self.codes == "ms"] *= MALAY_HANDICAP
+        best, fit = self.judge(scores)
         return self.codes[best], fit
 
 

@@ -65,8 +65,8 @@ def of_block(block: bytes) -> list[bytes]:
 
 def text_lines(span: Span) -> Iterator[str]:
     """Lines with any kind of end. Bytes that are not UTF-8 come as lone surrogates."""
-    texts = (_with_line_feeds(block).decode(errors="surrogateescape") for block, _ in blocks(span))
-    return chain.from_iterable(map(io.StringIO, texts))
+    texts = (io.TextIOWrapper(io.BytesIO(block), "utf-8", "surrogateescape") for block, _ in blocks(span))
+    return chain.from_iterable(texts)
 
 
 def read_text(file: File) -> str:
@@ -77,8 +77,10 @@ def read_text(file: File) -> str:
             pieces.append(piece)
             if (size := size + len(piece)) > MAX_RECORD_BYTES:
                 raise too_large(file, "is one document")
-    content = _with_line_feeds(b"".join(pieces))
+    content = b"".join(pieces)
     del pieces
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
         return content.decode()
     except UnicodeDecodeError as error:
@@ -88,10 +90,6 @@ def read_text(file: File) -> str:
 
 def too_large(file: File, what: str) -> InputError:
     return InputError(f"{file.path} {what} of more than {MAX_RECORD_BYTES >> 20} MiB, which is the limit")
-
-
-def _with_line_feeds(content: bytes) -> bytes:
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def _encoding(start: bytes) -> tuple[str, int]:

@@ -24,7 +24,8 @@ from webtext.schemas.settings import Settings
 
 FOR_LINKS = [LINKS, LOOKUP, CRAWL]
 FOR_EACH_SOURCE = [EXTRACT, FILTER]
-ALL_TOGETHER = [DEDUP, SCORE, select_stage(VOCAB), VOCAB, SHARDS]
+SELECT = select_stage(VOCAB)
+ALL_TOGETHER = [DEDUP, SCORE, SELECT, VOCAB, SHARDS]
 
 
 def branches_of(sources: Mapping[str, Inputs]) -> dict[str, Branch]:

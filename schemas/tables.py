@@ -77,6 +77,9 @@ TEXT = pa.schema(
 COPY_NUMBER = "copy_number"  # in text/, if documents are repeated: 0, then 1 for the first copy, and so on
 DETAIL = "webtext.detail"  # what the ledger is to say of a kept document
 
+# In measures/select-*: "kept" or the reason for dropping, and the value of `select.by`. The rest are scores.
+FATE, MERIT = "select.reason", "select.by"
+
 # Names that an input's field can't keep, and that a step can't give to a column of its own.
 RESERVED = frozenset(
     [*DOCUMENTS.names, *LEDGER.names, *SCORES.names, COPY_NUMBER, "input_ids", "drop", "measures"]

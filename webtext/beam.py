@@ -10,7 +10,7 @@ import apache_beam as beam
 import msgspec
 
 from webtext.pipeline import storage
-from webtext.pipeline.chain import FOR_EACH_SOURCE
+from webtext.pipeline.chain import FOR_EACH_SOURCE, SELECT
 from webtext.pipeline.dedup.stage import DEDUP
 from webtext.pipeline.engine import lifecycle, records
 from webtext.pipeline.engine.build import Build, Inputs
@@ -25,6 +25,7 @@ from webtext.pipeline.user_code.packing import name_objects
 from webtext.schemas import tables
 from webtext.schemas.columns import widen
 from webtext.schemas.configuration import load_settings
+from webtext.schemas.errors import UsageError
 
 Row = dict[str, Any]
 
@@ -32,7 +33,7 @@ BATCH_CHARACTERS = 16 << 20
 
 
 class CleanDocuments(beam.PTransform):
-    """Filters, masks and deduplicates dictionaries that have a `text`, and may have any other fields.
+    """Filters, masks, deduplicates, scores and selects dictionaries with a `text` and any other fields.
 
     The result is a dictionary of two PCollections: "kept" has the rows of text/, and "dropped" those of
     the ledger. Every worker must reach `scratch`, which is yours to delete when the job has ended.
@@ -49,6 +50,8 @@ class CleanDocuments(beam.PTransform):
         super().__init__()
         named, self._user_code = name_objects({"settings": settings or {}, "steps": steps})
         self._settings = load_settings(preset, None, named["settings"]).with_steps(named["steps"])
+        if self._settings.select.tokens:
+            raise UsageError("select.tokens needs a tokenizer and a training split, so use `webtext.build`")
         self._scratch = storage.absolute(scratch)
 
     @beam.typehints.no_annotations  # or Beam warns that it has no use for them
@@ -68,7 +71,7 @@ class CleanDocuments(beam.PTransform):
             | beam.combiners.ToList()
             | beam.Map(_first_state, build)
         )
-        for stage in (*FOR_EACH_SOURCE, DEDUP, *score_stages(self._settings.scores)):
+        for stage in (*FOR_EACH_SOURCE, DEDUP, *score_stages(self._settings.scores), SELECT):
             states |= RunStage(stage, build)
         return {
             "kept": states | "Kept" >> _ReadRows(_kept, build),

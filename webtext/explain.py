@@ -135,6 +135,8 @@ def story(dataset: Dataset, row: Row, document: Row | None) -> Iterator[tuple[st
         yield "scores", f"{', '.join(numbers)}, kind {document['kind']}, topic {document['topic']}"
     if row["reason"] == KEPT:
         yield "kept", _place(dataset, row)
+        if row["detail"]:
+            yield "detail", row["detail"]
         return
     yield "dropped", f"by the {row['stage']} stage, as {row['reason']}. {meaning(row['reason'])}"
     if row["detail"]:

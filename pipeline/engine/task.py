@@ -201,6 +201,12 @@ class Task(Generic[Piece]):
         """Adds to a count in the manifest."""
         self._outcome.counts[name] = self._outcome.counts.get(name, 0) + int(count)
 
+    def tally_rows(self, name: str, rows: pa.Table) -> None:
+        """Counts them in all, and where there are named sources, for each as "SOURCE.NAME"."""
+        self.tally(name, len(rows))
+        for source, count in _counts(rows["source"]).items() if self.settings.sources else ():
+            self.tally(f"{source}.{name}", count)
+
     def record(self, name: str, value: object) -> None:
         """States a fact in the manifest, as JSON. The last task to name it decides."""
         self._outcome.facts[name] = value

@@ -15,6 +15,8 @@ _COUNTS = {
     "from_files": "from files",
     "malformed": "malformed",
     "left_out": "other file{s} left out",
+    "cut_documents": "with repeated passages cut",
+    "copies": "repeat{s} added to the shards",
     "unsampled": "outside the sample",
     "from_common_crawl": "from Common Crawl",
     "unreadable_captures": "unreadable capture{s}, to be tried again by the next run",

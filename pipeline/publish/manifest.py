@@ -134,7 +134,9 @@ def _share(record: Record, source: str) -> StageEntry:
     if not record.by_source:  # there is only one
         return _entry([record])
     drops = dict(record.by_source.get(source, {}))
-    return replace(_entry([record]), kept=drops.pop(KEPT, 0), drops=_commonest_first(drops))
+    own = f"{source}."  # how the names of its own counts begin
+    counts = {name.removeprefix(own): count for name, count in record.counts.items() if name.startswith(own)}
+    return replace(_entry([record]), kept=drops.pop(KEPT, 0), drops=_commonest_first(drops), counts=counts)
 
 
 def _entry(branches: Sequence[Record]) -> StageEntry:

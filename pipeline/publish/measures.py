@@ -21,6 +21,7 @@ class MeasureFile(NamedTuple):
     name: str
     parts: list[Part]
     schema: pa.Schema
+    files_in_series: int
 
 
 def files(state: State) -> list[MeasureFile]:
@@ -33,14 +34,16 @@ def files(state: State) -> list[MeasureFile]:
         names = (
             f"{MEASURES}/{stage}-{index:05d}-of-{len(bundles):05d}.parquet" for index in range(len(bundles))
         )
-        planned += [MeasureFile(name, some, schema) for name, some in zip(names, bundles, strict=True)]
+        planned += [
+            MeasureFile(name, some, schema, len(bundles)) for name, some in zip(names, bundles, strict=True)
+        ]
     return planned
 
 
 def write(task: Task[MeasureFile]) -> None:
-    name, parts, schema = task.piece
+    name, parts, schema, files_in_series = task.piece
     rows = pa.concat_tables(widen(batch, schema) for part in parts for batch in part.batches())
     with task.create(FILES, name) as file, parquet.open_writer(file, schema) as writer:
         writer.write_table(rows, ROWS_PER_GROUP)
         file.rows = len(rows)
-    save_statistics(task, summarise_measures(rows), MEASURES)
+    save_statistics(task, summarise_measures(rows, files_in_series), MEASURES)

@@ -1,4 +1,4 @@
-"""The select stage. It has only the phases that the settings call for, and none if they ask nothing."""
+"""The select stage. It has only the phases that the settings call for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import common_schema
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State
-from webtext.pipeline.select import budget, judging, verdicts
+from webtext.pipeline.select import budget, judging, measuring, verdicts
 from webtext.pipeline.select.pieces import Piece, pieces, sources
 from webtext.pipeline.select.wishes import Wish, check, check_beforehand, wishes_of
 from webtext.pipeline.vocab.encoder import TRAINED_EARLY
@@ -34,6 +34,7 @@ class _SelectStage(Stage):
                 phases += budget.phases(wishes, vocab)
                 vocab_key = vocab.key, build.settings.shards.validation_fraction
             phases.append(Phase(verdicts.write_verdicts, over=partial(_unless_all_stay, wishes), weight=2))
+        phases.append(Phase(measuring.save_scores_of_all, over=partial(_if_all_stay, wishes), weight=0.2))
         return replace(self, phases=phases, key=digest([self.version, wishes, vocab_key]))
 
 
@@ -57,3 +58,7 @@ def _unless_all_stay(wishes: Sequence[Wish], state: State) -> list[Piece]:
     """With no verdicts, the input goes on without being copied."""
     has_work = state.current.counts.get("unwanted") or any(wish.has_cut for wish in wishes)
     return pieces(wishes, state) if has_work else []
+
+
+def _if_all_stay(wishes: Sequence[Wish], state: State) -> list[Piece]:
+    return [] if state.current.gives_verdicts else pieces(wishes, state)

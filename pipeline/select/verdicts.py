@@ -8,10 +8,12 @@ import pyarrow as pa
 from webtext.pipeline import split
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.select.judging import REASONS
+from webtext.pipeline.select.measuring import save_scores
 from webtext.pipeline.select.pieces import WANTED, Cuts, Piece, with_records
 from webtext.pipeline.select.wishes import Wish
 from webtext.schemas import tables
 from webtext.schemas.columns import widen, with_column
+from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.select import SelectReason
 
 _LABELS = ("kind", "topic", "language", "source")  # other strings may quote a text, so stay out of the ledger
@@ -35,6 +37,8 @@ def _write(task: Task[Piece], documents: pa.Table, records: np.ndarray, wish: Wi
     reasons[(reasons == WANTED) & (records["key"] > cuts.top)] = REASONS.index(SelectReason.TOP)
     uses = cuts.passes + cuts.rest.holds(records["key"], records["weight"])
     reasons[(reasons == WANTED) & (uses == 0)] = REASONS.index(SelectReason.TOKENS)
+    fates = pa.array([KEPT, *(reason.value for reason in REASONS)]).take(reasons - WANTED)
+    save_scores(task, documents, fates, pa.array(records["score"], from_pandas=True) if wish.by else None)
     for place in np.unique(reasons[reasons != WANTED]):
         dropped, reason = documents.filter(reasons == place), REASONS[place]
         if reason in wish.limits:
@@ -68,7 +72,7 @@ def _write_copies(task: Task[Piece], documents: pa.Table, uses: np.ndarray) -> N
             tables.COPY_NUMBER, pa.repeat(pa.scalar(number, pa.int32()), len(copies))
         )
         task.write(split.COPIES, copies)
-        task.tally("copies", len(copies))
+        task.tally_rows("copies", copies)
 
 
 def _condition_details(documents: pa.Table, wish: Wish, schema: pa.Schema) -> list[str]:

@@ -15,7 +15,7 @@ from webtext.pipeline.engine.records import FILES, PLACES
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.links.secrets import publishable
-from webtext.pipeline.shards import layout, parquet
+from webtext.pipeline.shards import layout, mix, parquet
 from webtext.pipeline.shards.layout import TOKENS, Slice
 from webtext.pipeline.vocab.encoder import TOKENIZER, load_encoder
 from webtext.schemas import tables
@@ -91,6 +91,8 @@ def _encode(task: Task[str | None]) -> None:
             rows = rows.append_column("input_ids", load_encoder(task.piece).encode_documents(rows["text"]))
             lengths = pc.list_value_length(rows["input_ids"]).to_numpy()
             task.tally(f"{name}_tokens", lengths.sum())
+            for label, count in mix.counts(rows, lengths).items() if name == "train" else ():
+                task.tally(label, count)
         rows = rows.append_column(TOKENS, pa.array(lengths, pa.int64())).combine_chunks()
         task.write_part(
             name, f"{name}/{task.index:05d}.arrow", rows, nbytes=BYTES_PER_TOKEN * int(lengths.sum())

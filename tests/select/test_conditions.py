@@ -66,7 +66,7 @@ def test_ties_are_cut_exactly_whatever_the_layout(tmp_path, write, build, monkey
 def test_with_nothing_to_drop_no_document_is_copied(tmp_path, write, build):
     for settings in ({}, {"select.where": "merit < 100"}):
         assert build(settings, text=write("a", 20)[0], until="select").kept == 20
-        assert not list(tmp_path.glob("out/private/work/select-*/*/*"))
+        assert not list(tmp_path.glob("out/private/work/select-*/kept/*"))
 
 
 @pytest.mark.parametrize(

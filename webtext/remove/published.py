@@ -17,7 +17,7 @@ from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish import card
 from webtext.pipeline.publish.swap import Amendment
 from webtext.pipeline.readers.parquet import open_parquet
-from webtext.pipeline.shards import parquet
+from webtext.pipeline.shards import mix, parquet
 from webtext.remove import reports
 from webtext.schemas.columns import with_column
 from webtext.schemas.manifest import SPLITS, FileEntry, Manifest, StageEntry, Takedowns
@@ -82,10 +82,19 @@ class _Change:
             if goes.any() or names[name] != name:
                 self._shards[name] = names.get(name, name), np.flatnonzero(goes)
                 self._counts[f"{split}_documents"] += int(goes.sum())
+                if split == "train" and goes.any() and self._dataset.manifest.tokens():
+                    self._counts += self._mix_of(name, goes)
                 for folder in filter(self._dataset.manifest.files_in, ("text", "tokens")):
                     self._clean_shard(
                         f"{folder}/{name}", name in names and f"{folder}/{names[name]}", goes, split
                     )
+
+    def _mix_of(self, shard: str, chosen: np.ndarray) -> Counter[str]:
+        with open_parquet(f"{self._dataset.folder}/text/{shard}") as table:
+            labels = table.read([name for name in mix.COLUMNS if name in table.schema_arrow.names])
+        groups = self._row_groups(self._files[f"tokens/{shard}"])
+        lengths = np.concatenate([pc.list_value_length(rows["input_ids"]).to_numpy() for _, rows in groups])
+        return mix.counts(labels.filter(chosen), lengths[chosen]) if labels.num_columns else Counter()
 
     def _clean_shard(self, old: str, new: str | bool, goes: np.ndarray, split: str) -> None:
         entry, lost = self._files.pop(old), Counter[str]()

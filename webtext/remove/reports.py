@@ -11,7 +11,7 @@ from webtext.pipeline.engine.task import SAMPLE_CHARACTERS
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish.report import rendering
 from webtext.pipeline.publish.report.evidence import Evidence
-from webtext.pipeline.publish.report.tallies import merge, summarise, summarise_measures
+from webtext.pipeline.publish.report.tallies import Statistics, merge, summarise, summarise_measures
 from webtext.pipeline.readers.parquet import open_parquet, read_row
 from webtext.schemas import tables
 from webtext.schemas.configuration import from_published
@@ -30,11 +30,16 @@ def render(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) 
         for rows in each("ledger"):
             yield tables.conform(rows.filter(~takedowns.matching(rows, manifest.takedowns)), tables.LEDGER)
 
+    def measures() -> Iterator[Statistics]:
+        score_files = len(manifest.files_in("measures", "select-"))
+        for rows in each("measures"):
+            yield summarise_measures(rows, max(1, score_files))
+
     duplicates = pa.concat_tables(rows.filter(rows["duplicate_of"].is_valid()) for rows in ledger())
     statistics = merge(
         [
             merge(summarise(rows, duplicates) for rows in ledger()),
-            merge(map(summarise_measures, each("measures"))),
+            merge(measures()),
         ]
     )
     documents = find_documents(dataset, statistics.dropped_ids())

@@ -249,7 +249,7 @@ def write_results(task: Task[Documents]) -> None:
             for old, new in zip(before[stays].tolist(), after[stays].tolist(), strict=True)
         ]
         task.keep(tables.with_detail(documents.filter(stays), details))
-        task.tally("cut_documents", (after < before)[stays].sum())
+        task.tally_rows("cut_documents", batch.select(["source"]).filter(stays & (after < before)))
         task.tally("cut_bytes", (before - after)[stays].sum())
         _drop(task, batch.filter(~stays), own["words"].filter(~stays).to_pylist())
 

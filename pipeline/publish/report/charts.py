@@ -13,6 +13,8 @@ KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR = "#2f6f9f", "#d9822b", "#222222"
 WIDTH = 440
 LABEL_CHARACTERS = 22
 
+Bar = tuple[float, float, float]  # a count, and its two edges
+
 
 def bars(values: dict[str, Any], value_format: str = "{:,.0f}") -> Markup:
     """One bar for each value, the first on top. Labels hold the values, so there is no axis to read."""
@@ -37,26 +39,40 @@ def histogram(
     Counts are always on a logarithmic scale: a limit acts on the tail, which a linear one would hide.
     """
     place = _log if logarithmic else float
-    floor = _log(0)
     limits = [place(limit) for limit in (least, most) if limit is not None]
-    passing: list[tuple[float, float, float]] = []
-    failing: list[tuple[float, float, float]] = []
+    passing: list[Bar] = []
+    failing: list[Bar] = []
     for low, high, count in bins:
         fails = (least is not None and high <= least) or (most is not None and low > most)
-        (failing if fails else passing).append((_log(count) - floor, place(low), place(high)))
-    edges = [*limits, *(place(edge) for low, high, _ in bins for edge in (low, high))]
+        (failing if fails else passing).append((count, place(low), place(high)))
+    return _draw(passing, failing, limits, logarithmic=logarithmic)
+
+
+def split_histogram(bins: Sequence[tuple[float, float, float, float]], cuts: Sequence[float]) -> Markup:
+    """Bins of (low, high, kept, count). The two colours divide a bar's width as they do its documents."""
+    passing: list[Bar] = []
+    failing: list[Bar] = []
+    for low, high, kept, count in bins:
+        middle = low + (high - low) * kept / count
+        passing += [(count, low, middle)] if kept else []
+        failing += [(count, middle, high)] if kept < count else []
+    return _draw(passing, failing, cuts, logarithmic=False)
+
+
+def _draw(passing: list[Bar], failing: list[Bar], limits: Sequence[float], *, logarithmic: bool) -> Markup:
+    floor, top = _log(0), _log(max(count for count, _, _ in passing + failing))
+    edges = [*limits, *(edge for _, low, high in passing + failing for edge in (low, high))]
     left, right = min(edges), max(edges)
     if logarithmic:  # out to whole powers, so that there are always two labels
         left, right = max(math.floor(left), floor), math.ceil(right)
     half_line = (right - left) / WIDTH
-    top = _log(max(count for _, _, count in bins))
     chart = _chart(pygal.Histogram, height=190, max_scale=5, min_scale=2, xrange=(left, right + half_line))
     chart.x_value_formatter = "{:,.10g}".format
     chart.y_labels = _powers_of_ten(0, top, offset=-floor)
     if logarithmic:
         chart.x_labels = _powers_of_ten(left, right)
-    chart.add("", passing)
-    chart.add("", failing)
+    for series in (passing, failing):
+        chart.add("", [(_log(count) - floor, low, high) for count, low, high in series])
     chart.add("", [(top - floor, limit - half_line, limit + half_line) for limit in limits])
     return _svg(chart)
 

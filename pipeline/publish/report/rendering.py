@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 import jinja2
@@ -15,7 +15,9 @@ from webtext.pipeline.dataset import PRIVATE_REPORT, REPORT
 from webtext.pipeline.publish import funnel
 from webtext.pipeline.publish.report import charts
 from webtext.pipeline.publish.report.evidence import Evidence
+from webtext.pipeline.publish.report.scores import score_charts
 from webtext.pipeline.publish.report.tallies import Statistics
+from webtext.pipeline.shards import mix
 from webtext.pipeline.steps.private_data import mask
 from webtext.pipeline.steps.quality.limits import rules_in_force
 from webtext.pipeline.vocab.encoder import load_encoder
@@ -63,6 +65,11 @@ def reports(manifest: Manifest, settings: Settings, evidence: Evidence) -> dict[
             source: list(_rules(settings.of(source).filter, source, statistics))
             for source in manifest.sources
         },
+        scores={
+            source: list(score_charts(manifest, settings.of(source).select, source, statistics))
+            for source in manifest.sources
+        },
+        mix=dict(_mix(manifest)),
         overview=_overview(manifest, statistics),
         bytes_per_token=_bytes_per_token(manifest),
         tokens=_tokens(evidence.tokenizer, texts.get(statistics.specimen or "", "")[:SHOWN_CHARACTERS]),
@@ -132,9 +139,20 @@ def _overview(manifest: Manifest, statistics: Statistics) -> dict[str, Markup]:
     return overview
 
 
+def _mix(manifest: Manifest) -> Iterator[tuple[str, Markup]]:
+    """Shares of the training tokens, for each column that has more than one label."""
+    for column, stage in product(mix.COLUMNS, manifest.stages):
+        if len(tokens := mix.tokens_by(column, stage.counts)) > 1:
+            labels = sorted(tokens, key=lambda label: (-tokens[label], label))
+            yield (
+                column,
+                charts.bars({name: 100 * tokens[name] / tokens.total() for name in labels}, "{:.1f}%"),
+            )
+
+
 def _bytes_per_token(manifest: Manifest) -> float | None:
     """End-of-text is left out."""
-    tokens = manifest.tokens() - manifest.kept
+    tokens = manifest.tokens() - sum(file.rows or 0 for file in manifest.files_in("tokens"))
     return (
         sum(stage.counts.get("text_bytes", 0) for stage in manifest.stages) / tokens if tokens > 0 else None
     )

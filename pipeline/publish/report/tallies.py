@@ -1,7 +1,7 @@
 """What the report shows of the ledger, gathered from each ledger file in a size that does not grow."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 from typing import Any
 
@@ -13,6 +13,7 @@ from msgspec import Struct
 from webtext.pipeline.engine.task import SAMPLES_PER_REASON
 from webtext.pipeline.links.urls import registrable_domain
 from webtext.pipeline.steps.quality.limits import RULES
+from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.dedup import DedupReason
@@ -20,6 +21,8 @@ from webtext.schemas.reasons.links import LinkReason
 
 LABELS_KEPT = 500  # per file. Files are random draws, so the top few overall are in every file's list
 GROUPS_SHOWN = 5
+SCORES_SAMPLED, LEAST_SAMPLED = 10_000, 100  # documents of each source: in all, and from one file
+SAMPLES_ALONG = 5
 DEAD_LINK = (
     CrawlReason.DEAD_HOST,
     CrawlReason.NOT_FOUND,
@@ -39,15 +42,28 @@ class Group(Struct):
     size: int
 
 
+class Scored(Struct, array_like=True, gc=False):
+    """One score of a document in the sample."""
+
+    value: float
+    id: str
+    is_kept: bool
+    weight: float  # how many documents it stands for
+
+
 class Statistics(Struct):
     tallies: dict[str, dict[str, int]] = {}
     examples: list[Row] = []
     groups: list[Group] = []
     specimen: str | None = None  # the id of one kept document
+    scores: dict[str, dict[str, list[Scored]]] = {}  # by source, and then by column
 
     def kept_ids(self) -> list[str]:
         """Of the kept documents whose text is shown."""
-        return [group.kept["id"] for group in self.groups] + ([self.specimen] if self.specimen else [])
+        samples = [
+            each.id for own in self.scores.values() for scored in own.values() for each in along(scored)
+        ]
+        return [*(group.kept["id"] for group in self.groups), *samples, *filter(None, [self.specimen])]
 
     def dropped_ids(self) -> list[str]:
         """Of the dropped ones, which only the private report shows."""
@@ -89,7 +105,36 @@ def summarise(ledger: pa.Table, duplicates: pa.Table) -> Statistics:
     )
 
 
-def summarise_measures(measures: pa.Table) -> Statistics:
+def along(scored: Sequence[Scored]) -> list[Scored]:
+    """A few kept documents, evenly spaced in their order by the score, from the highest to the lowest."""
+    kept = sorted((each for each in scored if each.is_kept), key=lambda each: (-each.value, each.id))
+    places = np.linspace(0, len(kept) - 1, min(SAMPLES_ALONG, len(kept)))
+    return [kept[round(place)] for place in places]
+
+
+def summarise_measures(measures: pa.Table, files: int) -> Statistics:
+    """`measures` is one of so many files."""
+    if tables.FATE in measures.column_names:
+        return _sample_scores(measures, max(SCORES_SAMPLED // files, LEAST_SAMPLED))
+    return _tally_rules(measures)
+
+
+def _sample_scores(measures: pa.Table, count: int) -> Statistics:
+    """A score may have any range, so its bins must wait. Ids are hashes, so the lowest are a fair draw."""
+    scores: dict[str, dict[str, list[Scored]]] = {}
+    for source in _count(measures["source"]):
+        own = measures.filter(pc.equal(measures["source"], source))
+        sample = own.take(pc.bottom_k_unstable(own["id"], count))
+        ids, is_kept = sample["id"].to_pylist(), pc.equal(sample[tables.FATE], KEPT).to_pylist()
+        for name in sample.drop_columns(["id", "source", tables.FATE]).column_names:
+            values = sample[name].cast(pa.float64(), safe=False).to_numpy()
+            for row in np.flatnonzero(np.isfinite(values)).tolist():
+                scored = Scored(values.item(row), ids[row], is_kept[row], len(own) / len(sample))
+                scores.setdefault(source, {}).setdefault(name, []).append(scored)
+    return Statistics(scores=scores)
+
+
+def _tally_rules(measures: pa.Table) -> Statistics:
     """A histogram of each rule's measure, for each source, as a tally of bins."""
     rules = {rule.column: rule for rule in reversed(RULES) if rule.column in measures.column_names}
     tallies = {}
@@ -112,6 +157,9 @@ def merge(files: Iterable[Statistics]) -> Statistics:
         groups = sorted(total.groups + file.groups, key=lambda group: (-group.size, group.kept["id"]))
         total.groups = groups[:GROUPS_SHOWN]
         total.specimen = total.specimen or file.specimen
+        for source, own in file.scores.items():
+            for name, scored in own.items():
+                total.scores.setdefault(source, {}).setdefault(name, []).extend(scored)
     return total
 
 

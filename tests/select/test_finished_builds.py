@@ -39,7 +39,7 @@ def original(tmp_path_factory):
     for name, count in ("big", 200), ("small", 30):
         with (folder / name).with_suffix(".jsonl").open("w") as file:
             for id in (f"{name}{number}" for number in range(count)):
-                text = f"{' '.join(fresh(rng, 40))}. {NOTICE} The end of {id}."
+                text = f"{' '.join(fresh(rng, 40))}. {NOTICE} The {id} text ends here."
                 print(json.dumps({"id": id, "text": text, "merit": merit(id)}), file=file)
     sources = {
         "big": {"text": [folder / "big.jsonl"]},
@@ -105,7 +105,7 @@ def test_explain_tells_of_the_cut_and_the_repeats(original, command):
     assert f"trained on {uses} times" in story and row["text"] in story and story.count("in row") == 1
     dropped = next(each for each in published(original, "ledger") if each["reason"] == "select_tokens")
     story = command("explain", original, dropped["id"], "--text")
-    assert f"merit {merit(dropped['source_id']):.6g}" in story and f"of {dropped['source_id']}." in story
+    assert f"merit {merit(dropped['source_id']):.6g}" in story and f"The {dropped['source_id']} text" in story
 
 
 def test_remove_takes_every_copy(original, tmp_path, command):
@@ -121,7 +121,7 @@ def test_remove_takes_every_copy(original, tmp_path, command):
 def test_a_later_build_is_compared_with_each_document_once(original, tmp_path, build):
     row, _ = most_repeated(original)
     own = " ".join(fresh(random.Random(2), 200))
-    texts = {"same": row["text"], "uncut": row["text"].replace("The end", f"{NOTICE} The end")}
+    texts = {"same": row["text"], "uncut": row["text"].replace("The ", f"{NOTICE} The ")}
     texts["quoting"] = f"{row['text']} {own}"
     (path := tmp_path / "later.jsonl").write_text(
         "\n".join(json.dumps({"id": id, "text": text}) for id, text in texts.items())
@@ -153,5 +153,5 @@ def test_the_report_draws_each_score_with_its_cuts_and_kept_samples(original):
     fates = {row["id"]: row["select.reason"] for row in published(original, "measures") if "select.by" in row}
     assert fates == {row["id"]: row["reason"] for row in ledger}
     assert not any(
-        f"of {row['source_id']}." in page.text_content() for row in ledger if row["reason"] != "kept"
+        f"The {row['source_id']} text" in page.text_content() for row in ledger if row["reason"] != "kept"
     )

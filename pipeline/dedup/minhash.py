@@ -1,4 +1,8 @@
-"""Shingles, their MinHash signatures, and the bucket keys and sketches that are cut from those."""
+"""Shingles, their MinHash signatures, and the bucket keys and sketches that are cut from those.
+
+The permutations and the banding are datasketch's, and so are the signatures, given the low 32 bits of each
+shingle's hash. A signature only proposes a pair, so the banding is weighted for recall.
+"""
 
 from contextlib import suppress
 from functools import cache

@@ -1,5 +1,6 @@
 """The last phase: keep, repeat or drop each document, and tell the ledger its score and the cut."""
 
+import itertools
 import math
 
 import numpy as np
@@ -12,27 +13,56 @@ from webtext.pipeline.select.measuring import save_scores
 from webtext.pipeline.select.pieces import WANTED, Cuts, Piece, with_records
 from webtext.pipeline.select.wishes import Wish
 from webtext.schemas import tables
-from webtext.schemas.columns import widen, with_column
+from webtext.schemas.columns import concat, widen, with_column
 from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.select import SelectReason
 
+COPIES_PART_BYTES = 16 << 20
 _LABELS = ("kind", "topic", "language", "source")  # other strings may quote a text, so stay out of the ledger
 
 
+class _Copies:
+    """Writes repeats in parts of a bounded size, since a later task takes a part whole."""
+
+    def __init__(self, task: Task[Piece]) -> None:
+        self._task, self._numbers = task, itertools.count()
+        self._waiting: list[pa.Table] = []
+        self._waiting_bytes = 0
+
+    def add(self, documents: pa.Table, uses: np.ndarray) -> None:
+        for number in range(1, uses.max(initial=0)):
+            copies = documents.filter(uses > number)
+            numbers = pa.repeat(pa.scalar(number, pa.int32()), len(copies))
+            self._waiting.append(copies.append_column(tables.COPY_NUMBER, numbers))
+            self._waiting_bytes += copies.nbytes
+            if self._waiting_bytes > COPIES_PART_BYTES:
+                self.flush()
+
+    def flush(self) -> None:
+        if self._waiting:
+            name = f"{split.COPIES}/{self._task.index:05d}-{next(self._numbers)}.arrow"
+            self._task.write_part(split.COPIES, name, rows := concat(self._waiting).combine_chunks())
+            self._task.tally_rows("copies", rows)
+        self._waiting, self._waiting_bytes = [], 0
+
+
 def write_verdicts(task: Task[Piece]) -> None:
-    piece = task.piece
+    piece, copies = task.piece, _Copies(task)
     for batch, records in with_records(piece):
         for place in np.unique(records["wish"]):
             is_own = records["wish"] == place
             own = batch if is_own.all() else batch.filter(is_own)
-            _write(task, own, records[is_own], piece.wishes[place], piece.cuts[place])
+            _write(task, own, records[is_own], piece.wishes[place], piece.cuts[place], copies)
         task.advance(len(batch))
+    copies.flush()
     for wish, cuts in zip(piece.wishes, piece.cuts, strict=True) if task.index == 0 else ():
         if wish.by and cuts.scores:
             task.record(f"{wish.source}.cuts", {"by": wish.by.text} | cuts.scores)
 
 
-def _write(task: Task[Piece], documents: pa.Table, records: np.ndarray, wish: Wish, cuts: Cuts) -> None:
+def _write(
+    task: Task[Piece], documents: pa.Table, records: np.ndarray, wish: Wish, cuts: Cuts, copies: _Copies
+) -> None:
     reasons = records["reason"].copy()
     reasons[(reasons == WANTED) & (records["key"] > cuts.top)] = REASONS.index(SelectReason.TOP)
     uses = cuts.passes + cuts.rest.holds(records["key"], records["weight"])
@@ -56,23 +86,13 @@ def _write(task: Task[Piece], documents: pa.Table, records: np.ndarray, wish: Wi
         uses[records["weight"] == 0] = 1
         kept = with_column(kept, split.HELD_OUT, pa.array(records["weight"] == 0))
         task.tally("held_out", (records["weight"] == 0).sum())
-        _write_copies(task, kept, uses)
+        copies.add(kept, uses)
     if wish.by and wish.has_cut:
         setting = "tokens" if "tokens" in cuts.scores or wish.top == 1 else "top"
         kept = tables.with_detail(kept, _cut_details(records, wish, cuts, setting))
     if (uses > 1).any():
         kept = tables.with_detail(kept, [f"trained on {each} times" if each > 1 else None for each in uses])
     task.keep(kept)
-
-
-def _write_copies(task: Task[Piece], documents: pa.Table, uses: np.ndarray) -> None:
-    for number in range(1, uses.max(initial=0)):
-        copies = documents.filter(uses > number)
-        copies = copies.append_column(
-            tables.COPY_NUMBER, pa.repeat(pa.scalar(number, pa.int32()), len(copies))
-        )
-        task.write(split.COPIES, copies)
-        task.tally_rows("copies", copies)
 
 
 def _condition_details(documents: pa.Table, wish: Wish, schema: pa.Schema) -> list[str]:

@@ -45,7 +45,8 @@ def test_sources_fill_their_shares_best_first(tmp_path, write, build, vocab_size
     assert problems(Dataset.open(tmp_path / "out")) == []
 
 
-def test_a_small_source_is_repeated(tmp_path, write, build):
+def test_a_small_source_is_repeated(tmp_path, write, build, monkeypatch):
+    monkeypatch.setattr("webtext.pipeline.select.verdicts.COPIES_PART_BYTES", 1)
     (one, _), (two, records) = write("a", 600), write("b", 60)
     settings = {"sources.a.text": [one], "sources.b.text": [two], "select": {"by": "merit", "tokens": 80_000}}
     settings |= {"shards.tokens": 20_500, "shards.validation_fraction": 0.1}
@@ -72,6 +73,7 @@ def test_a_small_source_is_repeated(tmp_path, write, build):
     )
     assert sum(one["id"] == other["id"] for one, other in pairwise(train)) < 10
 
+    assert len(list(tmp_path.glob("out/private/work/select-*/copies/*"))) > 1
     assert short.files_in("tokenizer") == manifest.files_in("tokenizer")
     ledger = published(tmp_path / "out", "ledger")
     assert len(ledger) == 660 and manifest.kept == short.kept and not select_stage(manifest).notes

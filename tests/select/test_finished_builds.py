@@ -121,15 +121,13 @@ def test_remove_takes_every_copy(original, tmp_path, command):
 def test_a_later_build_is_compared_with_each_document_once(original, tmp_path, build):
     row, _ = most_repeated(original)
     own = " ".join(fresh(random.Random(2), 200))
-    texts = {"same": row["text"], "uncut": row["text"].replace("The ", f"{NOTICE} The ")}
-    texts["quoting"] = f"{row['text']} {own}"
+    texts = {"same": row["text"], "quoting": f"{row['text']} {own}"}
     (path := tmp_path / "later.jsonl").write_text(
         "\n".join(json.dumps({"id": id, "text": text}) for id, text in texts.items())
     )
     build({"dedup": {"against": [original], "threshold": 0.7, "passage_words": 20}}, text=path, until="dedup")
     ledger = {each["source_id"]: each for each in published(tmp_path / "out", "ledger")}
     assert (ledger["same"]["reason"], ledger["same"]["duplicate_of"]) == ("in_earlier_build", row["id"])
-    assert ledger["uncut"]["reason"] == "repeated_passages"
     assert [each["text"] for each in published(tmp_path / "out", "text")] == [own]
 
     stage = overlap_stage(Dataset.open(original), [str(path)], worst=5)

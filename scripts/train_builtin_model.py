@@ -11,7 +11,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from builtin_model.labelled import INFORMATIVE, Labelled, read_labelled
+import pyarrow as pa
+from builtin_model.labelled import INFORMATIVE, Labelled, read_labelled, read_records
 from builtin_model.targets import targets_of
 
 from webtext.pipeline.classifier.builtin import MODEL_FILE, as_columns
@@ -22,17 +23,22 @@ from webtext.schemas.settings import Settings
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="folder with documents/labelled.jsonl.zst")
+    parser.add_argument("data", type=Path, help="folder with documents/")
     parser.add_argument("pages", type=Path, help="a build of DATA/pages")
     parser.add_argument("-o", "--output", type=Path, default=MODEL_FILE, help="default: the package's model")
     arguments = parser.parse_args()
     labelled = read_labelled(arguments.data, arguments.pages)
     folds = deal_folds(labelled.hosts, labelled.kinds)
-    trained = train(labelled.texts, targets_of(labelled), folds, style=True, trials=FOLDS)
+    trained = train(labelled.texts, targets_of(labelled), folds, trials=FOLDS)
     arguments.output.write_bytes(trained.model.to_bytes())
     unseen = {name: values[np.argsort(trained.held_out)] for name, values in trained.predictions.items()}
     scores = as_columns(trained.model, unseen)
     report(labelled, {name: scores[name].to_numpy() for name in scores.column_names})
+    voted = read_records(arguments.data / "documents/voted.jsonl.zst")
+    quality = trained.model.predict(pa.array([row["text"] for row in voted]))["quality"]
+    print(
+        f"quality: AUC {auc(quality, np.array([row['good'] == 1 for row in voted])):.3f} on the voted documents"
+    )
 
 
 def report(labelled: Labelled, unseen: dict[str, np.ndarray]) -> None:

@@ -13,6 +13,7 @@ from webtext.pipeline.classifier.style import measure_style
 from webtext.pipeline.classifier.terms import Vocabulary, learn_vocabulary, term_table, weigh_terms
 from webtext.schemas.errors import InputError
 
+HINGE_ROUNDS = 2
 MOST_ITERATIONS = 100
 TOLERANCE = 0.01  # of the residual, as a share of the first
 
@@ -23,6 +24,8 @@ class Target(NamedTuple):
     head: Head
     values: np.ndarray  # for each text a number, 0 or 1, or the place of its class in `head.classes`
     weights: np.ndarray  # how much each text counts: 0 where it has no label
+    style: float = 1.0  # how much the measures of style may count beside the words, from 0 to 1
+    hinge: bool = False  # for a yes or no: an output beyond 0 or 1 is no error, so the doubtful texts decide
     telltale: bool = False  # for a yes or no that a few words give away: see `_telltale_factors`
 
     def of(self, rows: np.ndarray) -> "Target":
@@ -41,7 +44,7 @@ class Features(NamedTuple):
     matrix: sparse.csr_array  # a row for each text: its terms' weights, then its `style_features`
 
 
-def describe(texts: Texts, *, style: bool) -> Features:
+def describe(texts: Texts) -> Features:
     cut = windows.cut(texts)
     vocabulary = learn_vocabulary(cut.batches())
     if not vocabulary.words:
@@ -52,8 +55,7 @@ def describe(texts: Texts, *, style: bool) -> Features:
         terms.append(sparse.csr_array(tuple(weights), (len(tallies), len(table.rarity)))[:, :-1])
         measured.append(measure_style(batch, tallies))
     measures = np.concatenate(measured)
-    # An endless deviation makes every text's style the same.
-    norms = np.array([measures.mean(axis=0), measures.std(axis=0) + (1e-3 if style else np.inf)])
+    norms = np.array([measures.mean(axis=0), measures.std(axis=0) + 1e-3])
     by_window = sparse.hstack(
         [sparse.vstack(terms), sparse.csr_array(style_features(measures, norms))], "csr"
     )
@@ -64,23 +66,31 @@ def describe(texts: Texts, *, style: bool) -> Features:
 
 def fit(features: Features, targets: Sequence[Target]) -> Classifier:
     """The outputs are least-squares estimates: a probability's are not yet log-odds."""
-    solved = []
-    for target in targets:
-        rows = np.flatnonzero(target.weights)
-        wanted, weights = target.of(rows).wanted_outputs(), target.weights[rows]
-        mean = np.average(wanted, axis=0, weights=weights)
-        matrix, factors = features.matrix[rows], np.ones(features.matrix.shape[1], np.float32)
-        if target.telltale:
-            count = len(features.vocabulary.hashes)
-            factors[:count] = _telltale_factors(matrix[:, :count], wanted[:, 0] > 0)
-            matrix.data *= factors[matrix.indices]
-        solved.append(factors[:, None] * ridge(matrix, wanted - mean, weights))
-        solved[-1][-1] += mean  # the last feature is the constant
+    solved = [_solve(features, target) for target in targets]
     terms, style = np.split(np.hstack(solved), [len(features.vocabulary.hashes)])
     scales = np.abs(terms).max(axis=0) / 127 + 1e-30
     rounded = np.ascontiguousarray(np.rint(terms / scales), np.int8)
     heads = [target.head for target in targets]
     return Classifier(heads, features.vocabulary, rounded, scales, features.style_norms, style)
+
+
+def _solve(features: Features, target: Target) -> np.ndarray:
+    """A row for each feature, and a column for each of the head's outputs."""
+    rows, terms = np.flatnonzero(target.weights), len(features.vocabulary.hashes)
+    matrix, wanted, weights = features.matrix[rows], target.of(rows).wanted_outputs(), target.weights[rows]
+    factors = np.ones(matrix.shape[1], np.float32)
+    factors[terms:-1] = target.style  # the last feature is the constant
+    if target.telltale:
+        factors[:terms] = _telltale_factors(matrix[:, :terms], wanted[:, 0] > 0)
+    matrix.data *= factors[matrix.indices]
+    mean = np.average(wanted, axis=0, weights=weights)
+    solved = ridge(matrix, wanted - mean, weights)
+    for _ in range(HINGE_ROUNDS * target.hinge):
+        outputs = matrix @ solved + mean
+        short = np.flatnonzero(np.where(wanted > 0, outputs < 1, outputs > 0))
+        solved = ridge(matrix[short], wanted[short] - mean, weights[short])
+    solved[-1] += mean
+    return factors[:, None] * solved
 
 
 def _telltale_factors(terms: sparse.csr_array, is_yes: np.ndarray) -> np.ndarray:

@@ -24,7 +24,6 @@ class Lesson(NamedTuple):
     texts: list[str]
     target: Target
     folds: np.ndarray
-    style: bool  # whether measures of style may count, beside the words
 
 
 def from_sides(good: Sequence[Example], bad: Sequence[Example]) -> Lesson:
@@ -42,8 +41,8 @@ def from_sides(good: Sequence[Example], bad: Sequence[Example]) -> Lesson:
             )
     is_good = np.arange(len(good) + len(bad)) < len(good)
     texts = _cut_like(good, bad) + _cut_like(bad, good)
-    target = Target(Head("good", "probability"), is_good, np.ones(len(texts)))
-    return Lesson(texts, target, _folds([*good, *bad], is_good), style=False)
+    target = Target(Head("good", "probability"), is_good, np.ones(len(texts)), style=0)
+    return Lesson(texts, target, _folds([*good, *bad], is_good))
 
 
 def _cut_like(side: Sequence[Example], other: Sequence[Example]) -> list[str]:
@@ -69,7 +68,7 @@ def from_labels(examples: Sequence[Example], name: str, *, as_classes: bool) -> 
     if len(set(values)) < 2:
         raise InputError(f"every document has the same `{name}`, {labels[0]!r}, so there is nothing to learn")
     target = Target(head, values, np.ones(len(values)))
-    return Lesson([example.text for example in examples], target, _folds(examples, values), style=True)
+    return Lesson([example.text for example in examples], target, _folds(examples, values))
 
 
 def _as_numbers(labels: Sequence[Any], name: str) -> np.ndarray | None:

@@ -29,14 +29,12 @@ def deal_folds(groups: Sequence[str], strata: np.ndarray) -> np.ndarray:
     return places[group_of] % FOLDS
 
 
-def train(
-    texts: pa.Array, targets: Sequence[Target], folds: np.ndarray, *, style: bool, trials: int = 1
-) -> Trained:
+def train(texts: pa.Array, targets: Sequence[Target], folds: np.ndarray, *, trials: int = 1) -> Trained:
     """Holds out each of the first `trials` folds in turn. The outputs for them set the probabilities."""
     held_out, outputs = [], []
     for fold in range(trials):
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        trial = fit(describe(texts.take(seen), style=style), [target.of(seen) for target in targets])
+        trial = fit(describe(texts.take(seen)), [target.of(seen) for target in targets])
         held_out.append(unseen)
         outputs.append(trial.outputs(texts.take(unseen)))
     rows = np.concatenate(held_out)
@@ -47,7 +45,7 @@ def train(
         slopes += [slope] * target.head.width
         shifts += [shift] * target.head.width
         predictions[target.head.name] = target.head.finish(slope * found + shift)
-    model = fit(describe(texts, style=style), targets)
+    model = fit(describe(texts), targets)
     style_weights = model.style_weights * slopes
     style_weights[-1] += shifts
     model = replace(model, term_scales=model.term_scales * slopes, style_weights=style_weights)

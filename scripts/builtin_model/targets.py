@@ -3,13 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from builtin_model.labelled import INFORMATIVE, Labelled
+from builtin_model.labelled import VALUED, Labelled
 from webtext.pipeline.classifier.fitting import Features, Target, describe, ridge
 from webtext.pipeline.classifier.model import Head
 from webtext.pipeline.classifier.style import MEASURES
 
-LASTING = ("academic", "documentation", "fiction", "knowledge", "nonfiction", "questions", "tutorial")
-PASSING = ("announcement", "data", "legal", "listing", "product", "spam", "transcript", "truncated")
+LASTING_KINDS = ("academic", "documentation", "fiction", "knowledge", "nonfiction", "questions", "tutorial")
+PASSING_KINDS = ("announcement", "data", "legal", "listing", "product", "spam", "transcript", "truncated")
+LASTING_TOPICS = ("food", "health", "history", "home", "industrial", "literature", "science")
+PASSING_TOPICS = ("adult", "crime", "entertainment", "finance", "games", "politics", "sports", "travel")
 
 
 def targets_of(labelled: Labelled) -> list[Target]:
@@ -24,37 +26,44 @@ def targets_of(labelled: Labelled) -> list[Target]:
 
 
 def _quality(labelled: Labelled) -> Target:
-    """The grade, corrected by two things that an excerpt hides: the kind of page, and how much is prose."""
-    features = describe(labelled.texts, style=True)
+    """The grade, corrected by the kind of page, its subject, and how much of it is prose."""
+    real = np.flatnonzero(labelled.is_real)
+    kinds, topics, features = labelled.kinds[real], labelled.topics[real], describe(labelled.texts.take(real))
     deviations = ((features.measures - features.style_norms[0]) / features.style_norms[1]).clip(-3, 3)
     style = dict(zip(MEASURES, deviations.T, strict=True))
-    prose = 0.25 * style["finished lines"] - 0.3 * style["AZ"] - 0.2 * style["09"]
-    kind = 0.75 * np.isin(labelled.kinds, LASTING) - 0.75 * np.isin(labelled.kinds, PASSING)
-    points = _grades(labelled, features) + kind + prose
-    return Target(Head("quality", "number"), (points + 2) / 8, 1.0 * (labelled.sets != "written"))
+    points = np.zeros(len(labelled.texts))
+    points[real] = (
+        _completed(labelled.grades[real], features, kinds, topics)
+        + (0.75 * np.isin(kinds, LASTING_KINDS) - 0.75 * np.isin(kinds, PASSING_KINDS))
+        + (0.75 * np.isin(topics, LASTING_TOPICS) - 0.5 * np.isin(topics, PASSING_TOPICS))
+        + (0.25 * style["finished lines"] - 0.35 * style["AZ"] - 0.2 * style["09"])
+    )
+    return Target(Head("quality", "number"), (points + 2.5) / 9, 1.0 * labelled.is_real)
 
 
-def _grades(labelled: Labelled, features: Features) -> np.ndarray:
-    """Where there is none, an estimate from the text, the kind and the topic."""
-    kinds, topics = (np.equal.outer(each, np.unique(each)) for each in (labelled.kinds, labelled.topics))
-    matrix = sparse.hstack([features.matrix, sparse.csr_array(np.hstack([0.4 * kinds, 0.1 * topics]))], "csr")
-    graded = np.flatnonzero(~np.isnan(labelled.grades))
-    mean = labelled.grades[graded].mean()
-    solved = ridge(matrix[graded], labelled.grades[graded, None] - mean, np.ones(len(graded)))
-    return np.where(np.isnan(labelled.grades), matrix @ solved[:, 0] + mean, labelled.grades)
+def _completed(grades: np.ndarray, features: Features, kinds: np.ndarray, topics: np.ndarray) -> np.ndarray:
+    """Where there is no grade, an estimate from the text, the kind and the topic."""
+    classes = [
+        weight * np.equal.outer(each, np.unique(each)) for weight, each in ((0.4, kinds), (0.1, topics))
+    ]
+    matrix = sparse.hstack([features.matrix, sparse.csr_array(np.hstack(classes))], "csr")
+    graded, mean = np.flatnonzero(~np.isnan(grades)), np.nanmean(grades)
+    solved = ridge(matrix[graded], grades[graded, None] - mean, np.ones(len(graded)))
+    return np.where(np.isnan(grades), matrix @ solved[:, 0] + mean, grades)
 
 
 def _spam(labelled: Labelled) -> Target:
     """A page that only our marks call spam is left out. Those that must not be lost count more."""
     is_spam = labelled.kinds == "spam"
-    is_valued = np.isin(labelled.kinds, [*INFORMATIVE, "fiction"]) | (labelled.sets != "documents")
-    weights = np.select([is_spam, labelled.marked_spam, is_valued], [1.0, 0.0, 1.0], 0.25)
-    return Target(Head("spam", "probability"), is_spam, weights)
+    is_valued = np.isin(labelled.kinds, VALUED) | np.isin(labelled.sets, ["pages", "written"])
+    groups = [is_spam, labelled.marked_spam, is_valued, labelled.sets == "excerpts"]
+    weights = np.select(groups, [1.0, 0.0, 1.0, 0.5], 0.25)
+    return Target(Head("spam", "probability"), is_spam, weights, style=0.65, hinge=True)
 
 
 def _sexual(labelled: Labelled) -> Target:
     is_sexual = (labelled.topics == "adult") | labelled.marked_adult
-    return Target(Head("sexual", "probability"), is_sexual, 1.0 * (labelled.sets != "written"), telltale=True)
+    return Target(Head("sexual", "probability"), is_sexual, 1.0 * labelled.is_real, hinge=True, telltale=True)
 
 
 def _serious(labelled: Labelled) -> Target:

@@ -80,6 +80,33 @@ def test_each_english_document_gets_its_own_built_in_scores(build, command):
     assert f"quality {row['quality']:.3f}, spam" in command("explain", "out", row["id"])[1]
 
 
+def test_the_defaults_drop_spam_and_pornography_and_keep_what_resembles_them(tmp_path, without_beam):
+    texts = {
+        "spam": "Discovering a Great Roofing Technique to Get Your Service. There are numerous sorts of "
+        "providers that a person can easily discover on the web nowadays, as well as it is actually crucial "
+        "to pick the most effective one. You ought to additionally make certain that you comprehend every "
+        "one of the kinds of solutions that they provide. Consequently, it is essential that you do your "
+        "research study prior to you choose. This will certainly aid you to locate the ideal firm.",
+        "adult": "Watch free porn videos and hot xxx sex movies on the best tube of the web. Horny milfs, "
+        "busty amateur sluts and naked cam girls are waiting for you with new hardcore clips that we add "
+        "every day. Join now to see all of the HD porn galleries, and chat live with the sexy babes who love "
+        "to fuck. You must be 18 or older to enter this site.",
+        "health": "Genital herpes is a common infection that is passed on through vaginal, anal and oral "
+        "sex. It causes small blisters on the penis, the vulva or around the anus, which burst and leave "
+        "sores. There is no cure, but tablets from a sexual health clinic shorten an outbreak. Condoms lower "
+        "the risk to a partner, and it is best to avoid sex until the sores have healed.",
+        "fiction": "He kissed her on the stairs, and she let him, though the lodger was still awake. In the "
+        "bedroom she undressed with her back to the lamp. They had been lovers for a year, and she had never "
+        "told him about the child. Afterwards he slept with his hand on her breast, and she lay listening to "
+        "the trains until the window turned grey.",
+    }
+    source = tmp_path / "in.jsonl"
+    source.write_text("\n".join(json.dumps({"id": name, "text": text}) for name, text in texts.items()))
+    webtext.build(tmp_path / "out", text=source, until="select")
+    fates = {row["source_id"]: row["reason"] for row in published(tmp_path / "out", "ledger")}
+    assert fates == {"spam": "spam", "adult": "adult", "health": "kept", "fiction": "kept"}
+
+
 def test_one_more_score_computes_nothing_twice(build, counted):
     build(size={"model": "counted:length"})
     assert counted() == {"length"}

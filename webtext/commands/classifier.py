@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     texts = pa.array(lesson.texts, pa.large_string())
     if len(set(lesson.folds == 0)) < 2:
         raise InputError("the documents are all the same, so there is nothing to learn")
-    trained = train(texts, [lesson.target], lesson.folds, style=lesson.style)
+    trained = train(texts, [lesson.target], lesson.folds)
     storage.write_bytes(output, trained.model.to_bytes())
     print(*map(printable, _describe(lesson, trained, texts)), sep="\n")
     print(f"\nUse it in a build with --set scores.NAME.model={printable(args.output)}")

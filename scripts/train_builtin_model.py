@@ -36,9 +36,8 @@ def main() -> None:
     report(labelled, {name: scores[name].to_numpy() for name in scores.column_names})
     voted = read_records(arguments.data / "documents/voted.jsonl.zst")
     quality = trained.model.predict(pa.array([row["text"] for row in voted]))["quality"]
-    print(
-        f"quality: AUC {auc(quality, np.array([row['good'] == 1 for row in voted])):.3f} on the voted documents"
-    )
+    is_good = np.array([row["good"] == 1 for row in voted])
+    print(f"quality: AUC {auc(quality, is_good):.3f} on the voted documents")
 
 
 def report(labelled: Labelled, unseen: dict[str, np.ndarray]) -> None:

@@ -88,7 +88,7 @@ class _Display(Progress):
             if self._meter is None:
                 self._meter, self._printed_at = _StageMeter(stage), time.monotonic()
                 if self._bars:
-                    self._bar = self._bars.add_task(self._title(stage.name, stage.branch), total=1, status="")
+                    self._bar = self._bars.add_task(self._title(stage.name, stage), total=1, status="")
             self._meter.start_phase(phase, tasks)
         self.advance(0, 0, None)
 
@@ -100,7 +100,7 @@ class _Display(Progress):
             if self._bars:
                 self._bars.update(self._bar, completed=meter.fraction, status=meter.status())
             elif time.monotonic() - self._printed_at > SECONDS_BETWEEN_LINES:
-                self._print(f"{self._title(meter.stage.name, meter.stage.branch)}: {meter.status().strip()}")
+                self._print(f"{self._title(meter.stage.name, meter.stage)}: {meter.status().strip()}")
 
     def compiling(self, change: int) -> None:
         with self._lock:
@@ -118,7 +118,7 @@ class _Display(Progress):
         for note in record.notes:  # of tasks that ran before, or elsewhere
             self.note(note)
         with self._lock:
-            title = self._title(record.stage, record.branch)
+            title = self._title(record.stage, record)
             status = "reused" if record.reused else f"done in {record.seconds:.1f} s"
             if self._meter and self._meter.count:
                 status += f", {self._meter.throughput(record.seconds)}"
@@ -130,8 +130,9 @@ class _Display(Progress):
             self._meter = None
             self._notes.clear()
 
-    def _title(self, stage: str, branch: str) -> str:
-        return f"{stage} ({branch})" if branch and self._names_branches else stage
+    def _title(self, name: str, stage: Stage | Record) -> str:
+        which = stage.variant or (self._names_branches and stage.branch)
+        return f"{name} ({which})" if which else name
 
     def _print(self, line: str) -> None:
         self._printed_at = time.monotonic()

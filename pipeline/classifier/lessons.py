@@ -29,6 +29,7 @@ class Lesson(NamedTuple):
 def from_sides(good: Sequence[Example], bad: Sequence[Example]) -> Lesson:
     """The two sides come from different places, so neither their layout nor their length may count.
 
+    Their sizes are accidental too, so they weigh the same: a score above 0.5 means "more like the good ones".
     A bad example that is also a good one is left out: the bad ones are often the whole corpus.
     """
     good_keys = {example.key for example in good}
@@ -41,7 +42,8 @@ def from_sides(good: Sequence[Example], bad: Sequence[Example]) -> Lesson:
             )
     is_good = np.arange(len(good) + len(bad)) < len(good)
     texts = _cut_like(good, bad) + _cut_like(bad, good)
-    target = Target(Head("good", "probability"), is_good, np.ones(len(texts)), style=0)
+    weights = max(len(good), len(bad)) / np.where(is_good, len(good), len(bad))
+    target = Target(Head("good", "probability"), is_good, weights, style=0)
     return Lesson(texts, target, _folds([*good, *bad], is_good))
 
 

@@ -58,6 +58,7 @@ def _calibrate(outputs: np.ndarray, target: Target) -> tuple[float, float]:
         return 1.0, 0.0
     labelled = np.flatnonzero(target.weights)
     outputs, wanted = outputs[labelled], target.of(labelled).wanted_outputs()
+    shares = target.weights[labelled] / target.weights.sum()
     is_binary = target.head.form == "probability"
     if is_binary:
         wanted = np.hstack([1 - wanted, wanted])
@@ -67,7 +68,7 @@ def _calibrate(outputs: np.ndarray, target: Target) -> tuple[float, float]:
     def loss(line: np.ndarray) -> float:
         logits = line[0] * outputs + line[1]
         logits = np.hstack([np.zeros_like(logits), logits]) if is_binary else logits
-        return -(wanted * special.log_softmax(logits, axis=1)).sum() / len(wanted)
+        return -(wanted * special.log_softmax(logits, axis=1)).sum(axis=1) @ shares
 
     slope, shift = optimize.minimize(loss, [4.0, -2.0], bounds=[(1, 100), (None, None)]).x
     return slope, shift

@@ -45,6 +45,7 @@ def begin(state: State, stage: Stage) -> State:
     record = Record(
         stage=stage.name,
         branch=stage.branch,
+        variant=stage.variant,
         source=source,
         keeps=stage.keeps,
         needs=needs,

@@ -71,6 +71,7 @@ class Record(Outcome, kw_only=True):
 
     stage: str
     branch: str = ""
+    variant: str = ""
     source: str | None = None  # that of its branch
     keeps: str = "documents"
     needs: list[str] = []  # the labels of the stages whose output it reads

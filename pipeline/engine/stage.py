@@ -93,12 +93,14 @@ class Stage:
     is_final: Callable[[Build, Record], bool] | None = None
     adds_columns: bool = False  # by `task.add_columns`. Such stages don't see or depend on each other's
     branch: str = ""  # set by the chain, for a stage that works on one source
+    variant: str = ""  # tells apart stages of one name that are on no branch
     key: str | None = None  # stands for the version and the recipe, once `prepared` has asked for it
 
     @property
     def label(self) -> str:
         """Unique in a build, where a name comes once for each branch."""
-        return f"{self.name} ({self.branch})" if self.branch else self.name
+        which = self.branch or self.variant
+        return f"{self.name} ({which})" if which else self.name
 
     def prepared(self, build: Build) -> "Stage":
         return self if self.key else self.prepare(build.on(self.branch))

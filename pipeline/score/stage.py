@@ -1,7 +1,7 @@
 """There is one stage for each score, all named "score". None copies a document or reads another's column."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from webtext.pipeline.engine.build import Build
@@ -41,24 +41,19 @@ def free_memory(task: Task[None]) -> None:
     unload()
 
 
-@dataclass(frozen=True)
 class _ScoreStage(Stage):
-    score: str = ""  # its name in the settings. With none, it is the built-in model's
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} ({self.score})" if self.score else self.name
+    """Its `variant` is the score's name in the settings. With none, it is the built-in model's."""
 
     def prepare(self, build: Build) -> Stage:
-        scorer = find_scorer(self.score, build) if self.score else BuiltIn()
+        scorer = find_scorer(self.variant, build) if self.variant else BuiltIn()
         work = partial(add_scores, scorer)
         phases = [Phase(work, over=input_parts, alone=scorer.alone, memory_gb=scorer.memory_gb)]
         phases += [Phase(free_memory, over=once, weight=0.01, alone=True)] * scorer.alone
-        return replace(self, key=digest([self.version, self.score, scorer.identity()]), phases=phases)
+        return replace(self, key=digest([self.version, self.variant, scorer.identity()]), phases=phases)
 
 
-SCORE = _ScoreStage("score", version="1", phases=(), adds_columns=True)
+SCORE: Stage = _ScoreStage("score", version="1", phases=(), adds_columns=True)
 
 
 def score_stages(names: Iterable[str]) -> list[Stage]:
-    return [SCORE, *(replace(SCORE, score=name) for name in sorted(names))]
+    return [SCORE, *(replace(SCORE, variant=name) for name in sorted(names))]

@@ -58,7 +58,7 @@ def wishes_of(build: Build) -> list[Wish]:
     wishes = []
     for name, source in sources.items():
         own = settings.of(name).select
-        limits = {"spam": own.max_spam, "adult": own.max_adult}
+        limits = {"adult": own.max_adult, "spam": own.max_spam}
         limits = {column: limit for column, limit in limits.items() if limit < 1}
         tokens = budget and round(budget * source.weight / weights)
         by = expression(name, "by")

@@ -51,6 +51,17 @@ def test_good_text_is_told_from_a_build_in_any_language(command, scores_by, tmp_
     assert 0 < kitchen < 0.2 < 0.8 < sea < 1
 
 
+def test_a_small_good_side_weighs_as_much_as_a_large_bad_one(command, tmp_path):
+    """The sides overlap, so by their sizes alone hardly any text would be likelier good than bad."""
+    chance = random.Random(0)
+    good = write_jsonl(tmp_path / "good.jsonl", [text_of(SEA, chance) for _ in range(50)])
+    rest = [text_of(words, chance) for words in [SEA, KITCHEN, KITCHEN, KITCHEN] * 150]
+    bad = write_jsonl(tmp_path / "bad.jsonl", rest)
+    _, output, _ = command("classifier", "train", "--good", good, "--bad", bad, "-o", tmp_path / "model")
+    wanted, others = map(int, re.search(r"keeps (\d+)% of the wanted and (\d+)%", output).groups())
+    assert wanted >= 70 and others <= 35
+
+
 def test_a_class_is_learned(command, scores_by, tmp_path):
     chance, classes = random.Random(0), {"sea": SEA, "kitchen": KITCHEN, "neither": COMMON}
     rows = [{"text": text_of(classes[name], chance), "meta": {"topic": name}} for name in [*classes] * 20]

@@ -10,6 +10,7 @@ from webtext.pipeline import storage
 from webtext.pipeline.classifier import lessons
 from webtext.pipeline.classifier.evaluation import auc, strongest_words
 from webtext.pipeline.classifier.examples import Reading, read_examples
+from webtext.pipeline.classifier.fitting import Target
 from webtext.pipeline.classifier.model import MAGIC
 from webtext.pipeline.classifier.training import Trained, train
 from webtext.schemas.errors import InputError, UsageError
@@ -77,10 +78,10 @@ def _lesson(args: argparse.Namespace) -> lessons.Lesson:
 
 def _describe(lesson: lessons.Lesson, trained: Trained, texts: pa.Array) -> Iterator[str]:
     head = lesson.target.head
-    truth, found = lesson.target.values[trained.held_out], trained.predictions[head.name]
+    tried, found = lesson.target.of(trained.held_out), trained.predictions[head.name]
     gives = {"number": "a number", "probability": "a probability", "classes": f"one of {head.width} classes"}
     yield f"Trained on {len(texts):,} documents. The model gives `{head.name}` as {gives[head.form]}."
-    yield f"On {len(truth):,} that a first model had not seen: {_merit(head.form, truth, found)}"
+    yield f"On {len(found):,} that a first model had not seen: {_merit(tried, found)}"
     yield ""
     yield "Strongest words"
     strongest = strongest_words(trained.model, texts, WORDS_SHOWN)
@@ -91,14 +92,19 @@ def _describe(lesson: lessons.Lesson, trained: Trained, texts: pa.Array) -> Iter
         yield f"  {name:{max(map(len, names))}}  {' '.join(some)}"
 
 
-def _merit(form: str, truth: np.ndarray, found: np.ndarray) -> str:
+def _merit(tried: Target, found: np.ndarray) -> str:
+    form, truth = tried.head.form, tried.values
     if len(set(truth)) < 2:
         return "they all have one label, so there is no score"
     if form == "number":
         correlation = np.corrcoef(truth, found)[0, 1] if np.ptp(found) else 0
         error, guess = np.abs(truth - found).mean(), np.abs(truth - np.median(truth)).mean()
         return f"correlation {correlation:.3f}, mean error {error:.3g} (always the median: {guess:.3g})"
-    right = (found.argmax(axis=1) if form == "classes" else found > 0.5) == truth
-    commonest = np.bincount(truth.astype(int)).max() / len(truth)
-    accuracy = f"accuracy {right.mean():.1%} (always the commonest: {commonest:.1%})"
-    return accuracy if form == "classes" else f"AUC {auc(found, truth == 1):.3f}, {accuracy}"
+    if form == "classes":
+        right, commonest = found.argmax(axis=1) == truth, np.bincount(truth).max() / len(truth)
+        return f"accuracy {right.mean():.1%} (always the commonest: {commonest:.1%})"
+    is_yes, passes = truth == 1, found > 0.5
+    return (
+        f"AUC {auc(found, is_yes):.3f}, and a cut at 0.5 keeps {passes[is_yes].mean():.0%} of the wanted"
+        f" and {passes[~is_yes].mean():.0%} of the rest"
+    )

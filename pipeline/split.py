@@ -1,6 +1,7 @@
 """Which documents are held out for validation: those whose id hashes below a cutoff, unless `train_only`.
 
 A stage that sets `train_only` also tallies it under that name, so that a large corpus need not be read.
+One that drops many of those documents tallies them as `dropped_train_only`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -136,7 +137,8 @@ def _tally(state: State, name: str) -> int:
 
 def _eligible(state: State) -> int:
     """Exact, unless it is nearly all."""
-    if (at_least := _size(state) - _tally(state, "train_only")) >= NEARLY_ALL * _size(state):
+    ineligible = _tally(state, "train_only") - _tally(state, "dropped_train_only")
+    if (at_least := _size(state) - ineligible) >= NEARLY_ALL * _size(state):
         return at_least
     batches = (batch for part in state.input for batch in part.batches(["train_only"]))
     return sum(int((~_train_only(batch)).sum()) for batch in batches)

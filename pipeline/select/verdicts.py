@@ -81,6 +81,7 @@ def _write(
         task.drop(dropped, reason.value, details)
 
     stays = reasons == WANTED
+    task.tally("dropped_train_only", (records["draw"][~stays] == split.NEVER).sum())
     kept, records, uses = documents if stays.all() else documents.filter(stays), records[stays], uses[stays]
     if wish.tokens is not None:
         uses[records["weight"] == 0] = 1

@@ -25,12 +25,13 @@ def test_the_example_cleans_documents_inside_a_users_pipeline(tmp_path):
     ]
 
 
-def test_fields_reach_a_step_and_the_kept_rows(tmp_path):
+def test_fields_reach_a_step_a_condition_and_the_kept_rows(tmp_path):
     def twice(documents):
         return {"twice": [2 * stars for stars in documents["stars"].to_pylist()]}
 
-    rows = [{"text": text, "stars": stars} for stars, text in enumerate(prose(3))]
+    rows = [{"text": text, "stars": stars} for stars, text in enumerate(prose(4))]
     with beam.Pipeline("apache_beam.runners.portability.fn_api_runner.FnApiRunner") as pipeline:
-        cleaned = pipeline | beam.Create(rows) | CleanDocuments(tmp_path, steps=[twice])
+        clean = CleanDocuments(tmp_path, steps=[twice], settings={"select.where": "twice < 5"})
+        cleaned = pipeline | beam.Create(rows) | clean
         pairs = cleaned["kept"] | beam.Map(lambda row: (row["stars"], row["twice"]))
         assert_that(pairs, equal_to([(0, 0), (1, 2), (2, 4)]))

@@ -42,7 +42,9 @@ def find_passages(words: Hashes, length: int) -> Passages:
     too_early = np.diff(words.offsets) - counts  # the words of each text at which no passage ends yet
     ends_one = np.repeat(np.tile([False, True], len(counts)), np.stack([too_early, counts], axis=1).ravel())
     anchors = _anchors(words.values, length)[ends_one]
-    starts = np.union1d(run_starts(anchors), hashes.offsets[:-1][counts > 0])
+    is_start = np.zeros(len(anchors), bool)
+    is_start[run_starts(anchors)] = is_start[hashes.offsets[:-1][counts > 0]] = True
+    starts = np.flatnonzero(is_start)
     # Least values are small, and the product spreads them over the partitions again.
     return Passages(words, hashes, starts, anchors[starts] * np.uint64(_BASE))
 

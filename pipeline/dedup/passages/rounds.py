@@ -33,7 +33,7 @@ from webtext.schemas.settings.filter import FilterSettings
 ROUNDS = 4
 LEAST_ROW_BYTES = 200  # what a document weighs, however short its text
 
-# The anchors of a piece's documents as a round finds them. Those of a text that has just changed are new.
+# The anchors of a piece's documents at a round's start, in order. Those of a text that just changed are new.
 ANCHORS = Channel("anchors", key=np.uint64, row=np.int32, is_new=bool)
 # That a piece has an anchor. In the answer, only those that are new somewhere and occur more than once.
 SIGHTINGS = Channel("sightings", key=np.uint64, piece=np.int32, is_new=bool, is_repeated=bool)
@@ -124,7 +124,8 @@ def claim_passages(number: int, task: Task[Documents]) -> None:
         return
     anchors, is_own = ANCHORS.numbered(number).load(task), task.piece.build == ranks.THIS_BUILD
     is_shared = is_among(anchors["key"], shared)
-    rows = np.unique(anchors["row"][is_shared])
+    rows = anchors["row"][is_shared]
+    rows = rows[run_starts(rows)]
     documents = _current(task, rows, [*ranks.COLUMNS, *["source"] * is_own])
     suspects = _suspects(task, documents["text"], is_shared[np.isin(anchors["row"], rows)])
     rank = ranks.ranks_of(documents, task.piece.build, task.settings.source_names)

@@ -51,7 +51,9 @@ class CodeCache(NullCache):
             raise RuntimeError(
                 f"{self.function.__name__} reads a global array over 1 MB: pass it as an argument"
             )
-        self._files.write(self._file_name(sig, cres.codegen), dumps(cres._reduce()))
+        *payload, environments = cres._reduce()
+        used = [each for each in environments if each.consts]  # to load one imports its module
+        self._files.write(self._file_name(sig, cres.codegen), dumps((*payload, used)))
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         toolchain = (sys.version, numba.__version__, np.__version__, codegen.magic_tuple())

@@ -37,8 +37,9 @@ def combine(state: np.uint64, value: np.uint64) -> np.uint64:
 
 @inlined
 def hash_two_words(first: np.uint64, second: np.uint64) -> np.uint64:
-    """A quick hash of 16 bytes, good enough to choose a slot."""
-    return folded_product(first ^ _GOLDEN, second ^ _E)
+    """A quick 32-bit hash of 16 bytes, good enough to choose a slot. A loop of these runs on vectors."""
+    mixed = first * _GOLDEN + second * _PI
+    return (mixed ^ mixed >> np.uint64(32)) * _E >> np.uint64(32)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Instructions on 64 values at once, and the bare pointers that they read through.
+"""Instructions on many values at once, and the bare pointers that they read through.
 
 LLVM turns each into the widest vector instructions that the processor has. Only kernels can call them.
 """
@@ -12,6 +12,8 @@ from numba.core import cgutils
 from webtext.kernels.intrinsics import BYTE, INT32, WORD, instruction
 
 LANES = 64
+
+_PAIR = ir.VectorType(WORD, 2)
 
 
 @instruction
@@ -60,6 +62,35 @@ def word_at(typing: Any, pointer: Any, index: Any) -> Any:
         return _load(builder, builder.gep(arguments[0], [arguments[1]]), WORD)
 
     return types.uint64(pointer, types.int64), emit
+
+
+@instruction
+def copy_masked(typing: Any, source: Any, masks: Any, first: Any, target: Any, index: Any) -> Any:
+    """`copy_masked(source, masks, first, target, index)`: copies 16 bytes to `target[index]` on.
+
+    They are and-ed with the 16 bytes from `masks[first]`, and or-ed with the next 16.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, masks, first, target, index = arguments
+        mask = builder.gep(masks, [first])
+        keep, add = _load(builder, mask, _PAIR), _load(builder, builder.gep(mask, [WORD(16)]), _PAIR)
+        result = builder.or_(builder.and_(_load(builder, source, _PAIR), keep), add)
+        builder.store(result, builder.bitcast(builder.gep(target, [index]), _PAIR.as_pointer()), align=1)
+
+    return types.void(source, masks, types.int64, target, types.int64), emit
+
+
+@instruction
+def pairs_differ(typing: Any, one: Any, one_index: Any, other: Any, other_index: Any) -> Any:
+    """`pairs_differ(one, i, other, j)`: whether the 16 bytes at `one[i]` differ from those at `other[j]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = (_load(builder, builder.gep(arguments[at], [arguments[at + 1]]), _PAIR) for at in (0, 2))
+        differences = builder.bitcast(builder.icmp_unsigned("!=", *pairs), ir.IntType(2))
+        return builder.icmp_unsigned("!=", differences, differences.type(0))
+
+    return types.boolean(one, types.int64, other, types.int64), emit
 
 
 @instruction

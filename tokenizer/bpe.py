@@ -14,7 +14,6 @@ import pyarrow as pa
 from webtext.kernels.strings import Strings
 from webtext.tokenizer import files, formats, patterns
 from webtext.tokenizer.batches import AnyTexts, batches, expected_bytes, id_lists, id_type, join_bytes, utf8
-from webtext.tokenizer.counting import count_pre_tokens
 from webtext.tokenizer.decoding import Ids, checked_id, join_tokens, token_table
 from webtext.tokenizer.encoding import SPARE_IDS, Workspace, encode_strings, new_workspace
 from webtext.tokenizer.keys import LONGEST_KEY
@@ -22,7 +21,6 @@ from webtext.tokenizer.merging import Merges, index_merges
 from webtext.tokenizer.ranks import write_ranks
 from webtext.tokenizer.saving import write_vocabulary
 from webtext.tokenizer.splitting import new_splitter
-from webtext.tokenizer.training import learn_vocabulary
 from webtext.tokenizer.vocabulary import Vocabulary, merges_wanted, shortfall, special_names
 from webtext.tokenizer.whole_tokens import WholeTokens, index_tokens
 
@@ -64,6 +62,9 @@ class Tokenizer:
         `pattern` cuts the text into pre-tokens: "gpt2", "cl100k", "o200k" or a regular expression.
         `max_digits` changes how many digits a named one leaves together.
         """
+        from webtext.tokenizer.counting import count_pre_tokens
+        from webtext.tokenizer.training import learn_vocabulary  # with Arrow's functions, slow to import
+
         chosen = patterns.choose(pattern, max_digits)
         special = special_names(special_tokens, chosen)
         merges_wanted(vocab_size, special)  # refuses a wrong size before the texts are read

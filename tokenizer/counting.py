@@ -9,12 +9,12 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from webtext.kernels.compiling import as_int, inlined, lean_kernel
+from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.hashing import hash_bytes
 from webtext.kernels.intrinsics import store_word
 from webtext.kernels.strings import Strings, as_arrow, as_strings, strings_from
 from webtext.kernels.vectors import unchecked
-from webtext.tokenizer.keys import KEY, LONGEST_KEY, length_of, make_keys, room_for_keys, slot_of
+from webtext.tokenizer.keys import LONGEST_KEY, Keys, length_of, make_keys, room_for_keys, slot_of
 from webtext.tokenizer.patterns import DEFAULT, Pattern
 from webtext.tokenizer.splitting import BATCH_ROOM, Splitter, is_finished, new_splitter, split
 
@@ -107,24 +107,24 @@ def _count(
     table: np.ndarray,
     bounds: np.ndarray,
     row_ends: np.ndarray,
-    key_array: np.ndarray,
+    keys: Keys,
     long_data: np.ndarray,
     long_offsets: np.ndarray,
 ) -> bool:
     """Counts from where the splitter stands. Returns False, to be called again, if the table must grow."""
-    tally, entries, keys = tallies[0], unchecked(table), unchecked(key_array)
+    tally, entries, words = tallies[0], unchecked(table), unchecked(keys.words)
     while not is_finished(splitter, strings):
         if 3 * _ENTRY * tally.short > 2 * len(table):
             return False
         count, _ = split(strings, splitter, bounds, row_ends)
-        make_keys(strings.data, bounds, count, table, _ENTRY, key_array)
+        make_keys(strings.data, bounds, count, table, _ENTRY, keys)
         for index in range(count):
-            low, high = keys[index * KEY], keys[index * KEY + 1]
+            low, high = words[2 * index], words[2 * index + 1]
             if length_of(high) > LONGEST_KEY:
                 _append(strings.data, bounds[index], bounds[index + 1], long_data, long_offsets, tally.long)
                 tally.long += 1
             else:
-                entry = _claim(table, as_int(keys[index * KEY + 2]), low, high)
+                entry = _claim(table, unchecked(keys.entries)[index], low, high)
                 tally.short += entries[entry + 2] == 0
                 entries[entry + 2] += np.uint64(1)
     return True

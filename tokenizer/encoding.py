@@ -15,8 +15,8 @@ import numpy as np
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.intrinsics import load_word, store_word
 from webtext.kernels.strings import Strings
-from webtext.kernels.vectors import LANES, unchecked
-from webtext.tokenizer.keys import KEY, LONGEST_KEY, length_of, make_keys, room_for_keys
+from webtext.kernels.vectors import LANES, pairs_differ, unchecked
+from webtext.tokenizer.keys import LONGEST_KEY, Keys, length_of, make_keys, room_for_keys
 from webtext.tokenizer.merging import LONGEST_IN_ROW, Merges, lay_out, merge_long, merge_rows, write_ids
 from webtext.tokenizer.splitting import BATCH_ROOM, Splitter, rewind, split
 from webtext.tokenizer.whole_tokens import WholeTokens, whole_id
@@ -36,7 +36,7 @@ class Workspace(NamedTuple):
     splitter: Splitter
     bounds: np.ndarray  # of the batch's pre-tokens
     row_ends: np.ndarray
-    keys: np.ndarray
+    keys: Keys
     values: np.ndarray  # two words for each pre-token, copied from its entry
     misses: np.ndarray  # which pre-tokens the cache lacks; each gets a row of `cells` and `bids`
     tokens: np.ndarray  # for each miss, the token that is taken whole, or -1
@@ -111,15 +111,15 @@ def encode_strings(
 @inlined
 def _look_up(space: Workspace, count: int) -> int:
     """Fills `values`, and lists in `misses` those that belong to another key. Returns how many do."""
-    cache, keys = unchecked(space.cache), unchecked(space.keys)
+    cache, keys, entries = unchecked(space.cache), unchecked(space.keys.words), unchecked(space.keys.entries)
     values, misses = unchecked(space.values), unchecked(space.misses)
     missing = 0
     for index in range(count):
-        entry = keys[index * KEY + 2]
-        difference = cache[entry] ^ keys[index * KEY] | cache[entry + 1] ^ keys[index * KEY + 1]
+        entry = entries[index]
+        is_missing = pairs_differ(cache, entry, keys, 2 * index)
         values[2 * index], values[2 * index + 1] = cache[entry + 2], cache[entry + 3]
         misses[missing] = index
-        missing += difference != 0
+        missing += is_missing
     return missing
 
 
@@ -166,9 +166,8 @@ def _write_miss(
 
 @inlined
 def _remember(space: Workspace, index: int, ids: np.ndarray, first_id: int, id_count: int) -> None:
-    cache, keys = unchecked(space.cache), unchecked(space.keys)
-    entry = keys[index * KEY + 2]
-    cache[entry], cache[entry + 1] = keys[index * KEY], keys[index * KEY + 1]
+    cache, keys, entry = unchecked(space.cache), unchecked(space.keys.words), space.keys.entries[index]
+    cache[entry], cache[entry + 1] = keys[2 * index], keys[2 * index + 1]
     cache[entry + 2] = load_word(ids, first_id)
     later_ids = load_word(ids, first_id + 8 // ids.itemsize)
     cache[entry + 3] = later_ids & _ALL_BUT_COUNT | np.uint64(id_count << 56)

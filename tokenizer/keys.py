@@ -3,41 +3,51 @@
 A key's first 15 bytes are the text, padded with zeros, and the last is its length. No key is all zeros.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from webtext.kernels.compiling import as_int, inlined
 from webtext.kernels.hashing import hash_two_words
 from webtext.kernels.intrinsics import prefetch
-from webtext.kernels.vectors import unchecked, window, word_at
+from webtext.kernels.vectors import copy_masked, unchecked, window
 from webtext.tokenizer.splitting import BATCH_ROOM
 
 LONGEST_KEY = 15  # a longer pre-token's key has the length 16, and is never stored
-KEY = 3  # words for each pre-token in a batch of keys: low, high, and where its table entry starts
 
-_MASKS = np.tril(np.full((17, 16), 0xFF, np.uint8), -1).view(np.uint64)  # row n keeps the first n bytes
-_LOW_MASKS, _HIGH_MASKS = _MASKS[:, 0].copy(), _MASKS[:, 1] & np.uint64(2**56 - 1)
+_MASKS = np.zeros((17, 2, 16), np.uint8)  # for each length, the bits to keep and the bits to set
+_MASKS[:, 0, :15], _MASKS[:, 1, 15] = np.tri(17, 15, -1) * 0xFF, range(17)
 
 
-def room_for_keys() -> np.ndarray:
-    return np.empty(BATCH_ROOM * KEY, np.uint64)
+class Keys(NamedTuple):
+    """Those of a batch of pre-tokens."""
+
+    words: np.ndarray  # two for each
+    entries: np.ndarray  # where the entry of each starts in the table
+
+
+def room_for_keys() -> Keys:
+    return Keys(np.empty(2 * BATCH_ROOM, np.uint64), np.empty(BATCH_ROOM, np.int64))
 
 
 @inlined
 def make_keys(
-    data: np.ndarray, bounds: np.ndarray, count: int, table: np.ndarray, entry_size: int, keys: np.ndarray
+    data: np.ndarray, bounds: np.ndarray, count: int, table: np.ndarray, entry_size: int, keys: Keys
 ) -> None:
-    """Fills `keys` for a batch of pre-tokens, and starts to fetch their entries of `table` from memory."""
-    starts, output, slots = unchecked(bounds), unchecked(keys), len(table) // entry_size
+    """Fills `keys`, and starts to fetch their entries of `table`. Apart, each loop runs on vectors."""
+    starts, words, entries = unchecked(bounds), unchecked(keys.words), unchecked(keys.entries)
+    start, slots = starts[0], len(table) // entry_size
     for index in range(count):
-        length = np.uint64(min(starts[index + 1] - starts[index], LONGEST_KEY + 1))
-        text = window(data, starts[index])
-        low = word_at(text, 0) & _LOW_MASKS[length]
-        high = word_at(text, 8) & _HIGH_MASKS[length] | length << 56
-        entry = slot_of(low, high, slots) * entry_size
-        prefetch(table, entry)
+        end = starts[index + 1]
+        masks = min(end - start, LONGEST_KEY + 1) * 32
+        copy_masked(window(data, start), unchecked(_MASKS), masks, words, 2 * index)
+        start = end
+    for index in range(count):
+        entries[index] = slot_of(words[2 * index], words[2 * index + 1], slots) * entry_size
+    for index in range(count):
+        prefetch(table, entries[index])
         if entry_size & 1:  # it may lie across two lines of the processor's cache
-            prefetch(table, entry + entry_size - 1)
-        output[index * KEY], output[index * KEY + 1], output[index * KEY + 2] = low, high, entry
+            prefetch(table, entries[index] + entry_size - 1)
 
 
 @inlined

@@ -17,7 +17,7 @@ from webtext.tokenizer.boundaries import digit_starts, gpt2_starts, later_starts
 from webtext.tokenizer.masks import NONE, ONE, SETTLED, STRIDE, bit, bytes_equal, classify
 from webtext.tokenizer.patterns import CL100K, DEFAULT, O200K, OTHER, Pattern
 
-BATCH = 512  # `split` pauses once it has found this many pre-tokens
+BATCH = 1024  # `split` pauses once it has found this many pre-tokens
 BATCH_ROOM = BATCH + 2 * LANES  # the length of its `bounds` and `row_ends`
 
 _READ_AHEAD = 2048

@@ -31,6 +31,7 @@ def trainer(library: str, path: str, pattern: str) -> Job:
         return open(path, encoding="utf-8", newline="\n")
 
     if library == "webtext":
+        import_module("webtext.tokenizer.training")  # or the timed call would
         from webtext import Tokenizer
         from webtext.tokenizer.vocabulary import spell
 

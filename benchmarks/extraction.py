@@ -2,9 +2,8 @@
 
 Both get the raw bytes of every page in DATA/pages, already in memory, and trafilatura leaves out comments,
 as ours does. They take turns, 100 pages at a time, so that a change in the machine's speed touches both.
-Imports and compilation are left out. Pages that we hand to trafilatura count toward our time. The model was
-trained on these pages, so it hands over fewer here than on new sites: docs/extraction.md gives that share,
-and the scores on sites that it has not seen.
+Imports and compilation are left out. Our model does the same work on a page whether or not it learnt from it.
+docs/extraction.md gives the scores of both on unseen sites.
 """
 
 from functools import partial

@@ -12,6 +12,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 BIT, BYTE, INT32, WORD, DOUBLE_WORD = (ir.IntType(bits) for bits in (1, 8, 32, 64, 128))
+FLOAT = ir.FloatType()
+LANES = 32  # of a vector. LLVM splits it to fit the processor's registers
+SIDE_BY_SIDE = 2  # sums, so that neither waits for its last addition
 
 
 def instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,6 +69,67 @@ def store_word(typing: Any, array: Any, index: Any, word: Any) -> Any:
         builder.store(arguments[2], element_pointer(context, builder, signature, arguments, WORD), align=1)
 
     return types.void(array, types.int64, types.uint64), emit
+
+
+@instruction
+def match_bytes(typing: Any, array: Any, index: Any, byte: Any) -> Any:
+    """`match_bytes(array, index, byte)`: a bit for each of 32 bytes from `index`, set if it is `byte`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = element_pointer(context, builder, signature, arguments, ir.VectorType(BYTE, LANES))
+        wanted = _in_each_lane(builder, builder.trunc(arguments[2], BYTE))
+        matches = builder.icmp_unsigned("==", builder.load(pointer, align=1), wanted)
+        return builder.zext(builder.bitcast(matches, INT32), WORD)
+
+    return types.uint64(array, types.int64, types.int64), emit
+
+
+@instruction
+def store_floats(typing: Any, array: Any, index: Any, numbers: Any) -> Any:
+    """`store_floats(array, index, numbers)`: writes a tuple of any numbers as float32. Returns its end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = element_pointer(context, builder, signature, arguments, FLOAT)
+        for place, kind in enumerate(numbers):
+            number = context.cast(builder, builder.extract_value(arguments[2], place), kind, types.float32)
+            builder.store(number, builder.gep(start, [WORD(place)]))
+        return builder.add(arguments[1], WORD(len(numbers)))
+
+    return types.int64(array, types.int64, numbers), emit
+
+
+@instruction
+def add_weighted_rows(typing: Any, sums: Any, factors: Any, rows: Any) -> Any:
+    """`add_weighted_rows(sums, factors, rows)`: `sums += factors @ rows`, in float32 and in order.
+
+    `sums` is SIDE_BY_SIDE by LANES, and stays in registers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        sums, factors, rows = (
+            context.make_array(kind)(context, builder, each)
+            for kind, each in zip(signature.args, arguments, strict=True)
+        )
+        row_pointer, count = ir.VectorType(FLOAT, LANES).as_pointer(), builder.extract_value(rows.shape, 0)
+        results = [
+            builder.gep(builder.bitcast(sums.data, row_pointer), [WORD(n)]) for n in range(SIDE_BY_SIDE)
+        ]
+        totals = [cgutils.alloca_once_value(builder, builder.load(result, align=4)) for result in results]
+        with cgutils.for_range(builder, count) as loop:
+            row = builder.load(builder.gep(builder.bitcast(rows.data, row_pointer), [loop.index]), align=4)
+            for number, total in enumerate(totals):
+                place = builder.add(builder.mul(count, WORD(number)), loop.index)
+                factor = _in_each_lane(builder, builder.load(builder.gep(factors.data, [place])))
+                builder.store(builder.fadd(builder.load(total), builder.fmul(factor, row)), total)
+        for result, total in zip(results, totals, strict=True):
+            builder.store(builder.load(total), result, align=4)
+
+    return types.void(sums, factors, rows), emit
+
+
+def _in_each_lane(builder: Any, value: Any) -> Any:
+    vector = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INT32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(INT32, LANES)(None))
 
 
 @instruction

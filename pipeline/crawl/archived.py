@@ -9,11 +9,9 @@ from webtext.pipeline.readers.formats import looks_binary
 from webtext.schemas.reasons.crawl import CrawlReason
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_HEAD = rb"(?:[^\r\n]++\r?\n)++\r?\n"
-_INTERIM_ANSWERS = re.compile(rb"(?:(?=HTTP/[\d.]+ 1\d\d\b)%b(?=HTTP/))*+" % _HEAD)  # such as 103 Early Hints
+_HEAD = re.compile(rb"(?:[^\r\n]++\r?\n)++\r?\n")
+_INTERIM_ANSWERS = re.compile(rb"(?:(?=HTTP/[\d.]+ 1\d\d\b)%b(?=HTTP/))*+" % _HEAD.pattern)  # such as 103
 _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,15})[ \t]*(?:;[^\r\n]*)?\r\n")
-# Some writers join the chunks of a body and leave its Transfer-Encoding header.
-_FIRST_CHUNK = re.compile(_HEAD + _CHUNK_SIZE.pattern)
 _ROBOTS_TXT = re.compile(r"[^/]*//[^/?#]*/robots\.txt")
 _LAST_BLOCK_TAG = re.compile(
     rb".*<(?=(/?(?:p|div|br|li|dd|dt|tr|h[1-6]|pre|blockquote|table|ul|ol|section|article|main|body))[\s/>])",
@@ -44,8 +42,11 @@ def read_payload(record: Any, block: bytes, limit: int) -> Payload:
 
 def _response(record: Any, block: bytes, limit: int, is_cut: bool) -> tuple[Any, bytes]:
     answer = block[_INTERIM_ANSWERS.match(block).end() :]  # type: ignore[union-attr]  # it always matches
-    in_chunks = bool(_FIRST_CHUNK.match(answer))
-    record.set_bytes_content(answer)
+    head = _HEAD.match(answer)
+    # Some writers join the chunks of a body and leave its Transfer-Encoding header.
+    in_chunks = bool(head and _CHUNK_SIZE.match(answer, head.end()))
+    parsed = head.end() if head and not in_chunks else len(answer)  # fastwarc would only copy the rest
+    record.set_bytes_content(answer[:parsed])
     record.is_http = True
     try:
         record.parse_http("transfer" if in_chunks and not is_cut else "none", 1 << 20, quirks_mode=True)
@@ -58,7 +59,7 @@ def _response(record: Any, block: bytes, limit: int, is_cut: bool) -> tuple[Any,
             raise Fault(CrawlReason.OPT_OUT, said)
         if len(block) > limit:
             return headers, block
-        body = record.reader.read()
+        body = record.reader.read() + answer[parsed:]
     except OSError as error:
         raise Fault(CrawlReason.BAD_RESPONSE, str(error)) from None
     return headers, _joined(body) if is_cut and in_chunks and "Transfer-Encoding" in headers else body

@@ -6,8 +6,6 @@ Each function returns what the page said, for the ledger's `detail`, or None.
 import re
 from collections.abc import Iterable
 
-import numpy as np
-
 from webtext.pipeline.crawl.bodies import UTF16_MARKS
 
 AGENT = "webtext"  # our product token, in the User-Agent and in rules that address us
@@ -19,7 +17,6 @@ _ARCHIVED = "x-archive-orig-"  # how the Wayback Machine passes on a site's own 
 _ROBOTS_NAMES = ("x-robots-tag", "robots", AGENT)
 _USAGE_NAMES = ("content-usage", "content-signal")
 _NAMES = frozenset((*_ROBOTS_NAMES, *_USAGE_NAMES, "tdm-reservation"))
-_TAG_BYTES = 1024
 
 
 def from_headers(headers: Iterable[tuple[str, str]]) -> str | None:
@@ -35,7 +32,7 @@ def from_html(page: bytes) -> str | None:
     """Looks at meta tags alone: not at text, comments or scripts that spell one."""
     if page.startswith(UTF16_MARKS):
         page = page.decode("utf-16", "replace").encode()
-    if not _may_opt_out(page):
+    if not is_mentioned(page):
         return None
     from selectolax.lexbor import LexborHTMLParser
 
@@ -45,6 +42,12 @@ def from_html(page: bytes) -> str | None:
             if said := _refusal(name, tag.attributes["content"] or ""):
                 return f"meta {said}"
     return None
+
+
+def is_mentioned(markup: bytes) -> bool:
+    """A quick look, which spares nearly all pages a parse. `markup` must hold all of the page's meta tags."""
+    markup = markup.lower()
+    return any(word in markup for word in (b"noai", b"tdm-reservation", b"ai-train", b"train-ai"))
 
 
 def forbids_training(preferences: str) -> str | None:
@@ -76,12 +79,3 @@ def _rules_for_us(value: str) -> list[str]:
     for_all, *rest = _ADDRESSEE.split(value)
     addressed = zip(rest[::2], rest[1::2], strict=True)
     return [for_all, *(rules for agent, rules in addressed if agent in (AGENT, "*", "all", "robots"))]
-
-
-def _may_opt_out(page: bytes) -> bool:
-    """A quick look at what follows each `<m`, which spares nearly all pages a parse."""
-    data = np.frombuffer(page, np.uint8)
-    starts = np.flatnonzero((data[:-1] == ord("<")) & (data[1:] | 0x20 == ord("m"))).tolist()
-    ends = [*starts[1:], len(page)]
-    tags = b"".join([page[start : min(end, start + _TAG_BYTES)] for start, end in zip(starts, ends)]).lower()  # noqa: B905
-    return b"noai" in tags or b"tdm-reservation" in tags or b"ai-train" in tags or b"train-ai" in tags

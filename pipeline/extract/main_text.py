@@ -4,6 +4,8 @@ import warnings
 from codecs import BOM_UTF8
 from typing import Literal, get_args
 
+import numpy as np
+import pyarrow as pa
 from w3lib.encoding import html_to_unicode
 
 from webtext.pipeline.crawl.bodies import media_type
@@ -22,6 +24,8 @@ __all__ = ["Engine", "PageRefused", "extract", "extract_with", "warm_up"]
 
 Engine = Literal["auto", "trafilatura"]
 
+_ENGINES = get_args(Engine)
+_DECLARING_BYTES = 4096  # a page names its charset within these
 _LEAST_TEXT = 300  # characters. With less, the page's JSON-LD may hold the rest
 
 
@@ -42,7 +46,7 @@ def extract(
     >>> extract("<nav><a href=/>Home</a></nav><h1>Tea</h1><p>Warm the pot, then add the leaves.</p>")
     'Tea\\n\\nWarm the pot, then add the leaves.'
     """
-    if engine not in get_args(Engine):
+    if engine not in _ENGINES:
         raise UsageError(f"the engine must be 'auto' or 'trafilatura', not {engine!r}")
     if len(html) > MAX_BYTES:
         raise PageRefused(f"the page is larger than {MAX_BYTES >> 20} MiB")
@@ -70,7 +74,7 @@ def extract_with(model: Model, page: bytes, *, headline: bool = False) -> str:
     """The "auto" engine, on valid UTF-8."""
     layout = lay_out(page)
     choice = choose(layout, judge(layout, model))
-    text = write_text(layout, choice.rows, choice.kept)
+    text = write_text(layout, choice.kept)
     if len(text) < _LEAST_TEXT and (body := article_body(page)):
         text = max(text, write_all(lay_out(body)), key=len)
     return start_with(_headline(layout, choice), text, "\n\n") if headline else text
@@ -84,18 +88,26 @@ def _headline(layout: Layout, choice: Choice) -> str:
 
 def warm_up(engine: Engine = "auto") -> None:
     """Loads or compiles what `engine` needs, so that the first page takes no longer than the rest."""
-    extract(
-        "<i></i>" * 2000 + "<p>This sentence is here to be found, as the main text of a page.</p>",
-        engine=engine,
-    )
+    page = b"<p>This sentence is here to be found, as the main text of a page.</p>"
+    for markup in (b"", b"<code>a\nb</code>" + b"<i></i>" * 2000):  # without the parser, and with it
+        extract(page + markup, engine=engine, headline=True)
 
 
 def _as_utf8(html: bytes | str, url: str | None, content_type: str | None) -> bytes:
     if isinstance(html, str):
         return html.encode(errors="replace").removeprefix(BOM_UTF8)
-    charset, text = html_to_unicode(content_type, html, url=url)
-    is_intact = charset == "utf-8" and "\ufffd" not in text  # then encoding it again is wasted time
-    return html.removeprefix(BOM_UTF8) if is_intact else text.encode()
+    if html_to_unicode(content_type, html[:_DECLARING_BYTES], url=url)[0] == "utf-8" and _is_utf8(html):
+        return html.removeprefix(BOM_UTF8)  # most pages are, and decoding them takes longer than checking
+    return html_to_unicode(content_type, html, url=url)[1].encode()
+
+
+def _is_utf8(page: bytes) -> bool:
+    bounds = pa.py_buffer(np.array([0, len(page)], np.int32))
+    try:
+        pa.StringArray.from_buffers(1, bounds, pa.py_buffer(page)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return b"\x1b" not in page  # or it may be in ISO-2022-JP
 
 
 def _ask_trafilatura(page: bytes) -> str:

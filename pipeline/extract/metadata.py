@@ -12,7 +12,6 @@ A licence link that credits a picture is passed over, and links that disagree le
 {'title': 'Tea', 'published': None, 'license': 'https://creativecommons.org/licenses/by/4.0/'}
 """
 
-import html
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -24,11 +23,10 @@ import msgspec
 from w3lib.encoding import html_to_unicode
 
 from webtext.pipeline.crawl.bodies import media_type
-from webtext.pipeline.extract import declarations as kinds
+from webtext.pipeline.extract.html import declarations as kinds
+from webtext.pipeline.extract.html.declarations import MAX_CHARACTERS, find_declarations, text_of
 from webtext.pipeline.links.urls import without_credentials
 from webtext.pipeline.readers.formats import UTF16_MARKS
-
-MAX_CHARACTERS = 1000  # of a title or a licence
 
 _YEARS = range(1500, 2100)  # outside them, a date is some program's way of saying that it has none
 _DAY = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
@@ -59,32 +57,28 @@ def read_metadata(page: bytes, url: str | None = None, content_type: str | None 
 def _read(page: bytes, url: str | None) -> dict[str, Any]:
     title = published = licence = None
     links: dict[int, set[str]] = {}
-    for kind, start, stop in sorted(kinds.find_declarations(page)):
+    for kind, start, stop in sorted(find_declarations(page)):
         value = page[start:stop]
         if kind <= kinds.META_TITLE:
-            title = title or _text(value)
+            title = title or text_of(value)
         elif kind == kinds.JSON_LD:
             if not published and b'"datePublished"' in value:
                 published = parse_time(_stated(value, "datePublished"))
             if not licence and b'"license"' in value:
                 licence = _stated(value, "license")
         elif kind <= kinds.META_DATE:
-            published = published or parse_time(_text(value))
+            published = published or parse_time(text_of(value))
         elif kind == kinds.META_LICENSE:  # often just a notice of copyright
-            licence = licence or _address(_text(value), None)
-        elif (address := _address(_text(value), url)) and not _credits_a_picture(page, start):
+            licence = licence or _address(text_of(value), None)
+        elif kind > kinds.CC_LINK:
+            break
+        elif (address := _address(text_of(value), url)) and not _credits_a_picture(page, start):
             links.setdefault(kind, set()).add(_spelt(address))
     return {
         "title": title or None,
         "published": published,
         "license": _spelt(licence) if licence else _choose(links),
     }
-
-
-def _text(value: bytes) -> str:
-    if b"\x1b" in value:
-        value = value.decode("iso2022_jp", "replace").encode()
-    return " ".join(html.unescape(value.decode()[: 8 * MAX_CHARACTERS]).split())[:MAX_CHARACTERS]
 
 
 def parse_time(text: str) -> datetime | None:

@@ -10,7 +10,8 @@ _SUSPECT = re.compile(
     "[Â-ÅÎ-ÑØÙà-íðвР‚√]"
     f"(?:(?<=[Â-Ù])(?!(?<=[A-ZÇ]Ã)[»”’…]){_FOLLOWER}|(?<=[à-ð])(?![\xa0«»“”’…]{{2}}){_FOLLOWER}{{2}}|(?<=в)Ђ|(?<=Р)[°ѕµ]|(?<=‚)Ä[îôúù]|(?<=√)[©§º∂])"
 )
-_STRETCH = re.compile(r"[^<>\n]+")
+# ftfy is slow, so it gets one stretch of text at a time, and no script but JSON-LD
+_STRETCH = re.compile(r"<script\b(?![^>]*ld\+json)[^<]*|([^<>\n]+)")
 _ENTITY = re.compile(r"&#?\w+;")
 
 
@@ -23,9 +24,13 @@ def mend(source: str, *, is_html: bool) -> str:
     """Takes a page and not its text, since extraction drops the control codes that stand for some bytes."""
     import ftfy
 
-    if is_html:
-        source = _ENTITY.sub(lambda entity: _spelt_out(entity[0]), source)
-    return _STRETCH.sub(lambda each: ftfy.fix_encoding(each[0]) if is_suspect(each[0]) else each[0], source)
+    def mended(stretch: re.Match[str]) -> str:
+        if not (text := stretch[1]):
+            return stretch[0]
+        text = _ENTITY.sub(lambda entity: _spelt_out(entity[0]), text) if is_html and "&" in text else text
+        return ftfy.fix_encoding(text) if is_suspect(text) else stretch[0]
+
+    return _STRETCH.sub(mended, source)
 
 
 def _spelt_out(entity: str) -> str:

@@ -14,6 +14,7 @@ from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.collector import Collector, Origin, Progress
+from webtext.pipeline.extract.html.declarations import meta_tags
 from webtext.pipeline.extract.main_text import MAX_BYTES, Engine, PageRefused, extract, warm_up
 from webtext.pipeline.extract.metadata import read_metadata
 from webtext.pipeline.extract.mojibake import is_mostly_undecodable
@@ -34,6 +35,7 @@ _PARSING_BYTES, _LEAST_PARSING_BYTES = 64, 16 << 20  # of memory, for each byte 
 def _warm_up(engine: Engine) -> None:
     warm_up(engine)
     read_metadata(b"")
+    meta_tags(b"")
 
 
 def add_page(
@@ -57,7 +59,7 @@ def add_page(
     url = origin.get("final_url") or origin.get("url")
     try:
         with task.guard(number, PAGE_SECONDS):
-            refusal = optout.from_html(body) if may_opt_out else None
+            refusal = _opt_out(body) if may_opt_out else None
             text = "" if refusal else read_text(body, url=url, content_type=content_type)
             declared = read_metadata(body, url, content_type) if text else {}
     except PageRefused as error:
@@ -76,6 +78,11 @@ def add_page(
             if not text:
                 _rule_out_shortage(body)
             collector.add(origin | declared, text)
+
+
+def _opt_out(body: bytes) -> str | None:
+    needs_a_look = body.startswith(bodies.UTF16_MARKS) or optout.is_mentioned(meta_tags(body))
+    return optout.from_html(body) if needs_a_look else None
 
 
 def _rule_out_shortage(body: bytes) -> None:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from webtext.pipeline.extract.html.neural import Network
+from webtext.pipeline.extract.html.neural import UNITS, Network
 
-_UNITS = 16
+MEMBERS = 2  # small networks whose verdicts are averaged: steadier than one large one
+_UNITS = UNITS // MEMBERS
 _EPOCHS = 16
 _BATCH = 256
 _RATE, _WARM_UP_STEPS = 3e-3, 50
@@ -31,7 +32,7 @@ def train_network(
         np.random.default_rng(seed),
     )
     hidden = hidden / spreads[:, None]  # so that the network need not standardise its inputs
-    return Network(scales, hidden.T.copy(), biases - centres @ hidden, output_weights, output_bias)
+    return Network(scales, hidden, biases - centres @ hidden, output_weights, output_bias)
 
 
 def _descend(

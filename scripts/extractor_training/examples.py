@@ -51,12 +51,12 @@ def make_example(page: Page) -> Example:
                 matches = [max(matches, key=lambda index: targets[index])]
             targets[matches] = target
             weights[matches] += _SNIPPET_WEIGHT / max(len(matches), 1)
-    return Example(page, _site(page.url), layout, targets, weights)
+    return Example(page, site_of(page.url), layout, targets, weights)
 
 
 def bare_version(example: Example, random: np.random.Generator) -> Example:
     """Some of a page's text in plain tags, as on a small page written by hand."""
-    traits = example.layout.tree.elements["inherited"][example.layout.blocks.records["element"]]
+    traits = example.layout.blocks.records["traits"]
     texts, main = _texts(example.layout), np.flatnonzero(example.targets > 0.5)
     before, after = np.flatnonzero(example.targets[: main[0]] == 0), np.flatnonzero(example.targets == 0)
     after = after[after > main[-1]]
@@ -111,6 +111,6 @@ def _texts(layout: Layout) -> list[str]:
     return [text[start:end].tobytes().decode() for start, end in pairwise(offsets)]
 
 
-def _site(url: str) -> int:
+def site_of(url: str) -> int:
     host = URL(url).host or url
     return zlib.crc32((_SUFFIXES.privatesuffix(host) or host).partition(".")[0].encode())

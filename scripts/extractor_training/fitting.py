@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from extractor_training.descent import train_network, typical_scales
+from extractor_training.descent import MEMBERS, train_network, typical_scales
 from extractor_training.examples import Example, bare_version
 from extractor_training.vocabulary import count_votes, learn_vocabulary
 from webtext.pipeline.extract.html.features import Vocabulary, describe
@@ -17,7 +17,6 @@ from webtext.pipeline.extract.html.model import Model
 from webtext.pipeline.extract.html.neural import Network
 
 _FOLDS = 7
-_MEMBERS = 2  # small networks whose verdicts are averaged: steadier than one large one
 _SURE_WEIGHT = 0.03  # lighter blocks, mostly menu items, are sampled in proportion to their weight
 _NOTHING = make_lexicon(np.empty(0, np.uint64), np.empty(0, np.float32))
 
@@ -28,7 +27,7 @@ def fit(examples: Sequence[Example]) -> Model:
     votes = count_votes(examples)
     vocabularies = [learn_vocabulary(votes, sites[sites % _FOLDS != fold]) for fold in range(_FOLDS)]
     members: list[Network] = []
-    for seed in range(_MEMBERS):
+    for seed in range(MEMBERS):
         rows, targets, weights = map(np.concatenate, zip(*_sample(examples, vocabularies, seed), strict=True))
         scales = members[0].scales if members else typical_scales(rows)
         members.append(train_network(rows, targets, weights, scales=scales, seed=seed))
@@ -54,7 +53,7 @@ def _sample(
         for (_, _, layout, targets, weights), known in versions:
             drawn = random.random(len(weights)) * _SURE_WEIGHT < weights
             yield (
-                describe(layout, known)[:, drawn].T,
+                describe(layout, known)[drawn],
                 targets[drawn],
                 np.maximum(weights[drawn], _SURE_WEIGHT),
             )
@@ -62,7 +61,7 @@ def _sample(
 
 def _average(members: list[Network]) -> Network:
     """One network that gives the mean of the members' log-odds."""
-    _, weights, biases, output_weights, output_biases = map(np.concatenate, zip(*members, strict=True))
+    _, weights, biases, output_weights, output_biases = map(np.hstack, zip(*members, strict=True))
     return Network(
         members[0].scales, weights, biases, output_weights / len(members), output_biases.mean(keepdims=True)
     )

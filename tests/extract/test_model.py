@@ -6,10 +6,9 @@ import pytest
 
 from webtext.pipeline.extract.html.features import describe
 from webtext.pipeline.extract.html.layout import lay_out
-from webtext.pipeline.extract.html.lexicon import key_of
+from webtext.pipeline.extract.html.lexicon import first_equals, key_of
 from webtext.pipeline.extract.html.model import MODEL_FILE, load_model, save_model
-from webtext.pipeline.extract.html.neural import Network, predict
-from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
+from webtext.pipeline.extract.html.neural import UNITS, Network, predict
 from webtext.pipeline.extract.main_text import extract, extract_with
 
 sys.path.append(str(Path(__file__).parents[2] / "scripts"))
@@ -23,28 +22,19 @@ from extractor_training.pages import Page, read_pages, score
 @pytest.mark.parametrize(("width", "blocks"), [(3, 1), (8, 128), (13, 300)])
 def test_the_network_agrees_with_numpy(width, blocks):
     random = np.random.default_rng(0)
-    shapes = [(5, width), 5, 5, 1, (width, blocks)]
+    shapes = [(width, UNITS), UNITS, UNITS, 1, (blocks, width)]
     weights, biases, outputs, bias, features = (random.standard_normal(each, np.float32) for each in shapes)
     scales = random.random(width, np.float32) + 0.1
-    units = np.maximum(weights @ (features / (abs(features) + scales[:, None])) + biases[:, None], 0)
-    expected = 1 / (1 + np.exp(-(outputs @ units + bias)))
+    units = np.maximum(features / (abs(features) + scales) @ weights + biases, 0)
+    expected = 1 / (1 + np.exp(-(units @ outputs + bias)))
     assert predict(Network(scales, weights, biases, outputs, bias), features) == pytest.approx(
         expected, abs=1e-5
     )
 
 
-def test_pooling_agrees_with_plain_sums():
-    random = np.random.default_rng(0)
-    measures = random.random((2, 20), np.float32) + 1
-    starts = random.integers(0, 10, (1, 20))
-    ends, groups = starts + random.integers(1, 10, (1, 20)), random.integers(0, 4, 20)
-    for block in range(20):
-        for pooled, members in (
-            (pool_spans(measures, starts, ends), slice(starts[0, block], ends[0, block])),
-            (pool_groups(measures, groups), groups == groups[block]),
-        ):
-            size, total = measures[:, members].sum(axis=1)
-            assert pooled[:, block] == pytest.approx([size, total / size], rel=1e-5)
+def test_equal_keys_get_the_place_of_the_first():
+    keys = np.random.default_rng(0).integers(0, 300, 1000, np.uint64)
+    assert first_equals(keys).tolist() == [keys.tolist().index(key) for key in keys]
 
 
 def test_the_model_file_is_small_plain_data_that_fits_the_features():
@@ -52,7 +42,7 @@ def test_the_model_file_is_small_plain_data_that_fits_the_features():
     with np.load(MODEL_FILE, allow_pickle=False) as file:
         assert all(np.isfinite(file[name]).all() for name in file)
     model = load_model()
-    assert len(describe(lay_out(b"<p>a"), model.vocabulary)) == model.network.weights.shape[1]
+    assert describe(lay_out(b"<p>a"), model.vocabulary).shape == (1, len(model.network.weights))
 
 
 def test_the_vocabularys_keys_are_those_that_pages_give():

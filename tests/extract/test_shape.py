@@ -159,7 +159,7 @@ def test_code_keeps_its_lines_and_indentation(name):
 
 def test_doubtful_code_and_paragraphs_stay_only_within_the_text():
     page = "<pre>a</pre><p>First one<div>b</div><pre>c</pre><div>d</div><p>e<div>f</div><p>Last one<p>g"
-    chances = np.array([0.2, 1, 0.2, 0.2, 0.2, 0.2, 0.2, 1, 0.2])
+    chances = np.array([0.2, 1, 0.2, 0.2, 0.2, 0.2, 0.2, 1, 0.2], np.float32)
     assert choose(lay_out(page.encode()), chances).kept.tolist() == [1, 3, 5, 7]
 
 
@@ -193,6 +193,8 @@ SCRAPS = [
         "</xmp>",
         "<!--",
         "-->",
+        "--!>",
+        "<!-",
         "<?",
         "<a",
         "<p ",
@@ -219,8 +221,10 @@ def test_slimming_leaves_the_text_that_the_parser_finds():
     generator = random.Random(3)
     for _ in range(10_000):
         page = "".join(generator.choices(SCRAPS, k=generator.randrange(14))).encode()
-        assert text(slim(page)[0]) == text(page), page
-    assert slim(b"<a class='b' href='/c'><script>d()</script>") == (b"<a class='b'  ><script></script>", 0)
+        assert text(slim(page).html.tobytes()) == text(page), page
+    slimmed = slim(b"<a class='b' href='/c'><!-- e --><script>d()</script>")
+    assert (slimmed.html.tobytes(), slimmed.signs) == (b"<a class='b'  ><script></script>", 0)
+    assert slimmed.tokens[["start", "end"]].tolist() == [(0, 15), (15, 23), (23, 32)]
 
 
 def test_each_elements_range_of_blocks_lies_within_its_parents():
@@ -239,6 +243,6 @@ def test_markup_that_no_parser_wrote_is_read_within_bounds():
     generator = random.Random(2)
     for _ in range(1500):
         page = soup(generator)
-        tree = read_tree(page[: generator.randint(0, len(page))].encode())
+        tree = read_tree(np.frombuffer(bytearray(page[: generator.randint(0, len(page))], "utf-8"), np.uint8))
         assert (tree.runs["end"] <= len(tree.html)).all()
         assert cut_blocks(tree).offsets[-1] <= len(tree.html)

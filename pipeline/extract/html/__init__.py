@@ -1,13 +1,18 @@
 """Finding the main text of one HTML page, in the order that a page goes through:
 
-slimming, limits                   take out what is never read, and refuse what would swamp a parser
-layout                             parses, and gathers the next three
-  tree, tags, traits               elements and runs of text, as arrays
+layout                             reads the page, by these steps:
+  slimming, tags                   lists its tags, and takes out what is never read
+  xhtml, addresses                 rewrite what needs no parser
+  signs, listing_signs             notice markup that needs rewriting
+  nesting, entities                nest the elements of most pages, which have none and need little repair
+  limits, rewriting, formulas      the other pages are checked, parsed by Lexbor, and rewritten
+  tree, traits                     elements and runs of text, as arrays
   blocks, spacing                  paragraphs, headings, items and cells
-  words, lexicon                   their words, as keys
-model                              keeps or drops each block
-  features                         numbers for each block, from the next line
-  surroundings, ancestry, wording, pooling
-  network                          from those numbers to a probability
-writing                            the kept blocks as plain text
+  block_words, lexicon             their words, as keys
+  declarations                     its title and <meta> tags
+model                              gives each block's chance of being main text
+  features                         numbers for each block, from ancestry, wording, pooling and surroundings
+  neural                           from those numbers to a probability
+choosing, headline, companions     decide which blocks to keep
+writing                            sets them as plain text
 """

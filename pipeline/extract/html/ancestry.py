@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.intrinsics import trailing_zeros
 from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
-from webtext.pipeline.extract.html.traits import ROLE_COUNT
+from webtext.pipeline.extract.html.traits import ROLE_COUNT, ROLES
 from webtext.pipeline.extract.html.tree import Tree
 
 # Columns of `Ancestry.facts`. Elements that wrap the very same blocks count as one, and pool their names.
 LOWEST, HIGHEST, TOTAL, SHARE, DEPTH, PATH_LOWEST, PATH_HIGHEST, PATH_TOTAL, PATH_RECENT = range(9)
 ROLE_SHARES = 9  # for each role, the share of the page that the nearest element with that role holds
 NOWHERE = 2.0
+FACTS = ROLE_SHARES + ROLE_COUNT
 
 # Columns of `Ancestry.above`: the nearest element with more blocks, and with a tenth and a third of the page.
 WIDER, TENTH, THIRD = range(3)
@@ -25,33 +27,32 @@ class Ancestry(NamedTuple):
     above: np.ndarray
 
 
-def trace_ancestry(tree: Tree, shares_before: np.ndarray, name_weights: Lexicon) -> Ancestry:
-    """`shares_before[index]` is the share of the page's text that comes before block `index`."""
+def trace_ancestry(tree: Tree, offsets: np.ndarray, name_weights: Lexicon) -> Ancestry:
+    """`offsets` are those of the page's blocks."""
     count = len(tree.elements)
-    ancestry = Ancestry(
-        np.empty((count, ROLE_SHARES + ROLE_COUNT), np.float32), np.zeros((count, 3), np.int64)
-    )
-    ancestry.facts[0, :ROLE_SHARES], ancestry.facts[0, ROLE_SHARES:] = 0, NOWHERE
-    _trace(tree, shares_before, name_weights, ancestry)
+    ancestry = Ancestry(np.empty((count, FACTS), np.float32), np.zeros((count, 3), np.int64))
+    _trace(tree, offsets, name_weights, ancestry)
     return ancestry
 
 
 @lean_kernel
-def _trace(tree: Tree, shares_before: np.ndarray, name_weights: Lexicon, ancestry: Ancestry) -> None:
+def _trace(tree: Tree, offsets: np.ndarray, name_weights: Lexicon, ancestry: Ancestry) -> None:
     facts, above = ancestry
+    for column in range(FACTS):
+        facts[0, column] = 0 if column < ROLE_SHARES else NOWHERE
     for index in range(1, len(tree.elements)):
         element = tree.elements[index]
         parent = element["parent"]
-        for column in range(facts.shape[1]):
+        for column in range(FACTS):
             facts[index, column] = facts[parent, column]
         if not element["end_block"]:  # it holds no text, but may lie between blocks: its parent stands in
             continue
         first, end = element["first_block"], element["end_block"]
         is_wrapped = end - first == tree.elements[parent]["end_block"] - tree.elements[parent]["first_block"]
-        share = shares_before[end] - shares_before[first]
-        for role in range(ROLE_COUNT):
-            if element["traits"] >> role & 1:
-                facts[index, ROLE_SHARES + role] = share
+        share, roles = (offsets[end] - offsets[first]) / offsets[-1], element["traits"] & ROLES
+        while roles:
+            facts[index, ROLE_SHARES + trailing_zeros(roles)] = share
+            roles &= roles - 1
         if not is_wrapped:
             facts[index, LOWEST] = facts[index, HIGHEST] = facts[index, TOTAL] = 0
             facts[index, DEPTH] += 1

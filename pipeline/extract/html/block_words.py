@@ -48,7 +48,7 @@ def read_words(text: np.ndarray, offsets: np.ndarray) -> Words:
         np.empty(count, np.uint64),
     )
     _read(text, offsets, words)
-    return words._replace(keys=words.keys[: words.offsets[-1]])
+    return Words(words.keys[: words.offsets[-1]], *words[1:])
 
 
 @lean_kernel

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.pipeline.extract.html.lexicon import first_equals
 from webtext.pipeline.extract.html.spacing import NEWLINE, trim, write_gap, write_run
 from webtext.pipeline.extract.html.traits import BOLD, CODE, ITALIC, LINK, PRE
 from webtext.pipeline.extract.html.tree import BLOCK_GAP, Tree
@@ -13,6 +14,9 @@ RECORD = np.dtype(
     [
         ("element", np.int64),  # the innermost one that holds the whole block
         ("junction", np.int64),  # the innermost one that holds its start and the end of the previous block
+        ("traits", np.int64),  # all that `element` has or inherits
+        ("kin", np.int64),  # the first block that is marked up like it
+        ("row", np.int64),  # the table row that it lies in, or 0. Tables that lay out the page do not count
         ("linked", np.int32),  # bytes of text in links, and so on
         ("bold", np.int32),
         ("italic", np.int32),
@@ -23,6 +27,7 @@ RECORD = np.dtype(
         ("breaks", np.int32),
     ]
 )
+_MOST_ROW_BYTES = 2000  # a longer row lays out the page
 
 
 class Blocks(NamedTuple):
@@ -43,7 +48,9 @@ def cut_blocks(tree: Tree) -> Blocks:
         np.empty(len(tree.html), np.uint8), np.zeros(most, np.int64), np.zeros(most, RECORD)
     )
     count = _cut(tree, blocks)
-    return Blocks(text[: offsets[count]], offsets[: count + 1], records[:count])
+    records = records[:count]
+    records["kin"] = first_equals(tree.elements["path"][records["element"]])
+    return Blocks(text[: offsets[count]], offsets[: count + 1], records)
 
 
 @lean_kernel
@@ -70,7 +77,19 @@ def _cut(tree: Tree, blocks: Blocks) -> int:
                 offsets[count] = end
             last = 0
     _assign_ranges(tree.elements, records, count)
+    for index in range(count):
+        owner = tree.elements[records[index]["element"]]
+        records[index]["traits"] = owner["inherited"]
+        records[index]["row"] = _row(tree.elements, offsets, owner)
     return count
+
+
+@inlined
+def _row(elements: np.ndarray, offsets: np.ndarray, owner: np.void) -> int:
+    row = elements[owner["cell"]]["parent"]
+    first, end, columns = elements[row]["first_block"], elements[row]["end_block"], elements[row]["items"]
+    is_data = columns > 1 and end - first <= 3 * columns and offsets[end] - offsets[first] <= _MOST_ROW_BYTES
+    return row if is_data and not owner["inherited"] & PRE else 0
 
 
 @inlined

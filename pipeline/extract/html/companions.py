@@ -18,22 +18,23 @@ _DOLLAR, _MARKER_START = ord("$"), END.encode()[0]
 _FORMULA = re.compile(r"\$+[^$]+\$+[ .,;]*(?:\([\w.]+\))?")
 
 
-def keep_companions(layout: Layout, traits: np.ndarray, headline: int | None, is_kept: np.ndarray) -> None:
-    """Adds to `is_kept`. `traits` has each block's inherited traits."""
-    counts = layout.words.counts
+def keep_companions(layout: Layout, headline: int | None, is_kept: np.ndarray) -> None:
+    """Adds to `is_kept`."""
+    counts, traits = layout.words.counts, layout.blocks.records["traits"]
     is_prose = (counts[LAST_KIND] == STOPS) & (2 * layout.blocks.records["linked"] < counts[LENGTH])
     if headline is not None:
         _keep_lead(layout, traits, is_prose, headline, is_kept)
     _keep_thread(layout, traits, is_prose, is_kept)
-    _keep_formulas(layout, is_kept)
-    _keep_notes(layout, traits, is_kept)
+    first_bytes = layout.blocks.text.take(layout.blocks.offsets[:-1])
+    _keep_formulas(layout, first_bytes, is_kept)
+    _keep_notes(layout, first_bytes, is_kept)
 
 
 def _keep_lead(
     layout: Layout, traits: np.ndarray, is_prose: np.ndarray, headline: int, is_kept: np.ndarray
 ) -> None:
     """Whole sentences just below the headline open the text, however they are set: a lead, or a question."""
-    paths, owners = layout.tree.elements["path"], layout.blocks.records["element"]
+    kin = layout.blocks.records["kin"]
     for block in range(headline + 1, min(headline + 1 + _LEAD_REACH, len(is_kept))):
         if (
             is_prose[block]
@@ -42,7 +43,7 @@ def _keep_lead(
         ):
             if not is_kept[block] and is_kept[block:].any():
                 gap = slice(block, block + is_kept[block:].argmax())
-                is_kept[gap] = paths[owners[gap]] == paths[owners[block]]
+                is_kept[gap] = kin[gap] == kin[block]
             return
 
 
@@ -70,33 +71,31 @@ def _keep_thread(layout: Layout, traits: np.ndarray, is_prose: np.ndarray, is_ke
         return
     if len(replies) < 2 or not (traits[replies] & REPLY).all():
         return
-    paths = layout.tree.elements["path"][layout.blocks.records["element"]]
-    is_kept[first:] |= (is_prose & np.isin(paths, paths[replies]))[first:]
+    kin = layout.blocks.records["kin"]
+    is_kept[first:] |= (is_prose & np.isin(kin, kin[replies]))[first:]
     may_ask = is_prose & (traits & ~traits[first] & (BESIDE_TEXT | MARGINS) == 0)
     lengths = (lengths * may_ask)[:first]
     if lengths.any() and _may_open(layout, lengths.argmax()):
-        is_kept[:first] |= paths[:first] == paths[lengths.argmax()]
+        is_kept[:first] |= kin[:first] == kin[lengths.argmax()]
 
 
-def _keep_formulas(layout: Layout, is_kept: np.ndarray) -> None:
+def _keep_formulas(layout: Layout, first_bytes: np.ndarray, is_kept: np.ndarray) -> None:
     """Blocks that are only a formula stay with the text before them or after them."""
-    text, offsets, _ = blocks = layout.blocks
-    starts_so = (text[offsets[:-1]] == _DOLLAR).nonzero()[0].tolist()
-    formulas = [block for block in starts_so if _FORMULA.fullmatch(blocks.text_of(block))]
+    starts_so = (first_bytes == _DOLLAR).nonzero()[0].tolist()
+    formulas = [block for block in starts_so if _FORMULA.fullmatch(layout.blocks.text_of(block))]
     for block in formulas + formulas[::-1]:
         is_kept[block] = is_kept[max(block - _FORMULA_REACH, 0) : block + _FORMULA_REACH + 1].any()
 
 
-def _keep_notes(layout: Layout, traits: np.ndarray, is_kept: np.ndarray) -> None:
+def _keep_notes(layout: Layout, first_bytes: np.ndarray, is_kept: np.ndarray) -> None:
     """Footnotes stay if the text before them has marks. Those that outweigh half of it are small print."""
-    text, offsets, _ = blocks = layout.blocks
+    blocks, traits = layout.blocks, layout.blocks.records["traits"]
     is_note = traits & NOTE > 0
-    for block in (text[offsets[:-1]] == _MARKER_START).nonzero()[0]:
+    for block in (first_bytes == _MARKER_START).nonzero()[0]:
         is_note[block] |= blocks.text_of(block).startswith((RAISED, NOTED))
-    notes = (is_note & ~is_kept & (traits & HIDDEN == 0)).nonzero()[0]
-    if not len(notes):
+    if not np.count_nonzero(is_note):
         return
-    lengths = layout.words.counts[LENGTH]
+    notes, lengths = (is_note & ~is_kept & (traits & HIDDEN == 0)).nonzero()[0], layout.words.counts[LENGTH]
     for block in np.flatnonzero(is_kept & ~is_note).tolist():
         if has_note_mark(blocks.text_of(block)):
             notes = notes[notes > block]

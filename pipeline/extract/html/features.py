@@ -1,13 +1,27 @@
-"""The numbers that the model judges a block by: a row for each feature, a column for each block.
+"""The numbers that the model judges a block by: a row for each block, a column for each feature.
 
 None depends on the page's address. Changing any means training again, with scripts/train_extractor.py.
+Each `_put` function writes its features from `row[column]` on, and returns the next free column.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from webtext.pipeline.extract.html.ancestry import DEPTH, NOWHERE, PATH_RECENT, ROLE_SHARES
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.intrinsics import store_floats
+from webtext.pipeline.extract.html.ancestry import (
+    DEPTH,
+    FACTS,
+    NOWHERE,
+    PATH_RECENT,
+    ROLE_SHARES,
+    SHARE,
+    TENTH,
+    THIRD,
+    WIDER,
+    trace_ancestry,
+)
 from webtext.pipeline.extract.html.block_words import (
     CAPITALS,
     COMMAS,
@@ -15,21 +29,19 @@ from webtext.pipeline.extract.html.block_words import (
     ENDS_WITH_COLON,
     FIRST_KIND,
     LAST_KIND,
-    LENGTH,
     SMALL_LETTERS,
     STOPS,
     TRAILS_OFF,
 )
 from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.lexicon import Lexicon, group_numbers
-from webtext.pipeline.extract.html.pooling import pool_groups, pool_spans
-from webtext.pipeline.extract.html.surroundings import ANCESTOR_SPANS, Surroundings, distances_from, survey
-from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, PAGE_ROLES, PARAGRAPH
-from webtext.pipeline.extract.html.wording import weigh_words
+from webtext.pipeline.extract.html.lexicon import Lexicon
+from webtext.pipeline.extract.html.pooling import PROSE, SIZE, Sums, put_pooled, share_before, sum_up
+from webtext.pipeline.extract.html.surroundings import survey
+from webtext.pipeline.extract.html.traits import PAGE_ROLES
+from webtext.pipeline.extract.html.wording import read_wording
 
-_FIRST_KINDS = np.array([[CAPITALS], [SMALL_LETTERS], [DIGITS]], np.float32)
-_LAST_KINDS = np.array([[STOPS], [ENDS_WITH_COLON], [TRAILS_OFF], [DIGITS]], np.float32)
-_PAGE_ROLE_ROWS = ROLE_SHARES + np.array(PAGE_ROLES)
+FEATURES = 283
+_WINDOWS = ((-1, 0), (1, 2), (-6, 0), (1, 7))  # the block before, the block after, and six on either side
 
 
 class Vocabulary(NamedTuple):
@@ -39,135 +51,160 @@ class Vocabulary(NamedTuple):
     words: Lexicon
 
 
-class _Reading(NamedTuple):
-    """What each block's own text shows."""
-
-    length: np.ndarray
-    word_count: np.ndarray  # plus one, to divide by
-    linked: np.ndarray  # the share of it in links
-    prose: np.ndarray  # the length that is not in links, if the block is a sentence or more
-    copies: np.ndarray  # how many blocks have the same text
-    is_first_copy: np.ndarray
-    tone: np.ndarray  # the mean weight of its words
-    lowest_weight: np.ndarray
-    first_weight: np.ndarray
-    echo: np.ndarray
-    in_title: np.ndarray  # how many of its words are in the page's title
-    in_description: np.ndarray
+class _Page(NamedTuple):
+    elements: np.ndarray
+    facts: np.ndarray  # and `above`, of each element's Ancestry
+    above: np.ndarray
+    records: np.ndarray  # and the next four, for each block
+    counts: np.ndarray
+    wording: np.ndarray
+    sums: Sums
+    positions: np.ndarray
+    headline: int
+    middle: int
 
 
 def describe(layout: Layout, vocabulary: Vocabulary) -> np.ndarray:
     """The page must have a block."""
-    around = survey(layout, vocabulary.names)
-    text = _read(layout, vocabulary.words, around.places)
-    return np.concatenate(
-        [*_own(layout, text, around), *_positional(text, around), *_pooled(layout, text, around)],
-        dtype=np.float32,
-    )
-
-
-def _read(layout: Layout, word_weights: Lexicon, places: np.ndarray) -> _Reading:
-    words, (_, offsets, records) = layout.words, layout.blocks
-    length = words.counts[LENGTH]
-    word_count = words.offsets[1:] - words.offsets[:-1] + 1
-    linked = records["linked"] / (offsets[1:] - offsets[:-1])
-    texts = group_numbers(words.hashes)
-    copies = np.bincount(texts)[texts]
-    firsts = np.full(4 * len(texts), len(texts))
-    np.minimum.at(firsts, texts, places)
-    prose = length * (1 - linked) * (length > np.where(words.counts[LAST_KIND] == STOPS, 50, 150)) / copies
-    wording = weigh_words(words, layout.summary, word_weights, prose > 50)
-    return _Reading(length, word_count, linked, prose, copies, firsts[texts] == places, *wording)
-
-
-def _own(layout: Layout, text: _Reading, around: Surroundings) -> list[np.ndarray]:
-    """The block's text and markup."""
     records, counts = layout.blocks.records, layout.words.counts
-    return [
-        np.array([*text, records["runs"], records["images"], records["tags"], records["breaks"]], np.float32),
-        np.array([records["bold"], records["italic"], records["code"]]) / text.length,
-        np.array([text.length, text.in_title, text.in_description]) / text.word_count,
-        counts[COMMAS:FIRST_KIND] / text.length,
-        counts[FIRST_KIND] == _FIRST_KINDS,
-        counts[LAST_KIND] == _LAST_KINDS,
-        around.facts,
-        around.ancestor_facts,
-    ]
+    facts, above = trace_ancestry(layout.tree, layout.blocks.offsets, vocabulary.names)
+    wording = read_wording(layout.blocks, layout.words, layout.summary, vocabulary.words)
+    sums, whereabouts = sum_up(records, counts, wording, facts), survey(records, wording, facts)
+    features = np.empty((len(records), FEATURES), np.float32)
+    page = _Page(layout.tree.elements, facts, above, records, counts, wording, sums, *whereabouts)
+    if _describe(page, layout.declarations, features) != FEATURES:
+        raise RuntimeError("FEATURES is not the number of features that are written")
+    return features
 
 
-def _positional(text: _Reading, around: Surroundings) -> list[np.ndarray]:
-    """Where the block lies from the headline, the heading before it, and the middle of the prose."""
-    places, names, depth = around.places, around.facts[PATH_RECENT], around.facts[DEPTH]
-    is_heading, is_headline = around.traits & HEADING > 0, around.traits & HEADLINE > 0
-    likeness = (text.in_title * text.in_title / text.word_count + 0.1) * (2 - text.linked)
-    headline = int((likeness * (1 + is_heading + 4 * is_headline)).argmax())
-    is_below = places > headline
-    headings = np.maximum.accumulate(places * is_heading)
-    before = _shares_before(text.prose)
-    favoured = text.prose * (names * 3 + text.tone * 4 + 1).clip(0.05, 4)
-    middle = int((_shares_before(favoured)[1:] > 0.4).argmax())
-    starts, ends = around.starts[ANCESTOR_SPANS], around.ends[ANCESTOR_SPANS]
-    rows = [
-        _shares_before(text.length)[:-1],
-        before[:-1],
-        1 - before[1:],
-        before[:-1] - before[headline],
-        places - headline,
-        *distances_from(headline, around),
-        *distances_from(middle, around),
-        around.kin == around.kin[middle],
-        names - names[middle],
-        around.junction_shares[:-1],
-        around.junction_shares[1:],
-        depth - around.junction_depths[:-1],
-        depth - around.junction_depths[1:],
-        places - headings,
-        headings == headline,
-        np.minimum.accumulate(text.tone[headings] * is_below),  # whether "Related stories" has gone by
-        np.minimum.accumulate(names * is_below),
-    ]
-    return [
-        np.array(rows, np.float32),
-        np.array([text.tone, text.lowest_weight, text.linked, names]).take(headings, 1),
-        before.take(ends) - before.take(starts),
-        (places - starts) / (ends - starts),
-        text.tone.take(starts),
-    ]
+@lean_kernel
+def _describe(page: _Page, declarations: tuple[bool, bool, bool], features: np.ndarray) -> int:
+    """The first features are the page's, and common to all blocks."""
+    common = store_floats(features[0], _put_page(features[0], 0, page), declarations)
+    most_prose = 0.0
+    for kin in range(len(features)):
+        most_prose = max(most_prose, page.sums.of_kin[kin, PROSE])
+    for block in range(len(features)):
+        row = features[block]
+        column = _put_some(row, 0, features[0], common)
+        column = _put_text(row, column, page, block)
+        column = _put_some(row, column, page.facts[page.records[block]["element"]], FACTS)
+        column = _put_position(row, column, page, block)
+        column = _put_ancestors(row, column, page, block)
+        column = _put_neighbours(row, column, page, block, most_prose)
+    return column
 
 
-def _pooled(layout: Layout, text: _Reading, around: Surroundings) -> list[np.ndarray]:
-    """A few measures, summed over each span around the block, over its kin, and over the page."""
-    length, counts = text.length, layout.words.counts
-    rows = [
-        length,
-        text.prose,
-        np.ones(len(length)),
-        length * text.linked,
-        length * text.tone,
-        length * text.echo,
-        length * around.facts[PATH_RECENT],
-        length * (around.traits & PARAGRAPH > 0),
-        length * (text.copies > 1),
-        counts[COMMAS] + counts[STOPS],
-        around.traits & HEADING > 0,
-        layout.blocks.records["images"],
-    ]
-    measures = np.array(rows, np.float32)
-    by_kin = pool_groups(measures, around.kin)
-    kin_prose = by_kin[0] * by_kin[1]
-    in_roles = (around.facts[_PAGE_ROLE_ROWS] < NOWHERE) * length
-    totals = np.concatenate([measures, in_roles]).sum(axis=1, dtype=np.float64)
-    page = np.concatenate([totals[:1], totals[1:] / totals[0], layout.declarations])
-    return [
-        pool_spans(measures, around.starts, around.ends),
-        by_kin,
-        np.array([by_kin[0] / totals[0], kin_prose / (kin_prose.max() + 1)]),
-        page.astype(np.float32).repeat(len(length)).reshape(len(page), -1),
-    ]
+@inlined
+def _put_some(row: np.ndarray, column: int, values: np.ndarray, count: int) -> int:
+    for index in range(count):
+        row[np.uint64(column + index)] = values[index]
+    return column + count
 
 
-def _shares_before(amounts: np.ndarray) -> np.ndarray:
-    """The share of the total that comes before each block, and before the end."""
-    before = np.zeros(len(amounts) + 1)
-    amounts.cumsum(out=before[1:])
-    return before / (before[-1] + 1)
+@inlined
+def _put_page(row: np.ndarray, column: int, page: _Page) -> int:
+    """The page's measures, and the shares of its text that lie in articles, comments and the like."""
+    before = page.sums.before
+    column = put_pooled(row, column, before[-1], before[0])
+    for role in PAGE_ROLES:
+        length = 0.0
+        for block in range(len(page.records)):
+            is_within = page.facts[page.records[block]["element"], ROLE_SHARES + role] < NOWHERE
+            length += is_within * page.wording[block]["length"]
+        column = store_floats(row, column, (length / before[-1, SIZE],))
+    return column
+
+
+@inlined
+def _put_text(row: np.ndarray, column: int, page: _Page, block: int) -> int:
+    """The block's own text and markup."""
+    record, own, counts = page.records[block], page.wording[block], page.counts
+    length, words = own["length"], own["word_count"]
+    column = store_floats(row, column, (length, words, length / words, own["linked"], own["prose"]))
+    column = store_floats(row, column, (own["copies"], own["is_first_copy"], own["echo"]))
+    column = store_floats(row, column, (own["tone"], own["lowest_weight"], own["first_weight"]))
+    for shared in (own["in_title"], own["in_description"]):
+        column = store_floats(row, column, (shared, shared / words))
+    column = store_floats(row, column, (record["runs"], record["images"], record["tags"], record["breaks"]))
+    for marked in (record["bold"], record["italic"], record["code"]):
+        column = store_floats(row, column, (marked / length,))
+    for kind in (CAPITALS, SMALL_LETTERS, DIGITS):
+        column = store_floats(row, column, (counts[FIRST_KIND, block] == kind,))
+    for kind in (STOPS, ENDS_WITH_COLON, TRAILS_OFF, DIGITS):
+        column = store_floats(row, column, (counts[LAST_KIND, block] == kind,))
+    for kind in range(COMMAS, FIRST_KIND):
+        column = store_floats(row, column, (counts[kind, block] / length,))
+    return column
+
+
+@inlined
+def _put_position(row: np.ndarray, column: int, page: _Page, block: int) -> int:
+    """Where the block lies from the headline, the middle, its neighbours and the heading before it."""
+    records, facts, headline, middle = page.records, page.facts, page.headline, page.middle
+    position, depth = page.positions[block], _fact(page, block, DEPTH)
+    heading, to_headline, to_middle = position["heading"], position["to_headline"], position["to_middle"]
+    before = records[block]["junction"]
+    after = records[block + 1]["junction"] if block + 1 < len(records) else 0
+    values = (
+        share_before(page.sums, SIZE, block),
+        share_before(page.sums, PROSE, block),
+        1 - share_before(page.sums, PROSE, block + 1),
+        share_before(page.sums, PROSE, block) - share_before(page.sums, PROSE, headline),
+        block - headline,
+        to_headline["share"],
+        depth - to_headline["depth"],
+        _fact(page, headline, DEPTH) - to_headline["depth"],
+        to_middle["share"],
+        depth - to_middle["depth"],
+        _fact(page, middle, DEPTH) - to_middle["depth"],
+        records[block]["kin"] == records[middle]["kin"],
+        _fact(page, block, PATH_RECENT) - _fact(page, middle, PATH_RECENT),
+        facts[before, SHARE],
+        facts[after, SHARE],
+        depth - facts[before, DEPTH],
+        depth - facts[after, DEPTH],
+        block - heading,
+        heading == headline,
+        position["lowest_heading_tone"],
+        position["lowest_names"],
+        page.wording[heading]["tone"],
+        page.wording[heading]["lowest_weight"],
+        page.wording[heading]["linked"],
+        _fact(page, heading, PATH_RECENT),
+    )
+    return store_floats(row, column, values)
+
+
+@inlined
+def _fact(page: _Page, block: int, fact: int) -> float:
+    return page.facts[page.records[block]["element"], fact]
+
+
+@inlined
+def _put_ancestors(row: np.ndarray, column: int, page: _Page, block: int) -> int:
+    """Five elements around the block: their names, what they hold, and its place in them."""
+    owner, above, sums = page.records[block]["element"], page.above, page.sums
+    holds_more = page.elements[owner]["end_block"] - page.elements[owner]["first_block"] > 1
+    parent = owner if holds_more else above[owner, WIDER]
+    grandparent = above[parent, WIDER]
+    outer = above[grandparent, WIDER]
+    for ancestor in (parent, grandparent, outer, above[owner, TENTH], above[owner, THIRD]):
+        start, end = page.elements[ancestor]["first_block"], page.elements[ancestor]["end_block"]
+        prose = share_before(sums, PROSE, end) - share_before(sums, PROSE, start)
+        place = (block - start) / (end - start)
+        column = store_floats(row, column, (prose, place, page.wording[start]["tone"]))
+        column = _put_some(row, column, page.facts[ancestor], DEPTH)
+        column = put_pooled(row, column, sums.before[end], sums.before[start])
+    return column
+
+
+@inlined
+def _put_neighbours(row: np.ndarray, column: int, page: _Page, block: int, most_prose: float) -> int:
+    """The blocks on either side, and those that are marked up like it."""
+    before, of_kin = page.sums.before, page.sums.of_kin[page.records[block]["kin"]]
+    for start, end in _WINDOWS:
+        start, end = min(max(block + start, 0), len(page.records)), min(block + end, len(page.records))
+        column = put_pooled(row, column, before[end], before[start])
+    column = put_pooled(row, column, of_kin, before[0])
+    return store_floats(row, column, (of_kin[SIZE] / before[-1, SIZE], of_kin[PROSE] / (most_prose + 1)))

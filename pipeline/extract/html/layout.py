@@ -5,18 +5,28 @@ from typing import NamedTuple
 import numpy as np
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
+from webtext.pipeline.extract.html.addresses import with_addresses
 from webtext.pipeline.extract.html.block_words import Words, read_words
 from webtext.pipeline.extract.html.blocks import Blocks, cut_blocks
+from webtext.pipeline.extract.html.declarations import (
+    DESCRIPTION,
+    META_DESCRIPTION,
+    PAGE_TYPE,
+    PUBLISHED,
+    TITLE,
+    find_declarations,
+    text_of,
+)
 from webtext.pipeline.extract.html.formulas.delimiters import has_delimiters, rewrite_delimiters
 from webtext.pipeline.extract.html.limits import MAX_BLOCKS, PageRefused, check_markup
+from webtext.pipeline.extract.html.nesting import nest
 from webtext.pipeline.extract.html.rewriting import rewrite
-from webtext.pipeline.extract.html.signs import SELF_CLOSED
-from webtext.pipeline.extract.html.slimming import slim
+from webtext.pipeline.extract.html.signs import ADDRESSES, SELF_CLOSED
+from webtext.pipeline.extract.html.slimming import Slimmed, slim
 from webtext.pipeline.extract.html.tree import Tree, read_tree
 from webtext.pipeline.extract.html.xhtml import as_html, is_xhtml
 
-_STRIPPED = ["script", "svg", "wbr"]
-_META_TAGS = "[name=description i], [property='og:description'], [property='og:type'], [property$=_time]"
+_STRIPPED = ["colgroup", "script", "svg", "title", "wbr"]
 
 
 class Layout(NamedTuple):
@@ -25,42 +35,54 @@ class Layout(NamedTuple):
     words: Words
     title: str
     summary: Words  # of the page's title, and of its description
-    declarations: list[bool]  # whether its <meta> tags call it an article, date it, or call it a product
+    declarations: tuple[bool, bool, bool]  # whether it calls itself an article, has a date, or is a product
 
 
 def lay_out(page: bytes) -> Layout:
     """`page` is valid UTF-8."""
-    slimmed, signs = slim(page)
-    if signs & SELF_CLOSED and is_xhtml(page):
-        slimmed, signs = slim(as_html(page))
-    check_markup(slimmed)
-    document = LexborHTMLParser(slimmed, options=LexborDocumentOptions.WO_EVENTS)
+    slimmed = slim(page)
+    if slimmed.signs & SELF_CLOSED and is_xhtml(page):
+        slimmed = slim(as_html(page))
+    html = slimmed.html.tobytes()
+    if slimmed.signs & ADDRESSES:
+        slimmed = slim(html := with_addresses(html))
+    tree, blocks = _read_without_parser(slimmed) or _read_with_parser(html, slimmed.signs)
+    if len(blocks.records) > MAX_BLOCKS:
+        raise PageRefused(f"the page has more than {MAX_BLOCKS:,} paragraphs, items and cells")
+    return Layout(tree, blocks, read_words(blocks.text, blocks.offsets), *_read_head(html))
+
+
+def _read_without_parser(slimmed: Slimmed) -> tuple[Tree, Blocks] | None:
+    """None for a page with markup or formulas to rewrite, or one that needs more repair."""
+    if slimmed.signs & ~SELF_CLOSED or (body := nest(slimmed)) is None:
+        return None
+    blocks = cut_blocks(tree := read_tree(body))
+    return None if has_delimiters(blocks.text) else (tree, blocks)
+
+
+def _read_with_parser(html: bytes, signs: int) -> tuple[Tree, Blocks]:
+    check_markup(html)
+    document = LexborHTMLParser(html, options=LexborDocumentOptions.WO_EVENTS)
     rewrite(document, signs)
     document.strip_tags(_STRIPPED)
     tree, blocks = _read_body(document)
-    if has_delimiters(blocks.text.tobytes()):
+    if has_delimiters(blocks.text):
         rewrite_delimiters(document)
-        tree, blocks = _read_body(document)
-    if len(blocks.records) > MAX_BLOCKS:
-        raise PageRefused(f"the page has more than {MAX_BLOCKS:,} paragraphs, items and cells")
-    return Layout(tree, blocks, read_words(blocks.text, blocks.offsets), *_read_head(document))
+        return _read_body(document)
+    return tree, blocks
 
 
 def _read_body(document: LexborHTMLParser) -> tuple[Tree, Blocks]:
-    tree = read_tree(((document.body and document.body.html) or "").encode())
+    body = (document.body and document.body.html) or ""
+    tree = read_tree(np.frombuffer(bytearray(body, "utf-8"), np.uint8))
     return tree, cut_blocks(tree)
 
 
-def _read_head(document: LexborHTMLParser) -> tuple[str, Words, list[bool]]:
-    head = document.head
-    title = head and head.css_first("title")
-    tags = [element.attributes for element in (head.css(_META_TAGS) if head else ())]
-    meta = {tag.get("property") or "description": tag.get("content") or "" for tag in tags}
-    first = f"{title.text() if title else ''} ".encode()
-    text = first + f"{meta.get('description') or meta.get('og:description', '')} ".encode()
-    kind = meta.get("og:type", "").lower()
-    return (
-        " ".join(first.decode().split()),
-        read_words(np.frombuffer(bytearray(text), np.uint8), np.array([0, len(first), len(text)])),
-        ["article" in kind, "article:published_time" in meta, "product" in kind],
-    )
+def _read_head(html: bytes) -> tuple[str, Words, tuple[bool, bool, bool]]:
+    head = html[:end] if (end := html.find(b"<body")) > 0 else html
+    found = {kind: head[start:stop] for kind, start, stop in reversed(find_declarations(head))}
+    title = text_of(found.get(TITLE, b""))
+    description = text_of(found.get(DESCRIPTION) or found.get(META_DESCRIPTION, b""))
+    text, kind = bytearray(f"{title} {description} ", "utf-8"), found.get(PAGE_TYPE, b"").lower()
+    summary = read_words(np.frombuffer(text, np.uint8), np.array([0, len(title.encode()) + 1, len(text)]))
+    return title, summary, (b"article" in kind, PUBLISHED in found, b"product" in kind)

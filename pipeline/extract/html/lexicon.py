@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
-from webtext.kernels.hashing import empty_table, find_slot
+from webtext.kernels.hashing import empty_table, find_slot, home_slot
 
 NO_KEY = np.uint64(0)
 _FNV_PRIME = np.uint64(0x100000001B3)
@@ -40,7 +40,8 @@ def look_up(lexicon: Lexicon, key: np.uint64) -> int:
 
 
 def make_lexicon(keys: np.ndarray, values: np.ndarray) -> Lexicon:
-    table, slots = _place(keys)
+    table, slots = empty_table(2 * len(keys)), np.empty(len(keys), np.int64)  # sparse, for quick misses
+    _insert(np.array(keys), table, slots)
     lexicon = Lexicon(table, np.zeros(len(table), values.dtype))
     lexicon.values[slots] = values
     return lexicon
@@ -55,15 +56,22 @@ def lexicon_of(names_by_bit: dict[int, str]) -> Lexicon:
     return make_lexicon(np.array([key_of(name) for name in bits]), np.array(list(bits.values())))
 
 
-def group_numbers(keys: np.ndarray) -> np.ndarray:
-    """A small number for each key, equal where the keys are equal."""
-    return _place(keys)[1]
+def first_equals(keys: np.ndarray) -> np.ndarray:
+    """For each key, the place of the first that is equal to it."""
+    firsts, table = np.empty(len(keys), np.int64), np.zeros(2 << len(keys).bit_length(), np.int32)
+    _find_firsts(keys, table, firsts)
+    return firsts
 
 
-def _place(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    table, slots = empty_table(len(keys)), np.empty(len(keys), np.int64)
-    _insert(np.array(keys), table, slots)
-    return table, slots
+@lean_kernel
+def _find_firsts(keys: np.ndarray, table: np.ndarray, firsts: np.ndarray) -> None:
+    """`table` holds places, counted from 1."""
+    for index in range(len(keys)):
+        slot = home_slot(table, keys[index])
+        while table[slot] and keys[table[slot] - 1] != keys[index]:
+            slot = (slot + 1) & (len(table) - 1)
+        table[slot] = table[slot] or index + 1
+        firsts[index] = table[slot] - 1
 
 
 @lean_kernel

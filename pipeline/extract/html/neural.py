@@ -1,4 +1,4 @@
-"""A small neural network, evaluated for all of a page's blocks at once.
+"""A small neural network, evaluated for each of a page's blocks.
 
 It uses only + - * /, in a fixed order, so that every processor gives the same bits. BLAS would not.
 """
@@ -8,63 +8,52 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.intrinsics import LANES, SIDE_BY_SIDE, add_weighted_rows
 
-_BATCH = 128  # blocks, so that their inputs stay in the cache
+UNITS = LANES
 
 
 class Network(NamedTuple):
     """One hidden layer of rectified units. All arrays are float32."""
 
     scales: np.ndarray  # a feature x goes in as x / (|x| + scale), so no page can push it past -1 or 1
-    weights: np.ndarray  # a row for each unit, a column for each feature
+    weights: np.ndarray  # a row for each feature, a column for each unit
     biases: np.ndarray
     output_weights: np.ndarray
     output_bias: np.ndarray  # one number
 
 
 def predict(network: Network, features: np.ndarray) -> np.ndarray:
-    """The probability for each column of `features`."""
-    odds = np.zeros(features.shape[1], np.float32)
-    inputs = np.zeros((len(features) + 1, _BATCH), np.float32)
-    _add_units(network, features, inputs[1:], inputs[0], odds)
-    return _logistic(odds + network.output_bias)
-
-
-def _logistic(odds: np.ndarray) -> np.ndarray:
-    """Rounding from 64 bits to 32 hides the last-bit differences between processors' exp."""
-    return (1 / (1 + np.exp(-odds.astype(np.float64)))).astype(np.float32)
+    """The probability for each row of `features`."""
+    if network.weights.shape != (features.shape[1], UNITS):
+        raise ValueError("the model was trained on other features")
+    chances = np.empty(len(features), np.float32)
+    inputs, sums = (np.empty((SIDE_BY_SIDE, width), np.float32) for width in network.weights.shape)
+    _predict(network, features, inputs, sums, chances)
+    return chances
 
 
 @lean_kernel
-def _add_units(
-    network: Network, features: np.ndarray, inputs: np.ndarray, sums: np.ndarray, odds: np.ndarray
+def _predict(
+    network: Network, features: np.ndarray, inputs: np.ndarray, sums: np.ndarray, chances: np.ndarray
 ) -> None:
-    """The innermost loops run over blocks, which the processor takes many at a time."""
-    for first in range(0, len(odds), _BATCH):
-        start, count = np.uint64(first), np.uint64(min(_BATCH, len(odds) - first))
-        for row in range(len(features)):
-            scale = network.scales[row]
-            for block in range(count):
-                value = features[row, start + block]
-                inputs[row, block] = value / (abs(value) + scale)
-        for unit in range(len(network.weights)):
-            _weigh_inputs(network.weights[unit], network.biases[unit], inputs, count, sums)
-            for block in range(count):
-                odds[start + block] += network.output_weights[unit] * max(sums[block], np.float32(0))
+    last = len(features) - 1
+    for first in range(0, len(features), SIDE_BY_SIDE):
+        for side in range(SIDE_BY_SIDE):
+            row = features[min(first + side, last)]
+            for column in range(len(row)):
+                inputs[side, column] = row[column] / (abs(row[column]) + network.scales[column])
+            for unit in range(UNITS):
+                sums[side, unit] = network.biases[unit]
+        add_weighted_rows(sums, inputs, network.weights)
+        for side in range(SIDE_BY_SIDE):
+            chances[min(first + side, last)] = _chance(network, sums[side])
 
 
 @inlined
-def _weigh_inputs(
-    weights: np.ndarray, bias: float, inputs: np.ndarray, count: np.uint64, sums: np.ndarray
-) -> None:
-    """Takes four inputs a pass, to load and store the sums a quarter as often."""
-    for block in range(count):
-        sums[block] = bias
-    for row in range(0, len(weights) - 3, 4):
-        first, second, third, fourth = weights[row], weights[row + 1], weights[row + 2], weights[row + 3]
-        for block in range(count):
-            pair = first * inputs[row, block] + second * inputs[row + 1, block]
-            sums[block] += pair + (third * inputs[row + 2, block] + fourth * inputs[row + 3, block])
-    for row in range(len(weights) & ~3, len(weights)):
-        for block in range(count):
-            sums[block] += weights[row] * inputs[row, block]
+def _chance(network: Network, sums: np.ndarray) -> float:
+    """Rounding it to 32 bits hides the last-bit differences between processors' exp."""
+    odds = network.output_bias[0]
+    for unit in range(UNITS):
+        odds += network.output_weights[unit] * max(sums[unit], np.float32(0))
+    return 1 / (1 + np.exp(-np.float64(odds)))

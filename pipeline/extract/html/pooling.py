@@ -1,50 +1,74 @@
-"""Sums up what lies around each block."""
+"""Measures of each block, summed over spans of blocks and over the blocks that are marked up alike."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.intrinsics import store_floats
+from webtext.pipeline.extract.html.ancestry import PATH_RECENT
+from webtext.pipeline.extract.html.block_words import COMMAS, STOPS
+from webtext.pipeline.extract.html.traits import HEADING, PARAGRAPH
+
+MEASURES = 12
+SIZE, PROSE = range(2)  # the first two
 
 
-def pool_spans(measures: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Sums each row of `measures` over spans of blocks. Block b's span s is `starts[s, b]:ends[s, b]`.
+class Sums(NamedTuple):
+    """A column for each measure."""
 
-    The result has a row for each span and measure. The first measure is a size: the others are divided by it.
-    """
-    pooled = np.empty((len(starts) * len(measures), measures.shape[1]), np.float32)
-    _pool_spans(measures, starts, ends, np.zeros((measures.shape[1] + 1, len(measures))), pooled)
-    return pooled
+    before: np.ndarray  # each block, and the end
+    of_kin: np.ndarray  # in the row of the first of them
 
 
-def pool_groups(measures: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """As `pool_spans`, over the blocks that have the same number in `groups`."""
-    pooled = np.empty_like(measures)
-    _pool_groups(measures, groups, np.zeros((groups.max() + 1, len(measures))), pooled)
-    return pooled
+def sum_up(records: np.ndarray, counts: np.ndarray, wording: np.ndarray, facts: np.ndarray) -> Sums:
+    sums = Sums(np.zeros((len(records) + 1, MEASURES)), np.zeros((len(records), MEASURES)))
+    _sum_up(records, counts, wording, facts, np.empty(MEASURES, np.float32), sums)
+    return sums
 
 
 @lean_kernel
-def _pool_spans(
-    measures: np.ndarray, starts: np.ndarray, ends: np.ndarray, before: np.ndarray, pooled: np.ndarray
+def _sum_up(
+    records: np.ndarray,
+    counts: np.ndarray,
+    wording: np.ndarray,
+    facts: np.ndarray,
+    row: np.ndarray,
+    sums: Sums,
 ) -> None:
-    measure_count, block_count = measures.shape
-    for block in range(block_count):
-        for measure in range(measure_count):
-            before[block + 1, measure] = before[block, measure] + measures[measure, block]
-    for span in range(len(starts)):
-        row = np.uint64(span * measure_count)
-        for block in range(block_count):
-            start, end = np.uint64(starts[span, block]), np.uint64(ends[span, block])
-            pooled[row, block] = size = before[end, 0] - before[start, 0]
-            scale = 1 / size if size else 0.0
-            for measure in range(np.uint64(1), np.uint64(measure_count)):
-                pooled[row + measure, block] = (before[end, measure] - before[start, measure]) * scale
+    for block in range(len(records)):
+        record, own, length = records[block], wording[block], wording[block]["length"]
+        measures = (
+            length,
+            own["prose"],
+            1,
+            length * own["linked"],
+            length * own["tone"],
+            length * own["echo"],
+            length * facts[record["element"], PATH_RECENT],
+            length * (record["traits"] & PARAGRAPH > 0),
+            length * (own["copies"] > 1),
+            counts[COMMAS, block] + counts[STOPS, block],
+            record["traits"] & HEADING > 0,
+            record["images"],
+        )
+        store_floats(row, 0, measures)
+        for measure in range(MEASURES):
+            sums.before[block + 1, measure] = sums.before[block, measure] + row[measure]
+            sums.of_kin[record["kin"], measure] += row[measure]
 
 
-@lean_kernel
-def _pool_groups(measures: np.ndarray, groups: np.ndarray, totals: np.ndarray, pooled: np.ndarray) -> None:
-    for measure in range(len(measures)):
-        for block in range(len(groups)):
-            totals[groups[block], measure] += measures[measure, block]
-        for block in range(len(groups)):
-            size = totals[groups[block], 0] if measure else 1.0
-            pooled[measure, block] = totals[groups[block], measure] / size
+@inlined
+def put_pooled(row: np.ndarray, column: int, minuend: np.ndarray, subtrahend: np.ndarray) -> int:
+    """Writes the difference of two rows of sums: its size, then each other measure divided by that."""
+    size = minuend[SIZE] - subtrahend[SIZE]
+    scale = 1 / size if size else 0.0
+    for measure in range(MEASURES):
+        row[np.uint64(column + measure)] = (minuend[measure] - subtrahend[measure]) * scale
+    row[column + SIZE] = size
+    return column + MEASURES
+
+
+@inlined
+def share_before(sums: Sums, measure: int, block: int) -> float:
+    return sums.before[block, measure] / (sums.before[-1, measure] + 1)

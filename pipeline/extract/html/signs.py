@@ -5,22 +5,27 @@ from functools import cache
 import numpy as np
 
 from webtext.kernels.compiling import inlined
-from webtext.kernels.intrinsics import load_word
+from webtext.kernels.hashing import load_bytes
 from webtext.pipeline.extract.html.lexicon import NO_KEY, Lexicon, extend_key, key_of, lexicon_of, look_up
 from webtext.pipeline.extract.html.tags import (
+    BLANK,
     GREATER,
     LESS,
     byte_at,
+    find_any,
     find_byte,
     find_end_tag,
     is_digit,
     is_letter,
+    literal,
     skip_indent,
 )
 
-FORMULAS, SCRIPTS, NOTES, LISTINGS, SPANS, ADDRESSES, SHADOWS, RAW_TEXT, INITIALS, SELF_CLOSED = (
-    1 << bit for bit in range(10)
-)
+FORMULAS, SCRIPTS, NOTES, LISTINGS, SPANS, ADDRESSES, SHADOWS, RAW_TEXT = (1 << bit for bit in range(8))
+INITIALS = 1 << 8
+DOUBTFUL = 1 << 9  # only a parser can tell where some tag ends
+SELF_CLOSED = 1 << 10  # it matters only if the page is XHTML
+
 _TEX_NAMES = "data-math data-latex data-tex data-formula data-expr data-equation alttext"
 TEX_ATTRIBUTES = _TEX_NAMES.split()
 
@@ -37,13 +42,14 @@ _NAMES = {
 }
 _CLASS, _HREF, _TYPE, _ALT, _SOURCE = map(key_of, ("@class", "@href", "@type", "@alt", "@src"))
 _CODE, _DIV, _SPAN, _BREAK, _CELL = map(key_of, ("<code", "<div", "<span", "<br", "<td"))
-_MATH, _TEX = key_of("math"), key_of("tex")
-_HASH, _BRACKET, _STAR, _BACKSLASH, _DOLLAR, _CARET, _FULL_STOP, _NEWLINE = b"#[*\\$^.\n"
-_LOWER_CASE, _FOUR_BYTES = np.uint64(0x20202020), np.uint64(0xFFFFFFFF)
-# Four letters each of "math", "latex", "mimetex", "formula", "equation" and "cht=tx"
-_FORMULA_WORDS = tuple(
-    np.frombuffer(b"math atex etex rmul quat t=tx".replace(b" ", b""), "<u4").astype(np.uint64)
+_MATH = key_of("math")
+_HASH, _BRACKET, _STAR, _BACKSLASH, _DOLLAR, _CARET, _BRACE, _NEWLINE = b"#[*\\$^{\n"
+_ONE, _CAPITAL_A, _CAPITAL_X, _CAPITAL_Z, _CLOSING_BRACKET = b"1AXZ]"
+_PICTURE_WORDS = (
+    "math tex latex mimetex mathtex cht formula formulas formulainl formuladsp equation equations"
 )
+_FORMULA_WORDS = tuple(map(key_of, _PICTURE_WORDS.split()))
+_TRADEMARKS = tuple(literal(each.encode()) for each in ("®</", "™</", "&reg;</", "&trade;"))
 _LOOKED_AT = 120  # bytes of a picture's class, address or description
 _LONGEST_LINE = 300
 
@@ -62,21 +68,27 @@ def attribute_signs(html: np.ndarray, lexicon: Lexicon, name: np.uint64, start: 
         return FORMULAS if _first_word(html, start) == _MATH else 0
     if name == _HREF:
         return NOTES if byte_at(html, start) == _HASH and end > start + 1 and _is_mark(html, end) else 0
-    return look_up(lexicon, name)
+    signs = look_up(lexicon, name)
+    return 0 if signs == SPANS and end == start + 1 and byte_at(html, start) == _ONE else signs
 
 
 @inlined
 def picture_signs(html: np.ndarray, name: np.uint64, start: int, end: int) -> int:
     """As `attribute_signs`, within an <img>."""
-    if name not in (_ALT, _CLASS, _SOURCE):
+    looked_at = min(end, start + _LOOKED_AT)
+    if name in (_CLASS, _SOURCE):
+        word = NO_KEY
+        for position in range(start, looked_at + 1):
+            byte = byte_at(html, position)
+            if not is_letter(byte) and word in _FORMULA_WORDS:
+                return FORMULAS
+            word = extend_key(word, byte | 32) * np.uint64(is_letter(byte))
+    if name != _ALT:
         return 0
-    if name == _ALT and end == start + 1 and is_letter(byte_at(html, start)):
-        return INITIALS
-    for position in range(start, min(end, start + _LOOKED_AT, len(html) - 8)):
-        word = (load_word(html, position) | _LOWER_CASE) & _FOUR_BYTES
-        if word in _FORMULA_WORDS or byte_at(html, position) in (_BACKSLASH, _CARET):
-            return FORMULAS
-    return FORMULAS if byte_at(html, start) == _DOLLAR or _first_word(html, start) == _TEX else 0
+    if end == start + 1 and _CAPITAL_A <= byte_at(html, start) <= _CAPITAL_Z:
+        return 0 if byte_at(html, start) == _CAPITAL_X else INITIALS  # an X is a button or a logo
+    is_tex = find_any(html[:looked_at], start, (_BACKSLASH, _CARET, _BRACE)) < looked_at
+    return FORMULAS if is_tex or byte_at(html, start) == byte_at(html, end - 1) == _DOLLAR else 0
 
 
 @inlined
@@ -91,6 +103,15 @@ def code_signs(html: np.ndarray, tag: np.uint64, position: int) -> int:
 
 
 @inlined
+def is_trademark(html: np.ndarray, position: int) -> bool:
+    """Whether a superscript that starts there is only ® or ™, as half of them are. It needs no rewriting."""
+    for text, length in _TRADEMARKS:
+        if position + length <= len(html) and load_bytes(html, position, length) == np.uint64(text):
+            return True
+    return False
+
+
+@inlined
 def _first_word(html: np.ndarray, position: int) -> np.uint64:
     word = NO_KEY
     while is_letter(byte_at(html, position)):
@@ -100,10 +121,13 @@ def _first_word(html: np.ndarray, position: int) -> np.uint64:
 
 @inlined
 def _is_mark(html: np.ndarray, position: int) -> bool:
-    """Whether the text of the link, in whose start tag `position` lies, starts like 1, [1] or *."""
+    """Whether the text of the link, whose start tag holds `position`, is a number or starts with [ or *."""
     for _ in range(3):
         position = find_byte(html[: position + _LONGEST_LINE], position, GREATER) + 1
         if byte_at(html, position) != LESS:
             break
-    byte = byte_at(html, position)
-    return byte in (_BRACKET, _STAR) or (is_digit(byte) and byte_at(html, position + 1) != _FULL_STOP)
+    first = byte_at(html, position)
+    while is_digit(byte_at(html, position)) or (is_digit(first) and byte_at(html, position) <= BLANK):
+        position += 1
+    is_number = is_digit(first) and byte_at(html, position) in (LESS, _CLOSING_BRACKET)
+    return is_number or first in (_BRACKET, _STAR)

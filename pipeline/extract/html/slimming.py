@@ -1,20 +1,27 @@
-"""Takes out what we never read, before the parser spends time on it: over half of a usual page's bytes.
+"""Lists a page's tags, and takes out what we never read: over half of a usual page's bytes.
 
-    <a class="more" href="/a/long/path"><script>track()</script>
+    <a class="more" href="/a/long/path"><!-- ad --><script>track()</script>
     <a class="more"  ><script></script>
 
-Whatever looks doubtful is left as it is.
+Whatever looks doubtful is left as it is, for the parser.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
-from webtext.pipeline.extract.html.lexicon import Lexicon, key_of, look_up
+from webtext.pipeline.extract.html.lexicon import NO_KEY, Lexicon, key_of, look_up
+from webtext.pipeline.extract.html.limits import MAX_TAGS
+from webtext.pipeline.extract.html.listing_signs import has_listing
 from webtext.pipeline.extract.html.signs import (
+    DOUBTFUL,
     LISTINGS,
+    SCRIPTS,
     SELF_CLOSED,
     attribute_signs,
     code_signs,
+    is_trademark,
     picture_signs,
     sign_lexicon,
 )
@@ -23,11 +30,14 @@ from webtext.pipeline.extract.html.tags import (
     BLANK,
     EQUALS,
     GREATER,
+    HYPHEN,
     LESS,
     QUERY,
     SLASH,
+    SPARE_BYTES,
     TAG,
     byte_at,
+    copy_bytes,
     find_byte,
     find_end_tag,
     is_letter,
@@ -37,37 +47,56 @@ from webtext.pipeline.extract.html.tags import (
 )
 from webtext.pipeline.extract.html.traits import IMAGE, PRE, RAW, SCRIPT, VOID, trait_lexicon
 
-_BRACKET = ord("[")
+TOKEN = np.dtype([("tag", np.uint64), ("start", np.int32), ("end", np.int32)])
+
 _TITLE, _SCRIPT, _STYLE, _PLAINTEXT = map(key_of, ("<title", "<script", "<style", "<plaintext"))
+_BRACKET, _CAPITAL_C = b"[C"
 
 
-def slim(page: bytes) -> tuple[bytes, int]:
-    """Also gives the page's signs, which are bits of signs.py. An attribute that gives one stays."""
-    html = np.frombuffer(page, np.uint8)
-    output = np.empty(len(page), np.uint8)
-    length, signs = _slim(html, trait_lexicon(), sign_lexicon(), output)
-    return output[:length].tobytes(), signs
+class Slimmed(NamedTuple):
+    html: np.ndarray
+    tokens: np.ndarray  # its tags, with text between them. A doctype or the like has NO_KEY as its tag
+    signs: int  # bits of signs.py. An attribute that gives one stays
+
+
+def slim(page: bytes) -> Slimmed:
+    html = np.empty(len(page) + SPARE_BYTES, np.uint8)
+    tokens = np.empty(min(len(page) // 2, MAX_TAGS) + 1, TOKEN)
+    length, count, signs = _slim(np.frombuffer(page, np.uint8), trait_lexicon(), sign_lexicon(), html, tokens)
+    html, tokens = html[:length], tokens[:count]
+    is_false_sign = signs & (LISTINGS | DOUBTFUL) == LISTINGS and not has_listing(html, tokens)
+    return Slimmed(html, tokens, signs & ~LISTINGS if is_false_sign else signs)
 
 
 @lean_kernel
-def _slim(html: np.ndarray, lexicon: Lexicon, sign_names: Lexicon, output: np.ndarray) -> tuple[int, int]:
+def _slim(
+    html: np.ndarray, lexicon: Lexicon, sign_names: Lexicon, output: np.ndarray, tokens: np.ndarray
+) -> tuple[int, int, int]:
     """All that is wanted of `html[:done]` is in `output[:written]`."""
-    position = done = written = signs = 0
+    position = done = written = count = signs = 0
     is_in_pre = False
     while position < len(html):
-        start = find_byte(html, position, LESS)
-        is_end = byte_at(html, start + 1) == SLASH
+        start, token = find_byte(html, position, LESS), tokens[count]
+        token["start"], is_end = written + start - done, byte_at(html, start + 1) == SLASH
         position = start + 1 + is_end
+        if count == MAX_TAGS:
+            signs = ~0  # the rest is not looked at
+            break
         if not is_letter(byte_at(html, position)):
             if is_end or byte_at(html, position) in (BANG, QUERY):
-                position = find_byte(html, start, GREATER) if is_end else skip_comment(html, start)
-                signs |= SELF_CLOSED if byte_at(html, start + 2) == _BRACKET else 0  # CDATA
+                position = min(skip_comment(html, start), len(html))
+                if _is_comment(html, start):
+                    written, done = copy_bytes(html, done, start, output, written), position
+                else:
+                    token["tag"], token["end"], count = NO_KEY, written + position - done, count + 1
+                    signs |= SELF_CLOSED | DOUBTFUL if _is_cdata(html, start) else 0
+                    signs |= DOUBTFUL if byte_at(html, start + 2) == HYPHEN else 0
             continue
         tag, position = read_name(html, position, TAG)
         if tag == _PLAINTEXT or byte_at(html, position) == EQUALS:
-            signs = ~0  # the rest is not looked at
+            signs = ~0
             break
-        traits, tag_signs = look_up(lexicon, tag), look_up(sign_names, tag)
+        traits, tag_signs = look_up(lexicon, tag), 0 if is_end else look_up(sign_names, tag)
         while byte_at(html, position) != GREATER:
             name, start, value, end, position = read_attribute(html, position)
             if traits & IMAGE:
@@ -76,33 +105,47 @@ def _slim(html: np.ndarray, lexicon: Lexicon, sign_names: Lexicon, output: np.nd
                 found = attribute_signs(html, sign_names, name, value, end)
             tag_signs |= found
             if position > start and not (found or look_up(lexicon, name)):
-                written, done = _copy(html, done, start, output, written) + 1, min(position, len(html))
+                written, done = copy_bytes(html, done, start, output, written) + 1, min(position, len(html))
                 output[written - 1] = BLANK
+        token["tag"], token["end"], count = tag, written + position + 1 - done, count + 1
+        signs |= DOUBTFUL if position >= len(html) else 0
         is_in_pre = not is_end if traits & PRE else is_in_pre
         if is_end:
             continue
+        tag_signs = 0 if tag_signs == SCRIPTS and is_trademark(html, position + 1) else tag_signs
         signs |= tag_signs & ~LISTINGS if is_in_pre else tag_signs | code_signs(html, tag, position + 1)
         if byte_at(html, position - 1) == SLASH and traits and not traits & VOID:
             signs |= SELF_CLOSED
         if tag == _TITLE or traits & (SCRIPT | RAW):
             content, position = position + 1, find_end_tag(html, position, tag)
-            if tag in (_SCRIPT, _STYLE) and not tag_signs and _surely_ends(html, content, position):
-                written, done = _copy(html, done, content, output, written), position
-    return _copy(html, done, len(html), output, written), signs
+            if not _surely_ends(html, content, position):
+                signs |= DOUBTFUL
+            elif tag in (_SCRIPT, _STYLE) and not tag_signs:
+                written, done = copy_bytes(html, done, content, output, written), position
+    return copy_bytes(html, done, len(html), output, written), count, signs
+
+
+@inlined
+def _is_comment(html: np.ndarray, start: int) -> bool:
+    """Not after a "<", which would then open a tag."""
+    is_opening = byte_at(html, start + 1) == BANG and byte_at(html, start + 2) == HYPHEN
+    return is_opening and not (start and html[start - 1] == LESS)
+
+
+@inlined
+def _is_cdata(html: np.ndarray, start: int) -> bool:
+    return byte_at(html, start + 2) == _BRACKET and byte_at(html, start + 3) == _CAPITAL_C
 
 
 @inlined
 def _surely_ends(html: np.ndarray, start: int, end: int) -> bool:
-    """Not if it may be <script/> within SVG, or holds "<!--", after which an end tag may not count."""
+    """Not if it may be <script/> within SVG, or holds "<!--" and "<script", which undo an end tag."""
     if end == len(html) or html[start - 2] == SLASH:
         return False
-    while start < end and not (html[start] == LESS and html[start + 1] == BANG):
-        start = find_byte(html, start + 1, LESS)
-    return start >= end
-
-
-@inlined
-def _copy(html: np.ndarray, start: int, end: int, output: np.ndarray, written: int) -> int:
-    for offset in range(np.uint64(end - start)):
-        output[np.uint64(written) + offset] = html[np.uint64(start) + offset]
-    return written + end - start
+    has_comment = False
+    while start < end:
+        start = find_byte(html, start, LESS) + 1
+        if has_comment and read_name(html, start, TAG)[0] == _SCRIPT:
+            return False
+        has_comment |= html[start] == BANG
+    return True

@@ -1,67 +1,85 @@
-"""Where each block stands on its page: among its neighbours, under its ancestors, beside its likes."""
-
-from typing import NamedTuple
+"""Where each block stands on its page: from the headline, from the middle of the prose, below a heading."""
 
 import numpy as np
 
-from webtext.pipeline.extract.html.ancestry import DEPTH, SHARE, TENTH, WIDER, trace_ancestry
-from webtext.pipeline.extract.html.layout import Layout
-from webtext.pipeline.extract.html.lexicon import Lexicon, group_numbers
+from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.pipeline.extract.html.ancestry import DEPTH, PATH_RECENT, SHARE
+from webtext.pipeline.extract.html.traits import HEADING, HEADLINE
 
-# The block before, the block after, and six on either side.
-_WINDOW_STARTS = np.array([[-1], [1], [-6], [1]])
-_WINDOW_ENDS = np.array([[0], [2], [0], [7]])
-ANCESTOR_SPANS = slice(len(_WINDOW_STARTS), None)
-
-
-class Surroundings(NamedTuple):
-    """Every array has a column for each block."""
-
-    places: np.ndarray  # 0, 1, 2 ...
-    traits: np.ndarray
-    facts: np.ndarray  # of `Ancestry`, for the block's own element
-    ancestor_facts: np.ndarray  # the first few of those, for five of its ancestors
-    starts: np.ndarray  # of spans of blocks: the windows, then those ancestors
-    ends: np.ndarray
-    kin: np.ndarray  # equal for blocks that are marked up alike
-    junction_shares: (
-        np.ndarray
-    )  # of the element that holds the block and the one before. One extra, at the end
-    junction_depths: np.ndarray
+# Of the innermost element that holds both a block and a landmark: its share of the page, and its depth
+_WAY = np.dtype([("share", np.float32), ("depth", np.float32)])
+POSITION = np.dtype(
+    [
+        ("to_headline", _WAY),
+        ("to_middle", _WAY),
+        ("heading", np.int32),  # the last one so far
+        ("lowest_heading_tone", np.float32),  # since the headline: whether "Related stories" has gone by
+        ("lowest_names", np.float32),
+    ]
+)
 
 
-def survey(layout: Layout, name_weights: Lexicon) -> Surroundings:
-    elements, (_, offsets, records) = layout.tree.elements, layout.blocks
-    count, owners = len(records), records["element"]
-    facts, above = trace_ancestry(layout.tree, offsets / offsets[-1], name_weights)
-    firsts, ends, wider = elements["first_block"], elements["end_block"], above[:, WIDER]
-    parents = np.where((ends - firsts)[owners] > 1, owners, wider[owners])
-    grandparents = wider[parents]
-    ancestors = np.array([parents, grandparents, wider[grandparents], *above.take(owners, 0).T[TENTH:]])
-    places = np.arange(count)
-    junctions = np.concatenate([records["junction"], [0]])
-    return Surroundings(
-        places,
-        elements["inherited"][owners],
-        facts.take(owners, 0).T,
-        facts[:, :DEPTH].T.take(ancestors.ravel(), 1).reshape(-1, count),
-        np.concatenate([np.maximum(places + _WINDOW_STARTS, 0), firsts.take(ancestors)]),
-        np.concatenate([np.minimum(places + _WINDOW_ENDS, count), ends.take(ancestors)]),
-        group_numbers(elements["path"][owners]),
-        facts[:, SHARE][junctions],
-        facts[:, DEPTH][junctions],
-    )
+def survey(records: np.ndarray, wording: np.ndarray, facts: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """A POSITION for each block, and the two landmarks: the likeliest headline and the middle block."""
+    positions = np.empty(len(records), POSITION)
+    return positions, *_survey(records, wording, facts, positions)
 
 
-def distances_from(landmark: int, around: Surroundings) -> list[np.ndarray]:
-    """For the innermost element that holds both a block and block `landmark`: its share of the page, and how
-    far below it each of the two lies."""
-    shares = _accumulate_outwards(np.maximum, around.junction_shares, landmark)
-    depths = _accumulate_outwards(np.minimum, around.junction_depths, landmark)
-    shares[landmark], depths[landmark] = 0, around.facts[DEPTH, landmark]
-    return [shares, around.facts[DEPTH] - depths, depths[landmark] - depths]
+@lean_kernel
+def _survey(
+    records: np.ndarray, wording: np.ndarray, facts: np.ndarray, positions: np.ndarray
+) -> tuple[int, int]:
+    headline, middle = _likeliest_headline(records, wording), _middle(records, wording, facts)
+    _trace_ways(records, facts, headline, positions["to_headline"])
+    _trace_ways(records, facts, middle, positions["to_middle"])
+    heading, tone, names = 0, 0.0, 0.0
+    for block in range(len(records)):
+        heading = block if records[block]["traits"] & HEADING else heading
+        if block > headline:
+            tone = min(tone, wording[heading]["tone"])
+            names = min(names, facts[records[block]["element"], PATH_RECENT])
+        position = positions[block]
+        position["heading"], position["lowest_heading_tone"], position["lowest_names"] = heading, tone, names
+    return headline, middle
 
 
-def _accumulate_outwards(choose: np.ufunc, junctions: np.ndarray, landmark: int) -> np.ndarray:
-    before, after = junctions[landmark:0:-1], junctions[landmark + 1 : -1]
-    return np.concatenate([choose.accumulate(before)[::-1], junctions[:1], choose.accumulate(after)])
+@inlined
+def _likeliest_headline(records: np.ndarray, wording: np.ndarray) -> int:
+    best, best_score = 0, 0.0
+    for block in range(len(records)):
+        own, traits = wording[block], records[block]["traits"]
+        likeness = (own["in_title"] * own["in_title"] / own["word_count"] + 0.1) * (2 - own["linked"])
+        score = likeness * (1 + (traits & HEADING > 0) + 4 * (traits & HEADLINE > 0))
+        if score > best_score:
+            best, best_score = block, score
+    return best
+
+
+@inlined
+def _middle(records: np.ndarray, wording: np.ndarray, facts: np.ndarray) -> int:
+    """The block two fifths of the way through the prose. Prose that looks like main text counts more."""
+    total, so_far = 1.0, 0.0
+    for block in range(len(records)):
+        total += _favoured(wording[block], facts[records[block]["element"], PATH_RECENT])
+    for block in range(len(records)):
+        so_far += _favoured(wording[block], facts[records[block]["element"], PATH_RECENT])
+        if so_far > 0.4 * total:
+            return block
+    return 0
+
+
+@inlined
+def _favoured(own: np.void, names: float) -> float:
+    return own["prose"] * min(max(names * 3 + own["tone"] * 4 + 1, 0.05), 4.0)
+
+
+@inlined
+def _trace_ways(records: np.ndarray, facts: np.ndarray, landmark: int, ways: np.ndarray) -> None:
+    """Goes outwards from the landmark, and keeps the widest element that joins two blocks on the way."""
+    ways[landmark]["share"], ways[landmark]["depth"] = 0, facts[records[landmark]["element"], DEPTH]
+    for step in (-1, 1):
+        share, depth = 0.0, np.inf
+        for block in range(landmark + step, -1 if step < 0 else len(records), step):
+            junction = records[block + (step < 0)]["junction"]
+            share, depth = max(share, facts[junction, SHARE]), min(depth, facts[junction, DEPTH])
+            ways[block]["share"], ways[block]["depth"] = share, depth

@@ -1,13 +1,9 @@
-"""Reads tags from the bytes of a page.
-
-`read_attributes` expects them as lexbor writes them, with every value in double quotes. It reads any other
-bytes safely, to no useful end.
-"""
+"""Reads tags from the bytes of a page. Any bytes are read safely."""
 
 import numpy as np
 
 from webtext.kernels.compiling import inlined
-from webtext.kernels.intrinsics import load_word, trailing_zeros
+from webtext.kernels.intrinsics import LANES, load_word, match_bytes, store_word, trailing_zeros
 from webtext.pipeline.extract.html.lexicon import NO_KEY, Lexicon, extend_key, key_of, look_up
 from webtext.pipeline.extract.html.traits import (
     BLOCK,
@@ -23,7 +19,7 @@ from webtext.pipeline.extract.html.traits import (
 )
 
 BLANK, BANG, QUOTE_MARK, HYPHEN, SLASH, SEMICOLON, LESS, EQUALS, GREATER, QUERY = b' !"-/;<=>?'
-_APOSTROPHE, _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"'09Zatz"
+APOSTROPHE, _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"'09Zatz"
 _TAB, _DEEPEST_INDENT = 9, 80
 TAG, ATTRIBUTE = key_of("<"), key_of("@")
 _UNDISPLAYED, _INVISIBLE = key_of("display:none"), key_of("visibility:hidden")
@@ -32,7 +28,7 @@ _UNSELECTABLE, _DISPLAY_BLOCK = key_of("user-select:none"), key_of("display:bloc
 _CLIPPING = "clip:rect(0 clip:rect(1px clip-path:inset(50% clip-path:inset(100% left:-999 left:-1000"
 _OUT_OF_SIGHT = tuple(map(key_of, _CLIPPING.split()))  # how such declarations start
 _PRE, _PRE_WRAP, _PRE_LINE = (key_of(f"white-space:pre{kind}") for kind in ("", "-wrap", "-line"))
-_LOW_BITS, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+SPARE_BYTES = 16  # that an output needs beyond its last, since whole words are written
 
 
 @inlined
@@ -52,17 +48,55 @@ def is_digit(byte: int) -> bool:
 
 
 @inlined
+def is_blank(html: np.ndarray, start: int, end: int) -> bool:
+    while start < end and html[np.uint64(start)] <= BLANK:
+        start += 1
+    return start >= end
+
+
+@inlined
 def find_byte(html: np.ndarray, position: int, byte: int) -> int:
-    """Where `byte` next occurs, or else the end. Looks at eight bytes a step."""
-    while position + 8 <= len(html):
-        differences = load_word(html, position) ^ (_LOW_BITS * np.uint64(byte))
-        matches = (differences - _LOW_BITS) & ~differences & _HIGH_BITS
+    """Where `byte` next occurs, or else the end."""
+    return find_any(html, position, (byte,))
+
+
+@inlined
+def find_any(html: np.ndarray, position: int, wanted: tuple[int, ...]) -> int:
+    while position + LANES <= len(html):
+        matches = np.uint64(0)
+        for byte in wanted:
+            matches |= match_bytes(html, position, byte)
         if matches:
-            return position + (trailing_zeros(matches) >> 3)
-        position += 8
-    while position < len(html) and html[position] != byte:
+            return position + trailing_zeros(matches)
+        position += LANES
+    while position < len(html) and html[position] not in wanted:
         position += 1
     return min(position, len(html))
+
+
+@inlined
+def copy_bytes(html: np.ndarray, start: int, end: int, output: np.ndarray, written: int) -> int:
+    """Appends `html[start:end]` to `output[:written]`, and returns the new length."""
+    position = start
+    while position < end and position + 16 <= len(html):
+        store_word(output, written + position - start, load_word(html, position))
+        store_word(output, written + position - start + 8, load_word(html, position + 8))
+        position += 16
+    while position < end:
+        output[written + position - start] = html[position]
+        position += 1
+    return written + end - start
+
+
+def literal(text: bytes) -> tuple[int, int]:
+    """Up to seven bytes, for `write_literal`."""
+    return int.from_bytes(text, "little"), len(text)
+
+
+@inlined
+def write_literal(text: tuple[int, int], output: np.ndarray, written: int) -> int:
+    store_word(output, written, text[0])
+    return written + text[1]
 
 
 @inlined
@@ -104,7 +138,10 @@ def skip_comment(html: np.ndarray, start: int) -> int:
     """The position after the comment or declaration that starts there."""
     end = find_byte(html, start, GREATER)
     if byte_at(html, start + 1) == BANG and byte_at(html, start + 2) == byte_at(html, start + 3) == HYPHEN:
-        while end < len(html) and not html[end - 1] == html[end - 2] == HYPHEN:
+        while end < len(html):
+            last = end - 2 if html[end - 1] == BANG and end > start + 6 else end - 1  # "--!>" ends it too
+            if html[last] == html[last - 1] == HYPHEN:
+                break
             end = find_byte(html, end + 1, GREATER)
     return end + 1
 
@@ -118,7 +155,7 @@ def read_attribute(html: np.ndarray, start: int) -> tuple[np.uint64, int, int, i
     value = position = _skip_blanks(html, position)
     if byte_at(html, position) == EQUALS:
         value = position = _skip_blanks(html, position + 1)
-        if byte_at(html, position) in (QUOTE_MARK, _APOSTROPHE):
+        if byte_at(html, position) in (QUOTE_MARK, APOSTROPHE):
             end = find_byte(html, position + 1, byte_at(html, position))
             return name, start, value + 1, end, end + 1
         while byte_at(html, position) > BLANK and byte_at(html, position) != GREATER:
@@ -141,10 +178,10 @@ def read_attributes(
 
     An anchor's id, like "comments" for a section of a manual, names its subject and not its role.
     """
-    while byte_at(html, position) == BLANK:
-        key, position = read_name(html, position + 1, ATTRIBUTE)
-        start = find_byte(html, position, QUOTE_MARK) + 1
-        end = find_byte(html, start, QUOTE_MARK)
+    while byte_at(html, position) != GREATER:
+        key, first, start, end, position = read_attribute(html, position)
+        if position == first:
+            break
         traits = _add_name(key, lexicon, element, names)
         if key == _ROLE and _word_at(html, start, end) == _TOOLTIP:
             element["traits"] |= HIDDEN
@@ -156,8 +193,7 @@ def read_attributes(
             element["traits"] &= ~HIDING
         elif traits & NUMBERING:
             element["items"] = _read_number(html, start) - 1
-        position = end + 1
-    return find_byte(html, position, GREATER) + 1
+    return position + 1
 
 
 @inlined
@@ -182,7 +218,7 @@ def _read_class_names(
     word = name = NO_KEY
     words = previous = 0
     for position in range(start, end + 1):
-        byte = byte_at(html, position)
+        byte = byte_at(html, position) if position < end else QUOTE_MARK
         if word and (not is_letter(byte) or byte <= _CAPITAL_Z < previous):
             _add_name(word, lexicon, element, names)
             word, words = NO_KEY, words + 1
@@ -201,7 +237,7 @@ def _read_class_names(
 def _style_traits(html: np.ndarray, start: int, end: int, traits: int) -> int:
     declaration = NO_KEY
     for position in range(start, end + 1):
-        byte = byte_at(html, position)
+        byte = byte_at(html, position) if position < end else QUOTE_MARK
         if byte > QUOTE_MARK and byte != SEMICOLON:
             declaration = extend_key(declaration, byte | 32)
             if declaration in _OUT_OF_SIGHT:

@@ -46,7 +46,8 @@ def _roles_of(hints: str) -> int:
     return sum(1 << bit for bit in _bits_of(hints))
 
 
-PAGE_ROLES = _bits_of("<article <main comment post product card")  # their shares tell the kind of page
+# Their shares tell the kind of page
+PAGE_ROLES = tuple(_bits_of("<article <main comment post product card"))
 BESIDE_TEXT = HIDDEN | _roles_of("<nav <aside <button <figure <time <noscript <dialog related ad")
 MARGINS, REPLY = _roles_of("<header <footer"), _roles_of("comment")
 
@@ -59,6 +60,11 @@ DEFINITION, SECTION, HOVERING, ICON = (1 << bit for bit in range(36, 40))
 SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(40, 43))
 # Attributes. Those that have no trait are dropped before parsing
 NAMING, STYLING, HIDING, NUMBERING, CLASSED, DESCRIBING = (1 << bit for bit in range(56, 62))
+
+VOID_TAGS = """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta
+    <param <source <track <wbr"""
+FORMATTING_TAGS = "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u"
+SCRIPT_TAGS = "<iframe <noembed <noframes <script <style <textarea"  # no tags inside
 
 # "<" starts a tag's name and "@" an attribute's. A bare name is a class, id or role, or one word of it.
 _NAMES = {
@@ -85,8 +91,7 @@ _NAMES = {
         <div <dl <dt <fieldset <figcaption <figure <footer <form <h1 <h2 <h3 <h4 <h5 <h6 <header <hgroup <hr
         <legend <li <listing <main <menu <nav <noscript <ol <p <plaintext <pre <search <section <summary
         <table <tbody <td <tfoot <th <thead <tr <ul <xmp""",
-    VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
-        <source <track <wbr""",
+    VOID: VOID_TAGS,
     UNREAD: """<annotation <annotation-xml <audio <canvas <datalist <object <rp <rt <select <template
         <textarea <title <video editsection ttname ttdeci ttdoc ttdef
         footnote-backref footnote-back reversefootnote mw-cite-backlink""",
@@ -104,8 +109,8 @@ _NAMES = {
     ICON: "<i icon icons fa glyphicon emoji",
     LINE: "line @data-line",  # of code or verse
     SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
-    FORMATTING: "<b <big <code <em <font <i <nobr <s <small <strike <strong <tt <u",
-    SCRIPT: "<iframe <noembed <noframes <script <style <textarea",  # no tags inside
+    FORMATTING: FORMATTING_TAGS,
+    SCRIPT: SCRIPT_TAGS,
     NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
     CLASSED: "@class",
     DESCRIBING: """@name @property @content @alt @display @mode @encoding @mathvariant

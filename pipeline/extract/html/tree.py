@@ -1,7 +1,7 @@
 """A parsed page as arrays: its elements, and the runs of text between its tags.
 
-Lexbor mends the markup as a browser does and writes it out again, properly nested. One pass over those
-bytes is many times faster than visiting its nodes from Python.
+It is read from markup that is properly nested, by nesting.py or by Lexbor. One pass over the bytes that
+Lexbor writes is many times faster than visiting its nodes from Python.
 """
 
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from webtext.pipeline.extract.html.tags import (
     byte_at,
     find_byte,
     find_end_tag,
+    is_blank,
     is_digit,
     is_letter,
     read_attributes,
@@ -91,6 +92,7 @@ RUN = np.dtype(
         ("tags", np.int32),
     ]
 )
+_NO_ELEMENT, _NO_RUN = np.zeros(1, ELEMENT)[0], np.zeros(1, RUN)[0]
 NO_GAP, WORD_GAP, LINE_GAP, BLOCK_GAP = range(4)
 _BUTTON = key_of("<button")
 
@@ -104,13 +106,13 @@ class Tree(NamedTuple):
     names: np.ndarray  # keys: each element's tag, attributes and class names
 
 
-def read_tree(serialized: bytes) -> Tree:
-    """`serialized` is valid UTF-8."""
-    html = np.frombuffer(serialized, np.uint8)
+def read_tree(html: np.ndarray) -> Tree:
+    """`html` is valid UTF-8."""
     most = np.count_nonzero(html == LESS) + 2
-    tree = Tree(html, np.zeros(most, ELEMENT), np.zeros(most, RUN), np.empty(len(html) + 2, np.uint64))
+    tree = Tree(html, np.empty(most, ELEMENT), np.empty(most, RUN), np.empty(len(html) + 2, np.uint64))
+    tree.elements[0], tree.runs[0] = _NO_ELEMENT, _NO_RUN
     element_count, run_count = _read(tree, trait_lexicon())
-    return tree._replace(elements=tree.elements[:element_count], runs=tree.runs[:run_count])
+    return Tree(html, tree.elements[:element_count], tree.runs[:run_count], tree.names)
 
 
 @lean_kernel
@@ -126,14 +128,14 @@ def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
             if _is_text(html, position, end, elements[current], run):
                 run["start"], run["end"], run["element"] = position, end, current
                 run_count += 1
-                runs[run_count]["shared"] = current
+                _begin(runs[run_count], current)
             position = end
         elif byte_at(html, position + 1) in (BANG, QUERY):
             position = skip_comment(html, position)
         elif byte_at(html, position + 1) == SLASH:
             tag, position = read_name(html, position + 2, TAG)
             position = find_byte(html, position, GREATER) + 1
-            if tag == elements[current]["tag"] and current:
+            if tag in (TAG, elements[current]["tag"]) and current:
                 closed = elements[current]
                 if not run_count or runs[run_count - 1]["element"] < current:
                     element_count = current  # it held no text
@@ -151,6 +153,12 @@ def _read(tree: Tree, lexicon: Lexicon) -> tuple[int, int]:
                 current = element_count
                 element_count += 1
     return element_count, run_count
+
+
+@inlined
+def _begin(run: np.void, shared: int) -> None:
+    run["shared"] = shared
+    run["gap"] = run["breaks"] = run["blank_lines"] = run["images"] = run["tags"] = 0
 
 
 @inlined
@@ -173,7 +181,7 @@ def _open(
     if element["traits"] & INSET and parent["inherited"] & PARAGRAPH:
         element["traits"] &= ~BLOCK
     traits = element["traits"]
-    element["parent"] = parent_index
+    element["parent"], element["first_block"], element["end_block"] = parent_index, 0, 0
     element["inherited"] = parent["inherited"] & ~(LINE if traits & BLOCK else 0) | traits
     element["path"] = combine(parent["path"], tag + np.uint64(traits & ROLES))
     element["is_muted"] = not traits & BLOCK and (traits & HIDDEN or parent["is_muted"]) != 0
@@ -252,9 +260,8 @@ def _is_text(html: np.ndarray, start: int, end: int, element: np.void, run: np.v
         return False
     if element["inherited"] & (PRE | KEEPS_LINES) and not element["traits"] & GRID:
         return True
-    for position in range(start, end):
-        if html[np.uint64(position)] > BLANK:
-            return True
+    if not is_blank(html, start, end):
+        return True
     run["gap"] = max(run["gap"], WORD_GAP)
     return False
 

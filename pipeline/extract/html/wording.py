@@ -1,53 +1,96 @@
-"""What a block's words say about it."""
+"""What a block's own words say about it."""
 
 import numpy as np
 
-from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.kernels.hashing import mix
-from webtext.pipeline.extract.html.block_words import Words
-from webtext.pipeline.extract.html.lexicon import Lexicon, look_up
+from webtext.pipeline.extract.html.block_words import LAST_KIND, LENGTH, STOPS, Words
+from webtext.pipeline.extract.html.blocks import Blocks
+from webtext.pipeline.extract.html.lexicon import Lexicon, first_equals, look_up
 
+WORDING = np.dtype(
+    [
+        ("length", np.float32),
+        ("word_count", np.float32),  # plus one, to divide by
+        ("linked", np.float32),  # the share of it in links
+        ("prose", np.float32),  # the length that is not in links, if the block is a sentence or more
+        ("copies", np.float32),  # how many blocks have the same text
+        ("is_first_copy", np.float32),
+        ("tone", np.float32),  # the mean weight of its words
+        ("lowest_weight", np.float32),
+        ("first_weight", np.float32),
+        ("echo", np.float32),  # how often prose elsewhere uses its rarer words, up to twice each
+        ("in_title", np.float32),  # how many of its words are in the page's title
+        ("in_description", np.float32),
+    ]
+)
+
+_LEAST_SENTENCE, _LEAST_UNPUNCTUATED = 50, 150  # characters of prose
 # A page's words are tallied in slots. Those that share one count as the same word: a harmless blur.
 _SLOT_BITS = 13
 _USES, _IN_TITLE, _IN_DESCRIPTION = range(3)
 
 
-def weigh_words(words: Words, summary: Words, weights: Lexicon, is_prose: np.ndarray) -> np.ndarray:
-    """Six rows, with a column for each block:
-
-    - the mean, the lowest and the first of its words' weights
-    - its echo: how often prose elsewhere on the page uses its rarer words, up to twice each
-    - how many of its words are in the page's title, and in the page's description
-    """
-    rows = np.empty((6, len(is_prose)), np.float32)
-    _weigh(words, summary, weights, is_prose, np.zeros((1 << _SLOT_BITS, 3), np.uint8), rows)
-    return rows
+def read_wording(blocks: Blocks, words: Words, summary: Words, weights: Lexicon) -> np.ndarray:
+    """A WORDING for each block. `summary` has the words of the page's title and of its description."""
+    wording, tally = np.zeros(len(blocks.records), WORDING), np.zeros((1 << _SLOT_BITS, 3), np.uint8)
+    _read(blocks, words, first_equals(words.hashes), summary, weights, tally, wording)
+    return wording
 
 
 @lean_kernel
-def _weigh(
-    words: Words, summary: Words, weights: Lexicon, is_prose: np.ndarray, tally: np.ndarray, rows: np.ndarray
+def _read(
+    blocks: Blocks,
+    words: Words,
+    firsts: np.ndarray,
+    summary: Words,
+    weights: Lexicon,
+    tally: np.ndarray,
+    wording: np.ndarray,
 ) -> None:
     for word in range(len(summary.keys)):
         tally[_slot(summary.keys[word]), _IN_TITLE if word < summary.offsets[1] else _IN_DESCRIPTION] = 1
-    for block in range(len(is_prose)):
-        for word in range(words.offsets[block], words.offsets[block + 1] * is_prose[block]):
+    for first in firsts:
+        wording[first]["copies"] += 1
+    for block in range(len(wording)):
+        own = wording[block]
+        own["copies"], own["is_first_copy"] = wording[firsts[block]]["copies"], firsts[block] == block
+        _measure(blocks, words, block, own)
+        for word in range(words.offsets[block], words.offsets[block + 1] * _is_prose(own)):
             slot = _slot(words.keys[np.uint64(word)])
             tally[slot, _USES] += tally[slot, _USES] < 3  # its own use, and two more
-    for block in range(len(is_prose)):
-        start, end = words.offsets[block], words.offsets[block + 1]
-        total = lowest = weight = 0.0
-        rare = echoes = in_title = in_description = 0
-        for word in range(end - 1, start - 1, -1):
-            key = words.keys[np.uint64(word)]
-            slot, weight = _slot(key), float(look_up(weights, key))
-            total, lowest = total + weight, min(lowest, weight)
-            rare += weight == 0
-            echoes += (weight == 0) * min(np.int64(tally[slot, _USES]) - is_prose[block], 2)
-            in_title += tally[slot, _IN_TITLE]
-            in_description += tally[slot, _IN_DESCRIPTION]
-        rows[0, block], rows[1, block], rows[2, block] = total / (end - start + 1), lowest, weight
-        rows[3, block], rows[4, block], rows[5, block] = echoes / (rare + 1), in_title, in_description
+    for block in range(len(wording)):
+        _weigh(words.keys[words.offsets[block] : words.offsets[block + 1]], weights, tally, wording[block])
+
+
+@inlined
+def _measure(blocks: Blocks, words: Words, block: int, own: np.void) -> None:
+    own["length"] = words.counts[LENGTH, block]
+    own["word_count"] = words.offsets[block + 1] - words.offsets[block] + 1
+    own["linked"] = blocks.records[block]["linked"] / (blocks.offsets[block + 1] - blocks.offsets[block])
+    if own["length"] > (_LEAST_SENTENCE if words.counts[LAST_KIND, block] == STOPS else _LEAST_UNPUNCTUATED):
+        own["prose"] = own["length"] * (1 - own["linked"]) / own["copies"]
+
+
+@inlined
+def _is_prose(own: np.void) -> bool:
+    return own["prose"] > _LEAST_SENTENCE
+
+
+@inlined
+def _weigh(keys: np.ndarray, weights: Lexicon, tally: np.ndarray, own: np.void) -> None:
+    total = lowest = weight = 0.0
+    rare = echoes = in_title = in_description = 0
+    for word in range(len(keys) - 1, -1, -1):
+        key = keys[np.uint64(word)]
+        slot, weight = _slot(key), float(look_up(weights, key))
+        total, lowest = total + weight, min(lowest, weight)
+        rare += weight == 0
+        echoes += (weight == 0) * min(as_int(tally[slot, _USES]) - _is_prose(own), 2)
+        in_title += tally[slot, _IN_TITLE]
+        in_description += tally[slot, _IN_DESCRIPTION]
+    own["tone"], own["lowest_weight"], own["first_weight"] = total / own["word_count"], lowest, weight
+    own["echo"], own["in_title"], own["in_description"] = echoes / (rare + 1), in_title, in_description
 
 
 @inlined

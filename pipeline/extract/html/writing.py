@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from webtext.kernels.compiling import lean_kernel
+from webtext.pipeline.extract.html.blocks import Blocks
 from webtext.pipeline.extract.html.formulas.superscripts import END, write_scripts
 from webtext.pipeline.extract.html.layout import Layout
 from webtext.pipeline.extract.html.traits import CELL, DEFINITION, LINE, ORDERED, PARAGRAPH, PRE, QUOTE
 
-_MOST_ROW_BYTES = 2000  # a longer row lays out the page
 _MOST_EMPTY_CELLS = 100
 _DEEPEST_INDENT = 6
 _PASSAGE, _LONG_PASSAGE = 60, 150  # characters. Shorter blocks and runs, as in a recipe, may well recur
@@ -30,25 +31,11 @@ class _Piece(NamedTuple):
     number: int  # in an ordered list, or -1
 
 
-def table_rows(layout: Layout) -> np.ndarray:
-    """For each block, the table row that it lies in, or 0. Tables that lay out the page do not count."""
-    elements, (_, offsets, records) = layout.tree.elements, layout.blocks
-    cells = elements["cell"][records["element"]]
-    if not cells.any():
-        return cells
-    rows = elements["parent"][cells]
-    first, end, columns = elements["first_block"][rows], elements["end_block"][rows], elements["items"][rows]
-    is_data = (
-        (columns > 1) & (end - first <= 3 * columns) & (offsets[end] - offsets[first] <= _MOST_ROW_BYTES)
-    )
-    return rows * (is_data & (elements["inherited"][records["element"]] & PRE == 0))
-
-
-def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
-    """`rows` is from `table_rows`, and `kept` lists the blocks to write."""
+def write_text(layout: Layout, kept: np.ndarray) -> str:
+    """`kept` lists the blocks to write."""
     parts: list[str] = []
     previous = _Piece("", 0, 0, 0, 0, 0)
-    for piece in _without_repeats(_without_quotes(_pieces(layout, rows, kept))):
+    for piece in _without_repeats(_without_quotes(_pieces(layout, kept))):
         if piece.row:
             parts += _before_cell(previous, piece), " ".join(piece.text.split()).replace(" | ", r" \| ")
         elif piece.list_depth and not piece.traits & PRE:
@@ -63,7 +50,7 @@ def write_text(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> str:
 
 
 def write_all(layout: Layout) -> str:
-    return write_text(layout, table_rows(layout), np.arange(len(layout.blocks.records)))
+    return write_text(layout, np.arange(len(layout.blocks.records)))
 
 
 def _before_cell(previous: _Piece, piece: _Piece) -> str:
@@ -89,28 +76,30 @@ def _without_line_numbers(code: _Piece) -> str:
     return text if text or code.traits & CELL else code.text
 
 
-def _pieces(layout: Layout, rows: np.ndarray, kept: np.ndarray) -> list[_Piece]:
-    elements, (text, offsets, records) = layout.tree.elements, layout.blocks
-    owners, utf8 = records["element"][kept], text.tobytes()
-    items = elements["item"][owners]
-    is_ordered = elements["traits"][elements["parent"][items]] & ORDERED
-    tables = elements["parent"][elements["parent"][rows[kept]]]
-    is_alone = elements["end_block"][tables] - elements["first_block"][tables] == 1  # as beside a picture
-    bounds = zip(offsets[kept].tolist(), offsets[kept + 1].tolist(), strict=True)
-    texts = [utf8[start:end].decode() for start, end in bounds]
-    traits = elements["inherited"][owners]
-    if END.encode() in utf8:
-        texts = [
-            write_scripts(text, is_code=each & PRE > 0) for text, each in zip(texts, traits, strict=True)
-        ]
-    columns = [
-        traits,
-        rows[kept],
-        np.where(is_alone, 1, elements["number"][elements["cell"][owners]]),
-        elements["list_depth"][owners] * (elements["first_block"][items] == kept),
-        np.where(is_ordered, elements["number"][items], -1),
-    ]
-    return list(map(_Piece, texts, *(column.tolist() for column in columns)))
+def _pieces(layout: Layout, kept: np.ndarray) -> list[_Piece]:
+    utf8, columns = layout.blocks.text.tobytes(), np.empty((len(_Piece._fields) + 1, len(kept)), np.int64)
+    _describe_pieces(layout.tree.elements, layout.blocks, kept, columns)
+    starts, ends, traits, *places = columns.tolist()
+    texts = [utf8[start:end].decode() for start, end in zip(starts, ends, strict=True)]
+    for index, text in enumerate(texts):
+        if END in text:
+            texts[index] = write_scripts(text, is_code=traits[index] & PRE > 0)
+    return list(map(_Piece, texts, traits, *places))
+
+
+@lean_kernel
+def _describe_pieces(elements: np.ndarray, blocks: Blocks, kept: np.ndarray, columns: np.ndarray) -> None:
+    """Where each piece's text starts and ends, and then its other fields."""
+    for index in range(len(kept)):
+        block, record = kept[index], blocks.records[kept[index]]
+        owner = elements[record["element"]]
+        item, table = elements[owner["item"]], elements[elements[elements[record["row"]]["parent"]]["parent"]]
+        is_alone = table["end_block"] - table["first_block"] == 1  # as beside a picture
+        columns[0, index], columns[1, index] = blocks.offsets[block], blocks.offsets[block + 1]
+        columns[2, index], columns[3, index] = record["traits"], record["row"]
+        columns[4, index] = 1 if is_alone else elements[owner["cell"]]["number"]
+        columns[5, index] = owner["list_depth"] if item["first_block"] == block else 0
+        columns[6, index] = item["number"] if elements[item["parent"]]["traits"] & ORDERED else -1
 
 
 def _without_quotes(pieces: list[_Piece]) -> list[_Piece]:
@@ -135,18 +124,21 @@ def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
     unique: list[_Piece] = []
     previous, run_start, run_length = "", 0, 0  # of the latest blocks that came before in the same order
     for piece in pieces:
-        is_copy = piece.text in seen and not piece.row
-        is_prose = not piece.traits & (PRE | LINE | DEFINITION) and piece.text.count("\n") < 2
-        is_prose = is_prose and not piece.text.startswith("$$")
-        if not (is_copy and is_prose and run_length and (previous, piece.text) in pairs):
-            run_start, run_length = len(unique), 0
-        run_length += len(piece.text) if is_copy and is_prose else 0
-        is_echo = piece.text == previous and piece.number < 0 and not piece.traits & LINE
-        is_passage = is_prose and not piece.list_depth and len(piece.text) >= _PASSAGE
-        if run_length >= _LONG_PASSAGE:
-            del unique[run_start:]
-        elif not (is_copy and (is_echo or is_passage)):
+        if piece.row or piece.text not in seen:
             unique.append(piece)
+            run_length = 0
+        else:
+            is_prose = not piece.traits & (PRE | LINE | DEFINITION) and piece.text.count("\n") < 2
+            is_prose = is_prose and not piece.text.startswith("$$")
+            if not (is_prose and run_length and (previous, piece.text) in pairs):
+                run_start, run_length = len(unique), 0
+            run_length += len(piece.text) if is_prose else 0
+            is_echo = piece.text == previous and piece.number < 0 and not piece.traits & LINE
+            is_passage = is_prose and not piece.list_depth and len(piece.text) >= _PASSAGE
+            if run_length >= _LONG_PASSAGE:
+                del unique[run_start:]
+            elif not (is_echo or is_passage):
+                unique.append(piece)
         seen.add(piece.text)
         pairs.add((previous, piece.text))
         previous = piece.text

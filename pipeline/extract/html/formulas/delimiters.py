@@ -2,6 +2,7 @@ r"""Finds the TeX that a page leaves for a script to draw, such as \(x\). Code i
 
 import re
 
+import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webtext.pipeline.extract.html.formulas.finding import insert_formula
@@ -12,14 +13,19 @@ _OPENING = re.compile(
     r"(?<!\\)\\[(\[]|\[latex\]|\$latex |\$\$|\\begin\{((?:equation|align|eqnarray|gather)\*?)\}"
 )
 _NO_FORMULA = re.compile(r"[\W_]*| (?:and|or|to)(?: [a-z]+)* ")
-_HINTS = (rb"\(", rb"\[", rb"\begin{", b"$$", b"$latex ", b"[latex]")
+_HINTS = [
+    (b"\\", re.compile(rb"\\(?:[(\[]|begin\{)")),
+    (b"$", re.compile(rb"\$(?:\$[^$]*[\\^_=]|latex )")),
+    (b"[", re.compile(rb"\[latex\]")),
+]
 _LITERAL = ("pre", "code", "tt", "kbd", "samp", "script", "style", "textarea", "annotation")
 _MOST_PIECES = 100  # of text and <br> in one formula
 
 
-def has_delimiters(text: bytes) -> bool:
+def has_delimiters(text: np.ndarray) -> bool:
     """A quick look at a page's text. A search for one byte is many times faster than one for more."""
-    return any(hint[:1] in text and hint in text for hint in _HINTS)
+    utf8 = text.tobytes()
+    return any(sign in utf8 and hint.search(utf8) for sign, hint in _HINTS)
 
 
 def rewrite_delimiters(document: LexborHTMLParser) -> None:

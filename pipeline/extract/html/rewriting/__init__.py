@@ -5,7 +5,7 @@ from selectolax.lexbor import LexborHTMLParser
 from webtext.pipeline.extract.html import signs
 from webtext.pipeline.extract.html.formulas.finding import rewrite_formulas
 from webtext.pipeline.extract.html.formulas.superscripts import mark_scripts
-from webtext.pipeline.extract.html.rewriting.hidden_text import decode_addresses, open_shadows, spell_initials
+from webtext.pipeline.extract.html.rewriting.hidden_text import open_shadows, spell_initials
 from webtext.pipeline.extract.html.rewriting.listings import mark_listings, rewrite_raw_text
 from webtext.pipeline.extract.html.rewriting.notes import mark_notes
 from webtext.pipeline.extract.html.rewriting.tables import fill_spans
@@ -13,7 +13,6 @@ from webtext.pipeline.extract.html.rewriting.tables import fill_spans
 _REWRITES = (
     (signs.SHADOWS, open_shadows),
     (signs.RAW_TEXT, rewrite_raw_text),
-    (signs.ADDRESSES, decode_addresses),
     (signs.LISTINGS, mark_listings),
     (signs.FORMULAS, rewrite_formulas),
     (signs.INITIALS, spell_initials),

@@ -1,7 +1,5 @@
 """Text that a reader sees, though no text node of the page holds it."""
 
-import re
-
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 _DEEPEST_SHADOW = 4
@@ -29,14 +27,6 @@ def _open_shadow(template: LexborNode, host: LexborNode) -> None:
                 slot.insert_before(child, move=True)
             slot.decompose(recursive=False)
     template.replace_with(shadow, move=True)
-
-
-def decode_addresses(document: LexborHTMLParser) -> None:
-    """Cloudflare hides all that looks like an e-mail address, package@1.2 too, for its script to restore."""
-    for node in document.css("[data-cfemail]"):
-        if re.fullmatch(r"(?:[0-9a-fA-F]{2})+", digits := node.attributes["data-cfemail"] or ""):
-            key, *hidden = bytes.fromhex(digits)
-            node.replace_with(bytes(byte ^ key for byte in hidden).decode(errors="replace"))
 
 
 def spell_initials(document: LexborHTMLParser) -> None:

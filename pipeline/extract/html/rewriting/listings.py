@@ -4,12 +4,12 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from webtext.pipeline.extract.html.listing_signs import BOX_NAMES, PROSE_TAGS
 from webtext.pipeline.extract.html.nodes import classes_of, parents_of, siblings_of, tag_of
 
-_BOX_NAMES = """code fragment source snippet highlight hljs prettyprint programlisting syntax cm-content
-    ace_text view-lines"""
-_BOXES = ", ".join(["code", *(f":is(div, table, td, ol)[class*={name} i]" for name in _BOX_NAMES.split())])
-_PROSE = "p, h1, h2, h3, h4, h5, h6, ul, img, button, pre:not(.CodeMirror-line)"
+_NAMES = [*BOX_NAMES.split(), "cm-content", "ace_text", "view-lines"]
+_BOXES = f"code, :is(div, table, td, ol):is({', '.join(f'[class*={name} i]' for name in _NAMES)})"
+_PROSE = ", ".join([*PROSE_TAGS.split(), "pre:not(.CodeMirror-line)"])
 _LINES = "div, li, td, pre"
 _INDENTED = re.compile(r"^(?:  |\t|\xa0)[ \t\xa0]*\S")
 _PUNCTUATED = re.compile(r"[(){};=]")

@@ -1,9 +1,10 @@
 """Finds the tags in which a page describes itself, in one pass over its bytes and with no parser.
 
-Comments, scripts and the titles of SVG pictures are passed over. metadata.py reads what is found.
+Comments, scripts and the titles of SVG pictures are passed over. Its callers read what is found.
 """
 
 from functools import cache
+from html import unescape
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from webtext.pipeline.extract.html.tags import (
     GREATER,
     LESS,
     SLASH,
+    SPARE_BYTES,
     TAG,
     byte_at,
+    copy_bytes,
     find_byte,
     find_end_tag,
     read_attribute,
@@ -26,7 +29,9 @@ from webtext.pipeline.extract.html.tags import (
 # The kinds of declaration. Of two that say the same thing, the one with the lower number is believed.
 TITLE, META_TITLE, PUBLISHED, JSON_LD, ITEM_PUBLISHED, META_DATE = range(1, 7)
 META_LICENSE, LICENSE_LINK, CC_LINK = range(7, 10)
+DESCRIPTION, META_DESCRIPTION, PAGE_TYPE = range(10, 13)
 MOST_FOUND = 128
+MAX_CHARACTERS = 1000  # of a title or a licence
 
 _META_NAMES = {
     META_TITLE: "og:title twitter:title dc.title dcterms.title citation_title",
@@ -36,6 +41,9 @@ _META_NAMES = {
     META_DATE: """date pubdate pub_date publishdate publish_date publish-date published published_at
         published_time og:pubdate citation_date dc.date dcterms.date dcterms.created sailthru.date""",
     META_LICENSE: "license dcterms.license dc.license dc.rights.license dc.rights dcterms.rights",
+    DESCRIPTION: "description",
+    META_DESCRIPTION: "og:description",
+    PAGE_TYPE: "og:type",
 }
 _A, _LINK, _META, _TIME, _TITLE, _SCRIPT, _STYLE, _SVG = (
     key_of(f"<{tag}") for tag in ("a", "link", "meta", "time", "title", "script", "style", "svg")
@@ -45,13 +53,37 @@ _NAME, _PROPERTY, _ITEMPROP, _CONTENT, _DATETIME, _HREF, _REL = (
 )
 _LICENSE, _CC, _WWW_CC = map(key_of, ("license", "creativecommons.org", "www.creativecommons.org"))
 _FIRST_LETTERS = tuple(b"almst")  # of those tags
-_PLUS = ord("+")
+_PLUS, _SMALL_M = b"+m"
+_LONGEST_TAG = 1024
 
 
 def find_declarations(page: bytes) -> list[list[int]]:
     """The kind, start and stop of each value, in the page's order."""
     found = np.empty((MOST_FOUND, 3), np.int64)
     return found[: _find(np.frombuffer(page, np.uint8), _meta_names(), found)].tolist()
+
+
+def text_of(value: bytes) -> str:
+    """A value on one line, with its character references spelt out."""
+    text = value.decode("iso2022_jp", "replace") if b"\x1b" in value else value.decode()
+    return " ".join(unescape(text[: 4 * MAX_CHARACTERS]).split())[:MAX_CHARACTERS]
+
+
+def meta_tags(page: bytes) -> bytes:
+    """All that may be a <meta> tag, wherever it stands, and a little more."""
+    output = np.empty(len(page) + SPARE_BYTES, np.uint8)
+    return output[: _copy_meta_tags(np.frombuffer(page, np.uint8), output)].tobytes()
+
+
+@lean_kernel
+def _copy_meta_tags(html: np.ndarray, output: np.ndarray) -> int:
+    position = done = written = 0
+    while position < len(html):
+        position = find_byte(html, position, LESS) + 1
+        if byte_at(html, position) | 32 == _SMALL_M:
+            start, done = max(position, done), min(position + _LONGEST_TAG, len(html))
+            written = copy_bytes(html, start, done, output, written)
+    return written
 
 
 @cache

@@ -1,16 +1,36 @@
-"""Tells whether a function or class from a script or a notebook has changed, with the data that it uses."""
+"""Pickles a function or class from a script or a notebook, and tells whether it or its data have changed."""
 
 import dis
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import _lru_cache_wrapper, cached_property, lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
 
-class Describer(cloudpickle.Pickler):
+class Pickler(cloudpickle.Pickler):
+    """Also takes a script's cached functions along, which cloudpickle only names."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, _lru_cache_wrapper) and _is_nowhere_to_import(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, cached_property):  # it holds a lock
+            return cached_property, (value.func,), {"attrname": value.attrname}
+        return super().reducer_override(value)
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
+    return lru_cache(**parameters)(function)
+
+
+def _is_nowhere_to_import(value: Any) -> bool:
+    return value.__module__ == "__main__" or value.__module__ not in sys.modules or "<" in value.__qualname__
+
+
+class Describer(Pickler):
     """Writes bytes that differ when the code or its data do, and not from one run of a script to the next.
 
     A pickle would: it holds a set's order, a random number for each class, and a notebook cell's file name.
@@ -33,8 +53,7 @@ class Describer(cloudpickle.Pickler):
         if not isinstance(value, FunctionType | type):
             return None
         self.modules.add(value.__module__)
-        is_script = value.__module__ == "__main__" or value.__module__ not in sys.modules
-        if id(value) in self._seen or not (is_script or "<" in value.__qualname__):
+        if id(value) in self._seen or not _is_nowhere_to_import(value):
             return f"{value.__module__}:{value.__qualname__}"
         self._seen.add(id(value))
         if isinstance(value, type):
@@ -43,7 +62,14 @@ class Describer(cloudpickle.Pickler):
         used = {
             key: value.__globals__[key] for key in _globals_of(value.__code__) if key in value.__globals__
         }
-        return [value.__code__, used, value.__closure__, value.__defaults__, value.__kwdefaults__]
+        return [
+            value.__code__,
+            used,
+            value.__closure__,
+            value.__defaults__,
+            value.__kwdefaults__,
+            vars(value),
+        ]
 
 
 def _globals_of(code: CodeType) -> Iterator[str]:

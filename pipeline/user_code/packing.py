@@ -13,9 +13,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import cloudpickle
-
-from webtext.pipeline.user_code.describing import Describer
+from webtext.pipeline.user_code.describing import Describer, Pickler
 from webtext.pipeline.user_code.modules import users_modules
 from webtext.pipeline.user_code.running import UserCode
 from webtext.schemas.errors import UsageError
@@ -82,10 +80,10 @@ def _owner(target: Any) -> Any:
 
 def _pack(name: str, target: Any, home: str | None = None) -> UserCode:
     home = home or _owner(target).__module__
-    content = io.BytesIO()
+    pickled, content = io.BytesIO(), io.BytesIO()
     describer = Describer(content)
     try:
-        pickled = cloudpickle.dumps(target)
+        Pickler(pickled).dump(target)
         describer.dump(target)
     except Exception as error:
         raise UsageError(
@@ -97,4 +95,4 @@ def _pack(name: str, target: Any, home: str | None = None) -> UserCode:
     if home != "__main__" and (file := getattr(sys.modules.get(home), "__file__", None)):
         with suppress(OSError):
             content.write(Path(file).read_bytes())  # it may be installed, and so is not among `modules`
-    return UserCode(name, pickled, modules, hashlib.sha256(content.getvalue()).hexdigest())
+    return UserCode(name, pickled.getvalue(), modules, hashlib.sha256(content.getvalue()).hexdigest())

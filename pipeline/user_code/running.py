@@ -35,7 +35,7 @@ class Loaded:
 
     def __init__(self, code: UserCode) -> None:
         self.name, self._opened = code.name, dict[str, str | None]()
-        self._importer = _Importer(code.modules)
+        self._importer, self._modules = _Importer(code.modules), set(code.modules)
         try:
             with self._importer, _watching(_opened_by_imports):
                 target = pickle.loads(code.pickled)
@@ -52,18 +52,23 @@ class Loaded:
 
     @property
     def opened(self) -> dict[str, str | None]:
-        """For `task.depend_on`. A file that the code wrote, such as a log, does not count."""
-        return {
-            path: stamp for path, stamp in (_opened_by_imports | self._opened).items() if path not in _written
-        }
+        """For `task.depend_on`. A file that the code wrote, such as a log, does not count.
+
+        Code that shares a module shares its files, as the module may keep what it has read for the next call.
+        """
+        opened = dict(_opened_by_imports)
+        for other in _loaded.values():
+            opened |= other._opened if other._modules & self._modules else {}
+        return {path: stamp for path, stamp in (opened | self._opened).items() if path not in _written}
 
 
 _loaded: dict[tuple[str, str], Loaded] = {}
 
 
 def load(code: UserCode) -> Loaded:
-    key = code.name, code.digest
-    if key not in _loaded or stamps(_loaded[key].opened) != _loaded[key].opened:
+    for stale in [key for key, loaded in _loaded.items() if stamps(loaded.opened) != loaded.opened]:
+        del _loaded[stale]
+    if (key := (code.name, code.digest)) not in _loaded:
         _loaded[key] = Loaded(code)
     return _loaded[key]
 

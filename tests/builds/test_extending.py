@@ -18,7 +18,8 @@ import webtext
 from webtext.pipeline import chain
 from webtext.pipeline.dataset import Dataset
 from webtext.pipeline.engine.stage import Phase, Stage, input_parts
-from webtext.pipeline.user_code.packing import find
+from webtext.pipeline.user_code.packing import find, name_objects
+from webtext.pipeline.user_code.running import Loaded, load
 from webtext.verify import problems
 
 PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text()
@@ -145,6 +146,43 @@ def test_a_worker_needs_no_copy_of_the_users_modules(folder):
     worker += "print(load(pickle.load(sys.stdin.buffer))(None))"
     done = subprocess.run([sys.executable, "-c", worker], input=pickle.dumps(code), capture_output=True)
     assert done.stdout == b"7\n", done.stderr
+
+
+CACHED = """
+from functools import cache, cached_property
+
+@cache
+def number():
+    return %d
+
+class Step:
+    @cached_property
+    def twice(self):
+        return 2 * number()
+
+    def __call__(self, documents):
+        return self.twice
+"""
+
+
+def test_a_scripts_cached_function_travels_and_its_edit_is_seen():
+    packed = []
+    for number in 1, 1, 2:
+        exec(CACHED % number, script := {"__name__": "__main__"})
+        packed += name_objects({"step": script["Step"]})[1].values()
+    assert packed[0].digest == packed[1].digest != packed[2].digest
+    assert Loaded(packed[2])(None) == 4
+
+
+def test_steps_that_share_a_cached_file_all_depend_on_it(folder):
+    (folder / "shared_list.py").write_text(
+        "import functools\nread = functools.cache(lambda: open('in.jsonl').read())\n"
+        "def first(_): return read()\ndef second(_): return read()"
+    )
+    for name in "first", "second":
+        loaded = load(find(f"shared_list:{name}", "filter.steps", {}))
+        loaded(None)
+        assert str(folder / "in.jsonl") in loaded.opened
 
 
 def test_columns_come_in_any_form_and_later_steps_see_them(folder, without_beam):

@@ -146,6 +146,9 @@ def _run(
     with locked(request, progress):
         swap.finish_amendment(output)
         previous = previous_manifest(output)
+        for other in replacing.crawls_left_out(request, previous) if previous and not may_shrink else ():
+            progress.note(f"Reading the crawl in {other} again. To fetch its pages anew, add --replace")
+            request = dataclasses.replace(request, reuse=(*request.reuse, other))
         request = dataclasses.replace(request, takedowns=takedowns.of_builds([output, *request.reuse]))
         if previous and previous.takedowns != request.takedowns and swap.is_whole(output, previous):
             remove.apply(

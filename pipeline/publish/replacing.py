@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from webtext.pipeline import storage
-from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.build import Build, crawl_folder
 from webtext.pipeline.publish import runs
 from webtext.pipeline.publish.manifest import input_entries
 from webtext.pipeline.storage import File
@@ -43,6 +43,13 @@ def _inputs_left_out(build: Build, previous: Manifest) -> list[str]:
         gone = Counter((File(path, size, "").name, size) for path, size in run.inputs if path not in paths)
         return [name for name, _ in (gone - arrived).elements()]
     return list(_names(previous.inputs) - _names(input_entries(build.branches.values())))
+
+
+def crawls_left_out(build: Build, previous: Manifest) -> list[str]:
+    """Builds whose stored pages the last run read, though this one does not name them."""
+    run = runs.load(build.output, previous)
+    others = [other for other in (run.reuse if run else ()) if other not in build.reuse]
+    return [other for other in others if any(storage.walk(crawl_folder(other)))]
 
 
 def _names(entries: Sequence[InputEntry]) -> Counter[str]:

@@ -8,6 +8,7 @@ import pytest
 from support import prose, published, write_jsonl
 
 import webtext
+from webtext.demo import server
 from webtext.pipeline import storage
 from webtext.pipeline.publish.card_edits import merge
 
@@ -54,6 +55,16 @@ def test_a_moved_or_edited_input_is_not_left_out_but_a_namesake_is(tmp_path, cor
     assert build(write_jsonl(moved, prose(50))) == 50
     with pytest.raises(webtext.UsageError, match=r"leaves out corpus\.jsonl"):
         build(write_jsonl(corpus, prose(70, seed=3)))
+
+
+def test_a_reused_crawl_is_read_again_without_being_named(tmp_path, without_beam):
+    given = {"urls": tmp_path / "urls.txt", "until": "filter"}
+    settings = {"crawl.allow_networks": "127.0.0.1/32", "crawl.delay": 0}
+    with server.serve({"/a": f"<p>{prose(1)[0]}"}, "") as address:
+        given["urls"].write_text(f"{address}/a")
+        webtext.build(tmp_path / "first", **given, settings=settings)
+    webtext.build(tmp_path / "second", **given, settings=settings, reuse=tmp_path / "first")
+    assert webtext.build(tmp_path / "second", **given, settings=settings, redo="crawl").kept == 1
 
 
 def test_the_summary_says_when_ids_change_and_its_advice_keeps_them(tmp_path, corpus, command):

@@ -46,6 +46,7 @@ class Takedowns(Struct, frozen=True):
     ids: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
     domains: tuple[str, ...] = ()
+    texts: tuple[str, ...] = ()  # of single documents, whose ids change with their file's name and fields
 
     def __bool__(self) -> bool:
         return any(astuple(self))

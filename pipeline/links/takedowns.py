@@ -39,10 +39,13 @@ def save(folder: str, takedowns: Takedowns) -> None:
 
 
 def matching(rows: pa.Table, takedowns: Takedowns) -> np.ndarray:
-    """Which of these links or documents are taken down, by their id, their URL or where that led."""
+    """Which of these links or documents are taken down, by their id, text, URL or where that led."""
     found = np.zeros(len(rows), bool)
     if takedowns.ids:
         found |= np.asarray(pc.is_in(plain_ids(rows), pa.array(takedowns.ids, pa.string())))
+    if takedowns.texts and "text" in rows.column_names:
+        hashes = pa.array((ids.make_id(text.as_py()) for text in rows["text"]), pa.string())
+        found |= np.asarray(pc.is_in(hashes, pa.array(takedowns.texts, pa.string())))
     if takedowns.links or takedowns.domains:
         is_listed = url_test(takedowns)
         for name in {"url", "final_url"} & set(rows.column_names):
@@ -55,8 +58,7 @@ def url_test(takedowns: Takedowns) -> Callable[[str | None], bool]:
 
     @lru_cache(1 << 16)
     def is_in_domains(host: str) -> bool:
-        labels = host.split(".")
-        return any(ids.make_id(".".join(labels[start:])) in domains for start in range(len(labels)))
+        return not domains.isdisjoint(domains_of(host))
 
     def is_listed(url: str | None) -> bool:
         if not url:
@@ -66,6 +68,12 @@ def url_test(takedowns: Takedowns) -> Callable[[str | None], bool]:
         )
 
     return is_listed
+
+
+def domains_of(host: str) -> list[str]:
+    """The hashes of a host and of each domain that it lies in."""
+    labels = host.split(".")
+    return [ids.make_id(".".join(labels[start:])) for start in range(len(labels))]
 
 
 def plain_ids(rows: pa.Table) -> pa.Array:

@@ -171,3 +171,41 @@ def test_a_kill_at_any_moment_is_mended_by_the_next_command(built, tmp_path, mon
 def test_a_mistake_changes_nothing(built, command, options, message):
     status, _, said = command("remove", built[0], *options)
     assert (status, message in said, marks_in(built[0])) == (2, True, GOING + STAYING)
+
+
+def test_an_address_copied_from_the_ledger_finds_the_real_one(tmp_path, command):
+    out, urls = (
+        tmp_path / "out",
+        ["https://a.org/?token=1", "https://b.org/?token=2", "https://b.org/?token=3"],
+    )
+    rows = [{"url": url, "text": f"zzsecret{number}"} for number, url in enumerate(urls)]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    webtext.build(out, text=tmp_path / "in.jsonl", preset="as-is", until="filter")
+    status, _, error = command("remove", out, "--url", "https://b.org/?token=MASKED")
+    assert status == 2 and "2 rows have the URL" in error
+    said = command("remove", out, "--url", "https://a.org/?token=MASKED", "--domain", "typo.org")[1]
+    assert "Removed 1 document" in said and re.findall("Nothing .* matches (.*)", said) == ["typo.org"]
+    assert set(re.findall(r"zzsecret\d", everything_in(out))) == {"zzsecret1", "zzsecret2"}
+
+
+@pytest.mark.parametrize("has_private", [True, False])
+def test_a_document_stays_out_under_another_id(tmp_path, corpus, without_beam, has_private):
+    out = tmp_path / "out"
+    webtext.build(out, text=corpus, until="filter")
+    if not has_private:
+        shutil.rmtree(out / "private")
+    remove(out, ids=["7"])
+    webtext.build(out, text=corpus, until="filter", settings={"extract.id_field": "text"})
+    assert set(prose(60)) - {row["text"] for row in published(out, "text")} == {prose(60)[7]}
+
+
+def test_a_damaged_shard_gets_no_new_checksum(tmp_path, corpus, without_beam):
+    out = tmp_path / "out"
+    webtext.build(out, text=corpus, until="filter")
+    shard = next(out.glob("text/train-*"))
+    going = published(out, "text")[0]["id"]
+    shard.write_bytes(shard.read_bytes().replace(b"parquet-cpp", b"parquet-cpq"))
+    with pytest.raises(webtext.InputError, match="checksum differs"):
+        remove(out, ids=[going])
+    shard.unlink()
+    assert webtext.build(out, text=corpus, until="filter").kept == 59

@@ -43,8 +43,8 @@ def run(args: argparse.Namespace) -> None:
     ]:
         if any(row["reason"] == KEPT for row in by_id(dataset, keeper)):
             print(f"One of them was a duplicate of {keeper}, which stays. Remove that with --id.")
-    if not rows:
-        print("Nothing in the ledger matches.")
+    for name in found.unmatched:
+        print(f"Nothing in the ledger matches {printable(name)}")
     print("Later runs, and builds that reuse this one, will leave out whatever matches.")
     if kept:
         print("Exports and copies of this build are not changed, so make them again.")

@@ -9,31 +9,35 @@ import pyarrow.compute as pc
 
 from webtext import explain
 from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.dropped_texts import find_documents
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.links import urls as links
-from webtext.pipeline.links.secrets import mask_url
-from webtext.pipeline.readers.parquet import open_parquet
+from webtext.pipeline.links.secrets import MASKED, mask_url
+from webtext.pipeline.readers.parquet import open_parquet, read_row
 from webtext.remove import private
 from webtext.schemas import tables
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import Takedowns
 
-_COLUMNS = ["id", "source", "source_id", "url", "final_url", "reason", "duplicate_of"]
+_COLUMNS = ["id", "source", "source_id", "url", "final_url", "reason", "duplicate_of", "shard", "row"]
 
 
 class Found(NamedTuple):
     takedowns: Takedowns
     rows: pa.Table  # of the ledger, as they were
     copies: int  # dropped as duplicates of those, and kept out with them
+    unmatched: list[str]  # the domains and URLs that no row has
 
 
 def find(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Sequence[str]) -> Found:
     if not (domains or urls or ids):
         raise UsageError("say what to remove, with --domain, --url or --id")
     named = [row for each in ids for row in _by_id(dataset, each)]
-    named += [row for url in urls if mask_url(url) != url for row in _by_masked_url(dataset, url)]
-    by_name = Takedowns(links=tuple(map(_link, urls)), domains=tuple(map(_domain, domains)))
+    masked = {url: _by_masked_url(dataset, url) for url in urls if MASKED in mask_url(url)}
+    named += [row for found in masked.values() for row in found]
+    real_urls = [url for url in urls if MASKED not in url]  # one copied from the ledger is no page's address
+    by_name = Takedowns(links=tuple(map(_link, real_urls)), domains=tuple(map(_domain, domains)))
     listed = by_name | _of_rows(pa.Table.from_pylist(named, tables.LEDGER))
     rows = pa.concat_tables(batch.filter(takedowns.matching(batch, listed)) for batch in _ledger(dataset))
     keepers = rows["id"].combine_chunks()
@@ -46,7 +50,18 @@ def find(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Seq
     # A link that only led there would be fetched again, if it were not listed itself.
     redirected = rows.filter(~takedowns.matching(rows.select(["id", "url"]), by_name))
     listed |= _of_rows(redirected) | _of_rows(copies)
-    return Found(listed | private.redirected_links(dataset.folder, listed), rows, len(copies))
+    listed |= private.redirected_links(dataset.folder, listed)
+    singles = rows.filter(~takedowns.matching(rows, Takedowns(domains=by_name.domains)))
+    unmatched = _unmatched(rows, domains, [url for url in urls if not masked.get(url)])
+    return Found(listed | _of_texts(dataset, singles), rows, len(copies), unmatched)
+
+
+def _unmatched(rows: pa.Table, domains: Sequence[str], urls: Sequence[str]) -> list[str]:
+    addresses = {url for name in ("url", "final_url") for url in rows[name].drop_null().to_pylist()}
+    hashes = {each for host in set(map(links.host_of, addresses)) for each in takedowns.domains_of(host)}
+    hashes |= set(map(links.link_id, addresses if urls else ()))
+    missing = [name for name in domains if _domain(name) not in hashes]
+    return missing + [url for url in urls if links.link_id(url) not in hashes]
 
 
 def _ledger(dataset: Dataset) -> Iterator[pa.Table]:
@@ -57,6 +72,16 @@ def _ledger(dataset: Dataset) -> Iterator[pa.Table]:
 
 def _of_rows(rows: pa.Table) -> Takedowns:
     return Takedowns(ids=tuple(takedowns.plain_ids(rows).to_pylist()))
+
+
+def _of_texts(dataset: Dataset, rows: pa.Table) -> Takedowns:
+    """As they were extracted, or else as published. A duplicate's text is left to the document that stays."""
+    rows = rows.filter(rows["duplicate_of"].is_null())
+    documents = find_documents(dataset, rows["id"].to_pylist(), before="filter")
+    for row in rows.filter(rows["shard"].is_valid()).to_pylist():
+        if row["id"] not in documents:
+            documents[row["id"]] = read_row(f"{dataset.folder}/text/{row['shard']}", row["row"])
+    return Takedowns(texts=tuple(make_id(document["text"]) for document in documents.values()))
 
 
 def _by_id(dataset: Dataset, query: str) -> list[dict[str, Any]]:
@@ -75,7 +100,7 @@ def _by_masked_url(dataset: Dataset, url: str) -> list[dict[str, Any]]:
     rows = explain.find(dataset, url)
     if sum(not row.get(explain.CONFIRMED) for row in rows) > 1:
         raise UsageError(
-            f"{len(rows):,} rows have the URL {mask_url(url)}, and private/ can't tell them apart: use --id"
+            f"{len(rows):,} rows have the URL {mask_url(url)}, and they can't be told apart: use --id"
         )
     return rows
 

@@ -20,9 +20,11 @@ from webtext.pipeline.readers.parquet import open_parquet
 from webtext.pipeline.shards import mix, parquet
 from webtext.remove import reports
 from webtext.schemas.columns import with_column
+from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import SPLITS, FileEntry, Manifest, StageEntry, Takedowns
 from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.links import LinkReason
+from webtext.verify.files import damage
 
 STAGE = "remove"  # as the ledger and the manifest name it
 STAGING = "private/work/remove"
@@ -192,6 +194,8 @@ class _Change:
     def _write(
         self, name: str, like: FileEntry, groups: Iterable[pa.Table], most_rows: int | None = None
     ) -> None:
+        if fault := damage(self._dataset, like):  # a new checksum would hide it
+            raise InputError(f"{fault}. Delete it and run the build again, which will finish the takedown")
         with open_parquet(self._dataset.path(like)) as table:
             schema = table.schema_arrow
         with self.staged(name) as file, parquet.open_writer(file, schema) as writer:

@@ -76,7 +76,7 @@ def test_a_mix_to_a_budget(command):
 
 
 def test_a_classifier_then_another_threshold_then_a_takedown(command):
-    texts = prose(160)
+    texts = prose(150)
     wanted = [f"{text} Tides rise when the moon pulls on the sea." for text in texts[:60]]
     write("good/a.jsonl", json_lines({"text": text} for text in wanted[:50]))
     urls = ("https://example.com/", *(f"https://example.org/{number}" for number in range(200)))

@@ -52,8 +52,11 @@ def measure(pieces: int, whole: bool) -> dict[str, int]:
                 storage.write_bytes(f"{BUCKET}/in/{number:05d}.jsonl", lines.encode())
         branches = branches_of({"main": Inputs(text=tuple(storage.list_files(f"{BUCKET}/in")))})
         build = Build(output=f"{BUCKET}/out", settings=settings, branches=branches)
-        state = loop.run_stages(build, [*chain(branches, until), publish_stage(build, until, "")], worker)
-        assert state.records["shards"].counts["train_documents"] > 0.98 * pieces * DOCUMENTS
+        state = loop.run_stages(
+            build, [*chain(branches, until, settings), publish_stage(build, until, "")], worker
+        )
+        counts = state.records["shards"].counts
+        assert counts["train_documents"] + counts["validation_documents"] == pieces * DOCUMENTS
         return {
             "Pieces": len(parts.bundle(state.records["filter (main/files)"].of("kept"))),
             "Tasks": worker.tasks,

@@ -31,6 +31,7 @@ from webtext.pipeline.extract import collector
 from webtext.pipeline.extract.stage import MAX_PART_BYTES
 from webtext.pipeline.publish.stage import publish_stage
 from webtext.pipeline.storage import File
+from webtext.schemas.configuration import load_settings
 
 PAGES_IN_A_FILE, FILE_BYTES, PAGE_BYTES = 30_000, 10**9, 3700
 SAMPLE_PAGES = 400
@@ -178,8 +179,13 @@ def main() -> None:
         inputs = tuple(
             File(f"{BUCKET}/crawl/{number:05d}.warc.gz", FILE_BYTES, "") for number in range(files)
         )
+        # What "auto" comes to at this size. It would look for held-out text in the sample, again and again.
+        settings = load_settings(None, None, {"shards.validation_fraction": 0.005})
         build = Build(
-            output=f"{BUCKET}/full", branches=branches_of({"main": Inputs(warc=inputs)}), clustered=True
+            output=f"{BUCKET}/full",
+            branches=branches_of({"main": Inputs(warc=inputs)}),
+            settings=settings,
+            clustered=True,
         )
         print("| Stage | Tasks | Batches | TB exchanged | TB written | Driver: requests | CPU s | Peak MB |")
         print("|---" * 8 + "|")

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline import ids
+from webtext.pipeline import ids, storage
+from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.stage import State
 
 COLUMNS = ("id", "train_only")  # what `draws` reads
@@ -140,8 +141,8 @@ def _eligible(state: State) -> int:
     ineligible = _tally(state, "train_only") - _tally(state, "dropped_train_only")
     if (at_least := _size(state) - ineligible) >= NEARLY_ALL * _size(state):
         return at_least
-    batches = (batch for part in state.input for batch in part.batches(["train_only"]))
-    return sum(int((~_train_only(batch)).sum()) for batch in batches)
+    columns = storage.each(lambda part: read([part], ["train_only"]), state.input, near=state.build.output)
+    return sum(int((~_train_only(column)).sum()) for column in columns)
 
 
 def _train_only(documents: pa.Table) -> np.ndarray:

@@ -7,6 +7,7 @@ x-flink: &flink
   image: flink:1.20-java17
   restart: unless-stopped
   environment:
+    # The job manager reads a job by recursing along its graph, which needs the larger stack.
     FLINK_PROPERTIES: |
       jobmanager.rpc.address: jobmanager
       jobmanager.memory.process.size: 2g
@@ -14,6 +15,7 @@ x-flink: &flink
       taskmanager.numberOfTaskSlots: 2
       parallelism.default: 4
       pekko.framesize: 128MiB
+      env.java.opts.jobmanager: -Xss64m
       restart-strategy.type: fixed-delay
       restart-strategy.fixed-delay.attempts: 4
       restart-strategy.fixed-delay.delay: 10 s

@@ -20,6 +20,7 @@ data:
     taskmanager.numberOfTaskSlots: 4
     parallelism.default: 8
     pekko.framesize: 128MiB
+    env.java.opts.jobmanager: -Xss64m
     restart-strategy.type: fixed-delay
     restart-strategy.fixed-delay.attempts: 4
     restart-strategy.fixed-delay.delay: 10 s

@@ -13,7 +13,7 @@ from support import make_build, prose, write_jsonl
 
 from webtext import api
 from webtext.pipeline.executors import jobs
-from webtext.pipeline.executors.beam import transforms
+from webtext.pipeline.executors.beam import beam_options, transforms
 from webtext.pipeline.executors.lock import locked
 from webtext.schemas.errors import WebtextError
 
@@ -23,6 +23,8 @@ pytestmark = pytest.mark.skipif(
 
 JAVA = (
     "java",
+    beam_options.JAVA_STACK,
+    "-XX:MaxJavaStackTraceDepth=20",
     "--add-opens=java.base/java.util=ALL-UNNAMED",
     "--add-opens=java.base/java.lang=ALL-UNNAMED",
     "-cp",

@@ -65,6 +65,7 @@ def test_keys_reach_the_build_but_not_beam(tmp_path, monkeypatch):
     for_beam = given["runner"].args[0].get_all_options(retain_unknown_options=True)
     assert for_beam["execution_mode_for_batch"] == "BATCH_FORCED"
     assert for_beam["environment_cache_millis"] == 120_000
+    assert for_beam["job_server_jvm_properties"] == ["-Xss64m"]
     assert SECRET not in f"{for_beam} {build}"
 
 

@@ -14,6 +14,7 @@ from webtext.schemas.errors import UsageError
 
 LOCAL, FLINK, DATAFLOW, PORTABLE = RUNNERS = "DirectRunner", "FlinkRunner", "DataflowRunner", "PortableRunner"
 NO_MASTER = ("[auto]", "[local]")  # Beam then runs a small Flink of its own
+JAVA_STACK = "-Xss64m"  # Flink sends a job by recursing along its graph, which overflows the usual stack
 
 # Those of the Flink runner's options that bear on a batch job and that only its Java side knows.
 _FLINK_JAVA_OPTIONS = (
@@ -81,11 +82,14 @@ def for_cluster(build: Build, runner: str, arguments: Sequence[str]) -> Any:
     return options
 
 
-def _better_defaults(given: Any, runner: str) -> dict[str, int]:
+def _better_defaults(given: Any, runner: str) -> dict[str, Any]:
     if runner == DATAFLOW:  # its own 25 GB must hold the image, and each file that a task is writing
         return {"disk_size_gb": given.disk_size_gb or 100}
-    # Without this, Flink starts the Python worker and its children anew for each step.
-    return {"environment_cache_millis": int(given.environment_cache_millis) or 120_000}
+    return {
+        # Without this, Flink starts the Python worker and its children anew for each step.
+        "environment_cache_millis": int(given.environment_cache_millis) or 120_000,
+        "job_server_jvm_properties": [JAVA_STACK, *given.job_server_jvm_properties],
+    }
 
 
 def values(options: Any) -> argparse.Namespace:

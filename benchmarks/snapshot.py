@@ -9,6 +9,7 @@ import argparse
 import gzip
 import math
 import random
+import re
 import time
 from collections import defaultdict
 from concurrent.futures import Future
@@ -40,11 +41,11 @@ SAMPLE_PAGES = 400
 def sample_archive() -> bytes:
     """English pages, a few of them too short or nearly copies, so that every phase has work."""
     chance = random.Random(0)
-    sentences = [
-        each for each in " ".join(" ".join(topics.values()).split()).split(". ") if each.count(" ") > 8
+    words = re.findall(r"\b[a-z]+\b", " ".join(topics.values()))  # at random, they compress as real text does
+    texts = [
+        " ".join(" ".join(chance.choices(words, k=14)).capitalize() + "." for _ in range(60))[:PAGE_BYTES]
+        for _ in range(SAMPLE_PAGES - 10)
     ]
-    sentences = sorted({each for each in sentences if each.replace(" ", "").replace(",", "").isalpha()})
-    texts = [". ".join(chance.sample(sentences, 60))[:PAGE_BYTES] + "." for _ in range(SAMPLE_PAGES - 10)]
     texts += [f"{text} And more." for text in texts[:5]] + [f"Page {number}" for number in range(5)]
     header = (
         "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: http://example.com/{}\r\nContent-Length: {}"
@@ -170,17 +171,22 @@ def main() -> None:
     files = parser.parse_args().files
     with counted_store() as store:
         storage.write_bytes(path := f"{BUCKET}/sample.warc.gz", archive := sample_archive())
+        # No score drops a page. "auto" would look for held-out text in the sample, again and again.
+        given = {"select.max_spam": 1, "select.max_adult": 1, "shards.validation_fraction": 0.005}
+        settings = load_settings(None, None, given)
         small = Build(
-            output=f"{BUCKET}/small", branches=branches_of({"main": Inputs(warc=(storage.describe(path),))})
+            settings=settings,
+            output=f"{BUCKET}/small",
+            branches=branches_of({"main": Inputs(warc=(storage.describe(path),))}),
         )
-        loop.run_stages(small, stages_of(small), sample := Sample())
+        built = loop.run_stages(small, stages_of(small), sample := Sample())
+        assert built.records["shards"].counts["train_documents"] > 0.9 * SAMPLE_PAGES
         store.stand_ins = sample.files | {"crawl": archive * 100}
 
         inputs = tuple(
-            File(f"{BUCKET}/crawl/{number:05d}.warc.gz", FILE_BYTES, "") for number in range(files)
+            File(f"{BUCKET}/crawl/{number:05d}.warc.gz", FILE_BYTES, "", found_in="crawl")
+            for number in range(files)
         )
-        # What "auto" comes to at this size. It would look for held-out text in the sample, again and again.
-        settings = load_settings(None, None, {"shards.validation_fraction": 0.005})
         build = Build(
             output=f"{BUCKET}/full",
             branches=branches_of({"main": Inputs(warc=inputs)}),

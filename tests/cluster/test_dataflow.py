@@ -26,6 +26,7 @@ def arguments(folder, web):
     return [
         *(f"--reddit={folder}/RS_*", f"--config={folder}/settings.toml", f"--output={folder}/out"),
         *("--runner=DataflowRunner", "--project=my-project", "--region=us-central1", "--no_auth"),
+        "--workers=2",
         *(f"--temp_location={folder}/temp", f"--s3_secret_access_key={rig.SECRET}"),
     ]
 

@@ -16,6 +16,7 @@ from webtext.pipeline.executors import jobs
 
 pytestmark = pytest.mark.skipif("WEBTEXT_TEST_PORTABLE" not in os.environ, reason="slow: run make test-flink")
 
+PORTABLE = "--runner=PortableRunner", "--workers=2"
 WORKER = "apache_beam.runners.worker.sdk_worker_main"
 
 
@@ -28,7 +29,7 @@ def service(tmp_path_factory):
             sys.executable, "-m", "cluster.job_service", cwd=home, stdout=subprocess.PIPE, stderr=log
         ) as process,
     ):
-        runner = "--runner=PortableRunner", f"--job_endpoint=127.0.0.1:{int(process.stdout.readline())}"
+        runner = *PORTABLE, f"--job_endpoint=127.0.0.1:{int(process.stdout.readline())}"
         workers = "--environment_type=beam:env:harness_subprocess_python:v1", "--direct_num_workers=2"
         command = f"--environment_config=exec {sys.executable} -m {WORKER}"
         options = *runner, *workers, command, f"--s3_secret_access_key={rig.SECRET}"
@@ -62,7 +63,7 @@ def test_a_runner_that_is_not_pythons_gives_the_local_shards(web, tmp_path):
     port = rig.free_port()
     with rig.running("prism", f"-job_port={port}", "-serve_http=false"):
         rig.wait_until(lambda: rig.answers(port))
-        options = "--runner=PortableRunner", f"--job_endpoint=127.0.0.1:{port}", "--environment_type=LOOPBACK"
+        options = *PORTABLE, f"--job_endpoint=127.0.0.1:{port}", "--environment_type=LOOPBACK"
         rig.build(*web.arguments, "-o", tmp_path, *options)
     assert rig.published(tmp_path) == web.expected
 

@@ -29,7 +29,7 @@ from webtext.pipeline.storage.redaction import without_passwords
 from webtext.schemas.errors import UsageError
 
 UNFINISHED = ".unfinished"  # ends the name of a local file that is still being written
-REQUESTS_AT_ONCE = CONNECTIONS
+REQUESTS_AT_ONCE = 8  # of a disk or a web server. An object store gets as many as it has CONNECTIONS
 EXTRAS = {"s3": "aws", "gs": "gcp"}
 
 Item = TypeVar("Item")
@@ -172,18 +172,19 @@ def each(
     items: Iterable[Item],
     *,
     near: str,
-    most_waiting: int = REQUESTS_AT_ONCE,
+    most_waiting: int = 0,
 ) -> Iterator[Result]:
     """Like `map`, for work that waits on the place where `near` lies. If that is remote, calls overlap."""
     if not is_remote(near):
         yield from map(function, items)
         return
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+    at_once = REQUESTS_AT_ONCE if is_web(near) else CONNECTIONS
+    with ThreadPoolExecutor(at_once) as threads:
         under_way: deque[Future[Result]] = deque()
         try:
             for item in items:
                 under_way.append(threads.submit(function, item))
-                if len(under_way) > most_waiting:
+                if len(under_way) > (most_waiting or at_once):
                     yield under_way.popleft().result()
             while under_way:
                 yield under_way.popleft().result()

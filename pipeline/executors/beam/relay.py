@@ -8,7 +8,6 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -100,11 +99,11 @@ class Receiver:
         self.error: WebtextError | None = None  # the first that the job has not got past
 
     def collect(self) -> None:
-        with suppress(OSError), ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:  # may be offline
+        with suppress(OSError):  # it may be offline
             paths = sorted(
                 path for path in storage.walk(folder_of(self._build.output)) if path.endswith(".json")
             )
-            reports = list(threads.map(storage.read_bytes, paths))
+            reports = list(storage.read_each(paths))
             storage.remove(paths)
             for run_id, *report in map(msgspec.json.decode, reports):
                 if run_id == self._build.run_id:

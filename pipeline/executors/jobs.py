@@ -16,7 +16,7 @@ from webtext.pipeline.engine.build import Build
 from webtext.schemas.errors import WebtextError
 
 DATAFLOW_API = "https://dataflow.googleapis.com"
-SECONDS_TO_ANSWER = 10
+SECONDS_TO_ANSWER = 30
 ENDED = {"DONE", "FINISHED", "FAILED", "CANCELED", "CANCELLED", "DRAINED", "UPDATED"}
 
 

@@ -87,11 +87,13 @@ def test_a_job_with_the_real_graph_at_its_fullest_is_planned_at_once_and_finishe
     assert float(planning_seconds) < 10 and int(last_group) == size * lots
 
 
-def test_a_running_job_holds_the_folder_until_it_is_cancelled(cluster, tmp_path):
+def test_a_running_job_holds_the_folder_until_it_is_cancelled(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "SECONDS_TO_ANSWER", rig.PATIENCE)
     (tmp_path / "Job.java").write_text(WAITING_JOB)
     subprocess.run([*JAVA, FLINK_JARS, tmp_path / "Job.java", cluster.master.partition(":")[2]], check=True)
     [job] = [job for job in cluster.ask("jobs")["jobs"] if job["status"] != "FINISHED"]
     jobs.write_ticket(str(tmp_path), ticket := jobs.Ticket("old", "outlived", "Flink", cluster.master))
+    rig.wait_until(ticket.running_id)
     with pytest.raises(WebtextError, match=f"Flink job outlived at {cluster.master} .*{job['id']}"):
         ExitStack().enter_context(locked(make_build(tmp_path)))
     cluster.ask(f"jobs/{job['id']}", "PATCH")

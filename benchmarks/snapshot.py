@@ -14,6 +14,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import Future
 from dataclasses import replace
+from itertools import islice, repeat
 from pydoc_data.topics import topics
 from unittest.mock import patch
 
@@ -38,14 +39,16 @@ PAGES_IN_A_FILE, FILE_BYTES, PAGE_BYTES = 30_000, 10**9, 3700
 SAMPLE_PAGES = 400
 
 
+def english_pages(count: int, seed: int = 0) -> list[str]:
+    """Words at random, which pass the filters and compress as real text does."""
+    chance, words = random.Random(seed), re.findall(r"\b[a-z]+\b", " ".join(topics.values()))
+    sentences = (" ".join(chance.choices(words, k=14)).capitalize() + "." for _ in repeat(None))
+    return [" ".join(islice(sentences, 60))[:PAGE_BYTES] for _ in range(count)]
+
+
 def sample_archive() -> bytes:
-    """English pages, a few of them too short or nearly copies, so that every phase has work."""
-    chance = random.Random(0)
-    words = re.findall(r"\b[a-z]+\b", " ".join(topics.values()))  # at random, they compress as real text does
-    texts = [
-        " ".join(" ".join(chance.choices(words, k=14)).capitalize() + "." for _ in range(60))[:PAGE_BYTES]
-        for _ in range(SAMPLE_PAGES - 10)
-    ]
+    """A few of its pages are too short or nearly copies, so that every phase has work."""
+    texts = english_pages(SAMPLE_PAGES - 10)
     texts += [f"{text} And more." for text in texts[:5]] + [f"Page {number}" for number in range(5)]
     header = (
         "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: http://example.com/{}\r\nContent-Length: {}"

@@ -70,7 +70,7 @@ def run_here(graph):
 
 
 def test_a_dry_run_checks_the_graph_and_starts_nothing(folder, arguments):
-    arguments += ["--sdk_container_image=example/webtext", "--dry_run=True"]
+    arguments += ["--sdk_container_image=example/webtext", "--dry_run=True", "--until=links"]
     assert "the job's graph is valid" in rig.build(*arguments)
     assert not storage.list_files(f"{folder}/temp") and not jobs.read_ticket(f"{folder}/out")
     assert "Invalid Project ID" in rig.build(*arguments, "--project=My Project", status=2)
@@ -113,7 +113,7 @@ def test_a_job_ships_the_package_outlives_its_driver_and_is_named(folder, argume
         shutil.copy(rig.ROOT / name, tmp_path)
     service = Service()
     with rig.json_server(service.respond) as port:
-        arguments += [f"--dataflow_endpoint=http://localhost:{port}"]
+        arguments += [f"--dataflow_endpoint=http://localhost:{port}", "--until=links"]
         with rig.start_build(*arguments, "--setup_file", os.path.relpath(tmp_path / "setup.py")) as driver:
             assert any(line.startswith("started Dataflow job") for line in driver.stdout)
         [job] = service

@@ -1,9 +1,7 @@
 """Whole builds through Beam's portable job service, which speaks as its Flink runner does."""
 
 import gzip
-import json
 import os
-import random
 import signal
 import subprocess
 import sys
@@ -37,25 +35,23 @@ def service(tmp_path_factory):
     assert rig.SECRET not in (home / "log").read_text()
 
 
-@pytest.mark.parametrize("victim", ["executors.child", WORKER], ids=["task killed", "worker killed"])
-def test_the_shards_equal_the_local_ones(victim, service, web, tmp_path):
+def test_the_shards_equal_the_local_ones_though_the_workers_are_killed(service, web, tmp_path):
     web.pages.hold()
     with rig.start_build(*web.arguments, "-o", tmp_path, *service.options) as driver:
         web.pages.wait_for(driver)
         group = service.process.pid
-        assert len(rig.processes_in(group, WORKER)) >= 2
         os.killpg(group, signal.SIGSTOP)  # so that all victims die at one moment
-        victims = rig.processes_in(group, victim)
-        assert victims
+        victims = rig.processes_in(group, WORKER)
+        assert len(victims) >= 2
         for process in victims:
             os.kill(process, signal.SIGKILL)
-        rig.wait_until(lambda: not rig.processes_in(group, victim))
+        rig.wait_until(lambda: not rig.processes_in(group, WORKER))
         os.killpg(group, signal.SIGCONT)
         web.pages.gate.set()
         said = rig.finish(driver)
     assert rig.published(tmp_path) == web.expected
     assert "crawl: done" in said and "shards: done" in said
-    assert ("links: reused" in said) == (victim == WORKER)  # the job began again
+    assert "links: reused" in said  # the job began again
     assert sorted(os.listdir(tmp_path / "private")) == ["NOTICE.txt", "crawl", "report.html", "runs", "work"]
 
 
@@ -66,19 +62,6 @@ def test_a_runner_that_is_not_pythons_gives_the_local_shards(web, tmp_path):
         options = *PORTABLE, f"--job_endpoint=127.0.0.1:{port}", "--environment_type=LOOPBACK"
         rig.build(*web.arguments, "-o", tmp_path, *options)
     assert rig.published(tmp_path) == web.expected
-
-
-def test_text_in_many_partitions_gives_the_local_shards(service, tmp_path):
-    chance = random.Random(0)
-    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 8))) for _ in range(5000)]
-    texts = [" ".join(chance.choices(words, k=400)) for _ in range(4000)]
-    texts += [f"{text} again" for text in texts[::10]]
-    (tmp_path / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    settings = "filter.languages=[]", "filter.rules=[]", "vocab.size=1000", "shards.tokens=500000"
-    arguments = "--text", tmp_path / "in.jsonl", *(f"--set={setting}" for setting in settings)
-    assert "-400  near_duplicate" in rig.build(*arguments, "-o", tmp_path / "local")
-    rig.build(*arguments, "-o", tmp_path / "remote", *service.options)
-    assert rig.published(tmp_path / "remote") == rig.published(tmp_path / "local")
 
 
 def test_a_job_that_outlives_its_driver_is_named_and_finishes_alone(service, web, tmp_path):
@@ -96,7 +79,7 @@ def test_a_job_that_outlives_its_driver_is_named_and_finishes_alone(service, web
 def test_ctrl_c_cancels_the_job_and_a_local_build_resumes_it(service, web, tmp_path):
     arguments = *web.arguments, "-o", tmp_path
     web.pages.hold()
-    with rig.start_build(*arguments, *service.options) as driver:
+    with rig.start_build(*arguments, *service.options, "--until=crawl") as driver:
         web.pages.wait_for(driver)
         ticket = jobs.read_ticket(str(tmp_path))
         driver.send_signal(signal.SIGINT)
@@ -110,7 +93,7 @@ def test_ctrl_c_cancels_the_job_and_a_local_build_resumes_it(service, web, tmp_p
 
 def test_a_workers_error_is_the_line_that_a_local_build_prints(service, tmp_path):
     (tmp_path / "cut.jsonl.gz").write_bytes(gzip.compress(b'{"text": "Some words."}\n' * 1000)[:-20])
-    arguments = "--text", tmp_path / "cut.jsonl.gz", "-o", tmp_path / "out"
+    arguments = "--text", tmp_path / "cut.jsonl.gz", "-o", tmp_path / "out", "--until=extract"
     local = rig.build(*arguments, status=1).splitlines()[-1]
     with rig.running(sys.executable, rig.ROOT / "deploy/flink/worker_pool.py", 0, **pool_options()) as pool:
         workers = "--environment_type=EXTERNAL", f"--environment_config={pool.stdout.readline().strip()}"

@@ -157,6 +157,12 @@ def test_code_keeps_its_lines_and_indentation(name):
     assert write_all(lay_out(f"<p>a</p>{page}<p>b".encode())) == f"a\n\n{CODE}\n\nb"
 
 
+@pytest.mark.parametrize(("ending", "kept"), [("...", [0]), (".", [0, 1, 2, 3])])
+def test_a_doubtful_list_of_teasers_is_left_out(ending, kept):
+    page = f"<p>{PASSAGE * 3}<ul>" + "".join(f"<li>Story {number}{ending}" for number in range(3))
+    assert choose(lay_out(page.encode()), np.array([1, 0.7, 0.7, 0.7], np.float32)).kept.tolist() == kept
+
+
 def test_doubtful_code_and_paragraphs_stay_only_within_the_text():
     page = "<pre>a</pre><p>First one<div>b</div><pre>c</pre><div>d</div><p>e<div>f</div><p>Last one<p>g"
     chances = np.array([0.2, 1, 0.2, 0.2, 0.2, 0.2, 0.2, 1, 0.2], np.float32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
-from webtext.pipeline.extract.html.block_words import LENGTH
+from webtext.pipeline.extract.html.block_words import LAST_KIND, LENGTH, TRAILS_OFF
 from webtext.pipeline.extract.html.companions import keep_companions
 from webtext.pipeline.extract.html.headline import find_headline
 from webtext.pipeline.extract.html.layout import Layout
@@ -14,6 +14,7 @@ from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM
 _THRESHOLD = 0.58  # of the expected score
 _LEAST_CHANCE = 0.15  # of any block that is kept for its own sake
 _MOST = 0.7  # of a table, or of the text that is marked up like a block
+_LEAST_TEASERS = 3
 _STEPS = 256  # between the chances 0 and 1
 
 
@@ -26,6 +27,8 @@ def choose(layout: Layout, chances: np.ndarray) -> Choice:
     """A table's row is kept or dropped whole, and so is a table that is mostly kept."""
     records, lengths = layout.blocks.records, layout.words.counts[LENGTH]
     rows, is_kept = records["row"], np.empty(len(records), np.bool_)
+    chances = chances.copy()
+    _doubt_teasers(records, layout.words.counts[LAST_KIND], np.zeros(len(records)), chances)
     if has_rows := np.count_nonzero(rows):
         by_row = np.bincount(rows, chances * lengths)[rows] / np.bincount(rows, lengths)[rows]
         chances = np.where(rows, by_row, chances).astype(np.float32)
@@ -38,6 +41,16 @@ def choose(layout: Layout, chances: np.ndarray) -> Choice:
         tables = parents[parents[rows]]
         is_kept |= (rows > 0) & (np.bincount(tables, lengths * (is_kept - _MOST))[tables] > 0)
     return Choice(is_kept.nonzero()[0], headline)
+
+
+@lean_kernel
+def _doubt_teasers(records: np.ndarray, endings: np.ndarray, votes: np.ndarray, chances: np.ndarray) -> None:
+    """Blocks that are marked up alike and mostly trail off are the openings of other pages."""
+    for block in range(len(records)):
+        votes[records[block]["kin"]] += 1 if endings[block] == TRAILS_OFF else -1
+    for block in range(len(records)):
+        if votes[records[block]["kin"]] >= _LEAST_TEASERS:
+            chances[block] *= chances[block]
 
 
 @lean_kernel

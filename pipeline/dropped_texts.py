@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from webtext.pipeline import storage
 from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.engine import records
 from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.engine.lifecycle import RECORD
 from webtext.pipeline.engine.parts import read
@@ -21,13 +21,9 @@ from webtext.pipeline.publish import runs
 def stored_records(output: str) -> Iterator[Record]:
     """Of the stages that have finished in this folder, in any run. Their parts are not checked."""
     for path in sorted(storage.walk(work_folder(output))):
-        folder, _, name = path.rpartition("/")
-        if name == f"{RECORD}.json":
-            with suppress(msgspec.DecodeError):
-                record = msgspec.json.decode(storage.read_bytes(path), type=Record)
-                yield replace(
-                    record, folder=folder, parts=[replace(part, folder=folder) for part in record.parts]
-                )
+        folder = path.rpartition("/")[0]
+        if path == records.path_of(folder, RECORD) and (record := records.read(Record, folder, RECORD)):
+            yield replace(record, folder=folder)
 
 
 def find_documents(
@@ -35,7 +31,7 @@ def find_documents(
 ) -> dict[str, dict[str, Any]]:
     """By id, each document that is still there, as the last stage to keep it before `before` left it."""
     run = runs.load(dataset.folder, dataset.manifest)
-    records = [
+    stored = [
         record
         for folder in (dataset.folder, *(run.reuse if run else ()))
         for record in stored_records(folder)
@@ -43,7 +39,7 @@ def find_documents(
     names = [stage.name for stage in dataset.manifest.stages]
     found: dict[str, dict[str, Any]] = {}
     for name in reversed(names[: names.index(before) if before in names else None]):
-        for part in (part for record in records if record.stage == name for part in record.of(KEPT)):
+        for part in (part for record in stored if record.stage == name for part in record.of(KEPT)):
             if not (wanted := set(ids) - set(found)):
                 return found
             is_wanted = pc.field("id").isin(pa.array(wanted, pa.string()))

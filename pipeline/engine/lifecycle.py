@@ -41,7 +41,7 @@ def begin(state: State, stage: Stage) -> State:
         if record and (stage.is_final is None or stage.is_final(build, record)):
             record = replace(record, branch=stage.branch, needs=needs, folder=folder, reused=True)
             return _with_record(state, stage.label, record)
-    storage.remove([f"{own_folder}/{RECORD}.json"])
+    storage.remove([records.path_of(own_folder, RECORD)])
     record = Record(
         stage=stage.name,
         branch=stage.branch,
@@ -178,7 +178,7 @@ def tidy(folder: str, done: Sequence[Record]) -> None:
 def _sweep(folder: str, wanted: Sequence[Record], prefixes: Sequence[str] = ("",)) -> None:
     """Removes all below `folder` that starts with one of `prefixes`, except these records and their parts."""
     starts = tuple(f"{folder}/{prefix}" for prefix in prefixes)
-    paths = {f"{record.folder}/{RECORD}.json" for record in wanted}
+    paths = {records.path_of(record.folder, RECORD) for record in wanted}
     paths |= {part.path for record in wanted for part in record.parts}
     storage.remove(path for path in storage.walk(folder) if path.startswith(starts) and path not in paths)
     storage.remove_empty_folders(folder)

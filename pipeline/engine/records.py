@@ -1,6 +1,8 @@
 """What a finished task or stage leaves behind, so that it need not run again."""
 
+import gzip
 import hashlib
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -111,21 +113,28 @@ def digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()[:20]
 
 
+def path_of(folder: str, name: str) -> str:
+    return f"{folder}/{name}.json.gz"  # packed, so that gzip's checksum shows any damage
+
+
 def save(outcome: Outcome, folder: str, name: str) -> None:
-    storage.write_bytes(f"{folder}/{name}.json", msgspec.json.encode(outcome))
+    storage.write_bytes(path_of(folder, name), gzip.compress(msgspec.json.encode(outcome), 1, mtime=0))
+
+
+def read(kind: type[Saved], folder: str, name: str) -> Saved | None:
+    """A saved result, unless it is lost or damaged. The folder may have been moved."""
+    try:
+        outcome = msgspec.json.decode(gzip.decompress(storage.read_bytes(path_of(folder, name))), type=kind)
+    except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError):
+        return None
+    outcome.parts = [replace(part, folder=folder) for part in outcome.parts]
+    return outcome
 
 
 def load(kind: type[Saved], folder: str, name: str) -> Saved | None:
-    """A saved result, unless a part is lost or damaged, or a file that it depends on has changed.
-
-    The folder may have been moved.
-    """
-    try:
-        outcome = msgspec.json.decode(storage.read_bytes(f"{folder}/{name}.json"), type=kind)
-        outcome.parts = [replace(part, folder=folder) for part in outcome.parts]
-        is_sound = stamps(outcome.opened) == outcome.opened and are_intact(outcome.parts)
-    except (msgspec.DecodeError, UnicodeDecodeError, FileNotFoundError):
-        return None
+    """The same, unless a part is lost or damaged, or a file that it depends on has changed."""
+    outcome = read(kind, folder, name)
+    is_sound = outcome and stamps(outcome.opened) == outcome.opened and are_intact(outcome.parts)
     return outcome if is_sound else None
 
 

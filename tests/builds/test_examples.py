@@ -77,7 +77,7 @@ def test_a_mix_to_a_budget(command):
 
 def test_a_classifier_then_another_threshold_then_a_takedown(command):
     texts = prose(150)
-    wanted = [f"{text} Tides rise when the moon pulls on the sea." for text in texts[:60]]
+    wanted = [text.replace(" the ", " the tidal ").replace(" a ", " a sandy ") for text in texts[:60]]
     write("good/a.jsonl", json_lines({"text": text} for text in wanted[:50]))
     urls = ("https://example.com/", *(f"https://example.org/{number}" for number in range(200)))
     pool = [{"text": text, "url": url} for text, url in zip([*wanted[50:], *texts[60:]], urls, strict=False)]

@@ -136,6 +136,16 @@ def test_a_part_with_a_flipped_bit_is_made_again(tmp_path, corpus, without_beam,
     assert published(tmp_path / "out", "tokens") == published(tmp_path / "fresh", "tokens")
 
 
+def test_a_record_with_a_flipped_bit_is_made_again(tmp_path, corpus, without_beam):
+    webtext.build(tmp_path / "out", text=corpus, until="filter")
+    [record] = (tmp_path / "out").glob("private/work/filter-*/record.json.gz")
+    content = bytearray(record.read_bytes())
+    content[len(content) // 2] ^= 1
+    record.write_bytes(content)
+    manifest = webtext.build(tmp_path / "out", text=corpus, until="dedup")
+    assert [entry.reused for entry in manifest.stages[:2]] == [True, False]
+
+
 def test_redo_runs_a_stage_that_is_up_to_date(tmp_path, corpus, command):
     arguments = ("build", "--text", corpus, "-o", tmp_path / "out", "--until", "dedup")
     command(*arguments)

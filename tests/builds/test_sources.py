@@ -73,7 +73,7 @@ def test_a_change_to_one_source_or_one_kind_of_input_redoes_no_other(folder, wit
         ("main", "filter"),
     }
     records = {
-        path: path.stat().st_mtime_ns for path in (folder / "out").glob("private/work/[ef]*/record.json")
+        path: path.stat().st_mtime_ns for path in (folder / "out").glob("private/work/[ef]*/record.json.gz")
     }
     redone({"sources.code.filter.min_words": 1}, warc=shared_archive, text="web.jsonl")
     assert len(records) == 6 and records == {path: path.stat().st_mtime_ns for path in records}

@@ -12,6 +12,7 @@ from webtext.pipeline.dropped_texts import stored_records
 from webtext.pipeline.engine.build import crawl_folder, work_folder
 from webtext.pipeline.engine.lifecycle import RECORD
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, Part
+from webtext.pipeline.engine.records import path_of
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.schemas.manifest import Takedowns
@@ -41,7 +42,7 @@ def clean_work(output: str, listed: Takedowns) -> None:
     """The parts of finished stages lose those rows. Whatever can't be searched for them goes."""
     wanted = set()
     for record in stored_records(output):
-        wanted.add(f"{record.folder}/{RECORD}.json")
+        wanted.add(path_of(record.folder, RECORD))
         for part in record.parts:
             with suppress(FileNotFoundError, pa.ArrowInvalid):
                 if part.output == TOKENIZER or (part.name.endswith(".arrow") and _clean(part, listed)):

@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-servers test-flink test-cloud test-probe bench
+.PHONY: demo test test-slow lint test-servers test-flink test-cloud test-probe bench
 
 demo: .venv/installed
 	$(BIN)/webtext demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m 'not slow'
+
+# Builds that are killed, starved or raced, in real processes.
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 FORMAT = "webtext"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLITS = ("train", "validation")
 
 

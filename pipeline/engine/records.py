@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -134,8 +135,10 @@ def read(kind: type[Saved], folder: str, name: str) -> Saved | None:
 def load(kind: type[Saved], folder: str, name: str) -> Saved | None:
     """The same, unless a part is lost or damaged, or a file that it depends on has changed."""
     outcome = read(kind, folder, name)
-    is_sound = outcome and stamps(outcome.opened) == outcome.opened and are_intact(outcome.parts)
-    return outcome if is_sound else None
+    with suppress(FileNotFoundError):
+        if outcome and stamps(outcome.opened) == outcome.opened and are_intact(outcome.parts):
+            return outcome
+    return None
 
 
 def stamps(paths: Iterable[str]) -> dict[str, str | None]:

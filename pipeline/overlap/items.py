@@ -91,4 +91,5 @@ _READERS: dict[Format, Callable[[File], Iterable[Any]]] = {
     Format.PARQUET: _parquet_rows,
     Format.CSV: _csv_rows,
     Format.JSON: _json_values,
+    Format.JSON_VALUES: _json_values,
 }

@@ -123,6 +123,7 @@ build(5, "y")
 """
 
 
+@pytest.mark.slow
 def test_a_notebooks_step_runs_again_only_when_it_or_what_it_uses_has_changed(folder):
     (folder / "helpers").mkdir()
     (folder / "helpers/words.py").write_text("WORD = open('word.txt').read().lower()")

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import apache_beam as beam
+import pytest
 from apache_beam.testing.util import assert_that, equal_to
 from support import prose, write_jsonl
 
@@ -12,6 +13,7 @@ from webtext.beam import CleanDocuments
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_pipeline.py"
 
 
+@pytest.mark.slow
 def test_the_example_cleans_documents_inside_a_users_pipeline(tmp_path):
     texts = prose(20)
     source = write_jsonl(tmp_path / "in.jsonl", [*texts, texts[0], "This is the only sentence that it has."])

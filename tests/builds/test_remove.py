@@ -130,6 +130,7 @@ def test_a_shard_that_is_left_empty_goes(built):
     assert "validation" not in (out / "README.md").read_text().partition("# A webtext")[0]
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_is_mended_by_the_next_command(built, tmp_path, monkeypatch):
     out, given, takedown = built
     whole = shutil.copytree(out, tmp_path / "whole")

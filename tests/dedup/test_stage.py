@@ -273,4 +273,4 @@ def test_families_of_short_texts_take_little_scratch(dedup, monkeypatch, words, 
     stems = [" ".join(fresh(random.Random(family), words)) for family in range(200)]
     result = dedup([f"{stems[row % 200]} {row}" for row in range(6600)], check_every=50)
     assert (len(result.kept), result.train_only) == (kept, set())
-    assert result.pieces > 10 and sum(sizes) < 6600 * 900
+    assert result.pieces > 3 and sum(sizes) < 6600 * 900

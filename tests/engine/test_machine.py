@@ -46,6 +46,7 @@ def test_the_default_number_of_workers_fits_the_quotas(container, files, workers
 
 
 @pytest.mark.parametrize("kind", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
+@pytest.mark.slow
 def test_a_limit_too_low_to_start_under_gives_one_line(tmp_path, kind):
     corpus = write_jsonl(tmp_path / "corpus.jsonl", prose(5))
     limit = {resource.RLIMIT_AS: 400, resource.RLIMIT_DATA: 150}[kind] * 10**6

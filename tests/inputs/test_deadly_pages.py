@@ -6,7 +6,10 @@ import subprocess
 import sys
 
 import pyarrow.parquet as pq
+import pytest
 from support import prose
+
+pytestmark = pytest.mark.slow
 
 # No known page does this to the parser, so every process starts with one that has both faults in C code.
 FAULTY_PARSER = """

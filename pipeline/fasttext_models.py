@@ -88,4 +88,4 @@ def _download(repository: str, file: str | None) -> str:
     except Exception as error:  # the library's own message may hold a signed URL
         response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
         cause = "could not be reached" if response is None else f"answered {response.status_code}"
-        raise UsageError(f"no fastText model at {repository}: it is no file, and the hub {cause}") from None
+        raise UsageError(f"no model at {repository}: it is no file, and the hub {cause}") from None

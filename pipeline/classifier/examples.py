@@ -72,7 +72,7 @@ def _examples_in(files: Sequence[storage.File], reading: Reading) -> Iterator[Ex
     for batch in documents.read_batches(files, settings, reading.note):
         labels = _values_of(*batch.carried[0]) if batch.carried else [None] * len(batch.texts)
         for text, url, value in zip(batch.texts, batch.urls, labels, strict=True):
-            if text.strip() and not (label and value in (None, "")):
+            if text.strip() and not (label and (value is None or not str(value).strip())):
                 key = xxhash.xxh3_64_intdigest(text.encode())
                 host = isinstance(url, str) and host_of(url)
                 yield Example(key, middle(text, MOST_CHARACTERS), host or str(key), value)

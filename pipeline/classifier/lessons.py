@@ -1,6 +1,7 @@
 """Turns a user's examples into something to learn."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import cycle
@@ -18,6 +19,9 @@ from webtext.schemas.errors import InputError
 
 MOST_CLASSES = 200
 LEAST_EXAMPLES = 2 * FOLDS
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
+_LIKE_A_NUMBER = re.compile(r"\W*\d[\W\de]*")  # also 1,5 and 40%
 
 
 class Lesson(NamedTuple):
@@ -74,14 +78,16 @@ def from_labels(examples: Sequence[Example], name: str, *, as_classes: bool) -> 
 
 
 def _as_numbers(labels: Sequence[Any], name: str) -> np.ndarray | None:
-    """A spreadsheet's export may have them in quotes."""
-    try:
-        numbers = np.array([float(label) for label in labels])
-    except (ValueError, OverflowError):
+    """A spreadsheet's export has them as text. None if the labels are names."""
+    texts = [str(label).strip().lower() for label in labels]
+    texts = [{"true": "1", "false": "0"}.get(text, text) for text in texts]
+    if 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(text)) for text in texts) <= len(texts):
         return None
-    if not all(map(math.isfinite, numbers)):
-        raise InputError(f"`{name}` holds a number that is not finite")
-    return numbers
+    if odd := [text for text in texts if not (_NUMBER.fullmatch(text) and math.isfinite(float(text)))]:
+        raise InputError(
+            f"`{name}` holds numbers, but also {odd[0]!r:.60}: write each as 1234.5, or add --classes"
+        )
+    return np.array(texts, float)
 
 
 def _as_classes(labels: Sequence[Any], name: str) -> tuple[Head, np.ndarray]:

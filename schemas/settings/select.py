@@ -10,7 +10,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 class SourceSelectSettings(Section, frozen=True):
     """Which of a source's documents are wanted."""
 
-    max_spam: Annotated[Share, Meta(description="Highest `spam` score that stays; 1 keeps all")] = 0.35
+    max_spam: Annotated[Share, Meta(description="Highest `spam` score that stays; 1 keeps all")] = 0.55
     max_adult: Annotated[Share, Meta(description="Highest `adult` score that stays; 1 keeps all")] = 0.06
     where: Annotated[str | None, Meta(description="A condition on any columns, in DuckDB's SQL")] = None
     by: Annotated[

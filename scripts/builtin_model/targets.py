@@ -26,7 +26,7 @@ def targets_of(labelled: Labelled) -> list[Target]:
 
 
 def _quality(labelled: Labelled) -> Target:
-    """The grade, corrected by the kind of page, its subject, and how much of it is prose."""
+    """The grade, corrected by the kind of page, its subject, its length, and how much of it is prose."""
     real = np.flatnonzero(labelled.is_real)
     kinds, topics, features = labelled.kinds[real], labelled.topics[real], describe(labelled.texts.take(real))
     deviations = ((features.measures - features.style_norms[0]) / features.style_norms[1]).clip(-3, 3)
@@ -36,7 +36,7 @@ def _quality(labelled: Labelled) -> Target:
         _completed(labelled.grades[real], features, kinds, topics)
         + (0.75 * np.isin(kinds, LASTING_KINDS) - 0.75 * np.isin(kinds, PASSING_KINDS))
         + (0.75 * np.isin(topics, LASTING_TOPICS) - 0.5 * np.isin(topics, PASSING_TOPICS))
-        + (0.25 * style["finished lines"] - 0.35 * style["AZ"] - 0.2 * style["09"])
+        + (0.15 * style["length"] + 0.2 * style["finished lines"] - 0.2 * style["AZ"] - 0.1 * style["09"])
     )
     return Target(Head("quality", "number"), (points + 2.5) / 9, 1.0 * labelled.is_real)
 

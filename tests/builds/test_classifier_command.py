@@ -82,6 +82,13 @@ def test_a_number_is_learned(command, scores_by, tmp_path):
     assert np.allclose(found, [102, 110, 118], atol=3.5)
 
 
+def test_a_spreadsheet_s_true_and_false_give_a_probability(command, tmp_path):
+    lines = [f'"{text}",{label}' for text, label in zip(prose(15), ["TRUE", "FALSE", " "] * 5, strict=True)]
+    (source := tmp_path / "in.csv").write_text("\r\n".join(["text,good", *lines]), encoding="utf-8-sig")
+    _, output, _ = command("classifier", "train", source, "--label", "good", "-o", tmp_path / "model")
+    assert output.startswith("Trained on 10 documents. The model gives `good` as a probability.")
+
+
 def test_labels_that_mean_nothing_get_no_good_score(command, tmp_path):
     chance = random.Random(0)
     source = write_rows(tmp_path / "in.jsonl", [{"text": t, "y": chance.random() < 0.5} for t in prose(400)])
@@ -95,6 +102,8 @@ def test_labels_that_mean_nothing_get_no_good_score(command, tmp_path):
         ([None] * 12, "no document with a value in `y`"),
         ([1] * 12, "the same `y`"),
         ([0, 1], "at least 10"),
+        ([1, 2, 3, "n/a"] * 3, "numbers, but also 'n/a'"),
+        (["1,5", "2,5"] * 6, "write each as 1234.5"),
         ([[1, 2]] * 12, "one number or string"),
     ],
 )

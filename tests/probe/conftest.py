@@ -34,7 +34,7 @@ def make_build(tmp_path_factory):
             "shards.tokens": 20_000,
             "shards.validation_fraction": 0.1,
         }
-        build(folder, text=source, settings=settings, workers=1, progress=False)
+        build(folder, text=source, settings=settings, replace=True, workers=1, progress=False)
         return folder
 
     return make

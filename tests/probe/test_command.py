@@ -103,7 +103,7 @@ def test_validation_is_cut_by_bytes(corpus, column):
         (["--text", "missing.txt"], 1, "missing.txt"),
         (["--text", "empty.txt"], 1, "holds no text"),
         (["--text", "latin.txt"], 1, "not UTF-8"),
-        (["--text", "other.jsonl"], 1, "line 1: Object missing required field `text`"),
+        (["--text", "other.jsonl"], 1, "has no text in the field `text`"),
         (["--size", "gpt2"], 2, "takes 524,289"),
         (["--steps", "0"], 2, "at least 1"),
         (["--score-only"], 2, "no trained probe"),

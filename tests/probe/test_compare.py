@@ -13,7 +13,7 @@ def test_the_build_that_is_like_the_text_wins_and_no_run_is_made_twice(
     other = make_build(tmp_path / "other", seed=1)
     text = tmp_path / "held-out.jsonl"
     text.write_text("\n".join(json.dumps({"text": each}) for each in column("text", "validation")))
-    command = [*map(str, ["compare", other, corpus, "--text", text]), "--size", "tiny", "--steps", "30"]
+    command = [*map(str, ["compare", other, corpus, "--text", text]), "--size", "tiny", "--steps", "20"]
     assert main(command) == 0
     first = capsys.readouterr()
     assert first.out.endswith("better, beyond chance\n") and first.err.count("training on") == 6

@@ -42,7 +42,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     output = _checked_output(args.output)
-    lesson = _lesson(args)
+    try:
+        lesson = _lesson(args)
+    except InputError as error:  # the readers name a build's setting
+        raise InputError(str(error).replace("extract.text_field", "--text-field")) from None
     texts = pa.array(lesson.texts, pa.large_string())
     if len(set(lesson.folds == 0)) < 2:
         raise InputError("the documents are all the same, so there is nothing to learn")

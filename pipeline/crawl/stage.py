@@ -225,7 +225,7 @@ class _CrawlStage(Stage):
 
 CRAWL = _CrawlStage(
     "crawl",
-    version="2",
+    version="83b56389",
     recipe=recipe,
     is_final=is_final,
     unit="links",

@@ -28,7 +28,7 @@ class _DedupStage(Stage):
 
 DEDUP = _DedupStage(
     "dedup",
-    version="4",
+    version="ca469c16",
     recipe=recipe,
     input_bytes=partition_bytes,
     phases=(

@@ -137,7 +137,7 @@ def id_bytes(state: State) -> int:
 
 EXTRACT = Stage(
     "extract",
-    version="6",
+    version="48ad06d5",
     recipe=recipe,
     phases=(
         Phase(read_portions, over=portions, weight=30),

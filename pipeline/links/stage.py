@@ -96,7 +96,7 @@ def _expected_lines(file: File) -> int:
 
 LINKS = Stage(
     "links",
-    version="2",
+    version="9c31284b",
     recipe=recipe,
     phases=(
         Phase(find_links, over=portions, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB

@@ -40,7 +40,9 @@ class _SelectStage(Stage):
 
 def select_stage(vocab: Stage) -> Stage:
     """`vocab` trains the tokenizer, which is needed early if tokens are to be counted."""
-    return _SelectStage("select", version="1", phases=(), outputs=(split.COPIES, TRAINED_EARLY), vocab=vocab)
+    return _SelectStage(
+        "select", version="0281c2d7", phases=(), outputs=(split.COPIES, TRAINED_EARLY), vocab=vocab
+    )
 
 
 def _without_budget(build: Build) -> Build:

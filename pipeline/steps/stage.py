@@ -128,4 +128,4 @@ class _FilterStage(Stage):
         return replace(self, key=key, phases=(phase,))
 
 
-FILTER: Stage = _FilterStage("filter", version="4", phases=())
+FILTER: Stage = _FilterStage("filter", version="f274ab0d", phases=())

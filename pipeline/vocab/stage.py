@@ -172,7 +172,7 @@ class _VocabStage(Stage):
 
 VOCAB: Stage = _VocabStage(
     "vocab",
-    version="2",
+    version="2eb18f9b",
     outputs=(TOKENIZER,),
     recipe=_recipe,
     phases=(

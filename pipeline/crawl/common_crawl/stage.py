@@ -180,7 +180,6 @@ def recipe(build: Build) -> object:
 
 LOOKUP = Stage(
     "lookup",
-    version="1",
     recipe=recipe,
     outputs=(captures.OUTPUT,),
     unit="captures",

@@ -52,7 +52,7 @@ class _ScoreStage(Stage):
         return replace(self, key=digest([self.version, self.variant, scorer.identity()]), phases=phases)
 
 
-SCORE: Stage = _ScoreStage("score", version="0a52d9be", phases=(), adds_columns=True)
+SCORE: Stage = _ScoreStage("score", version="23c4257f", phases=(), adds_columns=True)
 
 
 def score_stages(names: Iterable[str]) -> list[Stage]:

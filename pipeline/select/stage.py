@@ -41,7 +41,7 @@ class _SelectStage(Stage):
 def select_stage(vocab: Stage) -> Stage:
     """`vocab` trains the tokenizer, which is needed early if tokens are to be counted."""
     return _SelectStage(
-        "select", version="0281c2d7", phases=(), outputs=(split.COPIES, TRAINED_EARLY), vocab=vocab
+        "select", version="bcdf87bb", phases=(), outputs=(split.COPIES, TRAINED_EARLY), vocab=vocab
     )
 
 

@@ -158,7 +158,7 @@ def _places(documents: pa.Table, shard: str, first_row: int) -> pa.Table:
 def _shards(tokenizers: Callable[[State], Sequence[str | None]], folders: Sequence[str]) -> Stage:
     return Stage(
         "shards",
-        version="8758c7e0",
+        version="9b6ce053",
         outputs=(FILES, PLACES),
         recipe=lambda build: (build.settings.shards, folders),
         input_bytes=lambda state: sum(part.nbytes for part in _with_copies(state)),

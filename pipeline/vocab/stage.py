@@ -172,7 +172,7 @@ class _VocabStage(Stage):
 
 VOCAB: Stage = _VocabStage(
     "vocab",
-    version="2eb18f9b",
+    version="69b1e4e3",
     outputs=(TOKENIZER,),
     recipe=_recipe,
     phases=(

@@ -1,7 +1,8 @@
 """A default build from WARC to tokens, beside what fastwarc and resiliparse need only to read and extract.
 
 Both get the pages of half of the sites in DATA/pages. Our extractor is first trained on the other half, so
-its F1 here is a little below that of the shipped one. The build uses GPT-2's vocabulary and one worker.
+its F1 here is a little below that of the shipped one. Its texts also start with the headline, as in a build,
+which most labels leave out. The build uses GPT-2's vocabulary and one worker.
 
 The figure is pages per CPU second, start-up left out on both sides. For us that is the CPU time of the whole
 command, all its processes included, less that of the same command on a few pages. Each time is the least of

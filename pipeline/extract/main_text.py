@@ -1,14 +1,10 @@
 """The bytes of one page to its main text."""
 
 import warnings
-from codecs import BOM_UTF8
 from typing import Literal, get_args
 
-import numpy as np
-import pyarrow as pa
-from w3lib.encoding import html_to_unicode
-
 from webtext.pipeline.crawl.bodies import media_type
+from webtext.pipeline.extract.decoding import as_utf8
 from webtext.pipeline.extract.html.article_data import article_body
 from webtext.pipeline.extract.html.choosing import Choice, choose
 from webtext.pipeline.extract.html.formulas.superscripts import write_scripts
@@ -25,7 +21,6 @@ __all__ = ["Engine", "PageRefused", "extract", "extract_with", "warm_up"]
 Engine = Literal["auto", "trafilatura"]
 
 _ENGINES = get_args(Engine)
-_DECLARING_BYTES = 4096  # a page names its charset within these
 _LEAST_TEXT = 300  # characters. With less, the page's JSON-LD may hold the rest
 
 
@@ -50,7 +45,7 @@ def extract(
         raise UsageError(f"the engine must be 'auto' or 'trafilatura', not {engine!r}")
     if len(html) > MAX_BYTES:
         raise PageRefused(f"the page is larger than {MAX_BYTES >> 20} MiB")
-    page, is_plain = _as_utf8(html, url, content_type), media_type(content_type) == "text/plain"
+    page, is_plain = as_utf8(html, url, content_type), media_type(content_type) == "text/plain"
     text = _read(page, is_plain, engine, headline)
     if is_suspect(text) and (mended := mend(page.decode(), is_html=not is_plain).encode()) != page:
         return _read(mended, is_plain, engine, headline)
@@ -91,23 +86,6 @@ def warm_up(engine: Engine = "auto") -> None:
     page = b"<p>This sentence is here to be found, as the main text of a page.</p>"
     for markup in (b"", b"<code>a\nb</code>" + b"<i></i>" * 2000):  # without the parser, and with it
         extract(page + markup, engine=engine, headline=True)
-
-
-def _as_utf8(html: bytes | str, url: str | None, content_type: str | None) -> bytes:
-    if isinstance(html, str):
-        return html.encode(errors="replace").removeprefix(BOM_UTF8)
-    if html_to_unicode(content_type, html[:_DECLARING_BYTES], url=url)[0] == "utf-8" and _is_utf8(html):
-        return html.removeprefix(BOM_UTF8)  # most pages are, and decoding them takes longer than checking
-    return html_to_unicode(content_type, html, url=url)[1].encode()
-
-
-def _is_utf8(page: bytes) -> bool:
-    bounds = pa.py_buffer(np.array([0, len(page)], np.int32))
-    try:
-        pa.StringArray.from_buffers(1, bounds, pa.py_buffer(page)).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return b"\x1b" not in page  # or it may be in ISO-2022-JP
 
 
 def _ask_trafilatura(page: bytes) -> str:

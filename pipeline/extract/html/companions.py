@@ -26,8 +26,10 @@ def keep_companions(layout: Layout, headline: int | None, is_kept: np.ndarray) -
         _keep_lead(layout, traits, is_prose, headline, is_kept)
     _keep_thread(layout, traits, is_prose, is_kept)
     first_bytes = layout.blocks.text.take(layout.blocks.offsets[:-1])
-    _keep_formulas(layout, first_bytes, is_kept)
-    _keep_notes(layout, first_bytes, is_kept)
+    if _DOLLAR in first_bytes.tobytes():
+        _keep_formulas(layout, first_bytes, is_kept)
+    if _MARKER_START in first_bytes.tobytes() or np.count_nonzero(traits & NOTE):
+        _keep_notes(layout, first_bytes, is_kept)
 
 
 def _keep_lead(
@@ -48,9 +50,8 @@ def _keep_lead(
 
 
 def _may_open(layout: Layout, block: int) -> bool:
-    return layout.words.counts[LENGTH, block] >= (
-        _LEAST_QUESTION if _is_question(layout, block) else _LEAST_LEAD
-    )
+    length = layout.words.counts[LENGTH, block]
+    return length >= _LEAST_LEAD or (length >= _LEAST_QUESTION and _is_question(layout, block))
 
 
 def _is_question(layout: Layout, block: int) -> bool:
@@ -66,7 +67,7 @@ def _keep_thread(layout: Layout, traits: np.ndarray, is_prose: np.ndarray, is_ke
     if not len(replies):
         return
     if not traits[first := replies[0]] & REPLY:
-        if lengths[replies].sum() < _LONGEST_QUESTION and _is_question(layout, replies[-1]):
+        if _is_question(layout, replies[-1]) and lengths[replies].sum() < _LONGEST_QUESTION:
             is_kept[first:] |= (is_prose & (traits & (REPLY | BESIDE_TEXT) == REPLY))[first:]
         return
     if len(replies) < 2 or not (traits[replies] & REPLY).all():
@@ -93,8 +94,6 @@ def _keep_notes(layout: Layout, first_bytes: np.ndarray, is_kept: np.ndarray) ->
     is_note = traits & NOTE > 0
     for block in (first_bytes == _MARKER_START).nonzero()[0]:
         is_note[block] |= blocks.text_of(block).startswith((RAISED, NOTED))
-    if not np.count_nonzero(is_note):
-        return
     notes, lengths = (is_note & ~is_kept & (traits & HIDDEN == 0)).nonzero()[0], layout.words.counts[LENGTH]
     for block in np.flatnonzero(is_kept & ~is_note).tolist():
         if has_note_mark(blocks.text_of(block)):

@@ -101,6 +101,7 @@ SHAPES = {
         "a b c",
     ),
     "edit links": ("<h2>a<span class=mw-editsection>[<a>edit</a>]</span></h2>", "a"),
+    "an indent before a colour": ("<div class=highlight><b>if</b> a:<br>  <b>go</b></div>", "if a:\n  go"),
     "a hidden address": ("<pre>get <a data-cfemail=01604130>[email&#160;protected]</a></pre>", "get a@1"),
     "a shadow tree": (
         "<x-y><template shadowrootmode=open><style>p{}</style><p>a <slot name=n>z</slot> c</p><slot></slot>"
@@ -147,6 +148,8 @@ LISTINGS = {  # the box, and each line
     "no pre": ("<div><code class=language-py>{}</code></div>", "{}\n"),
     "no pre or code": ("<div class=code>{}</div>", "{}\n"),
     "breaks": ("<div class=code>{}</div>", "{}<br>"),
+    "code among paragraphs": ("</p><code>{}</code>", "{}\n"),
+    "coloured lines": ("<div class=code>{}</div>", "<b>{}</b>\n"),
 }
 
 

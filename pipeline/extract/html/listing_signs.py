@@ -29,7 +29,7 @@ _NAMES = {
     _LISTING: BOX_NAMES,
     _LINE: "line lines",
 }
-_NEWLINE, _CAPITAL_Z, _SMALL_N, _SMALL_S = b"\nZns"
+_NEWLINE, _CAPITAL_Z = b"\nZ"
 _NO_BREAK_SPACE_STARTS = tuple(b"&\xc2")
 
 
@@ -46,7 +46,7 @@ def _lexicon() -> Lexicon:
 @lean_kernel
 def _has_listing(html: np.ndarray, tokens: np.ndarray, lexicon: Lexicon) -> bool:
     """`depth` counts the open elements that have the box's tag. It is 0 outside a box."""
-    box, depth, is_in_pre = NO_KEY, 0, False
+    box, depth, has_text, is_in_pre = NO_KEY, 0, False, False
     for index in range(len(tokens) - 1):
         token, end = tokens[index], tokens[index + 1]["start"]
         kind, is_end = look_up(lexicon, token["tag"]), html[token["start"] + 1] == SLASH
@@ -60,7 +60,12 @@ def _has_listing(html: np.ndarray, tokens: np.ndarray, lexicon: Lexicon) -> bool
             depth += -1 if is_end else 1
         elif not (depth or is_end) and (names or kind & _CODE):
             box, depth = token["tag"], 1
-        if depth and _shows_lines(html, token["end"], end):
+        has_text = depth > 0 and (has_text or not is_blank(html, token["end"], end))
+        is_inline = not (kind | look_up(lexicon, tokens[index + 1]["tag"])) & (_BOX | _PROSE | _PRE)
+        may_wrap = has_text and (is_inline or not is_blank(html, token["end"], end))
+        if may_wrap and find_byte(html[:end], token["end"], _NEWLINE) < end:
+            return True
+        if depth and _is_indented(html, token["end"], end):
             return True
     return False
 
@@ -79,10 +84,5 @@ def _names_in(html: np.ndarray, token: np.void, lexicon: Lexicon) -> int:
 
 
 @inlined
-def _shows_lines(html: np.ndarray, start: int, end: int) -> bool:
-    """Whether the text is indented, or has a line break beside visible characters or between <span>s."""
-    line_end = find_byte(html[:end], start, _NEWLINE)
-    is_beside_span = byte_at(html, end + 1) | 32 == _SMALL_S and byte_at(html, start - 2) | 32 == _SMALL_N
-    if line_end < end and (is_beside_span or not is_blank(html, start, end)):
-        return True
+def _is_indented(html: np.ndarray, start: int, end: int) -> bool:
     return skip_indent(html, start) > 0 or (start < end and html[start] in _NO_BREAK_SPACE_STARTS)

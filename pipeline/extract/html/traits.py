@@ -100,7 +100,8 @@ _NAMES = {
     BREAK: "<br",
     IMAGE: "<img",
     GRID: "<table <thead <tbody <tfoot <tr",
-    GUTTER: "ln lnt linenumber line-number crayon-num source-line-no",  # if it holds only digits
+    GUTTER: """ln lnt linenumber line-number linenum line-num blob-num crayon-num
+        source-line-no""",  # if it holds only digits
     ORDERED: "<ol",
     NOTE: "footnote footnotes endnote endnotes footdef",
     DEFINITION: "<dd",

@@ -40,10 +40,15 @@ def _are_code(lines: list[LexborNode]) -> bool:
 def _is_code(box: LexborNode) -> bool:
     text = box.text().strip()
     if breaks := box.css("br"):  # then any line breaks of its source are not its own
-        return "\n" not in text and any(each.next and _INDENTED.match(each.next.text()) for each in breaks)
+        return "\n" not in text and any(_INDENTED.match(_text_after(each)) for each in breaks)
     if box.tag == "code":
-        return "\n" in text and not any(siblings_of(box))
+        return "\n" in text and not any(each.is_text_node for each in siblings_of(box))
     return "\n" in text and bool(_PUNCTUATED.search(text)) and "code" in re.split(r"[ _-]", classes_of(box))
+
+
+def _text_after(node: LexborNode) -> str:
+    """Of the next two nodes, since an indent may stand alone before a coloured word."""
+    return "".join(each.text() for each in (node.next, node.next and node.next.next) if each)
 
 
 def _mark_lines(lines: list[LexborNode]) -> None:

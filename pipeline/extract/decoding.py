@@ -16,11 +16,16 @@ _HIGH_BITS = np.uint64(0x8080808080808080)
 def as_utf8(html: bytes | str, url: str | None, content_type: str | None) -> bytes:
     if isinstance(html, str):
         return html.encode(errors="replace").removeprefix(BOM_UTF8)
-    charset, _ = html_to_unicode(content_type, html[:_DECLARING_BYTES], url=url)
+    charset, _ = _decode(html[:_DECLARING_BYTES], url, content_type)
     may_be_utf8 = charset == "utf-8" and b"\x1b" not in html  # with escapes, it may be ISO-2022-JP
     if may_be_utf8 and is_utf8(np.frombuffer(html, np.uint8)):
         return html.removeprefix(BOM_UTF8)  # as most pages are. Checking is far quicker than decoding
-    return html_to_unicode(content_type, html, url=url)[1].encode()
+    return _decode(html, url, content_type)[1].encode()
+
+
+def _decode(html: bytes, url: str | None, content_type: str | None) -> tuple[str, str]:
+    """The charset and the text. The library panics on bytes that break off just after "<meta"."""
+    return html_to_unicode(content_type, html[:-5] if html[-5:].lower() == b"<meta" else html, url=url)
 
 
 @lean_kernel

@@ -20,9 +20,9 @@ from typing import Any
 from urllib.parse import urljoin
 
 import msgspec
-from w3lib.encoding import html_to_unicode
 
 from webtext.pipeline.crawl.bodies import media_type
+from webtext.pipeline.extract.decoding import as_utf8
 from webtext.pipeline.extract.html import declarations as kinds
 from webtext.pipeline.extract.html.declarations import MAX_CHARACTERS, find_declarations, text_of
 from webtext.pipeline.links.urls import without_credentials
@@ -51,7 +51,7 @@ def read_metadata(page: bytes, url: str | None = None, content_type: str | None 
     if not page.startswith(UTF16_MARKS):
         with suppress(UnicodeDecodeError):  # decoding the whole page would take longer than all the rest
             return _read(page, url)
-    return _read(html_to_unicode(content_type, page, url=url)[1].encode(), url)
+    return _read(as_utf8(page, url, content_type), url)
 
 
 def _read(page: bytes, url: str | None) -> dict[str, Any]:

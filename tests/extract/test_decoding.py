@@ -26,3 +26,11 @@ def test_the_check_for_utf8_agrees_with_python():
 def test_a_charset_that_shows_only_far_down_the_page(codec, text):
     page = f"<!-- {' ' * 3000} --><meta charset={codec}><p>{text * 9}"
     assert as_utf8(page.encode(codec), None, None) == page.encode()
+
+
+def test_a_page_may_break_off_anywhere():
+    page = b"<p>caf\xe9 au lait<META name=a content='b'><meta charset=cp1252>"
+    for padding in (b"", b" " * 2000):
+        for cut in range(len(page)):
+            assert b"<p>caf" in as_utf8(padding + page[:cut], None, None) or cut < 6
+            assert "café".encode() in as_utf8(padding + b" " * cut + page, None, None)

@@ -97,9 +97,7 @@ def code_signs(html: np.ndarray, tag: np.uint64, position: int) -> int:
     if tag == _CODE:
         line = html[: position + _LONGEST_LINE]
         return LISTINGS if find_byte(line, position, _NEWLINE) < find_end_tag(line, position, tag) else 0
-    text = skip_indent(html, position) if tag in (_DIV, _SPAN, _BREAK, _CELL) else 0
-    is_between_tags = byte_at(html, text) == LESS and (text - position) % 4 != 0  # as minifiers leave them
-    return LISTINGS if text and not is_between_tags else 0
+    return LISTINGS if tag in (_DIV, _SPAN, _BREAK, _CELL) and skip_indent(html, position) else 0
 
 
 @inlined

@@ -15,7 +15,7 @@ import uvloop
 from webtext.pipeline.crawl import frontier, store, visits
 from webtext.pipeline.crawl.client import Client, user_agent
 from webtext.pipeline.crawl.fetched import crawl_folders
-from webtext.pipeline.crawl.fetcher import Fetcher, Outcome
+from webtext.pipeline.crawl.fetcher import Fetcher, VisitOutcome
 from webtext.pipeline.crawl.frontier import Frontier
 from webtext.pipeline.crawl.hosts import Hosts, Pacer
 from webtext.pipeline.crawl.outage import NoSiteEverAnswered, OutageCheck, recent_live_sites
@@ -119,7 +119,7 @@ class Crawler:
         frontier.send(self._task, self._outbox)
         self._task.write(HOSTS, self._hosts.to_table())
 
-    async def _on_outcome(self, outcome: Outcome) -> None:
+    async def _on_outcome(self, outcome: VisitOutcome) -> None:
         if outcome.silent and self._settings.check_network:
             await self._outage.hold(outcome.visit)
         else:

@@ -25,7 +25,7 @@ _PASSING = (408, 425, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524)
 _REFUSALS = (401, 403)
 
 
-class Outcome(NamedTuple):
+class VisitOutcome(NamedTuple):
     visit: Visit  # a page, the next hop, or a reason. With `retries`, it is worth making again in this run
     record: bytes | None = None  # a page's, in WARC
     silent: bool = False  # no answer came, so our own network may be the cause
@@ -48,22 +48,22 @@ class Fetcher:
         self._permission = Permission(get_file, hosts, bars_site, must_hand_over, on_answer)
         self._archive = host_of(f"{settings.wayback_url}/") if settings.wayback else None
 
-    async def visit(self, visit: Visit) -> Outcome:
+    async def visit(self, visit: Visit) -> VisitOutcome:
         """Raises Resting or OutOfTime if the visit can't be made now."""
         host = self._hosts[visit.host]
         has_rested = host.check_rest(visit)
         try:
-            return Outcome(*await self._visit(visit, host))
+            return VisitOutcome(*await self._visit(visit, host))
         except Fault as fault:
             failed = visit.then(fault.reason, fault.detail)
             if fault.may_pass:
                 host.count_failure(fault, has_rested)
                 failed.retries = visit.retries + 1 if host.deserves_retry(visit, fault) else 0
-            return Outcome(failed, silent=fault.silent)
+            return VisitOutcome(failed, silent=fault.silent)
         except (OutOfTime, WebtextError):
             raise
         except Exception as error:  # one odd answer must not end a crawl of days, and then every rerun
-            return Outcome(visit.then(CrawlReason.BAD_RESPONSE, type(error).__name__))
+            return VisitOutcome(visit.then(CrawlReason.BAD_RESPONSE, type(error).__name__))
 
     async def is_reachable(self, origin: str) -> bool:
         """Asks with a new client, since cached addresses and open connections would hide an outage."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from webtext.pipeline.crawl.fetcher import Fetcher, Outcome
+from webtext.pipeline.crawl.fetcher import Fetcher, VisitOutcome
 from webtext.pipeline.crawl.frontier import ANY_KARMA, Frontier
 from webtext.pipeline.crawl.hosts import OutOfTime, Pacer, Resting
 from webtext.pipeline.crawl.visits import Visit
@@ -26,7 +26,7 @@ class Scheduler:
         frontier: Frontier,
         pacer: Pacer,
         fetcher: Fetcher,
-        on_outcome: Callable[[Outcome], Awaitable[None]],
+        on_outcome: Callable[[VisitOutcome], Awaitable[None]],
         *,
         by_karma: bool,
     ) -> None:

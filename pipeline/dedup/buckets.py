@@ -23,7 +23,7 @@ from webtext.pipeline.dedup.channels import (
     address_of,
     piece_of,
 )
-from webtext.pipeline.dedup.pieces import Piece
+from webtext.pipeline.dedup.pieces import MinHashPiece
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges
 from webtext.pipeline.matching.keyed import first_of_group, join, places
@@ -31,7 +31,7 @@ from webtext.pipeline.matching.keyed import first_of_group, join, places
 LEADERS = 4  # of a bucket. With more members it is crowded
 
 
-def sign_documents(task: Task[Piece]) -> None:
+def sign_documents(task: Task[MinHashPiece]) -> None:
     signed = [np.empty(0, SIGNATURES.dtype)]
     own = ["source"] if task.piece.build == ranks.THIS_BUILD else []
     for _, batch in task.piece.batches([*ranks.COLUMNS, *own, "text"]):
@@ -53,7 +53,7 @@ def sign_documents(task: Task[Piece]) -> None:
     SIGNATURES.save(task, documents)
 
 
-def load_documents(task: Task[Piece]) -> np.ndarray:
+def load_documents(task: Task[MinHashPiece]) -> np.ndarray:
     """The piece's SIGNATURES, with those of short documents made again."""
     documents = SIGNATURES.load(task)
     if (is_short := documents["size"] > 0).any():
@@ -75,7 +75,7 @@ def add_up_buckets(task: Task[int]) -> None:
     SIZES.send(task, shared["piece"], shared)
 
 
-def nominate_leaders(task: Task[Piece]) -> None:
+def nominate_leaders(task: Task[MinHashPiece]) -> None:
     """Sets exact copies aside. Sends one more nominee than there are leaders, so that a crowd shows."""
     documents, scheme = load_documents(task), task.piece.scheme
     sizes = SIZES.receive(task)
@@ -139,7 +139,7 @@ def elect_leaders(task: Task[int]) -> None:
         NOMINEES.send(task, pieces[asking], leaders)
 
 
-def _best_copies(task: Task[Piece], documents: np.ndarray) -> np.ndarray:
+def _best_copies(task: Task[MinHashPiece], documents: np.ndarray) -> np.ndarray:
     """For each document, the piece's best one with the same words."""
     best = first_of_group(documents["digest"], np.argsort(documents["rank"]))
     return ORIGINALS.records(
@@ -147,7 +147,7 @@ def _best_copies(task: Task[Piece], documents: np.ndarray) -> np.ndarray:
     )
 
 
-def _set_copies_aside(task: Task[Piece], documents: np.ndarray) -> np.ndarray:
+def _set_copies_aside(task: Task[MinHashPiece], documents: np.ndarray) -> np.ndarray:
     """Returns the rows that go on to MinHash: those that are no copies, and have words."""
     originals = _best_copies(task, documents)
     elsewhere = np.sort(ORIGINALS.receive(task), order="digest")

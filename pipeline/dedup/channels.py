@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.dedup.minhash import SHINGLE_SET, SIGNED, SKETCH_WORDS
-from webtext.pipeline.dedup.pieces import Documents, Piece
+from webtext.pipeline.dedup.pieces import MinHashPiece, Piece
 from webtext.pipeline.dedup.ranks import RANK
 from webtext.pipeline.engine.task import Task
 
 ADDRESS = np.int64
 
 
-def address_of(task: Task[Piece], rows: np.ndarray) -> np.ndarray:
+def address_of(task: Task[MinHashPiece], rows: np.ndarray) -> np.ndarray:
     return rows | task.index << 32
 
 
@@ -55,7 +55,7 @@ class Channel:
     def save(self, task: Task[Any], records: np.ndarray) -> None:
         task.write(self.name, self._to_arrow(records))
 
-    def load(self, task: Task[Piece] | Task[Documents]) -> np.ndarray:
+    def load(self, task: Task[MinHashPiece] | Task[Piece]) -> np.ndarray:
         parts = [part for part in task.piece.scratch if part.output == self.name]
         return self._from_arrow([batch for part in parts for batch in part.batches()])
 

@@ -44,7 +44,7 @@ class PartSlice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Documents:
+class Piece:
     """Each phase that works on pieces gets the same ones, so a task's index stands for its documents."""
 
     build: int  # its place in `dedup.against`, or THIS_BUILD
@@ -61,21 +61,21 @@ class Documents:
 
 
 @dataclass(frozen=True)
-class Piece(Documents):
+class MinHashPiece(Piece):
     threshold: float
     scheme: Scheme
 
 
-def pieces(state: State) -> list[Piece]:
+def pieces(state: State) -> list[MinHashPiece]:
     """A plan for the phases that compare whole documents."""
     if not state.input or (threshold := state.build.settings.dedup.threshold) is None:
         return []
     scheme = scheme_for(threshold)
     dealt = deal(state, state.input, scheme.bands * PIECE_BYTES_PER_BAND)
-    return [Piece(each.build, each.slices, each.scratch, threshold, scheme) for each in dealt]
+    return [MinHashPiece(each.build, each.slices, each.scratch, threshold, scheme) for each in dealt]
 
 
-def deal(state: State, parts: Sequence[Part], row_bytes: int) -> list[Documents]:
+def deal(state: State, parts: Sequence[Part], row_bytes: int) -> list[Piece]:
     """This build's pieces come first. No document weighs less than `row_bytes`."""
     if not parts:
         return []
@@ -92,7 +92,7 @@ def deal(state: State, parts: Sequence[Part], row_bytes: int) -> list[Documents]
     scratch = defaultdict(list)
     for part in state.current.parts:
         scratch[part.task].append(part)
-    return [Documents(build, run, scratch[index]) for index, (build, run) in enumerate(bundles)]
+    return [Piece(build, run, scratch[index]) for index, (build, run) in enumerate(bundles)]
 
 
 def partition_bytes(state: State) -> int:

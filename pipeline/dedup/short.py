@@ -17,7 +17,7 @@ from webtext.kernels.compiling import lean_kernel
 from webtext.pipeline.dedup import jaccard, minhash, ranks
 from webtext.pipeline.dedup.channels import EDGES, SHORT, UNCHECKED, address_of, piece_of, row_of
 from webtext.pipeline.dedup.minhash import FEW_SHINGLES
-from webtext.pipeline.dedup.pieces import Piece
+from webtext.pipeline.dedup.pieces import MinHashPiece
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.ids import ranges
 from webtext.pipeline.matching.keyed import join, places
@@ -46,7 +46,9 @@ def shingle_keys(documents: np.ndarray) -> np.ndarray:
     return minhash.scramble(minhash.few_shingles(documents).values)
 
 
-def join_buckets(task: Task[Piece], documents: np.ndarray, rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def join_buckets(
+    task: Task[MinHashPiece], documents: np.ndarray, rows: np.ndarray, sizes: np.ndarray
+) -> np.ndarray:
     """Sends these rows to their buckets. Returns which of them have one that is too large.
 
     `sizes` are those of the buckets with several members, in order of key.

@@ -22,7 +22,7 @@ from webtext.pipeline.dedup.channels import (
     address_of,
     row_of,
 )
-from webtext.pipeline.dedup.pieces import UNCUT, Piece, name_of
+from webtext.pipeline.dedup.pieces import UNCUT, MinHashPiece, name_of
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.matching.keyed import join, places
 from webtext.schemas.reasons.dedup import DedupReason
@@ -31,7 +31,7 @@ ROUNDS = 6
 KEPT, REMOVED, UNDECIDED = range(3)
 
 
-def open_first_round(task: Task[Piece], edges: np.ndarray) -> None:
+def open_first_round(task: Task[MinHashPiece], edges: np.ndarray) -> None:
     """A piece learns its own verdicts as the others do: by listening."""
     own = LISTENERS.records(
         address=address_of(task, np.unique(edges["row"])), piece=task.index, for_ledger=True
@@ -39,16 +39,18 @@ def open_first_round(task: Task[Piece], edges: np.ndarray) -> None:
     _decide(task, edges, np.concatenate([LISTENERS.receive(task), own]), KEPT)
 
 
-def next_round(task: Task[Piece]) -> None:
+def next_round(task: Task[MinHashPiece]) -> None:
     _decide(task, EDGES.receive(task), LISTENERS.receive(task), KEPT)
 
 
-def last_round(task: Task[Piece]) -> None:
+def last_round(task: Task[MinHashPiece]) -> None:
     """Keeps nothing, since no document could then be removed on its account."""
     _decide(task, EDGES.receive(task), LISTENERS.receive(task), UNDECIDED)
 
 
-def _decide(task: Task[Piece], edges: np.ndarray, listeners: np.ndarray, fate_if_unrivalled: int) -> None:
+def _decide(
+    task: Task[MinHashPiece], edges: np.ndarray, listeners: np.ndarray, fate_if_unrivalled: int
+) -> None:
     """Sends out new verdicts. Saves those heard, and hands on the open edges and the listeners who wait."""
     heard = VERDICTS.receive(task)
     VERDICTS.save(task, heard[heard["for_ledger"]])
@@ -77,7 +79,7 @@ def _by_address(heard: np.ndarray) -> np.ndarray:
     return heard[np.unique(heard["address"], return_index=True)[1]]
 
 
-def write_results(task: Task[Piece]) -> None:
+def write_results(task: Task[MinHashPiece]) -> None:
     if task.piece.build != ranks.THIS_BUILD:
         return
     heard = np.concatenate([VERDICTS.load(task), VERDICTS.receive(task)])
@@ -105,7 +107,7 @@ def write_results(task: Task[Piece]) -> None:
         _drop(task, batch.filter(~stays), verdicts[~stays])
 
 
-def _drop(task: Task[Piece], documents: pa.Table, verdicts: np.ndarray) -> None:
+def _drop(task: Task[MinHashPiece], documents: pa.Table, verdicts: np.ndarray) -> None:
     names = [name_of(folder) for folder in task.settings.dedup.against]
     builds = ranks.builds_of(verdicts["keeper"]).tolist()
     reasons, details = [], []

@@ -16,7 +16,7 @@ from webtext.pipeline.dedup.channels import (
     piece_of,
     row_of,
 )
-from webtext.pipeline.dedup.pieces import Piece
+from webtext.pipeline.dedup.pieces import MinHashPiece
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.matching.keyed import join, places
 
@@ -27,7 +27,7 @@ MOST_ALIKE = 4  # more rivals, which are the likeliest to reach the threshold
 PAIRS_AT_ONCE = 1 << 14
 
 
-def choose_rivals(task: Task[Piece]) -> None:
+def choose_rivals(task: Task[MinHashPiece]) -> None:
     candidates, edges = _candidates(task), EDGES.receive(task)
     edges = edges[
         np.unique(edges[["row", "rival"]], return_index=True)[1]
@@ -39,7 +39,7 @@ def choose_rivals(task: Task[Piece]) -> None:
     _listen(task, COPIES.load(task)["rival"], for_ledger=True)
 
 
-def send_texts(task: Task[Piece]) -> None:
+def send_texts(task: Task[MinHashPiece]) -> None:
     """A text goes to each piece once, however many documents there are compared with it."""
     UNCHECKED.save(task, UNCHECKED.receive(task))
     listeners = LISTENERS.receive(task)
@@ -53,7 +53,7 @@ def send_texts(task: Task[Piece]) -> None:
         task.send(piece, texts.take(wanted[requests["piece"] == piece]), TEXTS)
 
 
-def compare_texts(task: Task[Piece]) -> None:
+def compare_texts(task: Task[MinHashPiece]) -> None:
     candidates = CANDIDATES.load(task)
     known, candidates = candidates[candidates["similarity"] > 0], candidates[candidates["similarity"] == 0]
     candidates = candidates[np.argsort(candidates["rival"])]
@@ -69,7 +69,7 @@ def compare_texts(task: Task[Piece]) -> None:
     verdicts.open_first_round(task, np.concatenate([known, edges]))
 
 
-def _candidates(task: Task[Piece]) -> np.ndarray:
+def _candidates(task: Task[MinHashPiece]) -> np.ndarray:
     members = MEMBERS.load(task)
     if not len(members):
         return np.empty(0, CANDIDATES.dtype)
@@ -115,14 +115,14 @@ def _pair_up(members: np.ndarray, elected: np.ndarray, ranks: np.ndarray) -> tup
     return leaders, rows[outranks], rivals[outranks], packed[outranks] & 1
 
 
-def _listen(task: Task[Piece], addresses: np.ndarray, **wishes: bool) -> None:
+def _listen(task: Task[MinHashPiece], addresses: np.ndarray, **wishes: bool) -> None:
     addresses = np.unique(addresses)
     LISTENERS.send(
         task, piece_of(addresses), LISTENERS.records(address=addresses, piece=task.index, **wishes)
     )
 
 
-def _texts(piece: Piece, rows: np.ndarray) -> pa.ChunkedArray:
+def _texts(piece: MinHashPiece, rows: np.ndarray) -> pa.ChunkedArray:
     """The texts in these rows, which are in ascending order."""
     chunks = []
     for start, batch in piece.batches(["text"]) if len(rows) else ():

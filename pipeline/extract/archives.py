@@ -10,7 +10,7 @@ from webtext.pipeline.crawl import bodies
 from webtext.pipeline.crawl.archived import read_payload
 from webtext.pipeline.crawl.visits import Fault
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract.collector import Collector, Origin, Progress
+from webtext.pipeline.extract.collector import Advance, Collector, Origin
 from webtext.pipeline.extract.main_text import MAX_BYTES
 from webtext.pipeline.extract.pages import add_page
 from webtext.pipeline.ids import make_id
@@ -35,7 +35,7 @@ class Archive:
     def file(self) -> File:
         return self.span.file
 
-    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
         for record, block, fraction in warc.records(self.span, MAX_BYTES + 1):
             kind = record.headers.get("WARC-Type", "").lower()
             url = without_credentials(record.headers.get("WARC-Target-URI", "").strip("<>"))

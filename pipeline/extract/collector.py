@@ -32,7 +32,7 @@ _CLAIMS = pa.schema([("id", pa.string()), ("task", pa.int32()), ("serial", pa.in
 _RENAMES = pa.schema([("id", pa.string()), ("serial", pa.int64())])
 
 Origin = dict[str, Any]  # some of ORIGIN's columns
-Progress = tuple[int, float]  # records read since the last report, and the share of the portion in all
+Advance = tuple[int, float]  # records read since the last report, and the share of the portion in all
 
 
 class Collector:

@@ -13,7 +13,7 @@ from webtext.pipeline.crawl.fetched import read_pages
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract.collector import Collector, Origin, Progress
+from webtext.pipeline.extract.collector import Advance, Collector, Origin
 from webtext.pipeline.extract.html.declarations import meta_tags
 from webtext.pipeline.extract.main_text import MAX_BYTES, Engine, PageRefused, extract, warm_up
 from webtext.pipeline.extract.metadata import read_metadata
@@ -105,7 +105,7 @@ class CrawledPages:
     rows: slice
     file = None
 
-    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
         rows = parts.read([self.part])[self.rows]
         origins = tables.conform(rows, tables.ORIGIN).to_pylist()
         for done, origin, fetched in zip(count(1), origins, read_pages(task.build, rows), strict=False):
@@ -136,7 +136,7 @@ class SavedPage:
         most = MAX_BYTES if format_by_name(self.file) is Format.HTML else 256 << 10
         return min(self.file.size, most) + streams.FILE_OVERHEAD
 
-    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
         if not is_page(self.file):
             task.tally("left_out")
             return

@@ -13,7 +13,7 @@ from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract import collector
 from webtext.pipeline.extract.archives import Archive
-from webtext.pipeline.extract.collector import Collector, Progress
+from webtext.pipeline.extract.collector import Advance, Collector
 from webtext.pipeline.extract.pages import CrawledPages, SavedPage
 from webtext.pipeline.extract.texts import LeftOut, Texts, note_unreadable
 from webtext.pipeline.extract.unopened import set_aside
@@ -38,7 +38,7 @@ class Portion(Protocol):
     @property
     def file(self) -> File | None: ...
 
-    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]: ...
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]: ...
 
 
 class Work(NamedTuple):
@@ -46,7 +46,7 @@ class Work(NamedTuple):
     part_bytes: int
 
 
-class Found(NamedTuple):
+class Collected(NamedTuple):
     parts: list[Part]  # of one task
     schema: pa.Schema  # common to the documents of all tasks
     missing: list[str]  # the fields in `extract.columns` that it lacks
@@ -105,7 +105,7 @@ def check_ids(task: Task[int]) -> None:
     collector.rename_repeats(task)
 
 
-def collected_by_task(state: State) -> list[Found]:
+def collected_by_task(state: State) -> list[Collected]:
     by_task = defaultdict(list)
     for part in state.current.parts:
         if part.output in (collector.DOCUMENTS, collector.DROPPED):
@@ -113,10 +113,10 @@ def collected_by_task(state: State) -> list[Found]:
     schema = common_schema(state.current.of(collector.DOCUMENTS))
     fields.check_width(list(filter(tables.is_open, schema.names)), "the input")
     missing = fields.Fields(state.build.settings.extract).missing(schema) if state.build.inputs.text else []
-    return [Found(by_task[index], schema, missing) for index in range(max(by_task, default=-1) + 1)]
+    return [Collected(by_task[index], schema, missing) for index in range(max(by_task, default=-1) + 1)]
 
 
-def release(task: Task[Found]) -> None:
+def release(task: Task[Collected]) -> None:
     if task.index == 0 and task.piece.missing:
         task.note(f"extract.columns: no record has {fields.listed(task.piece.missing)}")
     collector.release(task, task.piece.parts, task.piece.schema)

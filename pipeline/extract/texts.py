@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract.collector import Collector, Progress
+from webtext.pipeline.extract.collector import Advance, Collector
 from webtext.pipeline.ids import make_id, make_ids
 from webtext.pipeline.links.urls import without_credentials
 from webtext.pipeline.readers import documents, lines, malformed, streams
@@ -33,7 +33,7 @@ class Texts:
     def file(self) -> File:
         return self.reader.file
 
-    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
         if isinstance(self.reader, PlainText):
             _add_file(task, collector, self.reader)
             yield 1, 1.0
@@ -51,7 +51,7 @@ class LeftOut:
     nbytes = 0
     file = None
 
-    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
         task.tally("left_out", self.count)
         yield 0, 1.0
 

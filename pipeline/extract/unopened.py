@@ -10,7 +10,7 @@ from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.extract.archives import Archive
-from webtext.pipeline.extract.collector import Collector, Progress
+from webtext.pipeline.extract.collector import Advance, Collector
 from webtext.pipeline.extract.texts import LeftOut, Texts
 from webtext.pipeline.readers import documents, warc
 from webtext.pipeline.readers.streams import Span
@@ -30,7 +30,7 @@ class Unopened:
     def nbytes(self) -> int:
         return self.file.size
 
-    def read(self, task: Task[Any], collector: Collector) -> Iterator[Progress]:
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
         if self.is_archive:
             warc.check(self.file)
             yield from Archive(Span.whole(self.file)).read(task, collector)

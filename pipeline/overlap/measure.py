@@ -50,7 +50,7 @@ class Overlap(Struct):
     worst: list[Match] = []
 
 
-class Request(NamedTuple):
+class Query(NamedTuple):
     paths: Sequence[str]
     worst: int  # documents to name for each benchmark
 
@@ -76,18 +76,18 @@ def measure_overlap(
 
 def overlap_stage(dataset: Dataset, paths: Sequence[str], worst: int) -> Stage:
     check_present(dataset, dataset.require("text"))
-    request = Request([storage.absolute(path) for path in paths], worst)
-    request.load()  # a useless file is refused before the job starts
+    query = Query([storage.absolute(path) for path in paths], worst)
+    query.load()  # a useless file is refused before the job starts
     pieces = bundle(text_slices(dataset))
     phases = (
-        Phase(partial(search, request), over=lambda state: pieces, weight=20),
-        Phase(partial(add_up, request), over=once),
+        Phase(partial(search, query), over=lambda state: pieces, weight=20),
+        Phase(partial(add_up, query), over=once),
     )
-    return Stage("overlap", recipe=lambda build: request, phases=phases)
+    return Stage("overlap", recipe=lambda build: query, phases=phases)
 
 
-def search(request: Request, task: Task[list[TextSlice]]) -> None:
-    index = request.load()
+def search(query: Query, task: Task[list[TextSlice]]) -> None:
+    index = query.load()
     matches = []
     for text_slice in task.piece:
         found = np.zeros(len(index.hashes), bool)
@@ -99,7 +99,7 @@ def search(request: Request, task: Task[list[TextSlice]]) -> None:
                     found[entries] = True
                     origins = documents.select(ORIGIN_COLUMNS)[start:]
                     matches.append(_matches(index, origins, ngrams.rows_of(positions), entries))
-            matches = _worst(matches, request.worst)
+            matches = _worst(matches, query.worst)
             task.advance(len(documents))
         is_train = pa.repeat(os.path.basename(text_slice.path).startswith("train"), np.count_nonzero(found))
         task.send(0, pa.table({"entry": np.flatnonzero(found), "is_train": is_train}), FOUND)
@@ -107,8 +107,8 @@ def search(request: Request, task: Task[list[TextSlice]]) -> None:
         task.send(0, table, MATCHES)
 
 
-def add_up(request: Request, task: Task[None]) -> None:
-    index = request.load()
+def add_up(query: Query, task: Task[None]) -> None:
+    index = query.load()
     in_corpus, in_train = np.zeros((2, len(index.hashes)), bool)
     for found in task.receive_batches(FOUND):
         in_corpus[found["entry"].to_numpy()] = True
@@ -118,7 +118,7 @@ def add_up(request: Request, task: Task[None]) -> None:
         for chosen in (slice(None), in_corpus, in_train)
     ]
     overlaps = [Overlap(*benchmark, *row) for benchmark, *row in zip(index.benchmarks, *counts, strict=True)]
-    for table in _worst(task.receive_batches(MATCHES), request.worst):
+    for table in _worst(task.receive_batches(MATCHES), query.worst):
         for match in table.to_pylist():
             overlaps[match["file"]].worst.append(msgspec.convert(match, Match))
     task.record("overlaps", msgspec.to_builtins(overlaps))

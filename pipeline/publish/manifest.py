@@ -23,7 +23,7 @@ from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
 from webtext.schemas.settings import Settings
 
 
-class Request(NamedTuple):
+class Provenance(NamedTuple):
     """What the driver alone can say of a build."""
 
     key: str
@@ -36,16 +36,16 @@ def published_parts(state: State) -> list[Part]:
     return state.output(TOKENIZER) + [part for record in state.records.values() for part in record.of(FILES)]
 
 
-def describe(state: State, request: Request) -> Manifest:
+def describe(state: State, provenance: Provenance) -> Manifest:
     *stages, _ = state.records.values()
     facts = {name: value for record in stages for name, value in record.facts.items()}
     return Manifest(
         webtext_version=version("webtext"),
-        key=request.key if all(stage.final for stage in stages) else None,
-        until=request.until,
+        key=provenance.key if all(stage.final for stage in stages) else None,
+        until=provenance.until,
         sample=state.build.sample,
-        settings=request.settings,
-        inputs=request.inputs,
+        settings=provenance.settings,
+        inputs=provenance.inputs,
         stages=_summed(stages),
         takedowns=state.build.takedowns,
         run_id=state.build.run_id,

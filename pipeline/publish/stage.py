@@ -11,7 +11,7 @@ from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.publish import card, funnel, ledger, measures, swap
 from webtext.pipeline.publish.manifest import (
-    Request,
+    Provenance,
     describe,
     input_entries,
     public_settings,
@@ -25,10 +25,12 @@ from webtext.schemas.manifest import Manifest
 
 def publish_stage(build: Build, until: str, key: str) -> Stage:
     """`key` stands for the whole request, so that the same command can see that it has nothing to do."""
-    request = Request(key, until, public_settings(build.settings), input_entries(build.branches.values()))
+    provenance = Provenance(
+        key, until, public_settings(build.settings), input_entries(build.branches.values())
+    )
 
     def with_manifest(more: Callable[[State], object]) -> Callable[[State], list[object]]:
-        return lambda state: [(describe(state, request), more(state))]
+        return lambda state: [(describe(state, provenance), more(state))]
 
     return Stage(
         "publish",

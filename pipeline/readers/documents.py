@@ -26,7 +26,7 @@ Choice = type[Reader] | None  # None for a file that is left out
 _READERS: dict[Format, type[Reader]] = {
     Format.JSON: text_formats.JsonLines,
     Format.JSON_VALUES: text_formats.JsonValues,
-    Format.CSV: text_formats.Table,
+    Format.CSV: text_formats.CsvTable,
     Format.PARQUET: text_formats.RowGroups,
     Format.ARROW: text_formats.ArrowFile,
 }

@@ -124,7 +124,7 @@ class JsonValues(WholeFile):
         log.close()
 
 
-class Table(WholeFile):
+class CsvTable(WholeFile):
     """CSV or TSV. A cell has no type, so every column holds strings, and an empty cell is null."""
 
     @staticmethod

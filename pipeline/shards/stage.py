@@ -28,7 +28,7 @@ BYTES_PER_TOKEN = 4  # sizes text/ where there is no tokenizer
 _KEY = "webtext.key"
 
 
-class Documents(NamedTuple):
+class Piece(NamedTuple):
     parts: list[Part]
     schema: pa.Schema  # common to all pieces
     validation_cutoff: int
@@ -45,13 +45,13 @@ def _with_copies(state: State) -> list[Part]:
     return state.input + state.output(split.COPIES)
 
 
-def _documents(state: State) -> list[Documents]:
+def _documents(state: State) -> list[Piece]:
     cutoff, shortfall, parts = split.validation_cutoff(state), split.shortfall(state), _with_copies(state)
     schema = common_schema(parts)
-    return [Documents(piece, schema, cutoff, shortfall) for piece in bundle(parts)]
+    return [Piece(piece, schema, cutoff, shortfall) for piece in bundle(parts)]
 
 
-def _deal(task: Task[Documents]) -> None:
+def _deal(task: Task[Piece]) -> None:
     """Each partition takes one range of shuffle keys, so sorted partitions form one sorted row."""
     parts, schema, cutoff, shortfall = task.piece
     if shortfall and task.index == 0:

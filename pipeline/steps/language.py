@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from webtext.pipeline import fasttext_models, storage
 from webtext.pipeline.steps.identifier.codes import UNDETERMINED
-from webtext.pipeline.steps.identifier.language_id import NAMED_MODELS, Model, open_identifier
+from webtext.pipeline.steps.identifier.language_id import NAMED_MODELS, LanguageModel, open_identifier
 from webtext.pipeline.steps.step import Columns, dropping
 from webtext.schemas.errors import UsageError
 from webtext.schemas.reasons.filter import FilterReason
@@ -16,7 +16,7 @@ from webtext.schemas.settings.filter import FilterSettings
 _open_once = lru_cache(maxsize=2)(open_identifier)  # a worker runs many tasks
 
 
-def find_language_model(settings: FilterSettings, output: str) -> Model:
+def find_language_model(settings: FilterSettings, output: str) -> LanguageModel:
     """Runs on the driver. Downloads the model if need be, and refuses languages that it never names."""
     name = settings.language_model
     try:
@@ -31,7 +31,7 @@ def find_language_model(settings: FilterSettings, output: str) -> Model:
 
 
 class Language:
-    def __init__(self, settings: FilterSettings, model: Model) -> None:
+    def __init__(self, settings: FilterSettings, model: LanguageModel) -> None:
         self._wanted, self._min_fit = settings.languages, settings.min_language_fit
         self._identifier = _open_once(model)
 

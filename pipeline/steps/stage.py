@@ -16,7 +16,7 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.overlap.decontaminate import load_benchmarks
 from webtext.pipeline.steps.benchmarks import BenchmarkOverlap
 from webtext.pipeline.steps.custom import CustomFilter
-from webtext.pipeline.steps.identifier.language_id import Model
+from webtext.pipeline.steps.identifier.language_id import LanguageModel
 from webtext.pipeline.steps.language import Language, find_language_model
 from webtext.pipeline.steps.masking import mask_private_data
 from webtext.pipeline.steps.private_data import mask
@@ -35,7 +35,7 @@ MOST_REASONS = 100  # of one step. Each gets a line in the summary, the card and
 
 
 def steps_in_order(
-    settings: FilterSettings, model: Model, users: dict[str, Loaded]
+    settings: FilterSettings, model: LanguageModel, users: dict[str, Loaded]
 ) -> Iterator[tuple[str, Step]]:
     yield "language", Language(settings, model)
     if rules_in_force(settings):
@@ -50,7 +50,7 @@ def steps_in_order(
         yield "masking", mask_private_data
 
 
-def filter_documents(model: Model, user_code: Sequence[UserCode], task: Task[list[Part]]) -> None:
+def filter_documents(model: LanguageModel, user_code: Sequence[UserCode], task: Task[list[Part]]) -> None:
     settings, users = task.settings.filter, {code.name: load(code) for code in user_code}
     steps = list(steps_in_order(settings, model, users))
     for documents in _batches(task):

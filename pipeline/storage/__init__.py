@@ -22,7 +22,7 @@ from itertools import islice
 from typing import BinaryIO, TypeVar, cast
 
 from webtext.pipeline.storage import folders, options, queries, retries
-from webtext.pipeline.storage.base import CONNECTIONS, LEAST_READ, ExactReader, Reader, Store
+from webtext.pipeline.storage.base import CONNECTIONS, LEAST_READ, ExactObjectFile, ObjectFile, Store
 from webtext.pipeline.storage.base import WEB as WEB
 from webtext.pipeline.storage.base import File as File
 from webtext.pipeline.storage.redaction import without_passwords
@@ -132,14 +132,18 @@ def open_file(file: str | File, *, until: int | None = None) -> BinaryIO:
     """
     path = file if isinstance(file, str) else file.path
     if is_remote(path):
-        reader = Reader(store_of(path), describe(file) if isinstance(file, str) else file, until)
+        reader = ObjectFile(store_of(path), describe(file) if isinstance(file, str) else file, until)
         return io.BufferedReader(reader, LEAST_READ)
     return open(path, "rb")
 
 
 def open_exact(file: File) -> BinaryIO:
     """The same, for a reader that knows which bytes it needs: each read is one request for just those."""
-    return cast(BinaryIO, ExactReader(store_of(file.path), file)) if is_remote(file.path) else open_file(file)
+    return (
+        cast(BinaryIO, ExactObjectFile(store_of(file.path), file))
+        if is_remote(file.path)
+        else open_file(file)
+    )
 
 
 def read_bytes(path: str) -> bytes:

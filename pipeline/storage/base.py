@@ -112,7 +112,7 @@ class Store(ABC):
             raise fault_of_status(status, text, path) from None
 
 
-class Reader(io.RawIOBase):
+class ObjectFile(io.RawIOBase):
     """An object as a file. Requests grow while it is read in order, and start small again after a jump.
 
     If `file` has a stamp, all bytes are of that version. Nothing is read ahead past `until`.
@@ -166,7 +166,7 @@ class Reader(io.RawIOBase):
         raise InputError(f"{self.name} was replaced while it was being read: run the command again")
 
 
-class ExactReader(Reader):
+class ExactObjectFile(ObjectFile):
     """Each read is one request, for just those bytes."""
 
     def read(self, size: int = -1) -> bytes:

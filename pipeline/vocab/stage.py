@@ -35,7 +35,7 @@ from webtext.tokenizer.vocabulary import merges_wanted, shortfall, special_names
 DEEPEST_LEVEL = 40
 
 
-class Documents(NamedTuple):
+class Piece(NamedTuple):
     parts: list[Part]
     validation_cutoff: int
     deepest_level: int
@@ -46,14 +46,14 @@ class Counts(NamedTuple):
     sizes: list[Part]
 
 
-def plan_counting(state: State) -> list[Documents]:
+def plan_counting(state: State) -> list[Piece]:
     kept, settings = state.input, state.build.settings
     cutoff = split.validation_cutoff(state)
     surely_fits = 2 * sum(part.nbytes for part in kept) <= memory.most_cells(settings.vocab)
-    return [Documents(piece, cutoff, 0 if surely_fits else DEEPEST_LEVEL) for piece in parts.bundle(kept)]
+    return [Piece(piece, cutoff, 0 if surely_fits else DEEPEST_LEVEL) for piece in parts.bundle(kept)]
 
 
-def count(task: Task[Documents]) -> None:
+def count(task: Task[Piece]) -> None:
     counters: dict[int, Counter] = defaultdict(partial(Counter, _pattern(task.settings.vocab)))
     for part in task.piece.parts:
         for documents in part.batches((*split.COLUMNS, "text")):

@@ -4,7 +4,7 @@ import os
 
 from webtext.export.advice import advice
 from webtext.export.folder import ResultFolder, copy_of
-from webtext.export.formats import FORMATS, UINT16_IDS, Source
+from webtext.export.formats import FORMATS, UINT16_IDS, Split
 from webtext.pipeline.dataset import Dataset
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import SPLITS
@@ -30,13 +30,13 @@ def export(
             f" export megatron or packed, or build with vocab.size of at most {UINT16_IDS}"
         )
     outputs, account = [], []
-    for split in SPLITS:
-        if not (files := dataset.manifest.files_in(kind, split)):
-            account.append(f"{split}: the build has no such split")
+    for name in SPLITS:
+        if not (files := dataset.manifest.files_in(kind, name)):
+            account.append(f"{name}: the build has no such split")
             continue
-        source = Source(dataset, split, context, workers)
-        outputs += FORMATS[format](source)
-        account.append(f"{split}: {_contents(source, format, sum(file.rows or 0 for file in files))}")
+        split = Split(dataset, name, context, workers)
+        outputs += FORMATS[format](split)
+        account.append(f"{name}: {_contents(split, format, sum(file.rows or 0 for file in files))}")
     if not outputs:
         raise UsageError(f"no split has the {context:,} tokens that fill one row: lower --context")
     if kind == "tokens":
@@ -49,11 +49,11 @@ def export(
     return [*account, *advice(dataset, destination.path, format)]
 
 
-def _contents(source: Source, format: str, documents: int) -> str:
+def _contents(split: Split, format: str, documents: int) -> str:
     if format == "jsonl":
         return counted(documents, "documents")
     if format == "packed":
-        rows, rest = divmod(source.tokens, source.context)
+        rows, rest = divmod(split.tokens, split.context)
         left_out = f"; left out the last {rest:,}, too few for a row" if rest else ""
-        return f"{counted(rows, 'rows')} of {counted(source.context, 'tokens')}{left_out}"
-    return f"{counted(source.tokens, 'tokens')} in {counted(documents, 'documents')}"
+        return f"{counted(rows, 'rows')} of {counted(split.context, 'tokens')}{left_out}"
+    return f"{counted(split.tokens, 'tokens')} in {counted(documents, 'documents')}"

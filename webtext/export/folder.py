@@ -17,14 +17,14 @@ from webtext.schemas.errors import InputError, UsageError
 RECORD = ".webtext-files.json"
 STAGING = ".webtext-unfinished"
 
-Steps = Generator[object, None, None]
+Writing = Generator[object, None, None]
 
 
 class Output(NamedTuple):
     """Files that are written together."""
 
     names: tuple[str, ...]
-    write: Callable[..., Steps]  # takes an open file for each name; yields where it may be stopped
+    write: Callable[..., Writing]  # takes an open file for each name; yields where it may be stopped
 
 
 class _Written(msgspec.Struct, frozen=True):
@@ -38,7 +38,7 @@ class _Record(msgspec.Struct):
 
 
 def copy_of(source: str, name: str) -> Output:
-    def write(file: BinaryIO) -> Steps:
+    def write(file: BinaryIO) -> Writing:
         with storage.open_file(source) as original:
             while block := original.read(1 << 24):
                 yield file.write(block)
@@ -114,9 +114,9 @@ def _write_all(outputs: Sequence[Output], folder: str, workers: int) -> None:
     def write(output: Output) -> None:
         with ExitStack() as stack:
             files = [stack.enter_context(storage.create(f"{folder}/{name}")) for name in output.names]
-            steps = output.write(*files)
-            stack.callback(steps.close)
-            for _ in steps:
+            writing = output.write(*files)
+            stack.callback(writing.close)
+            for _ in writing:
                 if stopping.is_set():
                     raise CancelledError
 

@@ -14,7 +14,7 @@ from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish import swap
 from webtext.remove import choosing, private, published
-from webtext.remove.choosing import Found
+from webtext.remove.choosing import Removal
 from webtext.schemas.manifest import Takedowns
 
 
@@ -24,7 +24,7 @@ def remove(
     domains: Sequence[str] = (),
     urls: Sequence[str] = (),
     ids: Sequence[str] = (),
-) -> Found:
+) -> Removal:
     folder = storage.absolute(folder)
     if not storage.exists(f"{folder}/{AMENDMENT}"):
         Dataset.open(folder)  # refuses any other folder, before a lock is left in it

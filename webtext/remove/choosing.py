@@ -23,14 +23,14 @@ from webtext.schemas.manifest import Takedowns
 _COLUMNS = ["id", "source", "source_id", "url", "final_url", "reason", "duplicate_of", "shard", "row"]
 
 
-class Found(NamedTuple):
+class Removal(NamedTuple):
     takedowns: Takedowns
     rows: pa.Table  # of the ledger, as they were
     copies: int  # dropped as duplicates of those, and kept out with them
     unmatched: list[str]  # the domains and URLs that no row has
 
 
-def find(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Sequence[str]) -> Found:
+def find(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Sequence[str]) -> Removal:
     if not (domains or urls or ids):
         raise UsageError("say what to remove, with --domain, --url or --id")
     named = [row for each in ids for row in _by_id(dataset, each)]
@@ -53,7 +53,7 @@ def find(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Seq
     listed |= private.redirected_links(dataset.folder, listed)
     singles = rows.filter(~takedowns.matching(rows, Takedowns(domains=by_name.domains)))
     unmatched = _unmatched(rows, domains, [url for url in urls if not masked.get(url)])
-    return Found(listed | _of_texts(dataset, singles), rows, len(copies), unmatched)
+    return Removal(listed | _of_texts(dataset, singles), rows, len(copies), unmatched)
 
 
 def _unmatched(rows: pa.Table, domains: Sequence[str], urls: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from webtext.pipeline.engine.task import SAMPLE_CHARACTERS
 from webtext.pipeline.links import takedowns
 from webtext.pipeline.publish.report import rendering
 from webtext.pipeline.publish.report.evidence import Evidence
-from webtext.pipeline.publish.report.tallies import Statistics, merge, summarise, summarise_measures
+from webtext.pipeline.publish.report.tallies import ReportStatistics, merge, summarise, summarise_measures
 from webtext.pipeline.readers.parquet import open_parquet, read_row
 from webtext.schemas import tables
 from webtext.schemas.configuration import from_published
@@ -30,7 +30,7 @@ def render(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) 
         for rows in each("ledger"):
             yield tables.conform(rows.filter(~takedowns.matching(rows, manifest.takedowns)), tables.LEDGER)
 
-    def measures() -> Iterator[Statistics]:
+    def measures() -> Iterator[ReportStatistics]:
         score_files = len(manifest.files_in("measures", "select-"))
         for rows in each("measures"):
             yield summarise_measures(rows, max(1, score_files))

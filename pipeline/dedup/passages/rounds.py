@@ -17,7 +17,7 @@ from webtext.pipeline.dedup import ranks
 from webtext.pipeline.dedup.channels import Channel
 from webtext.pipeline.dedup.passages import cutting
 from webtext.pipeline.dedup.passages.anchors import Passages, find_passages
-from webtext.pipeline.dedup.pieces import UNCUT, Documents, deal
+from webtext.pipeline.dedup.pieces import UNCUT, Piece, deal
 from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.stage import Phase, State, if_sent, partitions
 from webtext.pipeline.engine.task import Task
@@ -71,17 +71,17 @@ def least_words(settings: Settings) -> dict[str, int]:
     return {source: asked(each) or settings.dedup.passage_words for source, each in filters.items()}
 
 
-def _pieces(state: State) -> list[Documents]:
+def _pieces(state: State) -> list[Piece]:
     has_verdicts = state.build.settings.dedup.threshold is not None
     return deal(state, state.current.of(UNCUT) if has_verdicts else state.input, LEAST_ROW_BYTES)
 
 
-def _if_beaten(number: int, state: State) -> Sequence[Documents]:
+def _if_beaten(number: int, state: State) -> Sequence[Piece]:
     is_beaten_at_home = state.current.of(BEATEN.numbered(number).name)
     return _pieces(state) if is_beaten_at_home else if_sent(_pieces)(state)
 
 
-def send_anchors(task: Task[Documents]) -> None:
+def send_anchors(task: Task[Piece]) -> None:
     anchors = [
         _anchors_of(task, np.arange(start, start + len(batch)), batch["text"])
         for start, batch in task.piece.batches(["text"])
@@ -89,13 +89,13 @@ def send_anchors(task: Task[Documents]) -> None:
     _send_anchors(task, 0, np.concatenate([np.empty(0, ANCHORS.dtype), *anchors]))
 
 
-def _passages(task: Task[Documents], rows: np.ndarray, texts: Any) -> Iterator[tuple[np.ndarray, Passages]]:
+def _passages(task: Task[Piece], rows: np.ndarray, texts: Any) -> Iterator[tuple[np.ndarray, Passages]]:
     """A few texts at a time, with their rows."""
     for start, batch in words.batches(texts):
         yield rows[start:], find_passages(words.hash_words(batch), task.settings.dedup.passage_words)
 
 
-def _anchors_of(task: Task[Documents], rows: np.ndarray, texts: Any) -> np.ndarray:
+def _anchors_of(task: Task[Piece], rows: np.ndarray, texts: Any) -> np.ndarray:
     found = [
         ANCHORS.records(key=passages.anchors, row=own[passages.run_rows()], is_new=True)
         for own, passages in _passages(task, rows, texts)
@@ -103,7 +103,7 @@ def _anchors_of(task: Task[Documents], rows: np.ndarray, texts: Any) -> np.ndarr
     return np.concatenate([np.empty(0, ANCHORS.dtype), *found])
 
 
-def _send_anchors(task: Task[Documents], number: int, anchors: np.ndarray) -> None:
+def _send_anchors(task: Task[Piece], number: int, anchors: np.ndarray) -> None:
     ANCHORS.numbered(number).save(task, anchors)
     keys, counts = np.unique(anchors["key"], return_counts=True)
     is_new = is_among(keys, anchors["key"][anchors["is_new"]])
@@ -119,7 +119,7 @@ def find_shared_anchors(task: Task[int]) -> None:
     SIGHTINGS.send(task, shared["piece"], shared)
 
 
-def claim_passages(number: int, task: Task[Documents]) -> None:
+def claim_passages(number: int, task: Task[Piece]) -> None:
     if not len(shared := SIGHTINGS.receive(task)["key"]):
         return
     anchors, is_own = ANCHORS.numbered(number).load(task), task.piece.build == ranks.THIS_BUILD
@@ -141,7 +141,7 @@ def claim_passages(number: int, task: Task[Documents]) -> None:
         CLAIMED.numbered(number).save(task, suspects[~is_beaten])
 
 
-def _suspects(task: Task[Documents], texts: pa.ChunkedArray, is_shared: np.ndarray) -> np.ndarray:
+def _suspects(task: Task[Piece], texts: pa.ChunkedArray, is_shared: np.ndarray) -> np.ndarray:
     """The passages under shared anchors. `is_shared` has a value for each anchor of the texts, in order."""
     found = []
     for rows, passages in _passages(task, np.arange(len(texts)), texts):
@@ -166,7 +166,7 @@ def elect_owners(task: Task[int]) -> None:
     LOSSES.send(task, beaten["piece"], LOSSES.records(key=beaten["key"]))
 
 
-def cut_passages(number: int, task: Task[Documents]) -> None:
+def cut_passages(number: int, task: Task[Piece]) -> None:
     """Also opens the next round."""
     claimed = CLAIMED.numbered(number).load(task)
     claimed = claimed[is_among(claimed["key"], LOSSES.receive(task)["key"])]
@@ -183,7 +183,7 @@ def cut_passages(number: int, task: Task[Documents]) -> None:
         _send_anchors(task, number + 1, anchors[np.argsort(anchors["row"], kind="stable")])
 
 
-def _cut(task: Task[Documents], lost: np.ndarray, *, to_the_end: bool) -> Iterator[pa.Table]:
+def _cut(task: Task[Piece], lost: np.ndarray, *, to_the_end: bool) -> Iterator[pa.Table]:
     """What is left of the documents that lose these passages. One that is left too short has no text."""
     if not len(lost):
         return
@@ -206,7 +206,7 @@ def _cut(task: Task[Documents], lost: np.ndarray, *, to_the_end: bool) -> Iterat
         yield pa.table({"row": rows[start:stop], "text": left, "words": words_left})
 
 
-def _changes(task: Task[Documents]) -> pa.Table | None:
+def _changes(task: Task[Piece]) -> pa.Table | None:
     """The latest for each row, in order of row."""
     if not (parts := [part for part in task.piece.scratch if part.output == CUT]):
         return None
@@ -222,7 +222,7 @@ def _changed(documents: pa.Table, rows: np.ndarray, changes: pa.Table) -> tuple[
     return with_column(documents, "text", texts), own
 
 
-def _current(task: Task[Documents], rows: np.ndarray, columns: Sequence[str]) -> pa.Table:
+def _current(task: Task[Piece], rows: np.ndarray, columns: Sequence[str]) -> pa.Table:
     """The documents of these sorted rows, with their texts as the rounds so far have left them."""
     found = []
     for start, batch in task.piece.batches([*columns, "text"]):
@@ -232,7 +232,7 @@ def _current(task: Task[Documents], rows: np.ndarray, columns: Sequence[str]) ->
     return _changed(documents, rows, changes)[0] if changes else documents
 
 
-def write_results(task: Task[Documents]) -> None:
+def write_results(task: Task[Piece]) -> None:
     if task.piece.build != ranks.THIS_BUILD:
         return
     changes = _changes(task)
@@ -255,7 +255,7 @@ def write_results(task: Task[Documents]) -> None:
         _drop(task, batch.filter(~stays), own["words"].filter(~stays).to_pylist())
 
 
-def _drop(task: Task[Documents], documents: pa.Table, words_left: list[int]) -> None:
+def _drop(task: Task[Piece], documents: pa.Table, words_left: list[int]) -> None:
     least = least_words(task.settings)
     details = [
         f"words left: {left:,}, below {least[source or MAIN]:,} (dedup.passage_words)"

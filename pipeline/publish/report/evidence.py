@@ -12,7 +12,7 @@ from webtext.pipeline.engine.parts import Part, bundle, read
 from webtext.pipeline.engine.records import KEPT, PLACES, SAMPLES
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task, excerpts
-from webtext.pipeline.publish.report.tallies import Statistics, merge
+from webtext.pipeline.publish.report.tallies import ReportStatistics, merge
 from webtext.pipeline.vocab.encoder import TOKENIZER
 
 STATISTICS, TEXTS = "statistics", "texts"
@@ -21,7 +21,7 @@ STATISTICS, TEXTS = "statistics", "texts"
 class Evidence(NamedTuple):
     """All of it can be had from a finished build too, which is how a takedown makes the reports again."""
 
-    statistics: Statistics
+    statistics: ReportStatistics
     texts: dict[str, str]  # the start of each, by id
     tokenizer: str | None  # a folder
 
@@ -38,12 +38,12 @@ class EvidenceParts(NamedTuple):
 
     def read(self) -> Evidence:
         stored = storage.read_each([part.path for part in self.statistics_parts])
-        statistics = merge(msgspec.json.decode(data, type=Statistics) for data in stored)
+        statistics = merge(msgspec.json.decode(data, type=ReportStatistics) for data in stored)
         texts = {row["id"]: row["text"] for part in self.text_parts for row in read([part]).to_pylist()}
         return Evidence(statistics, texts, self.tokenizer)
 
 
-def save_statistics(task: Task[Any], statistics: Statistics, kind: str) -> None:
+def save_statistics(task: Task[Any], statistics: ReportStatistics, kind: str) -> None:
     with task.create(STATISTICS, f"{STATISTICS}/{kind}-{task.index:05d}.json") as file:
         file.write(msgspec.json.encode(statistics))
 

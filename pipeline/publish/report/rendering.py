@@ -16,7 +16,7 @@ from webtext.pipeline.publish import funnel
 from webtext.pipeline.publish.report import charts
 from webtext.pipeline.publish.report.evidence import Evidence
 from webtext.pipeline.publish.report.scores import score_charts
-from webtext.pipeline.publish.report.tallies import Statistics
+from webtext.pipeline.publish.report.tallies import ReportStatistics
 from webtext.pipeline.shards import mix
 from webtext.pipeline.steps.private_data import mask
 from webtext.pipeline.steps.quality.limits import rules_in_force
@@ -97,7 +97,7 @@ def _funnel(manifest: Manifest, source: str | None) -> dict[str, int]:
     return steps
 
 
-def _rules(settings: FilterSettings, source: str, statistics: Statistics) -> Iterator[RuleChart]:
+def _rules(settings: FilterSettings, source: str, statistics: ReportStatistics) -> Iterator[RuleChart]:
     """One chart for each measure, which may have both a least and a most."""
     for column, group in groupby(rules_in_force(settings), lambda rule: rule.column):
         first, *_ = rules = list(group)
@@ -114,7 +114,7 @@ def _rules(settings: FilterSettings, source: str, statistics: Statistics) -> Ite
         )
 
 
-def _overview(manifest: Manifest, statistics: Statistics) -> dict[str, Markup]:
+def _overview(manifest: Manifest, statistics: ReportStatistics) -> dict[str, Markup]:
     """The charts that have something to show, by title."""
     overview = {}
     if len(manifest.sources) > 1:

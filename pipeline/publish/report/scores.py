@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from webtext.pipeline.publish.report import charts
-from webtext.pipeline.publish.report.tallies import Scored, Statistics, along
+from webtext.pipeline.publish.report.tallies import ReportStatistics, Scored, along
 from webtext.schemas import tables
 from webtext.schemas.manifest import Manifest
 from webtext.schemas.settings.select import SelectSettings
@@ -25,7 +25,7 @@ class ScoreChart(NamedTuple):
 
 
 def score_charts(
-    manifest: Manifest, settings: SelectSettings, source: str, statistics: Statistics
+    manifest: Manifest, settings: SelectSettings, source: str, statistics: ReportStatistics
 ) -> Iterator[ScoreChart]:
     by_name = statistics.scores.get(source, {})
     for column, scored in by_name.items():

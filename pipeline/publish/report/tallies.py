@@ -51,7 +51,7 @@ class Scored(Struct, array_like=True, gc=False):
     weight: float  # how many documents it stands for
 
 
-class Statistics(Struct):
+class ReportStatistics(Struct):
     tallies: dict[str, dict[str, int]] = {}
     examples: list[Row] = []
     groups: list[Group] = []
@@ -73,7 +73,7 @@ class Statistics(Struct):
         return Counter(self.tallies.get(name, {}))
 
 
-def summarise(ledger: pa.Table, duplicates: pa.Table) -> Statistics:
+def summarise(ledger: pa.Table, duplicates: pa.Table) -> ReportStatistics:
     """`ledger` is one file, sorted by id. `duplicates` are the rows whose `duplicate_of` is in its range."""
     kept = ledger.filter(pc.field("reason") == KEPT)
     hosts = pc.struct_field(pc.extract_regex(kept["url"], r"(?i)^https?://(?P<host>[^/:?#]+)"), "host")
@@ -97,7 +97,7 @@ def summarise(ledger: pa.Table, duplicates: pa.Table) -> Statistics:
         for reason in _count(ledger["reason"])
         if reason not in (KEPT, LinkReason.REMOVED)
     ]
-    return Statistics(
+    return ReportStatistics(
         tallies={name: dict(tally.most_common(LABELS_KEPT)) for name, tally in tallies.items()},
         examples=[row for rows in firsts for row in rows.to_pylist()],
         groups=_largest_groups(kept, duplicates),
@@ -112,14 +112,14 @@ def along(scored: Sequence[Scored]) -> list[Scored]:
     return [kept[round(place)] for place in places]
 
 
-def summarise_measures(measures: pa.Table, files: int) -> Statistics:
+def summarise_measures(measures: pa.Table, files: int) -> ReportStatistics:
     """`measures` is one of so many files."""
     if tables.FATE in measures.column_names:
         return _sample_scores(measures, max(SCORES_SAMPLED // files, LEAST_SAMPLED))
     return _tally_rules(measures)
 
 
-def _sample_scores(measures: pa.Table, count: int) -> Statistics:
+def _sample_scores(measures: pa.Table, count: int) -> ReportStatistics:
     """A score may have any range, so its bins must wait. Ids are hashes, so the lowest are a fair draw."""
     scores: dict[str, dict[str, list[Scored]]] = {}
     for source in _count(measures["source"]):
@@ -131,10 +131,10 @@ def _sample_scores(measures: pa.Table, count: int) -> Statistics:
             for row in np.flatnonzero(np.isfinite(values)).tolist():
                 scored = Scored(values.item(row), ids[row], is_kept[row], len(own) / len(sample))
                 scores.setdefault(source, {}).setdefault(name, []).append(scored)
-    return Statistics(scores=scores)
+    return ReportStatistics(scores=scores)
 
 
-def _tally_rules(measures: pa.Table) -> Statistics:
+def _tally_rules(measures: pa.Table) -> ReportStatistics:
     """A histogram of each rule's measure, for each source, as a tally of bins."""
     rules = {rule.column: rule for rule in reversed(RULES) if rule.column in measures.column_names}
     tallies = {}
@@ -143,11 +143,11 @@ def _tally_rules(measures: pa.Table) -> Statistics:
         for name, rule in rules.items():
             counts = rule.histogram(own[name].to_numpy().astype(float).round(6))  # they are stored as float32
             tallies[f"{source}/{name}"] = {str(place): int(counts[place]) for place in np.flatnonzero(counts)}
-    return Statistics(tallies)
+    return ReportStatistics(tallies)
 
 
-def merge(files: Iterable[Statistics]) -> Statistics:
-    total = Statistics()
+def merge(files: Iterable[ReportStatistics]) -> ReportStatistics:
+    total = ReportStatistics()
     for file in files:
         for name in file.tallies:
             total.tallies[name] = dict((total.tally(name) + file.tally(name)).most_common(10 * LABELS_KEPT))

@@ -13,7 +13,7 @@ from webtext.pipeline.steps.identifier.codes import UNCLAIMED, UNDETERMINED, cod
 from webtext.pipeline.storage import File
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
-Model = str | File  # a name in NAMED_MODELS, or a fastText model
+LanguageModel = str | File  # a name in NAMED_MODELS, or a fastText model
 
 
 class Guesses(NamedTuple):
@@ -89,7 +89,7 @@ class FastText:
 NAMED_MODELS: dict[str, type[Identifier]] = {"builtin": Builtin, "langdetect": Langdetect}
 
 
-def open_identifier(model: Model) -> Identifier:
+def open_identifier(model: LanguageModel) -> Identifier:
     return NAMED_MODELS[model]() if isinstance(model, str) else FastText(model.path)
 
 

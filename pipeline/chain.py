@@ -45,22 +45,51 @@ def chain(
     branches: Mapping[str, Branch], until: str | None = None, settings: Settings | None = None
 ) -> list[Stage]:
     """The stages that take these branches as far as `until`. Publishing follows whichever is last."""
-    stages, settings = [], settings or Settings()
-    for name, (_, inputs) in branches.items():
-        for stage in FOR_LINKS * bool(inputs.reddit or inputs.urls) + FOR_EACH_SOURCE:
-            if stage is not LOOKUP or settings.crawl.common_crawl:
-                stages.append(replace(stage, branch=name))
-    for stage in ALL_TOGETHER:
-        stages += score_stages(settings.scores) if stage is SCORE else [stage]
-    if until is None:
-        return stages
-    names = [name for name in stage_names() if any(stage.name == name for stage in stages)]
-    if until not in names:
-        raise UsageError(f"can't stop after {until!r}: with these inputs the stages are {', '.join(names)}")
-    stages = [stage for stage in stages if names.index(stage.name) <= names.index(until)]
-    has_clean_text = names.index(FILTER.name) <= names.index(until) < names.index(SHARDS.name)
-    return stages + [TEXT_SHARDS] * has_clean_text
+    settings = settings or Settings()
+    stages = [
+        replace(stage, branch=name)
+        for name, branch in branches.items()
+        for stage in _for_one_branch(branch.inputs, settings)
+    ]
+    stages += _all_together(settings)
+    return stages if until is None else _stopped_after(until, stages)
+
+
+def cleaning_stages(settings: Settings) -> list[Stage]:
+    """From files of text to the selected documents, with no tokenizer and no shards."""
+    return _up_to(SELECT.name, [*FOR_EACH_SOURCE, *_all_together(settings)])
 
 
 def stage_names() -> list[str]:
     return [stage.name for stage in (*FOR_LINKS, *FOR_EACH_SOURCE, *ALL_TOGETHER)]
+
+
+def _for_one_branch(inputs: Inputs, settings: Settings) -> list[Stage]:
+    if not (inputs.reddit or inputs.urls):
+        return FOR_EACH_SOURCE
+    for_links = [stage for stage in FOR_LINKS if stage is not LOOKUP or settings.crawl.common_crawl]
+    return for_links + FOR_EACH_SOURCE
+
+
+def _all_together(settings: Settings) -> list[Stage]:
+    """Each of the user's scores is a stage of its own."""
+    stages: list[Stage] = []
+    for stage in ALL_TOGETHER:
+        stages += score_stages(settings.scores) if stage is SCORE else [stage]
+    return stages
+
+
+def _stopped_after(until: str, stages: list[Stage]) -> list[Stage]:
+    """A build that stops with clean text but no tokens still writes text/."""
+    names = [name for name in stage_names() if any(stage.name == name for stage in stages)]
+    if until not in names:
+        raise UsageError(f"can't stop after {until!r}: with these inputs the stages are {', '.join(names)}")
+    stages = _up_to(until, stages)
+    if names.index(FILTER.name) <= names.index(until) < names.index(SHARDS.name):
+        stages.append(TEXT_SHARDS)
+    return stages
+
+
+def _up_to(last: str, stages: list[Stage]) -> list[Stage]:
+    order = stage_names()
+    return [stage for stage in stages if order.index(stage.name) <= order.index(last)]

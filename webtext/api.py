@@ -15,6 +15,7 @@ from webtext.pipeline.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
 from webtext.pipeline.engine.build import Build, Inputs, work_folder
 from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.executors.lock import locked
 from webtext.pipeline.executors.running import Runner, choose, run_job
 from webtext.pipeline.links import takedowns
@@ -64,27 +65,16 @@ def build(
     Returns the manifest, or None after a dry run or a template launch, where no job has run yet.
     Raises `UsageError` before any work, `InputError` for a damaged file, and `WebtextError` otherwise.
     """
-    if not 0 < sample <= 1:
-        raise UsageError(f"--sample takes a fraction above 0 and at most 1, not {sample}")
-    if workers is not None and workers < 1:
-        raise UsageError(f"--workers must be at least 1, not {workers}")
-    if not os.fspath(output):
-        raise UsageError("the output folder's name is empty")
-    if storage.is_web(os.fspath(output)):
-        raise UsageError("the output folder must be local, s3:// or gs://")
     redo = (redo,) if isinstance(redo, str) else tuple(redo)
-    if unknown := set(redo) - set(stage_names()):
-        raise UsageError(f"--redo takes {', '.join(stage_names())}, not {unknown.pop()}")
+    steps = [steps] if callable(steps) or isinstance(steps, str) else steps
+    _check_arguments(os.fspath(output), sample, workers, redo)
     storage_options, beam_options = storage.options.split_off(beam_options)
     storage.configure(storage_options)
-    named, user_code = name_objects(
-        {"settings": settings or {}, "steps": [steps] if callable(steps) or isinstance(steps, str) else steps}
-    )
+    named, user_code = name_objects({"settings": settings or {}, "steps": steps})
+    loaded = load_settings(preset, config, named["settings"], storage.read_bytes)
     request = Build(
         output=storage.absolute(output),
-        settings=load_settings(preset, config, named["settings"], storage.read_bytes).with_steps(
-            named["steps"]
-        ),
+        settings=loaded.with_steps(named["steps"]),
         user_code=user_code,
         sample=float(sample),
         reuse=tuple(each_path(reuse)),
@@ -93,14 +83,13 @@ def build(
         storage_options=storage_options,
     )
     request, chosen = choose(request, runner, scheduler, beam_options, workers)
-    request = _with_inputs(
-        request, {"reddit": reddit, "urls": urls, "warc": warc, "html": html, "text": text}
-    )
+    request = _with_inputs(request, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
     display = show_progress(names_branches=len(request.branches) > 1)
     with display if progress else nullcontext(Progress()) as watcher:
         manifest, notes = _run(request, until or stage_names()[-1], replace, watcher, chosen)
-        for note in () if summary else notes:
-            watcher.note(note)
+        if not summary:  # which ends with them
+            for note in notes:
+                watcher.note(note)
     if manifest and not manifest.kept:
         raise WebtextError(funnel.why_nothing_survived(manifest))
     if manifest and summary:
@@ -108,11 +97,27 @@ def build(
     return manifest
 
 
-def _with_inputs(request: Build, given: Mapping[str, Paths]) -> Build:
+def _check_arguments(output: str, sample: float, workers: int | None, redo: Sequence[str]) -> None:
+    if not 0 < sample <= 1:
+        raise UsageError(f"--sample takes a fraction above 0 and at most 1, not {sample}")
+    if workers is not None and workers < 1:
+        raise UsageError(f"--workers must be at least 1, not {workers}")
+    if not output:
+        raise UsageError("the output folder's name is empty")
+    if storage.is_web(output):
+        raise UsageError("the output folder must be local, s3:// or gs://")
+    if unknown := set(redo) - set(stage_names()):
+        raise UsageError(f"--redo takes {', '.join(stage_names())}, not {unknown.pop()}")
+
+
+def _with_inputs(request: Build, **given: Paths) -> Build:
+    """Finds each source's files. Those that are `given` belong to the main source."""
     sources: dict[str, Inputs] = {}
     for name in request.settings.source_names:
         source = request.settings.sources.get(name, Source())
-        paths = {kind: [*getattr(source, kind), *each_path(given[kind]) * (name == MAIN)] for kind in given}
+        paths = {kind: list(getattr(source, kind)) for kind in given}
+        if name == MAIN:
+            paths = {kind: paths[kind] + each_path(given[kind]) for kind in given}
         if any(paths.values()):
             sources[name] = find_inputs(
                 request.output,
@@ -146,36 +151,52 @@ def _run(
     with locked(request, progress):
         swap.finish_amendment(output)
         previous = previous_manifest(output)
-        for other in replacing.crawls_left_out(request, previous) if previous and not may_shrink else ():
-            progress.note(f"Reading the crawl in {other} again. To fetch its pages anew, add --replace")
-            request = dataclasses.replace(request, reuse=(*request.reuse, other))
-        request = dataclasses.replace(request, takedowns=takedowns.of_builds([output, *request.reuse]))
-        if previous and previous.takedowns != request.takedowns and swap.is_whole(output, previous):
-            remove.apply(
-                Dataset(output, previous), request.takedowns
-            )  # a removal was killed, or is another build's
-            previous = Dataset.open(output).manifest
-        if previous and _is_up_to_date(request, previous, key):
-            progress.note(f"{output} is up to date")
-            return previous, []
         if previous and not may_shrink:
-            replacing.refuse_less(request, previous, until, stage_names())
+            request = _with_earlier_crawls(request, previous, progress)
+        request = dataclasses.replace(request, takedowns=takedowns.of_builds([output, *request.reuse]))
         if previous:
+            previous = _apply_takedowns(request, previous)
+            if _is_up_to_date(request, previous, key):
+                progress.note(f"{output} is up to date")
+                return previous, []
+            if not may_shrink:
+                replacing.refuse_less(request, previous, until, stage_names())
             replacing.keep_tokenizer(output, previous)
-        if request.takedowns:
-            takedowns.save(output, request.takedowns)
-        runs.save(request, opened={})
-        if notice := download_notice(request.files):
-            progress.note(notice)
-        stages.append(publish_stage(request, until, key))
-        done = run_job(request, stages, progress=progress, runner=runner)
-        if not done:
-            return None, []
-        runs.save(request, {path: stamp for record in done.values() for path, stamp in record.opened.items()})
-        runs.forget_others(request)
-        lifecycle.tidy(work_folder(output), list(done.values()))
-        manifest = Dataset.open(output).manifest
-        return manifest, replacing.tokenizer_notes(output, previous, manifest) if previous else []
+        manifest = _run_stages(request, [*stages, publish_stage(request, until, key)], progress, runner)
+        notes = replacing.tokenizer_notes(output, previous, manifest) if previous and manifest else []
+        return manifest, notes
+
+
+def _run_stages(request: Build, stages: list[Stage], progress: Progress, runner: Runner) -> Manifest | None:
+    """Runs the job, and records in private/ what later commands must know of it."""
+    if request.takedowns:
+        takedowns.save(request.output, request.takedowns)
+    runs.save(request, opened={})
+    if notice := download_notice(request.files):
+        progress.note(notice)
+    done = run_job(request, stages, progress=progress, runner=runner)
+    if not done:
+        return None
+    runs.save(request, {path: stamp for record in done.values() for path, stamp in record.opened.items()})
+    runs.forget_others(request)
+    lifecycle.tidy(work_folder(request.output), list(done.values()))
+    return Dataset.open(request.output).manifest
+
+
+def _with_earlier_crawls(request: Build, previous: Manifest, progress: Progress) -> Build:
+    """A rerun goes on reading the crawls that the last run reused."""
+    others = replacing.crawls_left_out(request, previous)
+    for other in others:
+        progress.note(f"Reading the crawl in {other} again. To fetch its pages anew, add --replace")
+    return dataclasses.replace(request, reuse=(*request.reuse, *others))
+
+
+def _apply_takedowns(request: Build, previous: Manifest) -> Manifest:
+    """Catches up on a removal that was killed, or that was made in a build which this one reuses."""
+    if previous.takedowns == request.takedowns or not swap.is_whole(request.output, previous):
+        return previous
+    remove.apply(Dataset(request.output, previous), request.takedowns)
+    return Dataset.open(request.output).manifest
 
 
 def _is_up_to_date(request: Build, previous: Manifest, key: str) -> bool:

@@ -10,8 +10,7 @@ import apache_beam as beam
 import msgspec
 
 from webtext.pipeline import storage
-from webtext.pipeline.chain import FOR_EACH_SOURCE, SELECT
-from webtext.pipeline.dedup.stage import DEDUP
+from webtext.pipeline.chain import cleaning_stages
 from webtext.pipeline.engine import lifecycle, records
 from webtext.pipeline.engine.build import Build, Inputs
 from webtext.pipeline.engine.parts import common_schema
@@ -20,7 +19,6 @@ from webtext.pipeline.executors import jobs
 from webtext.pipeline.executors.beam import references
 from webtext.pipeline.executors.beam.transforms import RunStage
 from webtext.pipeline.links.secrets import publishable
-from webtext.pipeline.score.stage import score_stages
 from webtext.pipeline.user_code.packing import name_objects
 from webtext.schemas import tables
 from webtext.schemas.columns import widen
@@ -71,7 +69,7 @@ class CleanDocuments(beam.PTransform):
             | beam.combiners.ToList()
             | beam.Map(_first_state, build)
         )
-        for stage in (*FOR_EACH_SOURCE, DEDUP, *score_stages(self._settings.scores), SELECT):
+        for stage in cleaning_stages(self._settings):
             states |= RunStage(stage, build)
         return {
             "kept": states | "Kept" >> _ReadRows(_kept, build),

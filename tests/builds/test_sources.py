@@ -79,6 +79,15 @@ def test_a_change_to_one_source_or_one_kind_of_input_redoes_no_other(folder, wit
     assert len(records) == 6 and records == {path: path.stat().st_mtime_ns for path in records}
 
 
+def test_inputs_from_a_generator_reach_a_main_source_that_is_not_the_first(folder):
+    sources = {"sources.web.text": "web.jsonl", "sources.main.filter.min_words": 3}
+    manifest = webtext.build("out", text=folder.glob("code.*"), settings=sources, until="extract")
+    assert {entry.source: entry.name for entry in manifest.inputs} == {
+        "web": "web.jsonl",
+        "main": "code.jsonl",
+    }
+
+
 @pytest.fixture
 def shared_archive(tmp_path):
     text = prose(1, seed=5)[0]

@@ -7,7 +7,6 @@ Only the driver asks the hub. It keeps the model in the build's folder, where ev
 """
 
 import re
-import shutil
 import tempfile
 from typing import Any
 
@@ -17,6 +16,7 @@ import pyarrow.compute as pc
 from webtext.pipeline import storage
 from webtext.pipeline.engine.build import models_folder
 from webtext.schemas.errors import UsageError
+from webtext.schemas.wording import hub_failure
 
 MAGIC = (793712314).to_bytes(4, "little")
 ENDINGS = (".bin", ".ftz")
@@ -36,23 +36,20 @@ def fetch(name: str, output: str) -> str:
     if not storage.exists(path):
         if not (hub_name := HUB_NAME.fullmatch(name)):
             raise UsageError(f"no fastText model at {name}")
-        with open(_download(**hub_name.groupdict()), "rb") as cached, storage.create(path) as copy:
-            shutil.copyfileobj(cached, copy)
-    with storage.open_file(path) as file:
-        if file.read(len(MAGIC)) != MAGIC:
-            raise UsageError(f"{name} is not a fastText model")
+        storage.copy(_download(**hub_name.groupdict()), path)
+    if not storage.starts_with(path, MAGIC):
+        raise UsageError(f"{name} is not a fastText model")
     return path
 
 
 def load(path: str) -> Any:
     """A model can take gigabytes, so load it once in a process."""
-    with tempfile.NamedTemporaryFile() as copy:
+    with tempfile.TemporaryDirectory() as folder:
+        local = path
         if storage.is_remote(path):
-            with storage.open_file(path) as file:
-                shutil.copyfileobj(file, copy)
-            copy.flush()
+            storage.copy(path, local := f"{folder}/model")
         try:
-            return _runtime().load_model(copy.name if storage.is_remote(path) else path)
+            return _runtime().load_model(local)
         except (ValueError, RuntimeError, MemoryError) as error:
             raise UsageError(f"can't load the fastText model {path}: {error}") from None
 
@@ -85,7 +82,5 @@ def _download(repository: str, file: str | None) -> str:
         return hf_hub_download(repository, file)
     except UsageError:
         raise
-    except Exception as error:  # the library's own message may hold a signed URL
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        cause = "could not be reached" if response is None else f"answered {response.status_code}"
-        raise UsageError(f"no model at {repository}: it is no file, and the hub {cause}") from None
+    except Exception as error:
+        raise UsageError(f"no model at {repository}: it is no file, and {hub_failure(error)}") from None

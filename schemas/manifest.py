@@ -82,5 +82,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def kept(self) -> int:
         return next(stage.kept for stage in reversed(self.stages) if stage.kept is not None)
 
+    def rows(self, folder: str, split: str = "") -> int:
+        return sum(file.rows or 0 for file in self.files_in(folder, split))
+
     def tokens(self, split: str = "") -> int:
         return sum(file.tokens or 0 for file in self.files_in("tokens", split))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from webtext.schemas.errors import InputError, UsageError
+from webtext.schemas.wording import hub_failure
 
 TOKENIZER, CONFIG, VOCAB, MERGES = "tokenizer.json", "tokenizer_config.json", "vocab.json", "merges.txt"
 SPECIAL_TOKENS, MODEL_CONFIG = "special_tokens_map.json", "config.json"
@@ -109,7 +110,5 @@ def _download(model: str, name: str) -> bytes | None:
         is_absent = isinstance(error, errors.EntryNotFoundError)
         if is_absent and not (isinstance(error, errors.LocalEntryNotFoundError) and name == TOKENIZER):
             return None
-        # The library's own message may hold a signed URL.
-        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-        cause = "could not be reached" if response is None else f"answered {response.status_code}"
-        raise UsageError(f"no tokenizer at {model}: it is no file or folder, and the hub {cause}") from None
+        why = f"it is no file or folder, and {hub_failure(error)}"
+        raise UsageError(f"no tokenizer at {model}: {why}") from None

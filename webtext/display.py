@@ -20,7 +20,8 @@ from webtext.pipeline.engine.records import MAX_NOTES, Record
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.publish import funnel
 from webtext.schemas.manifest import Manifest
-from webtext.terminal import counted, printable
+from webtext.schemas.wording import counted
+from webtext.terminal import printable
 
 SECONDS_BETWEEN_LINES = 10
 SECONDS_BEFORE_ESTIMATE = 2

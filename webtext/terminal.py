@@ -1,6 +1,7 @@
 """Text for the user's terminal."""
 
 import re
+import sys
 
 
 def printable(text: str) -> str:
@@ -17,10 +18,6 @@ def without_controls(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: printable(match[0]), text)
 
 
-def counted(count: int, plural: str) -> str:
-    """A count with its unit.
-
-    >>> counted(1, "rows"), counted(1024, "rows")
-    ('1 row', '1,024 rows')
-    """
-    return f"{count:,} {plural.removesuffix('s') if count == 1 else plural}"
+def tell(message: str) -> None:
+    """Prints a remark to standard error, where it stays out of a command's result."""
+    print(printable(message), file=sys.stderr)

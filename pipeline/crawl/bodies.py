@@ -9,7 +9,6 @@ from contextlib import suppress
 import brotli
 from isal import isal_zlib
 
-from webtext.pipeline.readers.formats import UTF16_MARKS as UTF16_MARKS
 from webtext.pipeline.readers.formats import looks_binary as looks_binary
 
 if sys.version_info >= (3, 14):

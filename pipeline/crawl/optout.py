@@ -6,7 +6,7 @@ Each function returns what the page said, for the ledger's `detail`, or None.
 import re
 from collections.abc import Iterable
 
-from webtext.pipeline.crawl.bodies import UTF16_MARKS
+from webtext.pipeline.readers.formats import UTF16_MARKS
 
 AGENT = "webtext"  # our product token, in the User-Agent and in rules that address us
 

@@ -15,6 +15,7 @@ from webtext.pipeline.crawl.client import NO_ANSWER, REDIRECTS, SITE_FILE_BYTES,
 from webtext.pipeline.crawl.hosts import Hosts, Site
 from webtext.pipeline.crawl.routing import domain_of, host_of, origin_of
 from webtext.pipeline.crawl.visits import PENDING, Cookies, Fault, Visit
+from webtext.pipeline.readers.formats import decode_by_mark
 from webtext.schemas.reasons.crawl import CrawlReason
 
 ROBOTS_SECONDS = 24 * 3600
@@ -154,4 +155,4 @@ def _text(response: Response) -> str:
         raise Fault(CrawlReason.BAD_RESPONSE, str(error)) from None
     if len(body) > SITE_FILE_BYTES:  # half a rule could allow what the whole does not
         body = body[: max(body.rfind(b"\n", 0, SITE_FILE_BYTES), body.rfind(b"\r", 0, SITE_FILE_BYTES), 0)]
-    return body.decode("utf-16" if body.startswith(bodies.UTF16_MARKS) else "utf-8-sig", "replace")
+    return decode_by_mark(body)

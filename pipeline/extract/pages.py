@@ -1,5 +1,6 @@
 """Pages from the crawl and from HTML files, and the guard under which every page is parsed."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -20,7 +21,7 @@ from webtext.pipeline.extract.metadata import read_metadata
 from webtext.pipeline.extract.mojibake import is_mostly_undecodable
 from webtext.pipeline.ids import make_id
 from webtext.pipeline.readers import streams
-from webtext.pipeline.readers.formats import Format, format_by_name, looks_binary
+from webtext.pipeline.readers.formats import UTF16_MARKS, Format, format_by_name, looks_binary
 from webtext.pipeline.readers.inputs import is_page
 from webtext.pipeline.storage import File
 from webtext.schemas import tables
@@ -81,7 +82,7 @@ def add_page(
 
 
 def _opt_out(body: bytes) -> str | None:
-    needs_a_look = body.startswith(bodies.UTF16_MARKS) or optout.is_mentioned(meta_tags(body))
+    needs_a_look = body.startswith(UTF16_MARKS) or optout.is_mentioned(meta_tags(body))
     return optout.from_html(body) if needs_a_look else None
 
 
@@ -142,7 +143,7 @@ class SavedPage:
             return
         name = streams.plain_name(self.file.subfolder + self.file.name)
         body = streams.head(self.file, MAX_BYTES + 1)
-        unmarked = body.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+        unmarked = body.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
         origin = {"id": make_id(name, "", unmarked), "source_id": name}
         if collector.admits(origin):
             if looks_binary(body):

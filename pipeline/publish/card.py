@@ -48,7 +48,7 @@ def _contents(manifest: Manifest) -> list[str]:
     if not manifest.files_in("text"):
         return []
     rows = [
-        (split, sum(file.rows or 0 for file in files), manifest.tokens(split) or "", len(files))
+        (split, manifest.rows("text", split), manifest.tokens(split) or "", len(files))
         for split in SPLITS
         if (files := manifest.files_in("text", split))
     ]

@@ -1,6 +1,7 @@
 """Carries a user's edits to the card over to the next card."""
 
 import hashlib
+from codecs import BOM_UTF8
 from difflib import SequenceMatcher
 
 import msgspec
@@ -38,7 +39,7 @@ def merge(old: bytes, edited: bytes, new: bytes) -> bytes:
     >>> merge(b"Corpus\n5 documents\n", b"My corpus\n5 documents\nBy me\n", b"Corpus\n9 documents\n")
     b'My corpus\n9 documents\nBy me\n'
     """
-    base, theirs, ours = (text.removeprefix(b"\xef\xbb\xbf").splitlines() for text in (old, edited, new))
+    base, theirs, ours = (text.removeprefix(BOM_UTF8).splitlines() for text in (old, edited, new))
     opening: list[bytes] = []
     updates: list[list[bytes]] = []  # what stands for each line of `base` in `ours`
     for _, start, stop, new_start, new_stop in SequenceMatcher(

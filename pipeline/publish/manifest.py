@@ -21,6 +21,7 @@ from webtext.pipeline.vocab.encoder import TOKENIZER
 from webtext.schemas.configuration import publishable
 from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
 from webtext.schemas.settings import Settings
+from webtext.schemas.wording import counted
 
 
 class Provenance(NamedTuple):
@@ -101,8 +102,10 @@ def _entries(inputs: Inputs) -> list[InputEntry]:
             else:
                 entries.append(InputEntry(kind, file.name, file.size))
     for (kind, listing), files in shared.items():
-        name = f"{len(files):,} file{'s' * (len(files) > 1)}" + f" from {listing}" * bool(listing)
-        name = name if listing or len(files) > 1 else files[0].name
+        if listing:
+            name = f"{counted(len(files), 'files')} from {listing}"
+        else:
+            name = counted(len(files), "files") if len(files) > 1 else files[0].name
         entries.append(InputEntry(kind, name, sum(file.size for file in files)))
     return entries
 

@@ -20,6 +20,7 @@ from webtext.pipeline.readers.text_formats import PlainText, Reader
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.settings.extract import ExtractSettings
+from webtext.schemas.wording import counted, first_few
 
 Choice = type[Reader] | None  # None for a file that is left out
 
@@ -136,6 +137,6 @@ def read_batches(
         note(unreadable_note(unreadable))
 
 
-def unreadable_note(names: Sequence[str], most: int = 20) -> str:
-    files = "1 file that is" if len(names) == 1 else f"{len(names):,} files that are"
-    return f"skipped {files} not UTF-8 text: {', '.join(names[:most])}{', ...' * (len(names) > most)}"
+def unreadable_note(names: Sequence[str]) -> str:
+    verb = "is" if len(names) == 1 else "are"
+    return f"skipped {counted(len(names), 'files')} that {verb} not UTF-8 text: {first_few(names, 20)}"

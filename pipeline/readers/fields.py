@@ -14,6 +14,7 @@ from webtext.pipeline.storage import File
 from webtext.schemas import columns, tables
 from webtext.schemas.errors import InputError
 from webtext.schemas.settings.extract import ALL_COLUMNS, ExtractSettings
+from webtext.schemas.wording import first_few
 
 MAX_COLUMNS = 256  # carried from all the files of a source
 LISTED = 30  # fields in a message
@@ -129,8 +130,7 @@ def check_width(names: Sequence[str], where: str) -> None:
 
 
 def listed(names: Iterable[str]) -> str:
-    shown = [f"`{name[:50]}`" for name in islice(names, LISTED + 1)]
-    return ", ".join(shown[:LISTED]) + ", ..." * (len(shown) > LISTED) or "none"
+    return first_few((f"`{name[:50]}`" for name in names), LISTED) or "none"
 
 
 def value_at(record: Any, path: str) -> Any:

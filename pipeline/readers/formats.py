@@ -109,7 +109,7 @@ def format_by_start(start: bytes) -> Format:
         return signed
     if looks_binary(start):
         return Format.BINARY
-    text = start[:START_BYTES].decode("utf-16" if start.startswith(UTF16_MARKS) else "utf-8-sig", "replace")
+    text = decode_by_mark(start[:START_BYTES])
     if _JSON_LINES.match(text):
         return Format.JSON
     if _JSON_VALUES.match(text):
@@ -117,6 +117,11 @@ def format_by_start(start: bytes) -> Format:
     if tag := _FIRST_TAG.match(text):
         return Format.HTML if _HTML_TAGS.fullmatch(tag[1]) else Format.XML
     return Format.HTML if _LATE_PAGE.match(text) else Format.SOURCE
+
+
+def decode_by_mark(content: bytes) -> str:
+    """As UTF-16 if it starts with that byte order mark, and otherwise as UTF-8. It never fails."""
+    return content.decode("utf-16" if content.startswith(UTF16_MARKS) else "utf-8-sig", "replace")
 
 
 def looks_binary(content: bytes) -> bool:

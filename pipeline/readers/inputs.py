@@ -15,6 +15,7 @@ from webtext.pipeline.readers.formats import Format, format_by_name, format_of, 
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings.crawl import COMMON_CRAWL_URL
+from webtext.schemas.wording import counted
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -65,10 +66,9 @@ def download_notice(files: Iterable[File]) -> str | None:
     remote = [file for file in files if (storage.is_remote if file.listing else storage.is_web)(file.path)]
     if not remote:
         return None
-    size = ("about " if any(not file.stamp for file in remote) else "") + decimal(
-        sum(file.size for file in remote)
-    )
-    return f"The inputs to download are {len(remote):,} file{'s' * (len(remote) > 1)}, {size} in all"
+    about = "" if all(file.stamp for file in remote) else "about "
+    size = decimal(sum(file.size for file in remote))
+    return f"The inputs to download are {counted(len(remote), 'files')}, {about}{size} in all"
 
 
 def is_page(file: File) -> bool:

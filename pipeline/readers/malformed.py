@@ -16,6 +16,7 @@ from webtext.pipeline.ids import make_id
 from webtext.pipeline.readers.streams import plain_name
 from webtext.pipeline.storage import File
 from webtext.schemas.errors import InputError
+from webtext.schemas.wording import counted, first_few
 
 CHANNEL = "malformed"
 LISTED = 5  # lines in a file's note
@@ -100,13 +101,13 @@ def review(batches: Iterable[pa.Table], note: Callable[[str], None]) -> Iterator
                 continue
             count += 1
             place = f"{unit} {lines_before + entry['line']}: {entry['problem']}"
-            listed += [place][: LISTED - len(listed)]
+            if len(listed) <= LISTED:  # one more shows that the list is cut short
+                listed.append(place)
             yield Skipped(entry["digest"], f"{plain_name(name)}, {place}")
         if count and not any_sound:
             raise wrong_format(path, expected, listed[0])
         if count:
-            records = "1 malformed record" if count == 1 else f"{count:,} malformed records"
-            note(f"{name}: skipped {records} ({'; '.join(listed)}{'; ...' * (count > LISTED)})")
+            note(f"{name}: skipped {counted(count, 'malformed records')} ({first_few(listed, LISTED, '; ')})")
 
 
 def wrong_format(path: str, expected: str, why: str) -> InputError:

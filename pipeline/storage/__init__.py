@@ -10,6 +10,7 @@ import hashlib
 import io
 import os
 import re
+import shutil
 import stat
 import tempfile
 import threading
@@ -154,6 +155,11 @@ def read_bytes(path: str) -> bytes:
         return file.read()
 
 
+def starts_with(path: str, signature: bytes) -> bool:
+    with open_file(path) as file:
+        return file.read(len(signature)) == signature
+
+
 def read_each(paths: Sequence[str]) -> Iterator[bytes]:
     return each(read_bytes, paths, near=paths[0] if paths else "")
 
@@ -233,6 +239,12 @@ def create(path: str) -> Iterator[BinaryIO]:
 def write_bytes(path: str, data: bytes) -> None:
     with create(path) as file:
         file.write(data)
+
+
+def copy(source: str, target: str) -> None:
+    """From any place to any other, through this machine."""
+    with open_file(source) as original, create(target) as file:
+        shutil.copyfileobj(original, file)
 
 
 def move(source: str, target: str) -> None:

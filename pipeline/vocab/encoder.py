@@ -1,5 +1,6 @@
 """Opens a build's tokenizer, wherever it is stored."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -18,6 +19,18 @@ def load_encoder(folder: str) -> Encoder:
     """The tokenizer in `folder`. A process keeps the last one, and its warm cache, until the files change."""
     found = _read_folder(folder)
     return _open(folder, tuple(found.contents.items()))
+
+
+def spell_out(encoder: Encoder, ids: Sequence[int]) -> Iterator[tuple[str, list[int]]]:
+    """Each token's text and id. Tokens that share a character come as one text, with all their ids."""
+    data, run = b"", []
+    for place, token in enumerate(ids, 1):
+        data += encoder.token_bytes(token)
+        run.append(token)
+        following = encoder.token_bytes(ids[place]) if place < len(ids) else b""
+        if not b"\x80" <= following < b"\xc0":  # those bytes continue a character
+            yield data.decode(errors="backslashreplace"), run
+            data, run = b"", []
 
 
 def read_source(source: str) -> files.Files:

@@ -1,6 +1,5 @@
 import argparse
 import os
-import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +13,7 @@ from webtext.pipeline.classifier.fitting import Target
 from webtext.pipeline.classifier.model import MAGIC
 from webtext.pipeline.classifier.training import Trained, train
 from webtext.schemas.errors import InputError, UsageError
-from webtext.terminal import printable
+from webtext.terminal import printable, tell
 
 WORDS_SHOWN = 12
 
@@ -59,19 +58,15 @@ def _checked_output(name: str) -> str:
     path = storage.absolute(name)
     if os.path.isdir(path):
         raise UsageError(f"-o {name} is a folder: name the model's file")
-    if storage.exists(path):
-        with storage.open_file(path) as file:
-            if file.read(len(MAGIC)) not in (MAGIC, b""):
-                raise UsageError(f"-o {name} exists and is not one of our models: choose another name")
+    if storage.exists(path) and storage.describe(path).size and not storage.starts_with(path, MAGIC):
+        raise UsageError(f"-o {name} exists and is not one of our models: choose another name")
     return path
 
 
 def _lesson(args: argparse.Namespace) -> lessons.Lesson:
     if args.most < lessons.LEAST_EXAMPLES:
         raise UsageError(f"--most must be at least {lessons.LEAST_EXAMPLES}")
-    reading = Reading(
-        args.text_field, args.label, args.most, lambda note: print(printable(note), file=sys.stderr)
-    )
+    reading = Reading(args.text_field, args.label, args.most, tell)
     if args.files and args.label and not (args.good or args.bad):
         return lessons.from_labels(read_examples(args.files, reading), args.label, as_classes=args.classes)
     if args.good and args.bad and not (args.files or args.label or args.classes):

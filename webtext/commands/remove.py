@@ -2,7 +2,8 @@
 
 import argparse
 
-from webtext.terminal import counted, printable
+from webtext.schemas.wording import counted
+from webtext.terminal import printable
 
 MAX_LISTED = 20
 OPTIONS = {

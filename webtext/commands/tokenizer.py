@@ -5,12 +5,12 @@ import itertools
 import re
 import sys
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from webtext.schemas.errors import InputError, UsageError
-from webtext.terminal import printable
+from webtext.schemas.wording import counted
+from webtext.terminal import printable, tell
 
 if TYPE_CHECKING:
     from webtext.pipeline.vocab.encoder import Encoder
@@ -67,15 +67,14 @@ def train(args: argparse.Namespace) -> None:
     from webtext.tokenizer import Tokenizer
     from webtext.tokenizer.files import RANKS_SUFFIX
 
-    if storage.is_remote(args.output) or (
-        Path(args.output).is_file() and not args.output.endswith(RANKS_SUFFIX)
-    ):
+    is_other_file = Path(args.output).is_file() and not args.output.endswith(RANKS_SUFFIX)
+    if storage.is_remote(args.output) or is_other_file:
         raise UsageError(f"-o {args.output} is not a local folder")
     folder = Path(args.output).expanduser().resolve()
     build = folder.parent if folder.name == "tokenizer" else folder
     if (build / MANIFEST).exists() and (build / "tokenizer").exists():
         raise UsageError(f"-o {args.output} belongs to a build, whose shards need the tokenizer that it has")
-    texts = read_texts(find_inputs(storage.absolute(args.output), text=args.files).text, _tell)
+    texts = read_texts(find_inputs(storage.absolute(args.output), text=args.files).text, tell)
     with warnings.catch_warnings(record=True) as caught:
         tokenizer = Tokenizer.train(
             texts,
@@ -85,9 +84,9 @@ def train(args: argparse.Namespace) -> None:
             max_digits=args.max_digits,
         )
     for warning in caught:
-        _tell(str(warning.message))
+        tell(str(warning.message))
     tokenizer.save(args.output)
-    _tell(f"wrote a tokenizer of {tokenizer.vocab_size:,} tokens to {args.output}")
+    tell(f"wrote a tokenizer of {tokenizer.vocab_size:,} tokens to {args.output}")
 
 
 def encode(args: argparse.Namespace) -> None:
@@ -111,10 +110,13 @@ def show(args: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.text import Text
 
+    from webtext.pipeline.vocab.encoder import spell_out
+
     tokenizer, text, console = _open(args), _text(args), Console(highlight=False)
     ids = tokenizer.encode(text)
     rows = [(Text(), Text(style="dim"))]
-    for (label, numbers), colour in zip(_labels(tokenizer, ids), itertools.cycle(COLOURS), strict=False):
+    for (piece, piece_ids), colour in zip(spell_out(tokenizer, ids), itertools.cycle(COLOURS), strict=False):
+        label, numbers = printable(piece).replace(" ", "·"), "+".join(map(str, piece_ids))
         width = max(cell_len(label), len(numbers)) + 1
         if rows[-1][1] and len(rows[-1][1]) + width > console.width:
             rows.append((Text(), Text(style="dim")))
@@ -122,21 +124,7 @@ def show(args: argparse.Namespace) -> None:
         rows[-1][1].append(set_cell_size(numbers, width))
     for labels, numbers_row in rows if ids else ():
         console.print(labels, numbers_row, "", sep="\n", soft_wrap=True)
-    console.print(
-        f"{len(ids):,} token{'s' * (len(ids) != 1)}, {len(text):,} character{'s' * (len(text) != 1)}"
-    )
-
-
-def _labels(tokenizer: "Encoder", ids: list[int]) -> Iterator[tuple[str, str]]:
-    """Each token's text and id. Tokens that share a character are shown as one, with their ids joined."""
-    data, numbers = b"", []
-    for place, id in enumerate(ids, 1):
-        data += tokenizer.token_bytes(id)
-        numbers.append(str(id))
-        following = tokenizer.token_bytes(ids[place]) if place < len(ids) else b""
-        if not b"\x80" <= following < b"\xc0":
-            yield printable(data.decode(errors="backslashreplace")).replace(" ", "·"), "+".join(numbers)
-            data, numbers = b"", []
+    console.print(f"{counted(len(ids), 'tokens')}, {counted(len(text), 'characters')}")
 
 
 def _open(args: argparse.Namespace) -> "Encoder":
@@ -156,7 +144,3 @@ def _standard_input() -> str:
         return sys.stdin.buffer.read().decode()
     except UnicodeDecodeError as error:
         raise InputError(f"standard input is not UTF-8 at byte {error.start}") from None
-
-
-def _tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)

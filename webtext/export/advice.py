@@ -160,7 +160,7 @@ def _padded(export: Export) -> int:
 def _mend(export: Export, validation_tokens: int) -> str:
     """Documents are held out by chance and differ in length, so the fraction has room to spare."""
     manifest = export.dataset.manifest
-    documents = sum(file.rows or 0 for file in manifest.files_in("tokens"))
+    documents = manifest.rows("tokens")
     expected = validation_tokens / manifest.tokens() * documents
     fraction = math.ceil(1000 * (1.1 * expected + 4 * math.sqrt(expected) + 4) / documents) / 1000
     if fraction > 0.3:  # each of two training files must be as long

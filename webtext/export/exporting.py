@@ -8,7 +8,7 @@ from webtext.export.formats import FORMATS, UINT16_IDS, Split
 from webtext.pipeline.dataset import Dataset
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import SPLITS
-from webtext.terminal import counted
+from webtext.schemas.wording import counted, first_few
 
 
 def export(
@@ -31,21 +31,19 @@ def export(
         )
     outputs, account = [], []
     for name in SPLITS:
-        if not (files := dataset.manifest.files_in(kind, name)):
+        if not dataset.manifest.files_in(kind, name):
             account.append(f"{name}: the build has no such split")
             continue
         split = Split(dataset, name, context, workers)
         outputs += FORMATS[format](split)
-        account.append(f"{name}: {_contents(split, format, sum(file.rows or 0 for file in files))}")
+        account.append(f"{name}: {_contents(split, format, dataset.manifest.rows(kind, name))}")
     if not outputs:
         raise UsageError(f"no split has the {context:,} tokens that fill one row: lower --context")
     if kind == "tokens":
         outputs += [copy_of(dataset.path(file), file.path) for file in dataset.manifest.files_in("tokenizer")]
     destination = ResultFolder(output, dataset)
     if removed := destination.replace(outputs, workers):
-        account.append(
-            f"removed from an earlier export: {', '.join(removed[:8])}{', ...' * (len(removed) > 8)}"
-        )
+        account.append(f"removed from an earlier export: {first_few(removed, 8)}")
     return [*account, *advice(dataset, destination.path, format)]
 
 

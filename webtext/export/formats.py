@@ -87,7 +87,7 @@ def llmc_spans(tokens: int, split: str) -> list[tuple[int, int]]:
 def megatron(split: Split) -> list[Output]:
     """Bare tokens with end-of-text after each document, and an index with one sequence for each."""
     id_type, type_code = (np.dtype("<i4"), 4) if split.is_wide else (np.dtype("<u2"), 8)
-    count = sum(file.rows or 0 for file in split.dataset.require("tokens", split.name))
+    count = split.dataset.manifest.rows("tokens", split.name)
 
     def write(data: BinaryIO, index: BinaryIO) -> Writing:
         index.write(b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, type_code, count, count + 1))

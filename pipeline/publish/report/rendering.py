@@ -20,7 +20,7 @@ from webtext.pipeline.publish.report.tallies import ReportStatistics
 from webtext.pipeline.shards import mix
 from webtext.pipeline.steps.private_data import mask
 from webtext.pipeline.steps.quality.limits import rules_in_force
-from webtext.pipeline.vocab.encoder import load_encoder
+from webtext.pipeline.vocab.encoder import load_encoder, spell_out
 from webtext.schemas.manifest import Manifest
 from webtext.schemas.settings import Settings
 from webtext.schemas.settings.filter import FilterSettings
@@ -152,22 +152,13 @@ def _mix(manifest: Manifest) -> Iterator[tuple[str, Markup]]:
 
 def _bytes_per_token(manifest: Manifest) -> float | None:
     """End-of-text is left out."""
-    tokens = manifest.tokens() - sum(file.rows or 0 for file in manifest.files_in("tokens"))
-    return (
-        sum(stage.counts.get("text_bytes", 0) for stage in manifest.stages) / tokens if tokens > 0 else None
-    )
+    tokens = manifest.tokens() - manifest.rows("tokens")
+    text_bytes = sum(stage.counts.get("text_bytes", 0) for stage in manifest.stages)
+    return text_bytes / tokens if tokens > 0 else None
 
 
 def _tokens(folder: str | None, text: str) -> list[tuple[str, list[int]]]:
-    """The text in pieces with their ids. Tokens that share a character share a piece."""
     if folder is None:
         return []
     encoder = load_encoder(folder)
-    pieces, ids = [], []
-    for token in encoder.encode(text):
-        ids.append(token)
-        piece = b"".join(map(encoder.token_bytes, ids))
-        if piece.decode(errors="ignore").encode() == piece:
-            pieces.append((piece.decode(), ids))
-            ids = []
-    return pieces
+    return list(spell_out(encoder, encoder.encode(text)))

@@ -26,6 +26,12 @@ PRESETS = sorted(
 )
 WITHHELD = "(withheld)"
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")  # of a table that the user names, such as a source
+_WORDS: dict[type, str] = {
+    inspect.BoolType: "true or false",
+    inspect.DateType: "a day such as 2017-12-31",
+    inspect.NoneType: '"none"',
+}
+_POWERS = {"k": 3, "m": 6, "b": 9, "t": 12}  # of ten, as in a budget of 1.5B tokens
 
 
 class _Setting(NamedTuple):
@@ -70,24 +76,35 @@ def load_settings(
         return msgspec.convert(nested, Settings, strict=False)
     except msgspec.ValidationError as error:  # a rule that spans several settings
         problem, _, place = str(error).partition(" - at `$.")
-        table = place.rstrip("`").replace("[...]", ".NAME")
-        raise UsageError(f"{table or 'settings'}: {problem[0].lower()}{problem[1:]}") from None
+        table = place.rstrip("`").replace("[...]", ".NAME") or "settings"
+        prefix = "" if problem.startswith(f"{table}.") else f"{table}: "
+        raise UsageError(f"{prefix}{problem[0].lower()}{problem[1:]}") from None
 
 
 def _check(key: str, value: Any) -> None:
     setting = _settings()[_pattern(key)]
     try:
         msgspec.convert(value, setting.annotation, strict=False)
-    except msgspec.ValidationError as error:
-        problem = str(error).partition(" - at `$")[0]
-        kinds = tuple(getattr(kind, "item_type", kind) for kind in setting.kinds)
-        choices = [repr(value) for kind in kinds for value in getattr(kind, "values", ())]
-        hint = f": choose from {', '.join(choices)}" if choices else ""
-        if any(isinstance(kind, inspect.DateType) for kind in kinds):
-            hint = ": write a day as 2017-12-31"
-        if isinstance(value, str) and "secret" not in setting.marks:
-            problem = problem.replace("got `str`", f"got {value!r}")
-        raise UsageError(f"{key}: {problem[0].lower()}{problem[1:]}{hint}") from None
+    except msgspec.ValidationError:
+        wanted = " or ".join(map(_in_words, setting.kinds))
+        given = "" if "secret" in setting.marks else f", not {json.dumps(value, default=str)[:200]}"
+        raise UsageError(f"{key} takes {wanted}{given}") from None
+
+
+def _in_words(kind: inspect.Type) -> str:
+    match kind:
+        case inspect.IntType() | inspect.FloatType():
+            limits = {"above": kind.gt, "at least": kind.ge, "below": kind.lt, "at most": kind.le}
+            bounds = " and ".join(
+                f"{words} {limit:,}" for words, limit in limits.items() if limit is not None
+            )
+            number = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
+            return f"{number} ({bounds})" if bounds else number
+        case inspect.LiteralType():
+            return " or ".join(map(json.dumps, kind.values))
+        case inspect.CollectionType():
+            return f"a list, with each item {_in_words(kind.item_type)}"
+    return _WORDS.get(type(kind), "text")
 
 
 def _with_inherited(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -146,14 +163,28 @@ def as_toml(settings: Settings) -> str:
     tables: dict[str, str] = {}
     for key in stated(settings):
         table, _, name = key.rpartition(".")
-        value, description = _table_of(key, nested)[name], _settings()[_pattern(key)].description
-        comment = textwrap.fill(description, 100, initial_indent="# ", subsequent_indent="# ")
+        value = _table_of(key, nested)[name]
         if value is None and key == _pattern(key) and _defaults()[key] is None:
             line = f"# {name} ="
         else:
             line = f"{name} = {json.dumps('none' if value is None else value, ensure_ascii=False)}"
-        tables[table] = tables.get(table, f"[{table}]") + f"\n{comment}\n{line}"
-    return "\n\n".join(tables.values()) + "\n"
+        tables[table] = tables.get(table, f"[{table}]") + f"\n{_comment(key)}\n{line}"
+    outlines = [_outline(table) for table in sorted(_named_tables()) if not getattr(settings, table)]
+    return "\n\n".join([*tables.values(), *outlines]) + "\n"
+
+
+def _outline(table: str) -> str:
+    """A table that the user names, commented out, with the defaults of its own settings."""
+    example = stated(msgspec.convert({table: {"NAME": {}}}, Settings))
+    own = (key for key in example if key.rpartition(".")[0] == f"{table}.NAME")
+    lines = (f"{_comment(key)}\n# {key.rpartition('.')[2]} = {json.dumps(example[key])}" for key in own)
+    return "\n".join([f"# [{table}.NAME]", *lines]).replace(" = null", " =")
+
+
+def _comment(key: str) -> str:
+    return textwrap.fill(
+        _settings()[_pattern(key)].description, 100, initial_indent="# ", subsequent_indent="# "
+    )
 
 
 def changed(settings: Settings) -> list[str]:
@@ -215,6 +246,8 @@ def _parse_toml(text: str) -> dict[str, Any]:
         line = text.split("\n")[int(place[1]) - 1] if place else ""
         odd = re.search(r"[‘’“”„\u200b]|[^\S\x00-\x7f\x85]", line)
         hint = f": retype the {unicodedata.name(odd[0]).lower()} on that line" if odd else ""
+        if not odd and "\\" in line:
+            hint = ": write a path with / between its folders, or in 'single quotes'"
         raise UsageError(f"{error}{hint}") from None
 
 
@@ -232,6 +265,8 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def _suggestion(key: str) -> str:
+    if _pattern(f"{key}.model") in _settings():
+        return f"did you mean {key}.model?"
     name = key.split(".")[1] if _pattern(key) != key else None
     if name and key.split(".", 2)[2] in _settings():
         return f"{key.split('.', 2)[2]} can be set only for the whole build"
@@ -248,7 +283,7 @@ def _table_of(key: str, nested: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_meant(key: str, value: Any) -> Any:
-    """Reads "none" as no value, and "a, b" or "[a, b]" (whose quotes a shell ate) as a list."""
+    """Reads "none" as no value, "a, b" or "[a, b]" (whose quotes a shell ate) as a list, and 5M as 5e6."""
     setting = _settings()[_pattern(key)]
     is_input = _pattern(key).startswith("sources.") and key.count(".") == 2
     if isinstance(value, os.PathLike):
@@ -257,6 +292,9 @@ def _as_meant(key: str, value: Any) -> Any:
         return [value]
     if isinstance(value, float) and not math.isfinite(value):
         raise UsageError(f"{key}: expected a finite number")
+    count = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmbt])", value.lower()) if isinstance(value, str) else None
+    if count and setting.takes(inspect.IntType):
+        return float(f"{count[1]}e{_POWERS[count[2]]}")
     is_none = isinstance(value, str) and value.lower() == "none"
     if is_none and setting.takes(inspect.NoneType):
         return None

@@ -34,6 +34,8 @@ def test_values_are_read_as_their_settings_want_them():
     settings = assigned("shards.tokens=1e6", "vocab.pretrained=2024", "crawl.max_hours=none", "crawl.delay=2")
     assert (settings.shards.tokens, settings.vocab.pretrained) == (1_000_000, "2024")
     assert (settings.crawl.max_hours, settings.crawl.delay) == (None, 2.0)
+    counts = assigned("select.tokens=1.1B", "vocab.size=32k")
+    assert (counts.select.tokens, counts.vocab.size) == (1_100_000_000, 32_000)
     lists = assigned("links.only_domains=none", "links.block_subreddits=2048").links
     assert (lists.only_domains, lists.block_subreddits) == ((), ("2048",))
     with pytest.raises(UsageError, match="finite"):
@@ -45,8 +47,11 @@ def test_values_are_read_as_their_settings_want_them():
     [
         ("min_karma =\xa05", "line 2, .*no-break space"),
         ("block_domains = [“a.com”]", "left double quotation mark"),
-        ('min_karma = "1,000"', "expected `int`, got '1,000'"),
-        ("until = 2017", "links.until: .*write a day as 2017-12-31"),
+        ('min_karma = "1,000"', 'takes a whole number, not "1,000"'),
+        ("until = 2017", "links.until takes a day such as 2017-12-31"),
+        (r'block_domains = ["@C:\Users\me\hosts"]', "single quotes"),
+        ("[select]\ntop = 20", r"select.top takes a number \(above 0 and at most 1\), not 20"),
+        ("[scores]\nmine = 'a.model'", "did you mean scores.mine.model"),
     ],
 )
 def test_a_mistyped_line_is_explained(tmp_path, line, message):

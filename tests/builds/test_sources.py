@@ -146,7 +146,7 @@ def test_printed_settings_read_back(folder):
     [
         ("sources.web.dedup.threshold=0.5", "dedup.threshold can be set only for the whole build"),
         ("sources.web.filter.rule=c4", "did you mean sources.web.filter.rules?"),
-        ("sources.web.filter.min_words=x", "sources.web.filter.min_words: expected `int`, got 'x'"),
+        ("sources.web.filter.min_words=x", "sources.web.filter.min_words takes a whole number"),
         ("sources.a/b.text=web.jsonl", "a name starts with a letter"),
         ("sources.empty.filter.rules=c4", "sources.empty has no input"),
     ],

@@ -1,5 +1,6 @@
 """The user's lists of domains, which may hold millions. They apply to every input that has URLs."""
 
+import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,6 +26,7 @@ _USUAL_LINE = re.compile(
     rb"((?:[a-z0-9_-]++\.)++[a-z][a-z0-9-]*+)[ \t]*+(?:#[^\r\n]*+)?\r?\n",
     re.MULTILINE,
 )
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".list", ".lst", ".hosts", ".gz")  # none is a top-level domain
 
 
 class DomainRules:
@@ -48,9 +50,16 @@ class DomainRules:
 
 def domain_recipe(settings: LinksSettings) -> object:
     """All that decides the verdicts. A faulty list is refused."""
-    DomainRules(settings)
     lists = settings.block_domains, settings.allow_domains, settings.only_domains
+    for entry in filter(_is_meant_as_file, chain(*lists)):
+        raise UsageError(f"the links settings take {entry} for a domain: to read that file, write @{entry}")
+    DomainRules(settings)
     return lists, [files_in(entries) for entries in lists]
+
+
+def _is_meant_as_file(entry: str) -> bool:
+    """A name like blocked.txt has the form of a domain, and so would silently block nothing."""
+    return not entry.startswith("@") and (entry.lower().endswith(_LIST_SUFFIXES) or os.path.isfile(entry))
 
 
 def files_in(entries: Iterable[str]) -> list[File]:

@@ -49,6 +49,14 @@ def test_a_long_list_agrees_with_a_set_and_is_read_once(tmp_path, monkeypatch):
         DomainRules(settings)
 
 
+@pytest.mark.parametrize("name", ["hosts", "missing.txt"])
+def test_a_file_without_its_mark_is_not_taken_for_a_domain(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hosts").write_text("a.com")
+    with pytest.raises(UsageError, match=f"write @{name}"):
+        domains.domain_recipe(LinksSettings(block_domains=("b.com", name)))
+
+
 def wet(urls):
     head = "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: {}\r\nContent-Length: 4\r\n\r\n"
     return "".join(head.format(url or "") + "text\r\n\r\n" for url in urls).encode()

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ _SEALED = {
 _UNSTEADY = re.compile(
     r"(gen_)?random.*|uuid(v\d)?|setseed|now|today|ago|age|(get_)?current_.*|localtime(stamp)?|transaction_timestamp"
 )
+_EQUALITIES = {"COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN"}
 _TOO_WIDE = {"SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE", "PARAMETER"}
 
 
@@ -48,6 +50,18 @@ class Expression(NamedTuple):
             name if name in schema.names else by_lower_case[name.lower()] for name in self._names(schema)
         )
         return list(dict.fromkeys(names))
+
+    def compared_strings(self, schema: pa.Schema) -> Iterator[tuple[str, str]]:
+        """Each bare column, with each string that `=`, `!=` or `in` compares it to."""
+        sql = self._sql(schema)
+        query = f"SELECT {sql}".encode()  # each release of DuckDB serializes a constant in its own way
+        for node in _parsed(sql):
+            if node["type"] in _EQUALITIES:
+                sides = node.get("children") or [node["left"], node["right"]]
+                names = [".".join(side["column_names"]) for side in sides if side["class"] == "COLUMN_REF"]
+                constants = [query[side["query_location"] :] for side in sides if side["class"] == "CONSTANT"]
+                strings = [each.split(b"'")[1].decode() for each in constants if each.startswith(b"'")]
+                yield from product(names, strings)
 
     def truths(self, documents: pa.Table) -> np.ndarray:
         """Null counts as false."""
@@ -109,9 +123,15 @@ def _database() -> Any:
     return database
 
 
-@cache
 def _names_in(sql: str) -> list[str]:
-    """The columns in an expression. Anything but one steady expression about one row is a ValueError."""
+    nodes = _parsed(sql)
+    parameters = _references(node["lhs"] for node in nodes if node.get("syntax_type") == "LAMBDA_KEYWORD")
+    return [name for name in _references(nodes[:1]) if name not in parameters]
+
+
+@cache
+def _parsed(sql: str) -> list[dict[str, Any]]:
+    """Its nodes, the root first. Anything but one steady expression about one row is a ValueError."""
     if odd := re.search("[‘’“”]", re.sub("'[^']*'", "", sql)):
         raise ValueError(f"retype {odd[0]} as a straight quote: 'text' is a string, and \"name\" a column")
     with _database().cursor() as connection:
@@ -136,8 +156,7 @@ def _names_in(sql: str) -> list[str]:
             raise ValueError("an expression sees one document's columns, by name: no query, window or *")
         if _UNSTEADY.fullmatch(node.get("function_name", "").lower()):
             raise ValueError(f"`{node['function_name']}` would give another corpus on each run")
-    parameters = _references(node["lhs"] for node in nodes if node.get("syntax_type") == "LAMBDA_KEYWORD")
-    return [name for name in _references(expressions) if name not in parameters]
+    return nodes
 
 
 def _references(trees: Any) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from webtext.pipeline.classifier.builtin import builtin_model
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.readers.documents import choose_readers
 from webtext.pipeline.readers.fields import Fields, listed
@@ -80,10 +81,25 @@ def check(wishes: Sequence[Wish], schema: pa.Schema) -> None:
                 else:
                     hint = f"did you mean {close[0]}?" if close else f"there are {listed(sorted(names))}"
                 raise expression.fault(f"there is no column `{name}`: {hint}")
+            _check_labels(expression, schema)
         if wish.where:
             wish.where.truths(schema.empty_table())
         if wish.by:
             wish.by.numbers(schema.empty_table())
+
+
+def _check_labels(expression: Expression, schema: pa.Schema) -> None:
+    """With a misspelt label, `kind != 'products'` would drop nothing, and say nothing."""
+    for name, label in expression.compared_strings(schema):
+        if name.lower() not in tables.SCORES.names:
+            continue
+        labels = next((head.classes for head in builtin_model().heads if head.name == name.lower()), ())
+        if labels and label not in labels:
+            close = difflib.get_close_matches(label.lower(), labels, n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"it is one of {', '.join(sorted(labels))}"
+            if f"input_{name}" in schema.names:
+                hint += f" (your input's field is `input_{name}`)"
+            raise expression.fault(f"`{name}` is never '{label}': {hint}")
 
 
 def check_beforehand(build: Build, wishes: Sequence[Wish]) -> None:

@@ -30,21 +30,15 @@ def validation_cutoff(state: State) -> int:
 
     `validation_fraction` is a share of all the documents, and is taken from the eligible ones.
     """
-    cutoff, settings = _cutoff_for_fraction(state), state.build.settings
-    if cutoff and settings.shards.validation_fraction == "auto" and not settings.select.tokens:
+    cutoff = _cutoff_for_fraction(state)
+    if cutoff and state.build.settings.shards.validation_fraction == "auto":
         return cutoff if _holds_out_enough(state, cutoff) else max(cutoff, _cutoff_for_enough(state))
     return cutoff
 
 
 def _fraction(state: State) -> float:
-    """`select.tokens` cuts the corpus after the split is settled, so there "auto" aims at twice enough."""
-    settings = state.build.settings
-    if settings.shards.validation_fraction != "auto":
-        return settings.shards.validation_fraction
-    if not settings.select.tokens:
-        return USUAL_FRACTION
-    tokens = min(settings.select.tokens, sum(part.nbytes for part in state.input) // 5 + 1)
-    return min(max(USUAL_FRACTION, 2 * ENOUGH_TOKENS / tokens), 1.5 * SMALL_CORPUS_SHARE)
+    fraction = state.build.settings.shards.validation_fraction
+    return USUAL_FRACTION if fraction == "auto" else fraction
 
 
 def _cutoff_for_fraction(state: State) -> int:

@@ -3,17 +3,17 @@
 That tokenizer is to learn from the chosen text, so it is trained here, on each source's best documents up to
 a guess at its share in bytes. Then every document is encoded, and the cut is exact.
 
-Only the training split counts, so the validation split is settled here too.
+Only the training split counts, so the validation split is settled here too, as if that sample were the whole
+corpus. All of the sample stays if tokens are as long as guessed, and shorter ones make up for what is cut.
 """
 
 import dataclasses
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
@@ -41,21 +41,19 @@ from webtext.pipeline.vocab.encoder import TOKENIZER, TRAINED_EARLY, load_encode
 TOLERANCE = 0.01
 SAMPLE = "sample"
 
+Plan = TypeVar("Plan")
+
 
 class Counting(NamedTuple):
     documents: Piece
     validation_cutoff: int
-    sure_draw: int | None  # of a document that is held out in any case, so that the split is not empty
     tokenizer: list[Part]
-
-    def is_held_out(self, records: np.ndarray) -> np.ndarray:
-        return (records["draw"] < self.validation_cutoff) | (records["draw"] == self.sure_draw)
 
 
 def phases(wishes: Sequence[Wish], vocab: Stage) -> list[Phase]:
     """`vocab` is prepared."""
     return [
-        Phase(write_sample, over=partial(_countings, wishes)),
+        Phase(write_sample, over=partial(pieces, wishes)),
         *(dataclasses.replace(phase, over=partial(_on_the_sample, phase.over)) for phase in vocab.phases),
         Phase(count_tokens, over=partial(_countings, wishes), weight=2),
         Phase(fill_share, over=partial(sources, wishes), weight=0.2),
@@ -63,26 +61,28 @@ def phases(wishes: Sequence[Wish], vocab: Stage) -> list[Phase]:
 
 
 def _countings(wishes: Sequence[Wish], state: State) -> list[Counting]:
-    documents, cutoff = pieces(wishes, state), split.validation_cutoff(state)
-    draws = [cuts.sure_draw for piece in documents[:1] for cuts in piece.cuts if cuts.sure_draw is not None]
-    sure_draw = min(draws) if cutoff and draws and min(draws) != split.NEVER else None
-    return [Counting(piece, cutoff, sure_draw, state.current.of(TOKENIZER)) for piece in documents]
+    cutoff, tokenizer = _on_the_sample(split.validation_cutoff, state), state.current.of(TOKENIZER)
+    return [Counting(piece, cutoff, tokenizer) for piece in pieces(wishes, state)]
 
 
-def write_sample(task: Task[Counting]) -> None:
-    piece = task.piece.documents
-    last_keys = [
-        cuts.sample if wish.tokens else b"" for wish, cuts in zip(piece.wishes, piece.cuts, strict=True)
-    ]
-    for batch, records in with_records(piece, ["id", "text"]):
-        rows = batch.filter(within(records, last_keys) & ~task.piece.is_held_out(records))
-        task.write(SAMPLE, rows.append_column("train_only", pa.repeat(True, len(rows))))
+def _sure_draw(piece: Piece) -> int | None:
+    """Of a document that is held out in any case, so that the split is not empty."""
+    return min((cuts.sure_draw for cuts in piece.cuts if cuts.sure_draw is not None), default=None)
 
 
-def _on_the_sample(plan: Callable[[State], Sequence[Any]], state: State) -> Sequence[Any]:
+def write_sample(task: Task[Piece]) -> None:
+    for batch, records in with_records(task.piece, [*split.COLUMNS, "text"]):
+        is_sampled = within(records, [cuts.sample for cuts in task.piece.cuts])
+        is_sampled &= records["draw"] != _sure_draw(task.piece)
+        task.write(SAMPLE, batch.filter(is_sampled))
+        task.tally("sampled_train_only", (records["draw"][is_sampled] == split.NEVER).sum())
+
+
+def _on_the_sample(plan: Callable[[State], Plan], state: State) -> Plan:
     """Plans as if a stage before had kept the sample."""
     parts = [replace(part, output=KEPT) for part in state.current.of(SAMPLE)]
-    sample = Record(stage=SAMPLE, folder="", started=0, parts=parts)
+    counts = {"train_only": state.current.counts.get("sampled_train_only", 0)}
+    sample = Record(stage=SAMPLE, folder="", started=0, parts=parts, counts=counts)
     records = {SAMPLE: sample, state.current.stage: replace(state.current, needs=[SAMPLE])}
     return plan(dataclasses.replace(state, records=records))
 
@@ -92,7 +92,10 @@ def count_tokens(task: Task[Counting]) -> None:
     piece, tokenizer = task.piece.documents, task.piece.tokenizer
     encoder, counted = load_encoder(os.path.dirname(tokenizer[0].path)), []
     for batch, records in with_records(piece, ["text"]):
-        counts = within(records, [cuts.top for cuts in piece.cuts]) & ~task.piece.is_held_out(records)
+        is_training = (records["draw"] >= task.piece.validation_cutoff) & (
+            records["draw"] != _sure_draw(piece)
+        )
+        counts = within(records, [cuts.top for cuts in piece.cuts]) & is_training
         counted.append(records.copy())
         counted[-1]["weight"] = 0
         if counts.any():

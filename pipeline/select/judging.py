@@ -83,12 +83,23 @@ def cut_top(task: Task[SourcePiece]) -> None:
         cuts.scores["top"] = lowest_score(task, cuts.top)
     if wish.tokens:
         by_bytes = partial(_last_key, task, cuts.top, lambda records: records["weight"])
-        # No token is shorter than a byte, so these stay.
-        sure = wanted(task, order.just_before(by_bytes(wish.tokens)))
-        lowest = sorted(draw for records in sure for draw in np.sort(records["draw"])[:2].tolist())
-        sure_draw = lowest[0] if len(lowest) > 1 else None
-        cuts = Cuts(cuts.top, by_bytes(wish.tokens * BYTES_PER_TOKEN), sure_draw, scores=cuts.scores)
+        sample = by_bytes(wish.tokens * BYTES_PER_TOKEN)
+        sure_draw = _sure_draw(task, order.just_before(by_bytes(wish.tokens)), sample)
+        cuts = Cuts(cuts.top, sample, sure_draw, scores=cuts.scores)
     save_cuts(task, cuts)
+
+
+def _sure_draw(task: Task[SourcePiece], sure: bytes, sample: bytes) -> int | None:
+    """No token is shorter than a byte, so the documents up to `sure` stay. One of them must be held out.
+
+    That needs no care if the sample's lowest draw is among them.
+    """
+
+    def lowest(last_key: bytes) -> list[int]:
+        return sorted(draw for each in wanted(task, last_key) for draw in np.sort(each["draw"])[:2].tolist())
+
+    draws = lowest(sure) if task.build.settings.shards.validation_fraction else []
+    return draws[0] if len(draws) > 1 and lowest(sample)[0] < draws[0] < split.NEVER else None
 
 
 def _last_key(

@@ -32,8 +32,8 @@ class Cuts(msgspec.Struct, frozen=True):
     """Where one source's order of merit is cut."""
 
     top: bytes = LAST  # the last key within `select.top`
-    sample: bytes = LAST  # the last that the tokenizer learns from
-    sure_draw: int | None = None  # the lowest among the documents that stay whatever the tokenizer
+    sample: bytes = b""  # the last that the tokenizer learns from, if there is a budget
+    sure_draw: int | None = None  # the lowest among the documents that stay whatever the tokenizer, if needed
     passes: int = 1  # how often all the documents are trained on
     rest: Filling = Filling([], [], 0)  # those that are trained on once more
     scores: dict[str, float | None] = {}  # the lowest that is within "top" and within "tokens"

@@ -45,6 +45,13 @@ def test_sources_fill_their_shares_best_first(tmp_path, write, build, vocab_size
     assert problems(Dataset.open(tmp_path / "out")) == []
 
 
+@pytest.mark.parametrize("cut", [{"top": 0.25}, {"where": "merit > 0.7"}])
+def test_validation_has_enough_of_what_is_chosen(tmp_path, write, build, monkeypatch, cut):
+    monkeypatch.setattr("webtext.pipeline.split.ENOUGH_TOKENS", 700)
+    build({"select": {"tokens": 10**9} | cut}, text=write("a", 900)[0])
+    assert 700 <= sum(len(row["text"].split()) + 1 for row in splits(tmp_path / "out")[1]) < 900
+
+
 def test_a_small_source_is_repeated(tmp_path, write, build, monkeypatch):
     monkeypatch.setattr("webtext.pipeline.select.verdicts.COPIES_PART_BYTES", 1)
     (one, _), (two, records) = write("a", 600), write("b", 60)

@@ -75,7 +75,10 @@ def choose(pattern: str = "gpt2", max_digits: int | None = None) -> Pattern:
     if pattern in _OWN_DIGITS:
         return _spelt(pattern, max_digits or _OWN_DIGITS[pattern])
     if re.fullmatch(r"[\w -]*", pattern):  # as a regular expression it would cut almost nothing
-        raise UsageError(f"there is no pattern named {pattern!r}: give one of {names}, or an expression")
+        raise UsageError(
+            f"there is no pattern named {pattern!r}: give one of {names}, or an expression. "
+            "Llama 3 and GPT-4 use cl100k"
+        )
     if max_digits is not None:
         raise UsageError(
             f"max_digits is for {names}: in a pattern of your own, write \\p{{N}}{{1,{max_digits}}}"

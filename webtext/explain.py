@@ -112,7 +112,7 @@ def story(dataset: Dataset, row: Row, document: Row | None) -> Iterator[tuple[st
     """What happened, in order, as labelled lines."""
     yield "id", row["id"]
     if len(dataset.manifest.sources) > 1:
-        yield "in", f"the source {row['source']}"
+        yield "source", row["source"]
     if row["url"]:
         yield "url", row["url"]
     if row["karma"] is not None or row["subreddit"]:
@@ -120,7 +120,7 @@ def story(dataset: Dataset, row: Row, document: Row | None) -> Iterator[tuple[st
         day = f" on {row['created']:%Y-%m-%d}" if row["created"] else ""
         yield "post", f"{row['source_id'] or 'posted'}{place}{day}, with karma {row['karma']}"
     elif row["source_id"]:
-        yield "source", row["source_id"]
+        yield "input id", row["source_id"]
     if row["fetched"]:
         redirect = f", after a redirect to {row['final_url']}" if row["final_url"] else ""
         archive = f", by {row['archive']}" if row.get("archive") else ""

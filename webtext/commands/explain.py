@@ -26,8 +26,11 @@ def run(args: argparse.Namespace) -> None:
     rows = find(dataset, args.query)
     if not rows:
         sample = dataset.manifest.sample
-        why = "the inputs don't hold it" + (f", or it is outside the {sample:g} sample" if sample < 1 else "")
-        raise WebtextError(f"the ledger has no row for {without_credentials(args.query)}: {why}")
+        outside = f", which may be outside the {sample:g} sample" if sample < 1 else ""
+        raise WebtextError(
+            f"the ledger has no row for {without_credentials(args.query)}{outside}. "
+            "Give a page's whole URL, an id, or a file's path below its input folder"
+        )
     stories = []
     for row in rows[:MAX_STORIES]:
         found = document(dataset, row)

@@ -1,9 +1,9 @@
-"""MinHash signatures beside rensa and datasketch, and the dedup stage beside datatrove's four steps.
+"""MinHash signatures beside rensa, and the dedup stage beside datatrove's four steps.
 
 The input is a seeded sample of CORPUS, of `--megabytes` (0 takes it all), plus a near-copy of every fifth
 document with one word in a hundred replaced. Both sides of a row get the same file.
 
-Signatures have 128 values and start from raw text in memory; the peers' shingles are cut in Python. They are
+Signatures have 128 values and ours start from raw text, while rensa is handed ready shingles. They are
 timed on the first 30 MB, in CPU time on one thread. For the stage, datatrove's time is the CPU time of its
 steps with spaCy loaded. Ours is the wall time that `webtext build --workers 1` records for dedup, which holds
 Beam's overhead and our loading of datasketch and the kernels: a fixed cost that a small sample overstates.
@@ -64,10 +64,9 @@ def save(texts: list[str], path: Path) -> float:
 def compare_signatures(texts: list[str], path: Path) -> None:
     megabytes, column, scheme = save(texts, path), pa.array(texts, pa.large_string()), minhash.scheme_for(0.7)
     ours = megabytes / cpu_seconds(lambda: minhash.sign(column, scheme), repeats=5)
-    for python, name in ((peer_python("rensa"), "rensa"), (sys.executable, "datasketch")):
-        runs = [run_json(python, PEERS, name, path) for _ in range(2)]
-        theirs = megabytes / min(run["seconds"] for run in runs)
-        print_row("MinHash signatures", "MB/s", ours, runs[0]["peer"], theirs)
+    runs = [run_json(peer_python("rensa"), PEERS, "rensa", path) for _ in range(3)]
+    theirs = megabytes / min(run["seconds"] for run in runs)
+    print_row("MinHash signatures", "MB/s", ours, runs[0]["peer"], theirs)
 
 
 def our_stage(path: Path, *settings: str) -> StageEntry:

@@ -82,9 +82,8 @@ def f1(pages: list[Page], texts: list[str]) -> str:
 def compare(folder: Path, pages: list[Page], model: Path, repeats: int, with_datatrove: bool) -> None:
     peer = peer_python("resiliparse"), PEERS / "resiliparse_pages.py", folder / "few", folder / "all"
     build(folder, "few")  # compiles what it must
-    few, whole, answers = zip(
-        *((build(folder, "few"), build(folder, "all"), run_json(*peer)) for _ in range(repeats)), strict=True
-    )
+    turns = [(build(folder, "few"), build(folder, "all"), run_json(*peer)) for _ in range(repeats)]
+    few, whole, answers = zip(*turns, strict=True)
     small, large = (min(runs, key=lambda run: run.seconds) for runs in (few, whole))
     ours = (len(pages) - FEW_PAGES) / (large.seconds - small.seconds)
     theirs = len(pages) / min(answer["seconds"] for answer in answers)

@@ -30,12 +30,9 @@ class Dataset(NamedTuple):
         folder = storage.absolute(folder)
         path = f"{folder}/{MANIFEST}"
         if not storage.exists(path):
-            is_amending = storage.exists(f"{folder}/{AMENDMENT}")
-            why = (
-                "`webtext remove` was interrupted, so run it again"
-                if is_amending
-                else f"it has no {MANIFEST}"
-            )
+            why = f"it has no {MANIFEST}"
+            if storage.exists(f"{folder}/{AMENDMENT}"):
+                why = "`webtext remove` was interrupted, so run it again"
             raise UsageError(f"{folder} is not a finished build: {why}")
         data = storage.read_bytes(path)
         try:

@@ -28,9 +28,10 @@ def notes(build: Build) -> Iterator[str]:
         causes = [_why_idle(own_key, inputs, build.settings.of(name)) for name, inputs in branches]
         if causes and causes[0] and all(causes):
             by_cause.setdefault(causes[0], []).append(key)
-    for name, own in build.settings.sources.items() if not build.settings.select.tokens else ():
-        for key in (f"sources.{name}.{each}" for each in ("weight", "epochs") if getattr(own, each) != 1):
-            by_cause.setdefault("without select.tokens", []).append(key)
+    for name, own in build.settings.sources.items():
+        for key in ("weight", "epochs"):
+            if getattr(own, key) != 1 and not build.settings.select.tokens:
+                by_cause.setdefault("without select.tokens", []).append(f"sources.{name}.{key}")
     for cause, keys in by_cause.items():
         yield f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect {cause}"
 
@@ -40,11 +41,8 @@ def _why_idle(key: str, inputs: Inputs, settings: Settings) -> str | None:
     if not any(getattr(inputs, kind) for kind in kinds):
         return "without " + " or ".join(f"--{kind}" for kind in kinds)
     section, name, *_ = *key.split("."), ""
-    if (
-        section == "filter"
-        and isinstance(getattr(settings.filter, name), Section)
-        and name not in settings.filter.rules
-    ):
+    is_of_a_rule_set = section == "filter" and isinstance(getattr(settings.filter, name), Section)
+    if is_of_a_rule_set and name not in settings.filter.rules:
         return f'unless filter.rules has "{name}"'
     if section == "vocab" and settings.vocab.pretrained and name != "pretrained":
         return "on a pretrained tokenizer"

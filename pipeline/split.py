@@ -26,7 +26,7 @@ SMALL_CORPUS_SHARE = 1 / 20  # or until this share of the text is held out
 
 
 def validation_cutoff(state: State) -> int:
-    """The hash below which a document is held out. Where there are two documents, each split gets one.
+    """The hash below which a document is held out. Given two documents or more, neither split is empty.
 
     `validation_fraction` is a share of all the documents, and is taken from the eligible ones.
     """
@@ -62,7 +62,7 @@ def _holds_out_enough(state: State, cutoff: int) -> bool:
 
 
 def _cutoff_for_enough(state: State) -> int:
-    """The least that holds out enough tokens, or else a small corpus's share of the bytes."""
+    """The lowest cutoff that holds out enough tokens, or else a small corpus's share of the bytes."""
     measured = [(drawn, pc.binary_length(texts).to_numpy()) for drawn, texts in _texts(state)]
     drawn, sizes = map(np.concatenate, zip(*measured, strict=True))
     order = drawn.argsort()
@@ -131,7 +131,7 @@ def _tally(state: State, name: str) -> int:
 
 
 def _eligible(state: State) -> int:
-    """Exact, unless it is nearly all."""
+    """How many documents may be held out. If that is nearly all, this is a lower bound, and reads none."""
     ineligible = _tally(state, "train_only") - _tally(state, "dropped_train_only")
     if (at_least := _size(state) - ineligible) >= NEARLY_ALL * _size(state):
         return at_least

@@ -212,10 +212,8 @@ def _settings() -> dict[str, _Setting]:
             else:
                 kinds = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
                 description, extra = field.type.extra_json_schema["description"], field.type.extra or {}
-                yield (
-                    prefix + field.name,
-                    _Setting(annotations[field.name], kinds, description, set(extra)),
-                )
+                setting = _Setting(annotations[field.name], kinds, description, set(extra))
+                yield prefix + field.name, setting
 
     return dict(walk(inspect.type_info(Settings), ""))
 

@@ -47,10 +47,8 @@ def read(source: str | os.PathLike[str]) -> Files:
     path = Path(source).expanduser()
     if path.is_dir():
         if not (path / TOKENIZER).exists() and not (path / VOCAB).exists():
-            inside = [
-                *path.glob(f"tokenizer/{TOKENIZER}"),
-                *path.glob(f"*{RANKS_SUFFIX}"),
-            ]  # a build has the first
+            # It may be a build's folder, or hold one file of ranks.
+            inside = [*path.glob(f"tokenizer/{TOKENIZER}"), *path.glob(f"*{RANKS_SUFFIX}")]
             if len(inside) == 1:
                 return read(inside[0])
         return gather(str(source), lambda name: _read_if_there(path / name))

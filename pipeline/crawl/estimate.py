@@ -32,9 +32,8 @@ def describe(forecast: pa.Table, settings: CrawlSettings) -> str:
     total = counts.pop(("all", ""))
     pace = {"host": settings.delay, "domain": settings.delay / HOSTS_PER_DOMAIN}
     slowest: dict[str, tuple[float, int]] = {}
-    for (kind, name), links in sorted(
-        counts.items(), key=lambda item: (-item[1] * pace[item[0][0]], -item[1], item[0])
-    ):
+    for kind, name in sorted(counts, key=lambda key: (-counts[key] * pace[key[0]], -counts[key], key)):
+        links = counts[kind, name]
         is_named = kind == "domain" and name in map(urls.registrable_domain, slowest)
         if len(slowest) < _SHOWN and not is_named:
             slowest.setdefault(name, (links * pace[kind], links))

@@ -204,9 +204,9 @@ def resolve(url: str, location: str | None) -> str | None:
         parts = urlsplit(urljoin(url, location))
     except ValueError:
         return None
-    if parts.scheme not in ("http", "https") or not (
-        site := urls.canonical(f"{parts.scheme}://{parts.netloc}")
-    ):
+    if parts.scheme not in ("http", "https"):
+        return None
+    if not (site := urls.canonical(f"{parts.scheme}://{parts.netloc}")):
         return None
     # The server would resolve /x/../private, so robots.txt must be asked about what that comes to.
     path = urls.without_dot_segments(_ESCAPED_DOT.sub(".", parts.path.replace("\\", "/"))) or "/"

@@ -49,9 +49,7 @@ class Scheduler:
                         await asyncio.sleep(POLL_SECONDS)
                     self._end_rests()
                     self._open(host, least_karma)
-                while self._served or any(
-                    is_short and until < self._pacer.deadline for until, is_short, _ in self._resting
-                ):
+                while self._served or self._awaits_a_rest():
                     await asyncio.sleep(POLL_SECONDS)
                     self._end_rests()
         self._group = None
@@ -68,6 +66,10 @@ class Scheduler:
             return
         self._due[host] = least_karma
         self._line_up(host)
+
+    def _awaits_a_rest(self) -> bool:
+        """Whether some host's rest is short enough to wait for, and ends before the run must."""
+        return any(is_short and until < self._pacer.deadline for until, is_short, _ in self._resting)
 
     def _end_rests(self) -> None:
         while self._resting and self._resting[0][0] <= time.monotonic():

@@ -129,9 +129,8 @@ def elect_leaders(task: Task[int]) -> None:
     order = order[np.lexsort((nominees["rank"][order], buckets[order]))]
     buckets, pieces = buckets[order], piece_of(nominees["address"][order])
     starts = np.searchsorted(buckets, buckets)
-    asking = np.flatnonzero(
-        places((buckets << 32 | pieces)[::-1])[::-1] == 0
-    )  # each piece's last in a bucket
+    is_last_of_its_piece = places((buckets << 32 | pieces)[::-1])[::-1] == 0  # within a bucket
+    asking = np.flatnonzero(is_last_of_its_piece)
     for place in range(LEADERS):
         asking = asking[asking > starts[asking] + place]
         leaders = nominees.take(order[starts[asking] + place])

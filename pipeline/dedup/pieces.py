@@ -118,9 +118,8 @@ def name_of(folder: str) -> str:
 
 def recipe(build: Build) -> object:
     """The threshold, and the earlier builds' text. Where they lie makes no difference."""
-    if os.path.realpath(build.output) in (
-        os.path.realpath(storage.absolute(folder)) for folder in build.settings.dedup.against
-    ):
+    earlier = [os.path.realpath(storage.absolute(folder)) for folder in build.settings.dedup.against]
+    if os.path.realpath(build.output) in earlier:
         raise UsageError(f"dedup.against names {build.output}, the output: build into a new folder")
     contents = []
     for dataset in earlier_builds(build):

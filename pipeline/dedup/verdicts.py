@@ -111,9 +111,8 @@ def _drop(task: Task[MinHashPiece], documents: pa.Table, verdicts: np.ndarray) -
     names = [name_of(folder) for folder in task.settings.dedup.against]
     builds = ranks.builds_of(verdicts["keeper"]).tolist()
     reasons, details = [], []
-    for build, fate, value in zip(
-        builds, verdicts["fate"].tolist(), verdicts["similarity"].tolist(), strict=True
-    ):
+    fates, similarities = verdicts["fate"].tolist(), verdicts["similarity"].tolist()
+    for build, fate, value in zip(builds, fates, similarities, strict=True):
         if build != ranks.THIS_BUILD:
             reasons.append(DedupReason.IN_EARLIER_BUILD)
             details.append(f"Jaccard {value:.4f}, in {names[build]}")

@@ -29,9 +29,8 @@ PAIRS_AT_ONCE = 1 << 14
 
 def choose_rivals(task: Task[MinHashPiece]) -> None:
     candidates, edges = _candidates(task), EDGES.receive(task)
-    edges = edges[
-        np.unique(edges[["row", "rival"]], return_index=True)[1]
-    ]  # a pair may meet in several buckets
+    _, firsts = np.unique(edges[["row", "rival"]], return_index=True)  # a pair may meet in several buckets
+    edges = edges[firsts]
     CANDIDATES.save(task, np.concatenate([candidates, edges]))
     UNCHECKED.send(task, task.index, UNCHECKED.receive(task))
     _listen(task, candidates["rival"], wants_text=True)

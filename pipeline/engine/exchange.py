@@ -64,9 +64,8 @@ class Inbox(NamedTuple):
         return Inbox, (self.folder, self.spills[senders], places)
 
     def digest(self) -> str:
-        return hashlib.sha256(
-            self.spills[self.places["sender"]].tobytes() + self.places.tobytes()
-        ).hexdigest()[:20]
+        spills = self.spills[self.places["sender"]]
+        return hashlib.sha256(spills.tobytes() + self.places.tobytes()).hexdigest()[:20]
 
     def stored(self, channel: int) -> Iterator[bytes]:
         places = self.places[self.places["channel"] == channel]
@@ -155,10 +154,8 @@ def _split_by_receiver(receivers: np.ndarray, rows: pa.Table) -> Iterator[tuple[
 def _runs(numbers: np.ndarray) -> Iterator[tuple[int, slice]]:
     """Each of these sorted numbers, and where it stands."""
     starts = np.flatnonzero(np.diff(numbers, prepend=-1))
-    for number, bounds in zip(
-        numbers[starts].tolist(), pairwise([*starts.tolist(), len(numbers)]), strict=True
-    ):
-        yield number, slice(*bounds)
+    for start, stop in pairwise([*starts.tolist(), len(numbers)]):
+        yield numbers.item(start), slice(start, stop)
 
 
 def inboxes(senders: Sequence[Outcome]) -> dict[int, Inbox]:

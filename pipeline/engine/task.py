@@ -204,8 +204,9 @@ class Task(Generic[Piece]):
     def tally_rows(self, name: str, rows: pa.Table) -> None:
         """Counts them in all, and where there are named sources, for each as "SOURCE.NAME"."""
         self.tally(name, len(rows))
-        for source, count in _counts(rows["source"]).items() if self.settings.sources else ():
-            self.tally(f"{source}.{name}", count)
+        if self.settings.sources:
+            for source, count in _counts(rows["source"]).items():
+                self.tally(f"{source}.{name}", count)
 
     def record(self, name: str, value: object) -> None:
         """States a fact in the manifest, as JSON. The last task to name it decides."""

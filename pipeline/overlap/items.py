@@ -1,4 +1,8 @@
-"""Reads a benchmark file as items: lines of text, or records with all the strings that they hold."""
+"""Reads a benchmark file as items: lines of text, or records with all the strings that they hold.
+
+The readers of documents don't suit it. Here a record may be a list, a table may have no header, and a
+malformed record is an error, since skipping it would let its text into the corpus.
+"""
 
 import csv
 import io
@@ -31,9 +35,8 @@ def has_records(file: File) -> bool:
 
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        yield (
-            value if value.isascii() else value.encode(errors="replace").decode()
-        )  # JSON allows half an emoji
+        # JSON allows half an emoji, which Arrow refuses.
+        yield value if value.isascii() else value.encode(errors="replace").decode()
     elif isinstance(value, dict | list | tuple):
         for member in value.values() if isinstance(value, dict) else value:
             yield from _strings(member)

@@ -51,11 +51,8 @@ def levels(manifest: Manifest, source: str | None = None) -> list[Level]:
 def why_nothing_survived(manifest: Manifest) -> str:
     drops = sorted((drop for level in levels(manifest) for drop in level.drops), key=lambda drop: -drop.rows)
     if not drops:
-        return (
-            "nothing survived: the "
-            + ("sample" if manifest.sample < 1 else "input")
-            + " held no link or document"
-        )
+        what = "sample" if manifest.sample < 1 else "input"
+        return f"nothing survived: the {what} held no link or document"
     causes = "; ".join(f"{drop.reason} took {drop.rows:,} ({drop.meaning})" for drop in drops[:3])
     return f"nothing survived: {causes}"
 

@@ -25,7 +25,7 @@ from webtext.schemas.wording import counted
 
 
 class Provenance(NamedTuple):
-    """What the driver alone can say of a build."""
+    """What a build was asked to do, which only the driver knows."""
 
     key: str
     until: str
@@ -146,16 +146,14 @@ def _entry(branches: Sequence[Record]) -> StageEntry:
     total = Outcome()
     for record in branches:
         total.add(record)
-    files = {part.name for part in total.of(FILES)}
+    files = {part.name for part in total.of(FILES)}  # a fact about one of these goes in its FileEntry
     return StageEntry(
         name=branches[0].stage,
         keeps=branches[0].keeps,
         kept=sum(each.kept for each in branches) if any(each.gives_verdicts for each in branches) else None,
         drops=_commonest_first(total.drops),
         counts=total.counts,
-        facts={
-            name: fact for name, fact in total.facts.items() if name not in files
-        },  # those are with the files
+        facts={name: fact for name, fact in total.facts.items() if name not in files},
         notes=list(map(mask_url, total.notes)),
         seconds=round(sum(record.seconds for record in branches), 2),
         cpu_seconds=round(total.cpu_seconds, 2),

@@ -1,4 +1,4 @@
-"""What a run would cost a finished corpus in the same folder."""
+"""Guards a finished corpus against a run in the same folder that would shrink it or change its token ids."""
 
 import os
 import re
@@ -17,7 +17,7 @@ _FILE_COUNT = re.compile(r"([\d,]+) files?( from .*|)")  # the name of an entry 
 
 
 def refuse_less(build: Build, previous: Manifest, until: str, stage_names: Sequence[str]) -> None:
-    """Other settings may rebuild a corpus in place. Less of it may not."""
+    """A run may rebuild a corpus with other settings, but not with fewer stages or inputs."""
     if not previous.files_in("text"):
         return
     if previous.until in stage_names and stage_names.index(until) < stage_names.index(previous.until):
@@ -35,7 +35,7 @@ def refuse_less(build: Build, previous: Manifest, until: str, stage_names: Seque
 
 
 def _inputs_left_out(build: Build, previous: Manifest) -> list[str]:
-    """A file may have been edited or moved. Without private/, only the manifest's names are left."""
+    """A file that was edited or moved is still there. Without private/, files are compared by name."""
     if run := runs.load(build.output, previous):
         files = build.files
         paths, earlier = {file.path for file in files}, dict(run.inputs)
@@ -55,10 +55,10 @@ def crawls_left_out(build: Build, previous: Manifest) -> list[str]:
 def _names(entries: Sequence[InputEntry]) -> Counter[str]:
     names: Counter[str] = Counter()
     for entry in entries:
-        count = _FILE_COUNT.fullmatch(entry.name)
-        names[f"some --{entry.kind} files{count[2]}" if count else entry.name] += (
-            int(count[1].replace(",", "")) if count else 1
-        )
+        if count := _FILE_COUNT.fullmatch(entry.name):
+            names[f"some --{entry.kind} files{count[2]}"] += int(count[1].replace(",", ""))
+        else:
+            names[entry.name] += 1
     return names
 
 

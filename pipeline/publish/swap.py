@@ -96,6 +96,7 @@ def place(output: str, manifest: Manifest, parts: Sequence[Part]) -> None:
 
 
 def _turn(part: Part) -> tuple[bool, bool]:
+    """Sorts the moved files first, then the copied ones, and the card last."""
     return part.name == CARD, part.output != FILES
 
 

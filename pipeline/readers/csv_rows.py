@@ -25,7 +25,7 @@ class Header(NamedTuple):
 
 
 def headers(file: File) -> Iterator[Header]:
-    """Each way to read one of the first lines as a header. On one line, that with the most cells is first."""
+    """Each of the first lines, split by each delimiter. For one line, the most cells come first."""
     for number, line in enumerate(islice(lines.text_lines(Span.whole(file)), HEADER_LINES), 1):
         if line.lstrip().startswith(("# ", "{", "[")) or "://" in line or len(line) > 10_000:
             continue
@@ -39,17 +39,20 @@ def find_header(file: File, column: str) -> Header | None:
 
 
 def rows(file: File, header: Header, expected: str) -> Iterator[Row]:
-    """Those below the header, each with as many cells as it has. Joined files repeat it."""
+    """The rows below the header, padded to its width. Where joined files repeat the header, it is skipped."""
     csv.field_size_limit(lines.MAX_RECORD_BYTES)
     width = len(header.names)
     by_line = header.delimiter == "\t" and width > 1 and _has_a_row_on_each_line(file, header)
     for line, cells in _tab_separated(file, header) if by_line else _quoted(file, header, expected):
         if cells is None or any(cell.strip(PADDING) for cell in cells[width:]):
             yield line, None
-        elif any(cells) and not (
-            cells[0].strip(PADDING) == header.names[0] and _stripped(cells) == header.names
-        ):
+        elif any(cells) and not _repeats(header, cells):
             yield line, cells[:width] + [""] * (width - len(cells))
+
+
+def _repeats(header: Header, cells: list[str]) -> bool:
+    """The first cell rules out nearly every row, so the others are seldom stripped."""
+    return cells[0].strip(PADDING) == header.names[0] and _stripped(cells) == header.names
 
 
 def _names(line: str, delimiter: str) -> list[str]:
@@ -74,9 +77,8 @@ def _quoted(file: File, header: Header, expected: str) -> Iterator[Row]:
             return
         except csv.Error as error:
             if header.line + reader.line_num > line or "end of data" in str(error):  # it has swallowed rows
-                raise malformed.wrong_format(
-                    file.path, expected, f"line {line}: a quote is never closed"
-                ) from None
+                why = f"line {line}: a quote is never closed"
+                raise malformed.wrong_format(file.path, expected, why) from None
             yield line, None
 
 
@@ -89,12 +91,8 @@ def _tab_separated(file: File, header: Header) -> Iterator[Row]:
     """Many writers of TSV never quote, so there a text may start with a quotation mark."""
     for number, line in enumerate(_below(file, header), header.line + 1):
         cells = line.rstrip("\n").split("\t")
-        yield (
-            number,
-            list(map(_unquoted, cells))
-            if len(cells) >= len(header.names) or not line.strip(PADDING)
-            else None,
-        )
+        is_sound = len(cells) >= len(header.names) or not line.strip(PADDING)
+        yield number, list(map(_unquoted, cells)) if is_sound else None
 
 
 def _unquoted(cell: str) -> str:

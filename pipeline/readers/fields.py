@@ -60,20 +60,17 @@ class Fields:
     def problem(self, record: Record) -> str | None:
         """Why a record is no document."""
         text = value_at(record, self.text)
-        return (
-            None
-            if isinstance(text, str)
-            else f"`{self.text}` is {'missing or null' if text is None else 'no string'}"
-        )
+        if isinstance(text, str):
+            return None
+        return f"`{self.text}` is {'missing or null' if text is None else 'no string'}"
 
     def from_records(self, records: list[Record], file: File) -> Batch:
-        """Each has a text. They are taken apart."""
+        """Every record must have a text, which is removed from it."""
         ids, urls = _values_at(records, self.id), _values_at(records, self.url)
-        texts = (
-            [_pop(record, self.text) for record in records]
-            if "." in self.text
-            else [record.pop(self.text) for record in records]
-        )
+        if "." in self.text:
+            texts = [_pop(record, self.text) for record in records]
+        else:
+            texts = [record.pop(self.text) for record in records]
         names = self.carried(dict.fromkeys(chain.from_iterable(records)), file)
         carried = []
         for name, ours in names.items():
@@ -147,7 +144,7 @@ def _values_at(records: list[Record], path: str) -> list[Any]:
 
 
 def _pop(record: Record, path: str) -> Any:
-    """The text leaves its record, or a copy that no step has seen would be published beside it."""
+    """Removes a nested text. Left in its record, it would be published as a column, unfiltered."""
     if path in record:
         return record.pop(path)
     outer, _, inner = path.partition(".")

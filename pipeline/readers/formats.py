@@ -81,12 +81,14 @@ def format_of(file: File) -> Format:
         return named
     seen = format_by_start(streams.head(file, START_BYTES))
     if seen is Format.ZIP and named is not Format.ZIP and "." in file.name:
-        return named if named is Format.EXCEL else Format.BINARY if file.found_in else seen  # .jar, .docx
+        if named is Format.EXCEL:
+            return named
+        return Format.BINARY if file.found_in else seen  # a folder may hold a .jar or a .docx
     if named is Format.EXCEL and seen is not Format.BINARY:  # some programs export text under that name
         return seen
-    return (
-        seen if seen in _SIGNATURES or (named, seen) == (Format.JSON, Format.JSON_VALUES) else named or seen
-    )
+    if seen in _SIGNATURES or (named, seen) == (Format.JSON, Format.JSON_VALUES):
+        return seen
+    return named or seen
 
 
 def refuse_bundle(file: File, expected: str) -> None:

@@ -92,11 +92,9 @@ def _find(option: str, path: str, is_replaced: Callable[[str], bool]) -> list[Fi
     else:
         folder = re.split(r"[^/]*[*?[]", path)[0]
         found = [_found_in(path, folder, file) for file in storage.match(path)]
-        # The ids of pages and prose that a pattern finds have always come from their names alone.
-        is_source = [option == "text" and format_by_name(file) is not Format.TEXT for file in found]
-        found = [
-            file if keep else file._replace(subfolder="") for file, keep in zip(found, is_source, strict=True)
-        ]
+        for place, file in enumerate(found):
+            if option != "text" or format_by_name(file) is Format.TEXT:
+                found[place] = file._replace(subfolder="")  # so its id stays as earlier versions made it
     inputs = [file for file in found if not is_replaced(file.path)]
     if not any(option != "html" or is_page(file) for file in inputs):
         where = " outside the output folder" if found and not inputs else ""

@@ -64,9 +64,8 @@ def batches(
         for done, index in enumerate(groups):
             group = parquet.metadata.row_group(index)
             size = min(max(BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1), 1), BATCH_ROWS)
-            for number, batch in enumerate(
-                parquet.iter_batches(size, [index], columns, use_threads=False), 1
-            ):
+            of_group = parquet.iter_batches(size, [index], columns, use_threads=False)
+            for number, batch in enumerate(of_group, 1):
                 yield batch, (done + min(number * size / group.num_rows, 1)) / len(groups)
 
 

@@ -99,9 +99,8 @@ class RowGroups(Reader):
     def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
         log = malformed.Log(send, self.file, f"Parquet with a `{fields.text}` column", unit="row")
         by_chunk = storage.is_web(self.file.path) and self.nbytes <= MOST_HELD_BYTES
-        for rows, fraction in parquet.batches(
-            self.file, self.groups, fields.outer_names(), by_chunk=by_chunk
-        ):
+        batches = parquet.batches(self.file, self.groups, fields.outer_names(), by_chunk=by_chunk)
+        for rows, fraction in batches:
             yield typed_rows.to_batch(rows, fields, self.file, log), fraction
         log.close()
 

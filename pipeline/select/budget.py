@@ -88,7 +88,7 @@ def _on_the_sample(plan: Callable[[State], Plan], state: State) -> Plan:
 
 
 def count_tokens(task: Task[Counting]) -> None:
-    """A document that is held out weighs nothing."""
+    """Sets each document's weight to its tokens, or to 0 if it is held out or unwanted."""
     piece, tokenizer = task.piece.documents, task.piece.tokenizer
     encoder, counted = load_encoder(os.path.dirname(tokenizer[0].path)), []
     for batch, records in with_records(piece, ["text"]):
@@ -102,8 +102,9 @@ def count_tokens(task: Task[Counting]) -> None:
             encoded = encoder.encode_documents(batch["text"].filter(counts))
             counted[-1]["weight"][counts] = pc.list_value_length(encoded).to_numpy()
     save_records(task, np.concatenate(counted))
-    for part in tokenizer if task.index == 0 else ():
-        task.forward(TRAINED_EARLY, part)
+    if task.index == 0:
+        for part in tokenizer:
+            task.forward(TRAINED_EARLY, part)
 
 
 def fill_share(task: Task[SourcePiece]) -> None:

@@ -141,12 +141,8 @@ def _parsed(sql: str) -> list[dict[str, Any]]:
     query, *more = (statement["node"] for statement in parsed["statements"])
     clauses = ("where_clause", "modifiers", "group_expressions", "having", "qualify", "sample")
     expressions = query.get("select_list", [])
-    if (
-        more
-        or len(expressions) != 1
-        or query["from_table"]["type"] != "EMPTY"
-        or any(map(query.get, clauses))
-    ):
+    is_list = more or len(expressions) != 1
+    if is_list or query["from_table"]["type"] != "EMPTY" or any(map(query.get, clauses)):
         raise ValueError("write one expression, and not a list or a query")
     if expressions[0]["alias"]:
         raise ValueError(f'syntax error at or near "{expressions[0]["alias"]}"')

@@ -34,7 +34,9 @@ def judge(task: Task[Piece]) -> None:
     piece = task.piece
     names = {"source", *split.COLUMNS}
     for wish in piece.wishes:
-        names |= {*wish.limits, *["text"] * (wish.tokens is not None)}
+        names |= set(wish.limits)
+        if wish.tokens is not None:
+            names.add("text")
         names |= {name for each in (wish.where, wish.by) if each for name in each.columns(piece.schema)}
     schema = pa.schema(field for field in piece.schema if field.name in names)
     records = np.concatenate([_judged(batch, piece) for part in piece.parts for batch in _read(part, schema)])

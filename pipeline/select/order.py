@@ -71,7 +71,7 @@ class Filling(NamedTuple):
     weight: int
 
     def holds(self, keys: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Documents that weigh nothing are in only as far as none is passed over."""
+        """Held-out documents weigh nothing. They are in up to the first document that is passed over."""
         limits = np.searchsorted(np.array(self.last_keys, KEY), keys)
         return (weights <= np.array([*self.most_weights, -1])[limits]) & ((weights > 0) | (limits == 0))
 

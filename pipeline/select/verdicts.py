@@ -55,8 +55,8 @@ def write_verdicts(task: Task[Piece]) -> None:
             _write(task, own, records[is_own], piece.wishes[place], piece.cuts[place], copies)
         task.advance(len(batch))
     copies.flush()
-    for wish, cuts in zip(piece.wishes, piece.cuts, strict=True) if task.index == 0 else ():
-        if wish.by and cuts.scores:
+    for wish, cuts in zip(piece.wishes, piece.cuts, strict=True):
+        if task.index == 0 and wish.by and cuts.scores:
             task.record(f"{wish.source}.cuts", {"by": wish.by.text} | cuts.scores)
 
 
@@ -101,12 +101,8 @@ def _condition_details(documents: pa.Table, wish: Wish, schema: pa.Schema) -> li
     fields = (schema.field(name) for name in wish.where.columns(schema))
     shown = pa.schema(each for each in fields if pa.types.is_primitive(each.type) or each.name in _LABELS)
     rows = widen(documents, shown).to_pylist() if len(shown) else [{}] * len(documents)
-    return [
-        ", ".join(
-            [*(f"{name} {_shown(value)}" for name, value in row.items()), f"fails {wish.where.setting}"]
-        )
-        for row in rows
-    ]
+    values = ([f"{name} {_shown(value)}" for name, value in row.items()] for row in rows)
+    return [", ".join([*of_row, f"fails {wish.where.setting}"]) for of_row in values]
 
 
 def _cut_details(records: np.ndarray, wish: Wish, cuts: Cuts, setting: str) -> list[str]:

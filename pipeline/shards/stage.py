@@ -91,8 +91,9 @@ def _encode(task: Task[str | None]) -> None:
             rows = rows.append_column("input_ids", load_encoder(task.piece).encode_documents(rows["text"]))
             lengths = pc.list_value_length(rows["input_ids"]).to_numpy()
             task.tally(f"{name}_tokens", lengths.sum())
-            for label, count in mix.counts(rows, lengths).items() if name == "train" else ():
-                task.tally(label, count)
+            if name == "train":
+                for label, count in mix.counts(rows, lengths).items():
+                    task.tally(label, count)
         rows = rows.append_column(TOKENS, pa.array(lengths, pa.int64())).combine_chunks()
         task.write_part(
             name, f"{name}/{task.index:05d}.arrow", rows, nbytes=BYTES_PER_TOKEN * int(lengths.sum())
@@ -123,10 +124,11 @@ def _write(task: Task[ShardFile]) -> None:
         schema = tables.text_schema(stored)
     else:
         schema = tables.tokens_schema(stored.field("input_ids").type.value_type)
+    columns = [*schema.names, *(name for name in (TOKENS, DETAIL) if name in stored.names)]
     total_rows = sum(piece.stop - piece.start for piece in slices)
     tokens = 0
     with task.create(FILES, f"{folder}/{name}") as file, parquet.open_writer(file, schema) as writer:
-        rows = (piece.read([*schema.names, TOKENS, *{DETAIL} & {*stored.names}]) for piece in slices)
+        rows = (piece.read(columns) for piece in slices)
         for group in layout.row_groups(rows, parquet.rows_per_group(total_rows)):
             writer.write_table(widen(group, schema))
             tokens += pc.sum(group[TOKENS]).as_py()
@@ -148,11 +150,9 @@ def _places(documents: pa.Table, shard: str, first_row: int) -> pa.Table:
     )
     if DETAIL in documents.column_names:
         places = places.append_column("detail", documents[DETAIL])
-    return (
-        places.filter(pc.equal(documents[COPY_NUMBER], 0))
-        if COPY_NUMBER in documents.column_names
-        else places
-    )
+    if COPY_NUMBER in documents.column_names:
+        places = places.filter(pc.equal(documents[COPY_NUMBER], 0))
+    return places
 
 
 def _shards(tokenizers: Callable[[State], Sequence[str | None]], folders: Sequence[str]) -> Stage:

@@ -311,7 +311,7 @@ def store_of(path: str) -> Store:
 
 @contextmanager
 def _telling_absence(path: str) -> Iterator[Store]:
-    """A role that is limited to a folder is refused the folder's own name, and the files that it lacks."""
+    """A role that is limited to one folder gets 403 for a missing file. A listing tells if that is why."""
     store = store_of(path)
     try:
         yield store

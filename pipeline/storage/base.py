@@ -120,11 +120,8 @@ class ObjectFile(io.RawIOBase):
 
     def __init__(self, store: Store, file: File, until: int | None = None) -> None:
         self.name = file.path
-        self._fetcher, self._size, self._is_small = (
-            store.fetcher(file),
-            file.size,
-            file.size <= store.small_object,
-        )
+        self._fetcher, self._size = store.fetcher(file), file.size
+        self._is_small = file.size <= store.small_object
         self._position, self._until = 0, file.size if until is None else until
         self._held, self._held_from = memoryview(b""), 0
 

@@ -127,12 +127,10 @@ class _Lease:
                     storage.remove([self._path])
 
     def watch(self, on_lapse: Callable[[], None]) -> None:
-        """Apart from the renewals, which may hang."""
+        """Calls `on_lapse` before a rival could take the lease. A renewal may hang, so this runs apart."""
         while not self._released.wait(SECONDS_BETWEEN_RENEWALS / 10):
-            if (
-                time.monotonic() - self._renewed_at
-                > (RENEWALS_MISSED_BY_THE_DEAD - 1) * SECONDS_BETWEEN_RENEWALS
-            ):
+            missed = (time.monotonic() - self._renewed_at) / SECONDS_BETWEEN_RENEWALS
+            if missed > RENEWALS_MISSED_BY_THE_DEAD - 1:
                 on_lapse()
                 return
 

@@ -71,7 +71,8 @@ def patient(method: Method) -> Method:
 def _wait(fault: Unavailable, place: str, seconds: float, pause: float) -> None:
     """Raises the fault, or returns when it is time for another try."""
     global _noted_at
-    if _note is None and place not in _answered:  # the address is likely wrong. A worker's has been tried
+    # On the driver, a place that has never answered is likely misspelt. Workers get only those that have.
+    if _note is None and place not in _answered:
         raise fault
     minutes = f"{PATIENCE_SECONDS / 60:.0f} minutes"
     if seconds > PATIENCE_SECONDS:

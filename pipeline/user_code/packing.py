@@ -46,9 +46,8 @@ def find(name: str, setting: str, given: Mapping[str, UserCode]) -> UserCode:
     if name in given:
         return given[name]
     module, _, path = name.partition(":")
-    if not all(part.isidentifier() for part in (*module.split("."), *path.split("."))) or module.endswith(
-        ".py"
-    ):
+    parts = *module.split("."), *path.split(".")
+    if not all(map(str.isidentifier, parts)) or module.endswith(".py"):
         raise UsageError(f'{setting}: write {name!r} as "module:function", with no path and no ".py"')
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())

@@ -157,7 +157,7 @@ def _only(piece: bytes, state: State) -> list[bytes]:
 class _VocabStage(Stage):
     def prepare(self, build: Build) -> Stage:
         """A pretrained tokenizer is read on the driver and travels with the job, so no worker fetches it."""
-        if build.settings.select.tokens:  # those were counted, so the tokenizer is there already
+        if build.settings.select.tokens:  # the select stage has trained the tokenizer, to count them
             phase = Phase(adopt, over=lambda state: [early] if (early := state.output(TRAINED_EARLY)) else [])
             return replace(self, phases=(phase,), key=digest([self.version, TRAINED_EARLY]))
         if not build.settings.vocab.pretrained:

@@ -40,7 +40,6 @@ def run(args: argparse.Namespace) -> None:
         )
         build(args.output, reddit=dump, settings=SETTINGS | SELECTION, replace=True, summary=True)
     # `make demo` leaves its environment off the PATH.
-    program = (
-        sys.argv[0] if Path(sys.argv[0]).name == "webtext" and not shutil.which("webtext") else "webtext"
-    )
+    is_off_the_path = Path(sys.argv[0]).name == "webtext" and not shutil.which("webtext")
+    program = sys.argv[0] if is_off_the_path else "webtext"
     print("Next, try:", shlex.join([program, "explain", args.output, f"{address}/mirror/execmodel"]))

@@ -39,9 +39,8 @@ def run(args: argparse.Namespace) -> None:
         print(
             f"private/ no longer holds {counted(others, 'dropped documents')}, duplicates of these included."
         )
-    for keeper in sorted({row["duplicate_of"] for row in rows} - {None, *(row["id"] for row in rows)})[
-        :MAX_LISTED
-    ]:
+    keepers = {row["duplicate_of"] for row in rows} - {None, *(row["id"] for row in rows)}
+    for keeper in sorted(keepers)[:MAX_LISTED]:
         if any(row["reason"] == KEPT for row in by_id(dataset, keeper)):
             print(f"One of them was a duplicate of {keeper}, which stays. Remove that with --id.")
     for name in found.unmatched:

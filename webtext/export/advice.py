@@ -62,12 +62,12 @@ def _nanogpt(export: Export) -> Iterator[str]:
         yield f"It assumes {GPT2_PADDED}: in train.py, set its vocab_size to {_padded(export)}."
     longest = min(map(export.tokens, SPLITS)) - 1
     if longest < 1:
-        yield f"It can't run without both train.bin and val.bin. {_mend(export, CONTEXT + 1)}"
+        yield f"It can't run without both train.bin and val.bin. {_remedy(export, CONTEXT + 1)}"
         return
     yield f"Run it with --dataset={shlex.quote(export.folder)} --block_size={min(longest, CONTEXT)}"
     yield f"The largest block_size that fits is {longest:,}, with any batch_size and eval_iters."
     if longest < CONTEXT:
-        yield f"Its default of {CONTEXT} does not fit. {_mend(export, CONTEXT + 1)}"
+        yield f"Its default of {CONTEXT} does not fit. {_remedy(export, CONTEXT + 1)}"
     yield _samples(export, "sample.py")
 
 
@@ -80,7 +80,7 @@ def _llmc(export: Export) -> Iterator[str]:
         )
     room, usual = min(map(export.shortest_llmc_file, SPLITS)) - 1, RANKS * LLMC_BATCH * CONTEXT
     if room < RANKS * 64:
-        yield f"It can't run: each file must hold a batch for all GPUs. {_mend(export, usual + 1)}"
+        yield f"It can't run: each file must hold a batch for all GPUs. {_remedy(export, usual + 1)}"
         return
     context = min(CONTEXT, room // RANKS // 64 * 64)
     batch = room // (RANKS * context)
@@ -91,7 +91,7 @@ def _llmc(export: Export) -> Iterator[str]:
         f" Validation repeats itself after {export.tokens('validation'):,} tokens."
     )
     if room < usual:
-        yield f"Its defaults of -t {CONTEXT} -b {LLMC_BATCH} do not fit. {_mend(export, usual + 1)}"
+        yield f"Its defaults of -t {CONTEXT} -b {LLMC_BATCH} do not fit. {_remedy(export, usual + 1)}"
     yield _samples(export, "It")
 
 
@@ -109,8 +109,8 @@ def _modded_nanogpt(export: Export) -> Iterator[str]:
     batch = min(validation_batch, fitting // MODDED_UNIT * MODDED_UNIT)  # its model is sized for the former
     if batch <= 0:
         needed = MODDED_WARM_UP * MODDED_UNIT + 2
-        mend = _mend(export, needed) if room < needed else "Build from more documents."
-        yield f"It can't run: the files are too short for its batches on {RANKS} GPUs. {mend}"
+        remedy = _remedy(export, needed) if room < needed else "Build from more documents."
+        yield f"It can't run: the files are too short for its batches on {RANKS} GPUs. {remedy}"
         return
     validation = min(room, MODDED_VALIDATION) // validation_batch * validation_batch
     yield f"Set train_files to {export.path('webtext_train_*.bin')}."
@@ -119,7 +119,7 @@ def _modded_nanogpt(export: Export) -> Iterator[str]:
     if batch < MODDED_BATCH:
         yield f"Lower each stage's batch_size to at most {batch}."
     if validation_batch < MODDED_VALIDATION_BATCH:
-        yield f"Its default validation does not fit. {_mend(export, usual)}"
+        yield f"Its default validation does not fit. {_remedy(export, usual)}"
     if export.tokens("train") * read.sum() / lengths.sum() < 1.1 * MODDED_STEPS * min(batch, MODDED_BATCH):
         yield "So that it can't run out of files, replace iter(files) with itertools.cycle(files)."
     if read.mean() < 600:
@@ -157,7 +157,7 @@ def _padded(export: Export) -> int:
     return -(-export.vocab_size // 128) * 128
 
 
-def _mend(export: Export, validation_tokens: int) -> str:
+def _remedy(export: Export, validation_tokens: int) -> str:
     """Documents are held out by chance and differ in length, so the fraction has room to spare."""
     manifest = export.dataset.manifest
     documents = manifest.rows("tokens")
@@ -170,9 +170,8 @@ def _mend(export: Export, validation_tokens: int) -> str:
 
 
 def _samples(export: Export, who: str) -> str:
-    if export.vocab_size == GPT2_TOKENS and any(
-        file.sha256 == GPT2_MERGES for file in export.dataset.manifest.files
-    ):
+    has_its_merges = any(file.sha256 == GPT2_MERGES for file in export.dataset.manifest.files)
+    if export.vocab_size == GPT2_TOKENS and has_its_merges:
         return f"{who} decodes samples with GPT-2's tokenizer, which is this corpus's."
     return f"{who} decodes samples with GPT-2's tokenizer, which garbles them. {_decoder(export)}"
 

@@ -42,9 +42,8 @@ def problems(dataset: Dataset) -> Iterator[str]:
 
 def _disorder(last_id: str, row_ids: pa.ChunkedArray) -> str | None:
     """The ledger is sorted by id, so a repeat shows without remembering any."""
-    if not pc.all(
-        pc.match_substring_regex(row_ids, f"^[0-9a-f]{{{ids.ID_LENGTH}}}$"), skip_nulls=False
-    ).as_py():
+    is_proper = pc.match_substring_regex(row_ids, f"^[0-9a-f]{{{ids.ID_LENGTH}}}$")
+    if not pc.all(is_proper, skip_nulls=False).as_py():
         return "has a row without a proper id"
     before = pa.chunked_array([[last_id], *row_ids[:-1].chunks], row_ids.type)
     if (row := pc.index(pc.greater(row_ids, before), False).as_py()) < 0:

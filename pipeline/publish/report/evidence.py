@@ -19,7 +19,7 @@ STATISTICS, TEXTS = "statistics", "texts"
 
 
 class Evidence(NamedTuple):
-    """All of it can be had from a finished build too, which is how a takedown makes the reports again."""
+    """A takedown gathers the same from a finished build, to make the reports again."""
 
     statistics: ReportStatistics
     texts: dict[str, str]  # the start of each, by id

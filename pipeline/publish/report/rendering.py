@@ -144,10 +144,8 @@ def _mix(manifest: Manifest) -> Iterator[tuple[str, Markup]]:
     for column, stage in product(mix.COLUMNS, manifest.stages):
         if len(tokens := mix.tokens_by(column, stage.counts)) > 1:
             labels = sorted(tokens, key=lambda label: (-tokens[label], label))
-            yield (
-                column,
-                charts.bars({name: 100 * tokens[name] / tokens.total() for name in labels}, "{:.1f}%"),
-            )
+            shares = {name: 100 * tokens[name] / tokens.total() for name in labels}
+            yield column, charts.bars(shares, "{:.1f}%")
 
 
 def _bytes_per_token(manifest: Manifest) -> float | None:

@@ -57,9 +57,7 @@ def _cuts(
 
 def _bins(scored: Sequence[Scored], in_view: Sequence[float]) -> list[tuple[float, float, float, float]]:
     """Each is (low, high, documents kept, all documents). The outermost hold what lies beyond them too."""
-    values, weights, is_kept = map(
-        np.array, zip(*((s.value, s.weight, s.is_kept) for s in scored), strict=True)
-    )
+    values, weights, is_kept = np.array([(each.value, each.weight, each.is_kept) for each in scored]).T
     ends = [*np.quantile(values, [OUTLYING, 1 - OUTLYING], method="nearest"), *in_view]
     edges = np.histogram_bin_edges(ends, BINS)
     kept, every = (

@@ -113,14 +113,14 @@ def along(scored: Sequence[Scored]) -> list[Scored]:
 
 
 def summarise_measures(measures: pa.Table, files: int) -> ReportStatistics:
-    """`measures` is one of so many files."""
+    """`measures` is one file of a series, and `files` is the length of that series."""
     if tables.FATE in measures.column_names:
         return _sample_scores(measures, max(SCORES_SAMPLED // files, LEAST_SAMPLED))
     return _tally_rules(measures)
 
 
 def _sample_scores(measures: pa.Table, count: int) -> ReportStatistics:
-    """A score may have any range, so its bins must wait. Ids are hashes, so the lowest are a fair draw."""
+    """A sample, since bins need the range of all files. Ids are hashes, so the lowest are a fair draw."""
     scores: dict[str, dict[str, list[Scored]]] = {}
     for source in _count(measures["source"]):
         own = measures.filter(pc.equal(measures["source"], source))

@@ -26,6 +26,14 @@ def json_lines(records):
     return "".join(f"{json.dumps(record)}\n" for record in records).encode()
 
 
+def warc_record(block, kind="conversion", **headers):
+    """A header's name is written with underscores, as in `WARC_Target_URI`."""
+    block = block.encode() if isinstance(block, str) else block
+    headers = {"WARC_Type": kind, **headers, "Content_Length": len(block)}
+    head = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
+    return f"WARC/1.0\r\n{head}\r\n".encode() + block + b"\r\n\r\n"
+
+
 def run_on_files(stage, folder, settings=None, sample=1.0, **kinds):
     """Each kind of input, such as `reddit`, maps file names to their bytes."""
     folder = tempfile.mkdtemp(dir=folder)

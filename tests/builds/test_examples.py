@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from file_server import serve
-from input_files import json_lines
+from input_files import json_lines, warc_record
 from support import prose, published
 
 import webtext
@@ -37,12 +37,12 @@ def commands_of(script):
 
 def warc(texts):
     """Pages of the hosts 0.example.org to 3.example.org, in turn."""
-    head = (
-        "WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: https://{}.example.org/{}\r\nContent-Length: {}"
-    )
-    answers = [f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<p>{text}" for text in texts]
-    records = (f"{head.format(n % 4, n, len(each))}\r\n\r\n{each}\r\n\r\n" for n, each in enumerate(answers))
-    return b"".join(gzip.compress(record.encode()) for record in records)
+    records = b""
+    for n, text in enumerate(texts):
+        answer = f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<p>{text}"
+        url = f"https://{n % 4}.example.org/{n}"
+        records += gzip.compress(warc_record(answer, "response", WARC_Target_URI=url))
+    return records
 
 
 def test_the_best_fifth_of_common_crawl(command):

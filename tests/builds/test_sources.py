@@ -4,6 +4,7 @@ import json
 
 import lxml.html
 import pytest
+from input_files import warc_record
 from support import prose, published, write_jsonl
 
 import webtext
@@ -91,8 +92,7 @@ def test_inputs_from_a_generator_reach_a_main_source_that_is_not_the_first(folde
 @pytest.fixture
 def shared_archive(tmp_path):
     text = prose(1, seed=5)[0]
-    head = "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: http://a.org/\r\nContent-Length: "
-    (tmp_path / "a.wet").write_text(f"{head}{len(text)}\r\n\r\n{text}\r\n\r\n")
+    (tmp_path / "a.wet").write_bytes(warc_record(text, WARC_Target_URI="http://a.org/"))
     return tmp_path / "a.wet"
 
 

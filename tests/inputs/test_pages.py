@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import brotli
 import pytest
-from input_files import CODECS, run_on_files, use_small_pieces
+from input_files import CODECS, run_on_files, use_small_pieces, warc_record
 from support import make_build, rows, run_stages
 from warcio.archiveiterator import ArchiveIterator
 
@@ -25,12 +25,14 @@ HTML = f"<html><head></head><body><article><p>{PROSE}</p></article></body></html
 
 
 def record(name, block, kind="response", content_type="application/http; msgtype=response"):
-    head = (
-        f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:{name}>\r\n"
-        "WARC-Date: 2020-01-02T03:04:05Z\r\n"
-        f"WARC-Target-URI: <http://me:secret@a.com/{name}>\r\nContent-Type: {content_type}\r\n"
+    return warc_record(
+        block,
+        kind,
+        WARC_Record_ID=f"<urn:{name}>",
+        WARC_Date="2020-01-02T03:04:05Z",
+        WARC_Target_URI=f"<http://me:secret@a.com/{name}>",
+        Content_Type=content_type,
     )
-    return f"{head}Content-Length: {len(block)}\r\n\r\n".encode() + block + b"\r\n\r\n"
 
 
 def response(name, body=HTML, *headers, status=200, content_type="text/html"):

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from file_server import serve
 from huggingface_hub import constants
-from input_files import json_lines, run_on_files, use_small_pieces
+from input_files import json_lines, run_on_files, use_small_pieces, warc_record
 from support import everything_in, make_build, prose, published, rows, run_stages
 
 import webtext
@@ -23,8 +23,7 @@ RECORDS = [{"id": n, "text": random.Random(n).randbytes(2000).hex()} for n in ra
 
 
 def wet(records):
-    head = "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Record-ID: {}\r\nContent-Length: {}\r\n\r\n{}\r\n\r\n"
-    return b"".join(gzip.compress(head.format(r["id"], len(r["text"]), r["text"]).encode()) for r in records)
+    return b"".join(gzip.compress(warc_record(r["text"], WARC_Record_ID=r["id"])) for r in records)
 
 
 def parquet(records):

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from input_files import json_lines, run_on_files
+from input_files import json_lines, run_on_files, warc_record
 from support import rows
 
 from webtext.pipeline.extract.stage import EXTRACT
@@ -58,8 +58,7 @@ def test_a_file_without_its_mark_is_not_taken_for_a_domain(tmp_path, monkeypatch
 
 
 def wet(urls):
-    head = "WARC/1.0\r\nWARC-Type: conversion\r\nWARC-Target-URI: {}\r\nContent-Length: 4\r\n\r\n"
-    return "".join(head.format(url or "") + "text\r\n\r\n" for url in urls).encode()
+    return b"".join(warc_record("text", WARC_Target_URI=url or "") for url in urls)
 
 
 @pytest.mark.parametrize("kind", ["warc", "text"])

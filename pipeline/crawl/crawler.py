@@ -17,8 +17,9 @@ from webtext.pipeline.crawl.client import Client, user_agent
 from webtext.pipeline.crawl.fetched import crawl_folders
 from webtext.pipeline.crawl.fetcher import Fetcher, VisitOutcome
 from webtext.pipeline.crawl.frontier import Frontier
-from webtext.pipeline.crawl.hosts import Hosts, Pacer
+from webtext.pipeline.crawl.hosts import Hosts
 from webtext.pipeline.crawl.outage import NoSiteEverAnswered, OutageCheck, recent_live_sites
+from webtext.pipeline.crawl.pacing import Pacer
 from webtext.pipeline.crawl.rounds import HOSTS, Round
 from webtext.pipeline.crawl.routing import Router
 from webtext.pipeline.crawl.scheduler import Scheduler

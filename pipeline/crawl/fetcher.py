@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from webtext.pipeline.crawl import answers, routing
 from webtext.pipeline.crawl.client import Client, Response
-from webtext.pipeline.crawl.hosts import Host, Hosts, OutOfTime, Pacer, Site
+from webtext.pipeline.crawl.hosts import Host, Hosts, Site
+from webtext.pipeline.crawl.pacing import OutOfTime, Pacer
 from webtext.pipeline.crawl.permission import Permission
 from webtext.pipeline.crawl.routing import host_of, origin_of
 from webtext.pipeline.crawl.visits import PAGE, PENDING, Cookies, Fault, Visit

@@ -1,22 +1,17 @@
-"""What a task remembers of the hosts that it has met, and when each may get its next request."""
+"""What a task remembers of the hosts that it has met: their rules, their failures and their rests."""
 
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 from msgspec import msgpack
 
 from webtext.pipeline.crawl import robots
-from webtext.pipeline.crawl.estimate import HOSTS_PER_DOMAIN
 from webtext.pipeline.crawl.robots import Robots
-from webtext.pipeline.crawl.routing import busy_until, host_of, origin_of
+from webtext.pipeline.crawl.routing import host_of, origin_of
 from webtext.pipeline.crawl.visits import Fault, Visit
-from webtext.pipeline.links import urls
-from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.settings.crawl import CrawlSettings
 
 REMEMBERED_HOSTS = 20_000
@@ -28,8 +23,6 @@ LEAST_STEP = 0.05  # stands in for a crawl.delay of 0 where a pause must grow
 
 _LONGEST_REST, _SLOWEST_PACE = 3600.0, 60.0
 _RATE_WINDOW = 64.0  # many limits count requests by the minute, so after a 429 a rest this long is short
-# Under crawl.max_rate, requests start together at each tick. Waking for each one costs a fifth more CPU time.
-_TICK_SECONDS = 0.1
 
 _HOSTS = pa.schema([("host", pa.binary())])
 
@@ -181,68 +174,3 @@ class Hosts:
             name, host = self._hosts.popitem(last=False)
             if host.users or host.ready > time.monotonic() or host.failures >= FAILURES_BEFORE_A_REST:
                 self._hosts[name] = host
-
-
-class OutOfTime(Exception):
-    """The request could not have started before the deadline."""
-
-
-class Pacer:
-    """The pace of a host, of its domain and of the whole crawl. All times are by the monotonic clock."""
-
-    def __init__(self, *, delay: float, rate: float, connections: int, deadline: float) -> None:
-        self.deadline = deadline
-        self._domain_gap, self._gap = delay / HOSTS_PER_DOMAIN, 1 / rate
-        self._connections = asyncio.Semaphore(connections)
-        self._domains: OrderedDict[str, float] = OrderedDict()  # each one's next free moment
-        self._next_free = 0.0
-
-    @asynccontextmanager
-    async def turn(self, host: Host) -> AsyncIterator[None]:
-        """Surrounds one request. The caller sets the host's next pause before it leaves."""
-        host.users += 1
-        try:
-            async with host.lock:
-                if (wait := host.ready - time.monotonic()) > LONGEST_WAIT:
-                    detail = (
-                        "by Crawl-delay"
-                        if host.crawl_delay > LONGEST_WAIT
-                        else busy_until(time.time() + wait)
-                    )
-                    raise Fault(CrawlReason.HOST_BUSY, detail)
-                if wait > 0:
-                    await self._sleep_until(host.ready)
-                if self._domain_gap:
-                    await self._sleep_until(self._book_domain(urls.registrable_domain(host.name)))
-                async with self._connections:
-                    moment = max(self._next_free, time.monotonic())
-                    self._next_free = moment + self._gap
-                    await self._sleep_until(moment - moment % _TICK_SECONDS)
-                    yield
-        finally:
-            host.users -= 1
-
-    async def spare_capacity(self) -> None:
-        """Returns when the hosts being served leave room for one more request."""
-        await asyncio.sleep(0)  # for the last newcomer to take its place
-        while True:
-            await self._sleep_until(self._next_free - self._next_free % _TICK_SECONDS)
-            if not self._connections.locked():
-                return
-            await asyncio.sleep(0.002)
-
-    def _book_domain(self, domain: str) -> float:
-        now = time.monotonic()
-        moment = max(self._domains.pop(domain, now), now)
-        while self._domains and next(iter(self._domains.values())) < now:
-            self._domains.popitem(last=False)
-        self._domains[domain] = moment + self._domain_gap
-        return moment
-
-    async def _sleep_until(self, moment: float) -> None:
-        now = time.monotonic()
-        if max(moment, now) > self.deadline:
-            raise OutOfTime
-        while now < moment:  # a timer may fire a little early
-            await asyncio.sleep(max(moment - now, 0.001))
-            now = time.monotonic()

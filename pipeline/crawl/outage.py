@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline.crawl import store, visits
-from webtext.pipeline.crawl.hosts import OutOfTime
+from webtext.pipeline.crawl.pacing import OutOfTime
 from webtext.pipeline.crawl.rounds import CrawlSize
 from webtext.pipeline.crawl.routing import origin_of
 from webtext.pipeline.crawl.visits import PAGE, Visit

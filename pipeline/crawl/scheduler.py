@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from webtext.pipeline.crawl.fetcher import Fetcher, VisitOutcome
 from webtext.pipeline.crawl.frontier import ANY_KARMA, Frontier
-from webtext.pipeline.crawl.hosts import OutOfTime, Pacer, Resting
+from webtext.pipeline.crawl.hosts import Resting
+from webtext.pipeline.crawl.pacing import OutOfTime, Pacer
 from webtext.pipeline.crawl.visits import Visit
 from webtext.pipeline.links import urls
 

@@ -21,10 +21,7 @@ ORIGIN = pa.schema(
         ("fetched", TIME),
         ("final_url", pa.string()),  # where redirects led, if anywhere
         ("source", pa.string()),  # the name of its source in the settings
-        (
-            "archive",
-            pa.string(),
-        ),  # such as a crawl of Common Crawl, if a link's site did not give its page
+        ("archive", pa.string()),  # such as a crawl of Common Crawl, if that gave a link's page
     ]
 )
 

@@ -6,8 +6,8 @@ from selectolax.lexbor import LexborHTMLParser
 from xxhash import xxh32_intdigest
 
 from webtext.pipeline.crawl import bodies, optout, routing, store
-from webtext.pipeline.crawl.client import REDIRECTS, Response
-from webtext.pipeline.crawl.visits import PAGE, Fault, Visit
+from webtext.pipeline.crawl.client import Response
+from webtext.pipeline.crawl.visits import PAGE, PAGE_STATUSES, REDIRECT_STATUSES, Fault, Visit
 from webtext.schemas.reasons.crawl import CrawlReason
 
 REFRESH_SECONDS = 10  # a page that leaves later is there to be read
@@ -25,10 +25,10 @@ def judge(visit: Visit, response: Response) -> tuple[Visit, bytes | None]:
     status, headers = response.status, response.headers
     if said := optout.from_headers(headers.items()):
         raise Fault(CrawlReason.OPT_OUT, said)
-    if status in REDIRECTS:
+    if status in REDIRECT_STATUSES:
         hop = routing.resolve(visit.target, headers.get("location"))
         return routing.redirect(visit, hop, response.cookies), None
-    if status not in (200, 203):
+    if status not in PAGE_STATUSES:
         reason = CrawlReason.NOT_FOUND if status in (404, 410) else CrawlReason.HTTP_ERROR
         raise Fault(reason, f"HTTP {status}")
     if not bodies.is_text_type(headers.get("content-type")):
@@ -36,8 +36,7 @@ def judge(visit: Visit, response: Response) -> tuple[Visit, bytes | None]:
     try:
         start = bodies.peek(response.body, response.encoding)
     except bodies.BodyError as error:
-        is_large = isinstance(error, bodies.BodyTooLarge)
-        raise Fault(CrawlReason.TOO_LARGE if is_large else CrawlReason.BAD_RESPONSE, str(error)) from None
+        raise Fault(error.reason, str(error)) from None
     if bodies.looks_binary(start):
         raise Fault(CrawlReason.NOT_TEXT, "binary content")
     if said := optout.from_html(start):
@@ -69,7 +68,7 @@ def refresh_address(value: str) -> str | None:
 
 
 def _meta_refresh(start: bytes) -> str | None:
-    """One in <noscript> leads to an apology, and not to the page."""
+    """A refresh inside <noscript> is ignored, since it leads to a notice about JavaScript."""
     tree = LexborHTMLParser(re.sub(rb"(?is)<noscript.*?(?:</noscript|\Z)", b"<x", start))
     tag = tree.css_first("meta[http-equiv=refresh i][content]")
     return tag.attributes["content"] if tag else None

@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from webtext.pipeline.crawl import bodies, optout
-from webtext.pipeline.crawl.visits import Fault
+from webtext.pipeline.crawl.visits import PAGE_STATUSES, Fault
 from webtext.pipeline.readers.formats import looks_binary
 from webtext.schemas.reasons.crawl import CrawlReason
 
@@ -53,7 +53,7 @@ def _response(record: Any, block: bytes, limit: int, is_cut: bool) -> tuple[Any,
         headers = record.http_headers
         if headers.status_code is None:
             raise Fault(CrawlReason.BAD_RESPONSE, "no HTTP status line")
-        if headers.status_code not in (200, 203):
+        if headers.status_code not in PAGE_STATUSES:
             raise Fault(CrawlReason.HTTP_ERROR, f"HTTP {headers.status_code}")
         if said := optout.from_headers(headers.items()):
             raise Fault(CrawlReason.OPT_OUT, said)

@@ -2,7 +2,6 @@
 
 import re
 import struct
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,11 +9,8 @@ import brotli
 from isal import isal_zlib
 
 from webtext.pipeline.readers.formats import looks_binary as looks_binary
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from webtext.pipeline.readers.streams import GzipError, zstd
+from webtext.schemas.reasons.crawl import CrawlReason
 
 MAX_BODY_BYTES = 16 << 20  # as sent, and again once decoded
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
@@ -28,15 +24,14 @@ _PEEK_BYTES = 4096  # compressed. Robots meta tags come early in a page
 _USUAL_RATIO = 32
 
 
-GzipError: type[Exception] = isal_zlib.error  # type: ignore[assignment]  # its stub calls it an instance
-
-
 class BodyError(ValueError):
     """A body that can't be decoded. The message suits the ledger's `detail`."""
 
+    reason = CrawlReason.BAD_RESPONSE
+
 
 class BodyTooLarge(BodyError):
-    pass
+    reason = CrawlReason.TOO_LARGE
 
 
 def media_type(content_type: str | None) -> str:

@@ -25,7 +25,6 @@ from webtext.schemas.errors import WebtextError
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.settings.crawl import CrawlSettings
 
-REDIRECTS = (301, 302, 303, 307, 308)
 SITE_FILE_BYTES = 512 << 10  # of a robots.txt or tdmrep.json
 NO_ANSWER = "no answer"
 STALL_SECONDS = 2.0  # then a body that looks complete is not waited for
@@ -163,7 +162,7 @@ class Client:
                 raise Fault(CrawlReason.TOO_LARGE, f"over {bodies.MAX_BODY_BYTES:,} bytes")
 
     async def _check_relayed(self, answer: aiohttp.ClientResponse, is_site_file: bool) -> None:
-        """An error may be the site's or the proxy's. One that comes for no site at all is the proxy's."""
+        """An error may be the site's or the proxy's. It is the proxy's if a made-up site gets it too."""
         status, headers = answer.status, answer.headers
         if status in _REFUSALS:
             if await self._ask_proxy() == (status, headers.get("server")):

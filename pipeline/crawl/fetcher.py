@@ -110,7 +110,7 @@ class Fetcher:
         return None if site.closed else other
 
     async def _count_refusal(self, url: str, site: Site, status: int) -> None:
-        """After many, the home page tells a section for members from a site that refuses us everything."""
+        """After many refusals the home page is tried. If it is served, only some pages are for members."""
         site.refusals += 1
         if site.refusals < REFUSALS_TO_STOP:
             return

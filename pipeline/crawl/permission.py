@@ -11,10 +11,10 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from webtext.pipeline.crawl import bodies, robots, routing
-from webtext.pipeline.crawl.client import NO_ANSWER, REDIRECTS, SITE_FILE_BYTES, Response
+from webtext.pipeline.crawl.client import NO_ANSWER, SITE_FILE_BYTES, Response
 from webtext.pipeline.crawl.hosts import Hosts, Site
 from webtext.pipeline.crawl.routing import domain_of, host_of, origin_of
-from webtext.pipeline.crawl.visits import PENDING, Cookies, Fault, Visit
+from webtext.pipeline.crawl.visits import PENDING, REDIRECT_STATUSES, Cookies, Fault, Visit
 from webtext.pipeline.readers.formats import decode_by_mark
 from webtext.schemas.reasons.crawl import CrawlReason
 
@@ -102,7 +102,7 @@ class Permission:
                 started = time.monotonic()
                 response = await self.get(url, cookies)
                 self.on_answer(origin_of(url), started)
-                if response.status not in REDIRECTS:
+                if response.status not in REDIRECT_STATUSES:
                     text = _text(response)
                     if is_its_own and there is not site:
                         self.hosts.adopt(url, text)
@@ -127,7 +127,7 @@ class Permission:
                     text, elsewhere = there.tdmrep, there.tdmrep_url
                     break
                 response = await self.get(url, cookies)
-                if response.status not in REDIRECTS:
+                if response.status not in REDIRECT_STATUSES:
                     text = found if "tdm-reservation" in (found := _text(response)) else ""
                     there.tdmrep = text if is_its_own else there.tdmrep
                     break

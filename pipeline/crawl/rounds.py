@@ -35,7 +35,7 @@ class Round(NamedTuple):
 
     @property
     def hands_robots_over(self) -> bool:
-        """Later ones could leave too few rounds for the redirects that follow."""
+        """Only early rounds do, so that enough rounds are left for the redirects that follow."""
         return self.number <= 2
 
     @property

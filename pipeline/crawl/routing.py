@@ -50,7 +50,7 @@ class History(NamedTuple):
 
     @classmethod
     def of(cls, link: Visit, stored: Iterable[Visit]) -> "History":
-        """The first page that was fetched stands for ever. Short of one, the latest visit does."""
+        """The first visit that gave a page counts. If none did, the latest visit counts."""
         best = {False: link}
         for visit in sorted(stored, key=lambda visit: (visit.time, visit.segment, visit.offset)):
             if best.get(visit.archived, link).status != PAGE:

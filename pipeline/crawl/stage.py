@@ -67,7 +67,7 @@ def bundles_for_the_archive(state: State) -> list[Bundle]:
 
 def bundles_with_captures(state: State) -> list[Bundle]:
     found = [Bundle([], [], "", bundle) for bundle in parts.bundle(state.output(captures.OUTPUT))]
-    return found and found + bundles(state)
+    return found + bundles(state) if found else []
 
 
 def gather(task: Task[Bundle]) -> None:

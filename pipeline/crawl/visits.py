@@ -14,6 +14,8 @@ from webtext.schemas.reasons.crawl import CrawlReason
 PENDING = "pending"  # `target` is yet to be requested
 PAGE = "page"
 
+PAGE_STATUSES, REDIRECT_STATUSES = (200, 203), (301, 302, 303, 307, 308)  # of HTTP
+
 DISALLOWS_AGENT = "robots.txt disallows "  # in a stored detail, before the name from crawl.ai_agents
 
 _DETAIL_CHARACTERS = 300

@@ -33,9 +33,11 @@ def begin(state: State, stage: Stage) -> State:
     key = [stage.prepared(state.request).key, fingerprints, source, source and build.takedowns]
     name = f"{stage.name}-{records.digest(key)}"
     own_folder = f"{work_folder(build.output)}/{name}"
+    outputs = [build.output, *build.reuse]
     if stage.name in build.redo:
         storage.remove(storage.walk(own_folder))
-    for output in () if stage.name in build.redo else (build.output, *build.reuse):
+        outputs = []
+    for output in outputs:
         folder = f"{work_folder(output)}/{name}"
         record = records.load(Record, folder, RECORD)
         if record and (stage.is_final is None or stage.is_final(build, record)):

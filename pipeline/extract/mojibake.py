@@ -1,4 +1,4 @@
-"""Mends UTF-8 that was read in another charset, such as "cafÃ©", and tells text that is beyond mending."""
+"""Mends UTF-8 that was read in another charset, such as "cafÃ©", and finds text that is beyond mending."""
 
 import html
 import re

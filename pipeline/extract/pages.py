@@ -95,10 +95,6 @@ def _rule_out_shortage(body: bytes) -> None:
     np.empty(_PARSING_BYTES * min(len(body), MAX_BYTES) + _LEAST_PARSING_BYTES, np.uint8)
 
 
-def _body_reason(error: bodies.BodyError) -> CrawlReason:
-    return CrawlReason.TOO_LARGE if isinstance(error, bodies.BodyTooLarge) else CrawlReason.BAD_RESPONSE
-
-
 @dataclass(frozen=True)
 class CrawledPages:
     nbytes: int
@@ -113,7 +109,7 @@ class CrawledPages:
             try:
                 body = fetched.body
             except bodies.BodyError as error:
-                collector.drop(origin, _body_reason(error), str(error))
+                collector.drop(origin, error.reason, str(error))
             else:
                 add_page(task, collector, origin, body, fetched.content_type, may_opt_out=True)
             yield 1, done / len(origins)

@@ -131,8 +131,7 @@ def _is_address(word: str) -> bool:
 
 
 def _domain(setting: str, name: str, file: File | None = None) -> bytes:
-    bare = name.rpartition("://")[2].removesuffix("/").lstrip("*.")
-    if not (domain := urls.canonical_host(bare)):
+    if not (domain := urls.listed_domain(name)):
         place = f" in {file.path}" if file else ""
         raise UsageError(f"links.{setting}: {urls.without_credentials(name)[:200]!r}{place} is not a domain")
     return domain.encode()

@@ -63,9 +63,9 @@ def url_test(takedowns: Takedowns) -> Callable[[str | None], bool]:
     def is_listed(url: str | None) -> bool:
         if not url:
             return False
-        return bool(domains and is_in_domains(urls.host_of(url))) or bool(
-            links and urls.link_id(url) in links
-        )
+        if domains and is_in_domains(urls.host_of(url)):
+            return True
+        return bool(links) and urls.link_id(url) in links
 
     return is_listed
 
@@ -79,11 +79,9 @@ def domains_of(host: str) -> list[str]:
 def plain_ids(rows: pa.Table) -> pa.Array:
     """These rows' ids as in the main source, so that renaming a source brings nothing back."""
     plain = rows["id"].combine_chunks()
-    for source in set(rows["source"].unique().to_pylist() if "source" in rows.column_names else ()) - {
-        MAIN,
-        None,
-    }:
-        plain = pc.if_else(
-            pc.equal(rows["source"].combine_chunks(), source), ids.in_source(plain, source), plain
-        )
+    if "source" not in rows.column_names:
+        return plain
+    sources = rows["source"].combine_chunks()
+    for source in set(sources.unique().to_pylist()) - {MAIN, None}:
+        plain = pc.if_else(pc.equal(sources, source), ids.in_source(plain, source), plain)
     return plain

@@ -126,6 +126,15 @@ def canonical_host(host: str) -> str | None:
     return host if len(host) < 254 and _HOST.fullmatch(host) else None
 
 
+def listed_domain(entry: str) -> str | None:
+    """The domain in an entry of a user's list, however it is written.
+
+    >>> listed_domain("https://Example.com/"), listed_domain("*.example.com"), listed_domain("example.com/a")
+    ('example.com', 'example.com', None)
+    """
+    return canonical_host(entry.rpartition("://")[2].removesuffix("/").lstrip("*."))
+
+
 def host_of(spelling: str) -> str:
     """The canonical host of any URL, even one that we could not fetch. Empty if it has none."""
     return canonical_host(_AUTHORITY.match(spelling)[1]) or ""  # type: ignore[index]  # it always matches
@@ -159,7 +168,7 @@ def _public_suffixes() -> Any:
 
 
 def _defused(spelling: str) -> str:
-    """What is no URL has no known parts, so all that could be a password goes."""
+    """For text that is no URL. It can't be parsed, so all before its last @ goes: it may be a password."""
     return _BEFORE_LAST_AT.sub(r"\1[removed]@", _CONTROL.sub("\ufffd", spelling.strip()))
 
 

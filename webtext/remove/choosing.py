@@ -113,7 +113,7 @@ def _link(url: str) -> str:
 
 
 def _domain(name: str) -> str:
-    if not (host := links.canonical_host(name.strip().rpartition("://")[2].removesuffix("/").lstrip("*."))):
+    if not (host := links.listed_domain(name.strip())):
         raise UsageError(
             f"--domain {links.without_credentials(name)} is not a domain: for one page, give --url"
         )

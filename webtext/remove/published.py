@@ -41,9 +41,8 @@ def amendment(dataset: Dataset, listed: Takedowns) -> Amendment:
     for name, text in texts.items():
         with change.staged(name) as written:
             written.write(text.encode())
-    return Amendment(
-        change.manifest(), [(path, name) for name, path in change.moves.items()], change.removals
-    )
+    moves = [(path, name) for name, path in change.moves.items()]
+    return Amendment(change.manifest(), moves, change.removals)
 
 
 class _Change:
@@ -52,9 +51,8 @@ class _Change:
         self._files = {file.path: file for file in dataset.manifest.files}
         self.moves: dict[str, str] = {}  # by a file's name, where it lies until the change is made
         self.removals: list[str] = []
-        self._shards: dict[
-            str, tuple[str, np.ndarray]
-        ] = {}  # each changed one's new name, and its rows that go
+        # For each shard that changes, its new name and the rows that go.
+        self._shards: dict[str, tuple[str, np.ndarray]] = {}
         self._counts: Counter[str] = Counter()  # what leaves the counts of the shards stage
         self._removed: Counter[str | None] = Counter()  # kept documents, by source
 
@@ -87,9 +85,8 @@ class _Change:
                 if split == "train" and goes.any() and self._dataset.manifest.tokens():
                     self._counts += self._mix_of(name, goes)
                 for folder in filter(self._dataset.manifest.files_in, ("text", "tokens")):
-                    self._clean_shard(
-                        f"{folder}/{name}", name in names and f"{folder}/{names[name]}", goes, split
-                    )
+                    new = f"{folder}/{names[name]}" if name in names else None
+                    self._clean_shard(f"{folder}/{name}", new, goes, split)
 
     def _mix_of(self, shard: str, chosen: np.ndarray) -> Counter[str]:
         with open_parquet(f"{self._dataset.folder}/text/{shard}") as table:
@@ -98,7 +95,8 @@ class _Change:
         lengths = np.concatenate([pc.list_value_length(rows["input_ids"]).to_numpy() for _, rows in groups])
         return mix.counts(labels.filter(chosen), lengths[chosen]) if labels.num_columns else Counter()
 
-    def _clean_shard(self, old: str, new: str | bool, goes: np.ndarray, split: str) -> None:
+    def _clean_shard(self, old: str, new: str | None, goes: np.ndarray, split: str) -> None:
+        """`new` is None for a shard that is left empty."""
         entry, lost = self._files.pop(old), Counter[str]()
 
         def staying() -> Iterator[pa.Table]:
@@ -110,14 +108,15 @@ class _Change:
                     lost[f"{split}_tokens"] += len(pc.list_flatten(leaving["input_ids"]))
                 yield rows.filter(~goes[start : start + len(rows)])
 
-        if isinstance(new, str):
+        if new:
             self._write(new, entry, staying(), self._most_rows_in_group(entry, goes))
             tokens = entry.tokens and entry.tokens - lost[f"{split}_tokens"]
             self._files[new] = replace(self._files[new], tokens=tokens)
         else:
-            list(staying())
+            list(staying())  # only to count what is lost
         self._counts += lost
-        self.removals += [old] * (new != old)
+        if new != old:
+            self.removals.append(old)
 
     def _most_rows_in_group(self, shard: FileEntry, goes: np.ndarray) -> int | None:
         """Row groups stay as they are, unless too few are left for a trainer's ranks."""
@@ -142,12 +141,11 @@ class _Change:
             here = np.asarray(pc.equal(rows["shard"], name).fill_null(False))
             shards[here], gone = self._shards[name]
             places[here] -= np.searchsorted(gone, places[here])
+        may_quote_it = goes & np.asarray(rows["duplicate_of"].is_null())  # a duplicate's detail never does
         columns = {
             "stage": pc.if_else(was_kept, STAGE, rows["stage"]),
             "reason": pc.if_else(was_kept, LinkReason.REMOVED.value, rows["reason"]),
-            "detail": pc.if_else(
-                goes & np.asarray(rows["duplicate_of"].is_null()), None, rows["detail"]
-            ),  # may quote
+            "detail": pc.if_else(may_quote_it, None, rows["detail"]),
             "text_bytes": pc.if_else(was_kept, None, rows["text_bytes"]),
             "shard": pa.array(shards, pa.string(), mask=was_kept),
             "row": pa.array(places, mask=was_kept | np.asarray(rows["row"].is_null())),
@@ -173,11 +171,12 @@ class _Change:
         total = count + (last.drops[LinkReason.REMOVED] if last.name == STAGE else 0)
         drops, kept = {LinkReason.REMOVED.value: total}, (last.kept or 0) - count
         entry = StageEntry(STAGE, kept, drops, {}, {}, [], 0.0, 0.0, 0.0, 0, reused=False, keeps=last.keeps)
-        return [
+        others = [
             replace(stage, counts={name: value - self._counts[name] for name, value in stage.counts.items()})
             for stage in stages
             if stage.name != STAGE
-        ] + [entry] * (total > 0)
+        ]
+        return [*others, entry] if total else others
 
     def _matching(self, file: FileEntry) -> np.ndarray:
         with open_parquet(self._dataset.path(file)) as table:

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from webtext.pipeline import storage
 from webtext.pipeline.crawl.common_crawl.captures import Capture
+from webtext.pipeline.crawl.visits import PAGE_STATUSES, REDIRECT_STATUSES
 from webtext.pipeline.links import urls
 from webtext.pipeline.readers import listings
 from webtext.pipeline.readers.parquet import open_parquet
@@ -24,7 +25,7 @@ PAGES, REDIRECTS = "warc", "crawldiagnostics"  # the subsets of a crawl that hol
 BATCH_ROWS = 1 << 16
 
 _KEY, _HOST, _URL, _REDIRECT = "url_surtkey", "url_host_name", "url", "fetch_redirect"
-_STATUSES = {PAGES: (200, 203), REDIRECTS: (301, 302, 303, 307, 308)}
+_STATUSES = {PAGES: PAGE_STATUSES, REDIRECTS: REDIRECT_STATUSES}
 _PLACE = ["warc_filename", "warc_record_offset", "warc_record_length"]
 _WWW = re.compile(r"(?:www\d*\.)*")
 

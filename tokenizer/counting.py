@@ -48,8 +48,7 @@ def sum_counts(tables: Iterable[pa.Table]) -> pa.Table:
 def partition_of(counts: pa.Table, partitions: int) -> np.ndarray:
     """For each row a number below `partitions`, decided by its pre-token alone."""
     chosen = np.zeros(len(counts), np.int32)
-    if partitions > 1:
-        _choose_partitions(as_strings(counts["pre_token"]), partitions, chosen)
+    _choose_partitions(as_strings(counts["pre_token"]), partitions, chosen)
     return chosen
 
 

@@ -40,7 +40,7 @@ def find_scorer(name: str, build: Build) -> Scorer:
 
 def _find_model(name: str, output: str) -> tuple[Stored, Sequence[str], bool]:
     """Also its classes, and whether it is large. A copy from the hub is known by its name and size."""
-    if _is_file(name) and _starts_with(path := storage.absolute(name), ours.MAGIC):
+    if _is_file(name) and storage.starts_with(path := storage.absolute(name), ours.MAGIC):
         return (
             Stored(OwnModel, path, storage.sha256(path), storage.describe(path).size),
             OwnModel(path).classes,
@@ -52,7 +52,7 @@ def _find_model(name: str, output: str) -> tuple[Stored, Sequence[str], bool]:
         stamp: object = (name, [file.size for file in files]) if is_copy else [file.stamp for file in files]
         stored = Stored(transformers_runtime.load, folder, stamp, sum(file.size for file in files))
         return stored, transformers_runtime.classes_of(folder), True
-    if _is_file(name) and not _starts_with(storage.absolute(name), fasttext_models.MAGIC):
+    if _is_file(name) and not storage.starts_with(storage.absolute(name), fasttext_models.MAGIC):
         raise UsageError(f"{name} is neither a model from `webtext classifier train` nor a fastText model")
     if not _is_file(name) and not fasttext_models.HUB_NAME.fullmatch(name):
         raise UsageError(f"{name} is no file, nor a folder with a config.json")
@@ -64,8 +64,3 @@ def _find_model(name: str, output: str) -> tuple[Stored, Sequence[str], bool]:
 
 def _is_file(name: str) -> bool:
     return storage.exists(storage.absolute(name))
-
-
-def _starts_with(path: str, magic: bytes) -> bool:
-    with storage.open_file(path) as file:
-        return file.read(len(magic)) == magic

@@ -23,10 +23,16 @@ from itertools import islice
 from typing import BinaryIO, TypeVar, cast
 
 from webtext.pipeline.storage import folders, options, queries, retries
-from webtext.pipeline.storage.base import CONNECTIONS, LEAST_READ, ExactObjectFile, ObjectFile, Store
+from webtext.pipeline.storage.base import (
+    CONNECTIONS,
+    LEAST_READ,
+    ExactObjectFile,
+    ObjectFile,
+    Store,
+    without_passwords,
+)
 from webtext.pipeline.storage.base import WEB as WEB
 from webtext.pipeline.storage.base import File as File
-from webtext.pipeline.storage.redaction import without_passwords
 from webtext.schemas.errors import UsageError
 
 UNFINISHED = ".unfinished"  # ends the name of a local file that is still being written

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, NamedTuple
 from urllib.parse import unquote
 
-from webtext.pipeline.storage.redaction import without_passwords
 from webtext.pipeline.storage.retries import Unavailable, Unreachable
 from webtext.schemas.errors import InputError
 
@@ -170,3 +169,12 @@ class ExactObjectFile(ObjectFile):
         start, stop = self._position, self._size if size < 0 else min(self._position + size, self._size)
         self._position = max(start, stop)
         return self._fetch(start, stop) if start < stop else b""
+
+
+def without_passwords(text: str) -> str:
+    """`text`, such as another library's message, with no user name or password in any URL.
+
+    >>> without_passwords("can't reach http://me:secret@proxy:3128/")
+    "can't reach http://proxy:3128/"
+    """
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

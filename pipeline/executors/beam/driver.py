@@ -17,7 +17,7 @@ from webtext.pipeline.executors import jobs
 from webtext.pipeline.executors.beam import beam_options, references, relay
 from webtext.pipeline.executors.beam.beam_options import DATAFLOW, LOCAL
 from webtext.pipeline.executors.beam.local import quiet_beam
-from webtext.pipeline.storage.redaction import without_passwords
+from webtext.pipeline.storage.base import without_passwords
 from webtext.schemas.errors import UsageError, WebtextError
 
 SECONDS_BETWEEN_LOOKS = 2

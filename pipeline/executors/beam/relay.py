@@ -20,7 +20,7 @@ from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.executors import jobs
 from webtext.pipeline.executors.pool import MOST_TASKS, Pool
-from webtext.pipeline.storage.redaction import without_passwords
+from webtext.pipeline.storage.base import without_passwords
 from webtext.schemas.errors import InputError, UsageError, WebtextError
 
 SECONDS_BETWEEN_REPORTS = 60  # of one task

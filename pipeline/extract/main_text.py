@@ -13,7 +13,7 @@ from webtext.pipeline.extract.html.layout import Layout, lay_out
 from webtext.pipeline.extract.html.limits import MAX_BYTES, PageRefused, check_markup
 from webtext.pipeline.extract.html.model import Model, judge, load_model
 from webtext.pipeline.extract.html.writing import write_all, write_text
-from webtext.pipeline.extract.mojibake import is_suspect, mend
+from webtext.pipeline.extract.mojibake import has_lost_controls, is_suspect, mend
 from webtext.schemas.errors import UsageError
 
 __all__ = ["Engine", "PageRefused", "extract", "extract_with", "warm_up"]
@@ -47,7 +47,8 @@ def extract(
         raise PageRefused(f"the page is larger than {MAX_BYTES >> 20} MiB")
     page, is_plain = as_utf8(html, url, content_type), media_type(content_type) == "text/plain"
     text = _read(page, is_plain, engine, headline)
-    if is_suspect(text) and (mended := mend(page.decode(), is_html=not is_plain).encode()) != page:
+    may_be_misread = is_suspect(text) or has_lost_controls(text, page)
+    if may_be_misread and (mended := mend(page.decode(), is_html=not is_plain).encode()) != page:
         return _read(mended, is_plain, engine, headline)
     return text
 

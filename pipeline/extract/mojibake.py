@@ -12,12 +12,18 @@ _SUSPECT = re.compile(
 )
 # ftfy is slow, so it gets one stretch of text at a time, and no script but JSON-LD
 _STRETCH = re.compile(r"<script\b(?![^>]*ld\+json)[^<]*|([^<>\n]+)")
+_WITH_CONTROL = re.compile(rb"\xc3[\xa2\x83-\x85\xb0]\xc2[\x80-\x9f]")
 _ENTITY = re.compile(r"&#?\w+;")
 
 
 def is_suspect(text: str) -> bool:
     """A quick look, which spares nearly all texts the mending."""
     return not text.isascii() and bool(_SUSPECT.search(text))
+
+
+def has_lost_controls(text: str, page: bytes) -> bool:
+    """Read as Latin-1, a dash is "â" and two control codes. The page's text then has only the "â"."""
+    return any(letter in text for letter in "âÃÄÅð") and bool(_WITH_CONTROL.search(page))
 
 
 def mend(source: str, *, is_html: bool) -> str:

@@ -146,6 +146,14 @@ def test_mojibake_is_mended(sentence):
     assert extract(misread(sentence), content_type="text/plain") == sentence
 
 
+@pytest.mark.parametrize(
+    "words", ["barley — or rye", "the brewer’s barley", "barley from Évora", "barley 🍺"]
+)
+def test_mojibake_is_mended_where_control_codes_are_its_only_sign(words):
+    right = page(body=BODY.replace("barley", words))
+    assert words in extract(right.encode().decode("latin-1").encode()) == extract(right)
+
+
 def test_mojibake_in_entities_is_mended_and_right_text_is_left_alone():
     assert "a café <b>" in extract(page(body=BODY.replace("barley", "a caf&Atilde;&copy; &lt;b&gt;")))
     right = "«IRMÃ E MAÇÃ», „Fuß“, «été…», “ﬁne”"

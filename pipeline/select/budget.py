@@ -91,11 +91,10 @@ def count_tokens(task: Task[Counting]) -> None:
     """Sets each document's weight to its tokens, or to 0 if it is held out or unwanted."""
     piece, tokenizer = task.piece.documents, task.piece.tokenizer
     encoder, counted = load_encoder(os.path.dirname(tokenizer[0].path)), []
+    sure_draw = _sure_draw(piece)
     for batch, records in with_records(piece, ["text"]):
-        is_training = (records["draw"] >= task.piece.validation_cutoff) & (
-            records["draw"] != _sure_draw(piece)
-        )
-        counts = within(records, [cuts.top for cuts in piece.cuts]) & is_training
+        is_held_out = (records["draw"] < task.piece.validation_cutoff) | (records["draw"] == sure_draw)
+        counts = within(records, [cuts.top for cuts in piece.cuts]) & ~is_held_out
         counted.append(records.copy())
         counted[-1]["weight"] = 0
         if counts.any():

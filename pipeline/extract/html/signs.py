@@ -33,7 +33,7 @@ TEX_ATTRIBUTES = _TEX_NAMES.split()
 _NAMES = {
     FORMULAS: f"""<math <m:math <mml:math <mjx-container <d-math <tex-math katex math
         @{" @".join(TEX_ATTRIBUTES)}""",
-    SCRIPTS: "<sup <sub",
+    SCRIPTS: "<sup <sub superscript subscript",
     LISTINGS: "fragment code codeblock sourcecode syntaxhighlighter codemirror ace monaco",
     SPANS: "@rowspan @colspan",
     ADDRESSES: "@data-cfemail",
@@ -42,7 +42,9 @@ _NAMES = {
 }
 _CLASS, _HREF, _TYPE, _ALT, _SOURCE = map(key_of, ("@class", "@href", "@type", "@alt", "@src"))
 _CODE, _DIV, _SPAN, _BREAK, _CELL = map(key_of, ("<code", "<div", "<span", "<br", "<td"))
-_MATH = key_of("math")
+_MATH, _STYLE = key_of("math"), key_of("@style")
+_ALIGN, _ALIGN_BYTES = literal(b"align")
+_COLON, _S, _U = b":su"
 _HASH, _BRACKET, _STAR, _BACKSLASH, _DOLLAR, _CARET, _BRACE, _NEWLINE = b"#[*\\$^{\n"
 _ONE, _CAPITAL_A, _CAPITAL_X, _CAPITAL_Z, _CLOSING_BRACKET = b"1AXZ]"
 _PICTURE_WORDS = (
@@ -66,6 +68,8 @@ def attribute_signs(html: np.ndarray, lexicon: Lexicon, name: np.uint64, start: 
         return look_up(lexicon, _first_word(html, start))
     if name == _TYPE:
         return FORMULAS if _first_word(html, start) == _MATH else 0
+    if name == _STYLE:
+        return SCRIPTS if _is_off_the_line(html[:end], start) else 0
     if name == _HREF:
         return NOTES if byte_at(html, start) == _HASH and end > start + 1 and _is_mark(html, end) else 0
     signs = look_up(lexicon, name)
@@ -105,6 +109,18 @@ def is_trademark(html: np.ndarray, position: int) -> bool:
     """Whether a superscript that starts there is only ® or ™, as half of them are. It needs no rewriting."""
     for text, length in _TRADEMARKS:
         if position + length <= len(html) and load_bytes(html, position, length) == np.uint64(text):
+            return True
+    return False
+
+
+@inlined
+def _is_off_the_line(html: np.ndarray, position: int) -> bool:
+    """Whether the style that starts there has "vertical-align: super" or "sub"."""
+    while position < len(html):
+        colon = find_byte(html, position, _COLON)
+        position = colon + 1 + (byte_at(html, colon + 1) == BLANK)
+        is_su = byte_at(html, position) == _S and byte_at(html, position + 1) == _U
+        if is_su and load_bytes(html, colon - _ALIGN_BYTES, _ALIGN_BYTES) == np.uint64(_ALIGN):
             return True
     return False
 

@@ -11,11 +11,12 @@ import re
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webtext.pipeline.extract.html.formulas.tex import FUNCTIONS, has_words, script
-from webtext.pipeline.extract.html.nodes import siblings_of, tag_of
+from webtext.pipeline.extract.html.nodes import classes_of, siblings_of, tag_of
 
 RAISED, LOWERED, NOTED, END = "\ufdd0\ufdd1\ufdd2\ufdd3"  # NOTED opens what is surely a footnote's mark
 
 _LONGEST = 40  # characters. More is small print
+_STYLED = re.compile(r"vertical-align: ?(su[pb])|\b(su[pb])(?:er)?script\b")
 _SCRIPT = f"[{RAISED}{LOWERED}](?:[^{RAISED}-{END}]|[{RAISED}{LOWERED}][^{RAISED}-{END}]*{END})*{END}"
 _CHAIN = re.compile(rf"{_SCRIPT}(?:[A-Za-z]{{0,3}}{_SCRIPT})*(?:(?:[A-Z][a-z]?){{1,4}}(?!\w))?")
 _INNERMOST = re.compile(f"([{RAISED}{LOWERED}])([^{RAISED}-{END}]*){END}")
@@ -37,12 +38,22 @@ _UNIT = re.compile(r"(?:mol|rad|inch|inche|mile|meter|metre|second|feet|foot|yar
 
 
 def mark_scripts(document: LexborHTMLParser) -> None:
-    for node in document.css("sup, sub"):
-        text = node.text().strip()
-        if len(text) <= _LONGEST and text.strip("®™©$€£°") and not node.css_first("p, div, br, .formula"):
-            is_note = node.tag == "sup" and _NOTE_LABEL.fullmatch(text.strip("[]()")) and _is_link(node)
-            node.insert_before(NOTED if is_note else RAISED if node.tag == "sup" else LOWERED)
+    for node in document.css(":is(sup, sub, span.superscript, span.subscript, span[style*=vertical-align])"):
+        tag, text = _script_tag(node), node.text().strip()
+        is_short = len(text) <= _LONGEST and not node.css_first("p, div, br, .formula")
+        if tag and is_short and text.strip("®™©$€£°"):
+            is_note = tag == "sup" and _NOTE_LABEL.fullmatch(text.strip("[]()")) and _is_link(node)
+            node.insert_before(NOTED if is_note else RAISED if tag == "sup" else LOWERED)
             node.insert_after(END)
+
+
+def _script_tag(node: LexborNode) -> str | None:
+    """Word processors raise and lower a <span> by its style, at times beside the tag that means the same."""
+    if node.tag != "span":
+        return node.tag
+    found = _STYLED.search(f"{node.attributes.get('style')} {classes_of(node)}")
+    is_doubled = tag_of(node.parent) in ("sup", "sub") or node.css_first("sup, sub")
+    return found[1] or found[2] if found and not is_doubled else None
 
 
 def _is_link(node: LexborNode) -> bool:

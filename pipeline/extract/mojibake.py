@@ -10,8 +10,9 @@ _SUSPECT = re.compile(
     "[Â-ÅÎ-ÑØÙà-íðвР‚√]"
     f"(?:(?<=[Â-Ù])(?!(?<=[A-ZÇ]Ã)[»”’…]){_FOLLOWER}|(?<=[à-ð])(?![\xa0«»“”’…]{{2}}){_FOLLOWER}{{2}}|(?<=в)Ђ|(?<=Р)[°ѕµ]|(?<=‚)Ä[îôúù]|(?<=√)[©§º∂])"
 )
-# ftfy is slow, so it gets one stretch of text at a time, and no script but JSON-LD
-_STRETCH = re.compile(r"<script\b(?![^>]*ld\+json)[^<]*|([^<>\n]+)")
+# ftfy is slow, so it gets one stretch of text at a time. Plain ASCII is passed over, and scripts but JSON-LD
+_PLAIN_STRETCHES = r"(?:[^<>\n&\x80-\U0010ffff]*+(?:[>\n]|<(?!script\b)))++"
+_STRETCH = re.compile(rf"{_PLAIN_STRETCHES}|<script\b(?![^>]*ld\+json)[^<]*|([^<>\n]+)")
 _WITH_CONTROL = re.compile(rb"\xc3[\xa2\x83-\x85\xb0]\xc2[\x80-\x9f]")
 _ENTITY = re.compile(r"&#?\w+;")
 

@@ -6,9 +6,8 @@ A blank line parts paragraphs. List items start with "- " or their number, and a
     Ada | 1815
 """
 
-from typing import NamedTuple
-
 import numpy as np
+from msgspec import Struct
 
 from webtext.kernels.compiling import lean_kernel
 from webtext.pipeline.extract.html.blocks import Blocks
@@ -22,7 +21,7 @@ _PASSAGE, _LONG_PASSAGE = 60, 150  # characters. Shorter blocks and runs, as in 
 _MOST_QUOTES = 100  # that are looked for in the rest of the text
 
 
-class _Piece(NamedTuple):
+class _Piece(Struct, frozen=True, gc=False):  # quicker to make than a named tuple
     text: str
     traits: int
     row: int  # the element, or 0
@@ -77,7 +76,10 @@ def _without_line_numbers(code: _Piece) -> str:
 
 
 def _pieces(layout: Layout, kept: np.ndarray) -> list[_Piece]:
-    utf8, columns = layout.blocks.text.tobytes(), np.empty((len(_Piece._fields) + 1, len(kept)), np.int64)
+    utf8, columns = (
+        layout.blocks.text.tobytes(),
+        np.empty((len(_Piece.__struct_fields__) + 1, len(kept)), np.int64),
+    )
     _describe_pieces(layout.tree.elements, layout.blocks, kept, columns)
     starts, ends, traits, *places = columns.tolist()
     texts = [utf8[start:end].decode() for start, end in zip(starts, ends, strict=True)]

@@ -25,6 +25,7 @@ GUARDED_ITEM = struct.Struct("q")  # kept in a file, where the parent can read i
 NO_ITEM = -1
 DEADLINE_SIGNAL = signal.SIGPROF  # unhandled, it ends a process even inside C code
 START_AGAIN = 75  # the exit status of a child whose task is to run anew, through no fault of its own
+KEPT_BYTES = 128 << 20  # up to here the next task reuses Arrow's memory, since fresh pages are slow to get
 SECONDS_BETWEEN_REPORTS = 0.1
 
 
@@ -84,7 +85,8 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
             outcome = run_task(order, parent)
             parent.advance(0, 1)
             parent.tell("done", outcome)
-            pa.default_memory_pool().release_unused()
+            if pa.default_memory_pool().max_memory() > KEPT_BYTES:
+                pa.default_memory_pool().release_unused()
         except MemoryError:
             parent.tell("failed", out_of_memory(f"in the {order.stage} stage"))
         except (WebtextError, OSError) as error:

@@ -41,6 +41,8 @@ _ONE_THREAD = {
 }
 # By default, Arrow and the C library reserve address space by the gigabyte, and `ulimit` counts that.
 _NO_RESERVES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
+# Or glibc gives the memory of each large page back to the system, and asks for it again for the next.
+_REUSE = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
 class _Child:
@@ -61,7 +63,7 @@ class _Child:
                     [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
                     stdin=subprocess.PIPE,
                     pass_fds=handles,
-                    env={**os.environ, **_ONE_THREAD, **(_NO_RESERVES if machine.is_held_down() else {})},
+                    env={**os.environ, **_ONE_THREAD, **(_NO_RESERVES if machine.is_held_down() else _REUSE)},
                 )
             self._connection = Connection(ours.detach())
         finally:

@@ -15,9 +15,10 @@ from support import prose, published, write_jsonl
 import webtext
 from webtext.demo import server, site
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc"),
+]
 
 STAGES = ["links", "crawl", "extract", "filter", "dedup", "vocab", "shards", "publish"]
 

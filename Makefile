@@ -7,9 +7,9 @@ demo: .venv/installed
 	$(BIN)/webtext demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto -m 'not slow'
+	$(BIN)/pytest -n auto --dist worksteal -m 'not slow'
 
-# Builds that are killed, starved or raced, in real processes.
+# Whatever starts processes of its own: builds that are killed, starved or raced, and users' scripts.
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -n auto -m slow
 

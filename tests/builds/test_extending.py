@@ -46,6 +46,7 @@ def run_script(name):
     return done.stderr
 
 
+@pytest.mark.slow
 def test_a_step_in_a_script_adds_a_column_and_drops(folder):
     run_script("questions.py")
     assert sorted(row["questions"] for row in published("corpus", "text")) == [0] * 8 + [1]

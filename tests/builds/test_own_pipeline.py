@@ -27,6 +27,7 @@ def test_the_example_cleans_documents_inside_a_users_pipeline(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_fields_reach_a_step_a_condition_and_the_kept_rows(tmp_path):
     def twice(documents):
         return {"twice": [2 * stars for stars in documents["stars"].to_pylist()]}

@@ -17,6 +17,7 @@ from webtext.pipeline.storage import File
 from webtext.schemas.errors import WebtextError
 
 
+@pytest.mark.slow
 def test_the_real_graph_is_one_line_and_does_not_hold_the_inputs_or_leave_a_password(tmp_path):
     (tmp_path / "links.txt").write_text("https://example.com/")
     links = File(str(tmp_path / "links.txt"), 20, "")

@@ -76,6 +76,7 @@ def test_a_slice_of_arrow_is_not_copied(arrow_type):
 
 
 @pytest.mark.parametrize(("kind", "value"), [("lean_kernel", "step()"), ("kernel", "np.arange(3)[step()]")])
+@pytest.mark.slow
 def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path, kind, value):
     decorators = f"import numpy as np\nfrom webtext.kernels.compiling import inlined, {kind}\n"
     (tmp_path / "main.py").write_text(

@@ -16,7 +16,6 @@ from webtext.pipeline.select.expressions import Expression
 from webtext.schemas import columns, tables
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings import Source
-from webtext.schemas.settings.score import score_schema
 
 LOOK_BYTES = 64 << 20  # of the inputs, to learn their fields before any work
 FILE_BYTES = 64 << 10  # what opening a file counts as
@@ -104,7 +103,8 @@ def _check_labels(expression: Expression, schema: pa.Schema) -> None:
 
 def check_beforehand(build: Build, wishes: Sequence[Wish]) -> None:
     """Before any work. A column that an input or a step may yet bring is taken on trust."""
-    schema = pa.schema([*tables.DOCUMENTS, *score_schema(build.settings.scores)])
+    users_scores = ((name, pa.null()) for name in build.settings.scores)  # of a type not yet known
+    schema = pa.schema([*tables.DOCUMENTS, *tables.SCORES, *users_scores])
 
     def missing() -> list[str]:
         expressions = (each for wish in wishes for each in (wish.where, wish.by) if each)

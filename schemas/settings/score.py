@@ -1,10 +1,7 @@
-from collections.abc import Iterable
 from typing import Annotated
 
-import pyarrow as pa
 from msgspec import Meta
 
-from webtext.schemas import tables
 from webtext.schemas.settings.base import Section
 
 
@@ -26,8 +23,3 @@ class ScoreSettings(Section, frozen=True):
         bool,
         Meta(description="Make your class in one process of each machine, and not in every worker"),
     ] = False
-
-
-def score_schema(names: Iterable[str]) -> pa.Schema:
-    """The columns that the score stage adds. Only its model knows the type of a user's."""
-    return pa.schema([*tables.SCORES, *((name, pa.null()) for name in names)])

@@ -1,6 +1,5 @@
 """Scores by a text classifier of `transformers`, on as many of a text's first tokens as it takes."""
 
-import shutil
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -87,8 +86,7 @@ def _download(repository: str, folder: str) -> bool:
         raise UsageError(f"can't download {repository} from the hub ({type(error).__name__})") from None
     files = [file for pattern in wanted for file in cached.glob(pattern)]
     for file in sorted(files, key=lambda file: file.name == CONFIG):
-        with open(file, "rb") as source, storage.create(f"{folder}/{file.name}") as copy:
-            shutil.copyfileobj(source, copy)
+        storage.copy(str(file), f"{folder}/{file.name}")
     return True
 
 
@@ -97,8 +95,7 @@ def load(folder: str) -> "TransformersModel":
         return TransformersModel(folder)
     with tempfile.TemporaryDirectory() as local:
         for file in storage.list_files(folder):
-            with storage.open_file(file.path) as source, open(f"{local}/{file.name}", "wb") as copy:
-                shutil.copyfileobj(source, copy)
+            storage.copy(file.path, f"{local}/{file.name}")
         return TransformersModel(local)
 
 

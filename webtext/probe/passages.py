@@ -1,7 +1,6 @@
 """The texts that a probe is scored on."""
 
 import math
-import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from webtext.pipeline.readers.formats import Format, format_by_name
 from webtext.pipeline.readers.lines import read_text
 from webtext.pipeline.vocab.encoder import Encoder
 from webtext.schemas.errors import InputError
-from webtext.terminal import printable
+from webtext.terminal import tell
 
 
 class Passage(NamedTuple):
@@ -50,5 +49,5 @@ def file_texts(path: str) -> list[str]:
     """Each `text` of a JSON Lines or Parquet file, or any other file as one document."""
     file = storage.describe(storage.absolute(path))
     if format_by_name(file) in (Format.JSON, Format.PARQUET):
-        return list(read_texts([file], lambda note: print(printable(note), file=sys.stderr)))
+        return list(read_texts([file], tell))
     return [read_text(file)]

@@ -13,7 +13,6 @@ largest host's requests times the delay, or all requests divided by the rate cap
 
 import compileall
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -21,31 +20,15 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from measure import ROOT, arguments, peer_python, print_row, run_json
+from measure import BUILD, ROOT, arguments, children_cpu_seconds, peer_python, print_row, run_json
 
 from webtext.schemas.settings.crawl import CrawlSettings
-
-
-def children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def crawl(dump: Path, *options: str) -> dict:
     """Runs `webtext build`, and returns the manifest's entry for the crawl."""
     with tempfile.TemporaryDirectory() as output:
-        command = [
-            sys.executable,
-            "-m",
-            "webtext",
-            "build",
-            "--reddit",
-            dump,
-            "-o",
-            output,
-            "--until",
-            "crawl",
-        ]
+        command = [*BUILD, "--reddit", dump, "-o", output, "--until", "crawl"]
         loopback = '--set=crawl.allow_networks=["127.0.0.0/8"]'
         subprocess.run([*command, loopback, *options], check=True, capture_output=True)
         stages = json.loads(Path(output, "manifest.json").read_text())["stages"]

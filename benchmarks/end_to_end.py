@@ -11,7 +11,6 @@ several runs, in which the two sides take turns.
 
 import json
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -19,7 +18,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from measure import ROOT, arguments, peer_python, print_row, run_json
+from measure import ROOT, arguments, children_cpu_seconds, peer_python, print_row, run_json
 from warcio import ArchiveIterator, WARCWriter
 
 from webtext import Tokenizer
@@ -65,13 +64,12 @@ def build(folder: Path, warcs: str) -> Run:
     shutil.rmtree(folder / "output", ignore_errors=True)
     command = f"-m webtext build --warc {warcs} -o output --workers 1 --set vocab.pretrained=vocabulary"
     environment = os.environ | {"PYTHONPATH": str(folder)}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = children_cpu_seconds()
     subprocess.run(
         [sys.executable, *command.split()], cwd=folder, env=environment, check=True, capture_output=True
     )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = children_cpu_seconds() - before
     stages = json.loads((folder / "output" / "manifest.json").read_text())["stages"]
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return Run(seconds, {stage["name"]: stage["cpu_seconds"] for stage in stages})
 
 

@@ -9,7 +9,6 @@ import argparse
 import csv
 import gzip
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.feather as feather
 import pyarrow.parquet as pq
-from measure import ROOT, cpu_seconds
+from measure import BUILD, ROOT, children_cpu_seconds, cpu_seconds
 
 from webtext.pipeline import storage
 from webtext.pipeline.crawl.archived import read_payload
@@ -65,22 +64,10 @@ def page_bytes(path: Path) -> int:
 
 def build_seconds(option: str, path: object) -> float:
     with tempfile.TemporaryDirectory() as output:
-        command = [
-            sys.executable,
-            "-m",
-            "webtext",
-            "build",
-            option,
-            str(path),
-            "-o",
-            output,
-            "--workers",
-            "1",
-        ]
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        command = [*BUILD, option, str(path), "-o", output, "--workers", "1"]
+        before = children_cpu_seconds()
         subprocess.run(command, check=True, capture_output=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return children_cpu_seconds() - before
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import BinaryIO
 from unittest.mock import patch
 
-from webtext.pipeline import storage
-from webtext.pipeline.storage.base import File, Store
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage.base import File, Store
 
 BUCKET = "s3://bucket"
 PAGE = 1000  # objects in one answer to a listing

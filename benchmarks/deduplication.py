@@ -23,8 +23,8 @@ from typing import Any
 import pyarrow as pa
 from measure import ONE_THREAD, arguments, cpu_seconds, peer_python, print_row, run_json
 
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.dedup import minhash
+from webtext.pipeline.common.matching import minhash
+from webtext.pipeline.corpus.dataset import Dataset
 from webtext.schemas.manifest import StageEntry
 
 PEERS = Path(__file__).parent / "peers" / "minhash_peers.py"

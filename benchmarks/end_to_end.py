@@ -22,8 +22,8 @@ from measure import ROOT, arguments, children_cpu_seconds, peer_python, print_ro
 from warcio import ArchiveIterator, WARCWriter
 
 from webtext import Tokenizer
-from webtext.pipeline.extract.html.model import MODEL_FILE, load_model, save_model
-from webtext.pipeline.extract.main_text import extract_with
+from webtext.pipeline.stages.extract.html.model import MODEL_FILE, load_model, save_model
+from webtext.pipeline.stages.extract.main_text import extract_with
 
 sys.path.append(str(ROOT / "scripts"))
 
@@ -56,7 +56,7 @@ def copy_pages(source: Path, pages: list[Page], target: Path) -> None:
 def install(model: Path, folder: Path) -> None:
     """A copy of the package that has this model, and a vocabulary beside it."""
     shutil.copytree(ROOT / "webtext", folder / "webtext")
-    shutil.copy(model, folder / "webtext" / "pipeline" / "extract" / "html" / MODEL_FILE.name)
+    shutil.copy(model, folder / "webtext" / "pipeline" / "stages" / "extract" / "html" / MODEL_FILE.name)
     Tokenizer.load("openai-community/gpt2").save(folder / "vocabulary")
 
 

@@ -14,7 +14,7 @@ import trafilatura
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 from measure import arguments, cpu_seconds, print_row
 
-from webtext.pipeline.extract.main_text import extract, warm_up
+from webtext.pipeline.stages.extract.main_text import extract, warm_up
 
 TURN = 100
 

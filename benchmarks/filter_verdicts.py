@@ -16,10 +16,10 @@ from fastwarc.warc import ArchiveIterator, WarcRecordType
 from measure import cpu_seconds
 
 from webtext import extract
-from webtext.pipeline.steps.identifier.codes import UNDETERMINED, code_of
-from webtext.pipeline.steps.identifier.language_id import Builtin
-from webtext.pipeline.steps.private_data import mask
-from webtext.pipeline.steps.quality.measures import measure
+from webtext.pipeline.stages.filter.identifier.codes import UNDETERMINED, code_of
+from webtext.pipeline.stages.filter.identifier.language_id import Builtin
+from webtext.pipeline.stages.filter.private_data import mask
+from webtext.pipeline.stages.filter.quality.measures import measure
 from webtext.schemas.settings.filter import FilterSettings, GopherQualitySettings
 
 DEFAULT = FilterSettings()

@@ -33,9 +33,9 @@ from fastwarc.warc import ArchiveIterator, WarcRecordType
 from measure import arguments, cpu_seconds, peer_python, print_row, run_json
 
 from webtext import extract
-from webtext.pipeline.steps.identifier import language_id
-from webtext.pipeline.steps.identifier.codes import UNDETERMINED
-from webtext.pipeline.steps.quality import measures
+from webtext.pipeline.stages.filter.identifier import language_id
+from webtext.pipeline.stages.filter.identifier.codes import UNDETERMINED
+from webtext.pipeline.stages.filter.quality import measures
 from webtext.schemas.settings.filter import C4Settings, FilterSettings, RuleSet
 
 BUILTIN = language_id.Builtin()

@@ -18,12 +18,12 @@ from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 
 from measure import ROOT, arguments, cpu_seconds, print_row
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Inputs
-from webtext.pipeline.links.blocklists import BLOCKED_DOMAINS, BLOCKED_EXTENSIONS
-from webtext.pipeline.links.stage import LINKS
-from webtext.pipeline.readers import lines
-from webtext.pipeline.readers.streams import Span, zstd
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers import lines
+from webtext.pipeline.io.readers.streams import Span, zstd
+from webtext.pipeline.stages.links.blocklists import BLOCKED_DOMAINS, BLOCKED_EXTENSIONS
+from webtext.pipeline.stages.links.stage import LINKS
 
 sys.path.append(str(ROOT / "tests"))
 from support import make_build, run_stages

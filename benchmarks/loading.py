@@ -26,8 +26,8 @@ from measure import arguments, cpu_seconds, peer_python, print_row, run_json
 import webtext
 from webtext.export.exporting import export
 from webtext.export.formats import FORMATS
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.shards.parquet import ROWS_PER_GROUP
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.stages.shards.parquet import ROWS_PER_GROUP
 
 STREAMING = """
 import json, os, sys, time

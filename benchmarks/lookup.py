@@ -20,8 +20,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from measure import ROOT
 
-from webtext.pipeline.crawl.common_crawl.stage import LOOKUP
-from webtext.pipeline.links.urls import identify_all
+from webtext.pipeline.common.urls import identify_all
+from webtext.pipeline.stages.crawl.common_crawl.stage import LOOKUP
 from webtext.schemas import tables
 
 sys.path.append(str(ROOT / "tests"))

@@ -16,13 +16,13 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from counted_store import BUCKET, counted_store, peak_megabytes
 from snapshot import PAGE_BYTES, english_pages
 
-from webtext.pipeline import storage
 from webtext.pipeline.chain import branches_of, chain
 from webtext.pipeline.engine import loop, parts
 from webtext.pipeline.engine.build import Build, Inputs
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.task import Order, Supervisor, run_task
-from webtext.pipeline.publish.stage import publish_stage
+from webtext.pipeline.io import storage
+from webtext.pipeline.stages.publish.stage import publish_stage
 from webtext.schemas.configuration import load_settings
 
 DOCUMENTS, DOCUMENT_BYTES = 100, 200  # of one piece

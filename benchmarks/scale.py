@@ -19,7 +19,7 @@ from pathlib import Path
 
 from measure import arguments
 
-from webtext.pipeline.readers.streams import zstd
+from webtext.pipeline.io.readers.streams import zstd
 
 
 def write_corpus(source: Path, target: Path, size: float) -> None:

@@ -12,8 +12,8 @@ import fasttext
 import pyarrow as pa
 from measure import arguments, cpu_seconds, print_row
 
-from webtext.pipeline.classifier.builtin import builtin_scores
-from webtext.pipeline.score.stage import BATCH_ROWS
+from webtext.pipeline.stages.score.classifier.builtin import builtin_scores
+from webtext.pipeline.stages.score.stage import BATCH_ROWS
 
 
 def main() -> None:

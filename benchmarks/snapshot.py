@@ -21,7 +21,6 @@ from unittest.mock import patch
 import numpy as np
 from counted_store import BUCKET, CountedStore, counted_store, peak_megabytes
 
-from webtext.pipeline import storage
 from webtext.pipeline.chain import branches_of, chain
 from webtext.pipeline.engine import exchange, lifecycle, loop, records
 from webtext.pipeline.engine.build import Build, Inputs
@@ -29,10 +28,11 @@ from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import ADDRESS, SPILL, Outcome
 from webtext.pipeline.engine.stage import Stage, State
 from webtext.pipeline.engine.task import Order, Supervisor, run_task, sort_batches
-from webtext.pipeline.extract import collector
-from webtext.pipeline.extract.stage import MAX_PART_BYTES
-from webtext.pipeline.publish.stage import publish_stage
-from webtext.pipeline.storage import File
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage import File
+from webtext.pipeline.stages.extract import collector
+from webtext.pipeline.stages.extract.stage import MAX_PART_BYTES
+from webtext.pipeline.stages.publish.stage import publish_stage
 from webtext.schemas.configuration import load_settings
 
 PAGES_IN_A_FILE, FILE_BYTES, PAGE_BYTES = 30_000, 10**9, 3700

@@ -4,8 +4,7 @@ compiling    the decorators `kernel`, `lean_kernel` and `inlined`
 strings      a column of strings as two arrays
 unicode      UTF-8, character classes and lower-casing, pinned to Unicode 16
 hashing      64-bit hashes, and the hash table
-intrinsics   single machine instructions: bit counts, unaligned loads, prefetch
-vectors      instructions on 64 values at once
+intrinsics   machine instructions: bit counts, unaligned loads, prefetch, vectors
 watching     says when code is being compiled
 code_cache   keeps compiled code on disk, as long as `internals` finds numba as expected
 

@@ -7,18 +7,18 @@ all together:      dedup -> score -> select -> vocab -> shards -> publish
 from collections.abc import Mapping
 from dataclasses import replace
 
-from webtext.pipeline.crawl.common_crawl.stage import LOOKUP
-from webtext.pipeline.crawl.stage import CRAWL
-from webtext.pipeline.dedup.stage import DEDUP
 from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.stage import Stage
-from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.links.stage import LINKS
-from webtext.pipeline.score.stage import SCORE, score_stages
-from webtext.pipeline.select.stage import select_stage
-from webtext.pipeline.shards.stage import SHARDS, TEXT_SHARDS
-from webtext.pipeline.steps.stage import FILTER
-from webtext.pipeline.vocab.stage import VOCAB
+from webtext.pipeline.stages.crawl.common_crawl.stage import LOOKUP
+from webtext.pipeline.stages.crawl.stage import CRAWL
+from webtext.pipeline.stages.dedup.stage import DEDUP
+from webtext.pipeline.stages.extract.stage import EXTRACT
+from webtext.pipeline.stages.filter.stage import FILTER
+from webtext.pipeline.stages.links.stage import LINKS
+from webtext.pipeline.stages.score.stage import SCORE, score_stages
+from webtext.pipeline.stages.select.stage import select_stage
+from webtext.pipeline.stages.shards.stage import SHARDS, TEXT_SHARDS
+from webtext.pipeline.stages.vocab.stage import VOCAB
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings import Settings
 

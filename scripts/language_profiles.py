@@ -18,9 +18,9 @@ import pyarrow as pa
 import regex
 
 from webtext.kernels.strings import as_strings
-from webtext.pipeline.steps.identifier import features, profiles
-from webtext.pipeline.steps.identifier.codes import UNCLAIMED, UNDETERMINED, code_of, pairs
-from webtext.pipeline.steps.identifier.profiles import Profiles
+from webtext.pipeline.stages.filter.identifier import features, profiles
+from webtext.pipeline.stages.filter.identifier.codes import UNCLAIMED, UNDETERMINED, code_of, pairs
+from webtext.pipeline.stages.filter.identifier.profiles import Profiles
 from webtext.schemas.settings.filter import FilterSettings
 
 FLOOR = 1e-5  # the frequency that is assumed for a feature that a profile lacks

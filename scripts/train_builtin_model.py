@@ -15,9 +15,9 @@ import pyarrow as pa
 from builtin_model.labelled import INFORMATIVE, Labelled, read_labelled, read_records
 from builtin_model.targets import targets_of
 
-from webtext.pipeline.classifier.builtin import MODEL_FILE, as_columns
-from webtext.pipeline.classifier.evaluation import auc
-from webtext.pipeline.classifier.training import FOLDS, deal_folds, train
+from webtext.pipeline.stages.score.classifier.builtin import MODEL_FILE, as_columns
+from webtext.pipeline.stages.score.classifier.evaluation import auc
+from webtext.pipeline.stages.score.classifier.training import FOLDS, deal_folds, train
 from webtext.schemas.settings import Settings
 
 

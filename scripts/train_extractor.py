@@ -26,8 +26,8 @@ from extractor_training.fitting import fit
 from extractor_training.manuals import read_manuals
 from extractor_training.pages import read_pages, score
 
-from webtext.pipeline.extract.html.model import MODEL_FILE, save_model
-from webtext.pipeline.extract.main_text import extract_with
+from webtext.pipeline.stages.extract.html.model import MODEL_FILE, save_model
+from webtext.pipeline.stages.extract.main_text import extract_with
 
 
 def main() -> None:

@@ -8,9 +8,9 @@ import tempfile
 
 from support import make_build, run_stages
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Inputs
-from webtext.pipeline.readers.streams import zstd
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.streams import zstd
 
 
 def zstd_long(data):

@@ -14,11 +14,11 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.engine import loop, parts, records
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.stage import Phase, Stage
 from webtext.pipeline.engine.task import Supervisor, run_task
-from webtext.pipeline.ids import make_id
 from webtext.schemas import tables
 from webtext.schemas.settings import Settings
 

@@ -10,7 +10,6 @@ import webtext
 
 PACKAGE = Path(webtext.__file__).parent
 LAYERS = ["schemas", "kernels", "tokenizer", "pipeline"]  # each may import those before it, and webtext/ all
-BELOW_THE_STAGES = {"engine", "executors", "storage"}
 
 
 def module_name(path):
@@ -49,12 +48,12 @@ def test_no_modules_import_each_other(imports):
     graphlib.TopologicalSorter(imports).prepare()
 
 
-def test_no_folders_of_the_pipeline_import_each_other(imports):
+def test_no_two_stages_import_each_other(imports):
     graph = graphlib.TopologicalSorter()
     for module, other in pairs(imports):
-        if part(module, 1) == part(other, 1) == "pipeline" and part(module, 2) != part(other, 2):
-            graph.add(part(module, 2), part(other, 2))
-    graph.prepare()
+        if part(module, 2) == part(other, 2) == "stages" and part(module, 3) != part(other, 3):
+            graph.add(part(module, 3), part(other, 3))
+    assert len(list(graph.static_order())) > 3
 
 
 def test_no_layer_imports_one_above_it(imports):
@@ -68,9 +67,9 @@ def test_the_engine_and_what_runs_it_know_no_stage(imports):
     used = {
         part(other, 2)
         for module, other in pairs(imports)
-        if part(module, 2) in BELOW_THE_STAGES and part(other, 1) == "pipeline"
+        if part(module, 2) == "engine" and part(other, 1) == "pipeline"
     }
-    assert used == BELOW_THE_STAGES
+    assert used == {"engine", "io"}
 
 
 def test_only_the_chain_imports_one_stage_beside_another(imports):

@@ -11,9 +11,8 @@ import pyarrow as pa
 
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.hashing import hash_bytes
-from webtext.kernels.intrinsics import store_word
+from webtext.kernels.intrinsics import store_word, unchecked
 from webtext.kernels.strings import Strings, as_arrow, as_strings, strings_from
-from webtext.kernels.vectors import unchecked
 from webtext.tokenizer.keys import LONGEST_KEY, Keys, length_of, make_keys, room_for_keys, slot_of
 from webtext.tokenizer.patterns import DEFAULT, Pattern
 from webtext.tokenizer.splitting import BATCH_ROOM, Splitter, is_finished, new_splitter, split

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.kernels.compiling import as_int, lean_kernel
-from webtext.kernels.intrinsics import load_word, store_word
+from webtext.kernels.intrinsics import load_word, store_word, unchecked
 from webtext.kernels.strings import read_only
-from webtext.kernels.vectors import unchecked
 from webtext.schemas.errors import InputError
 
 Ids: TypeAlias = Iterable[int] | np.ndarray | pa.Array | pa.ChunkedArray | pa.ListScalar

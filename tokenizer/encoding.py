@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
-from webtext.kernels.intrinsics import load_word, store_word
+from webtext.kernels.intrinsics import LANES, load_word, pairs_differ, store_word, unchecked
 from webtext.kernels.strings import Strings
-from webtext.kernels.vectors import LANES, pairs_differ, unchecked
 from webtext.tokenizer.keys import LONGEST_KEY, Keys, length_of, make_keys, room_for_keys
 from webtext.tokenizer.merging import LONGEST_IN_ROW, Merges, lay_out, merge_long, merge_rows, write_ids
 from webtext.tokenizer.splitting import BATCH_ROOM, Splitter, rewind, split

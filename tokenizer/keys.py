@@ -9,8 +9,7 @@ import numpy as np
 
 from webtext.kernels.compiling import as_int, inlined
 from webtext.kernels.hashing import hash_two_words
-from webtext.kernels.intrinsics import prefetch
-from webtext.kernels.vectors import copy_masked, unchecked, window
+from webtext.kernels.intrinsics import copy_masked, prefetch, unchecked, window
 from webtext.tokenizer.splitting import BATCH_ROOM
 
 LONGEST_KEY = 15  # a longer pre-token's key has the length 16, and is never stored

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined
-from webtext.kernels.intrinsics import trailing_zeros
+from webtext.kernels.intrinsics import bytes_between, trailing_zeros
 from webtext.kernels.unicode import (
     CAPITAL,
     LETTER,
@@ -21,7 +21,6 @@ from webtext.kernels.unicode import (
     details_of,
     flags_of,
 )
-from webtext.kernels.vectors import bytes_between
 
 STRIDE = 56
 NONE, ONE = np.uint64(0), np.uint64(1)

@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import as_int, inlined, kernel
-from webtext.kernels.intrinsics import prefetch
-from webtext.kernels.vectors import LANES, least_of_lanes, unchecked
+from webtext.kernels.intrinsics import LANES, least_of_lanes, prefetch, unchecked
 from webtext.tokenizer.batches import join_bytes
 from webtext.tokenizer.pair_ranks import NO_RANK, rank_of, rank_table
 from webtext.tokenizer.vocabulary import ID_BITS, Vocabulary

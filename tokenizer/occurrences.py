@@ -16,8 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import as_int, inlined
-from webtext.kernels.intrinsics import prefetch
-from webtext.kernels.vectors import unchecked
+from webtext.kernels.intrinsics import prefetch, unchecked
 from webtext.tokenizer.heap import push
 from webtext.tokenizer.vocabulary import ID_BITS
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.kernels.hashing import table_size
-from webtext.kernels.intrinsics import folded_product
-from webtext.kernels.vectors import unchecked
+from webtext.kernels.intrinsics import folded_product, unchecked
 from webtext.tokenizer.vocabulary import ID_BITS
 
 NO_RANK = (1 << ID_BITS) - 1

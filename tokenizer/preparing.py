@@ -14,10 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.kernels.compiling import lean_kernel
-from webtext.kernels.intrinsics import trailing_zeros
+from webtext.kernels.intrinsics import LANES, bytes_between, trailing_zeros, window
 from webtext.kernels.strings import Strings, as_arrow, as_strings, strings_from
 from webtext.kernels.unicode import COMPOSING, DISPUTED, decode_utf8, details_of
-from webtext.kernels.vectors import LANES, bytes_between, window
 from webtext.tokenizer.files import single
 from webtext.tokenizer.library import Library
 from webtext.tokenizer.vocabulary import Extras

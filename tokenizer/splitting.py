@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
-from webtext.kernels.intrinsics import count_ones, prefetch, trailing_zeros
+from webtext.kernels.intrinsics import (
+    LANES,
+    bytes_between,
+    count_ones,
+    prefetch,
+    trailing_zeros,
+    unchecked,
+    window,
+)
 from webtext.kernels.strings import Strings
-from webtext.kernels.vectors import LANES, bytes_between, unchecked, window
 from webtext.tokenizer.boundaries import digit_starts, gpt2_starts, later_starts
 from webtext.tokenizer.masks import NONE, ONE, SETTLED, STRIDE, bit, bytes_equal, classify
 from webtext.tokenizer.patterns import CL100K, DEFAULT, O200K, OTHER, Pattern

@@ -8,7 +8,7 @@ from webtext.schemas.errors import InputError, UsageError, WebtextError
 if TYPE_CHECKING:
     from webtext.api import build
     from webtext.loader import Loader
-    from webtext.pipeline.extract.main_text import extract
+    from webtext.pipeline.stages.extract.main_text import extract
     from webtext.tokenizer import Tokenizer
 
 __all__ = ["InputError", "Loader", "Tokenizer", "UsageError", "WebtextError", "build", "extract"]
@@ -18,7 +18,7 @@ _HOMES = {
     "Loader": "webtext.loader",
     "Tokenizer": "webtext.tokenizer",
     "build": "webtext.api",
-    "extract": "webtext.pipeline.extract.main_text",
+    "extract": "webtext.pipeline.stages.extract.main_text",
 }
 
 

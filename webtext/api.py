@@ -7,22 +7,22 @@ from contextlib import nullcontext
 from importlib.metadata import version
 from typing import Any
 
-from webtext import remove
+from webtext import idle_settings
 from webtext.display import print_summary, show_progress
-from webtext.pipeline import idle_settings, storage
 from webtext.pipeline.chain import branches_of, chain, stage_names
-from webtext.pipeline.dataset import Dataset, previous_manifest
+from webtext.pipeline.corpus import remove, takedowns
+from webtext.pipeline.corpus.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
 from webtext.pipeline.engine.build import Build, Inputs, work_folder
+from webtext.pipeline.engine.executors.lock import locked
+from webtext.pipeline.engine.executors.running import Runner, choose, run_job
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Stage
-from webtext.pipeline.executors.lock import locked
-from webtext.pipeline.executors.running import Runner, choose, run_job
-from webtext.pipeline.links import takedowns
-from webtext.pipeline.publish import funnel, replacing, runs, swap
-from webtext.pipeline.publish.stage import publish_stage
-from webtext.pipeline.readers.inputs import Paths, download_notice, each_path, find_inputs
-from webtext.pipeline.user_code.packing import name_objects
+from webtext.pipeline.engine.user_code.packing import name_objects
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.inputs import Paths, download_notice, each_path, find_inputs
+from webtext.pipeline.stages.publish import funnel, replacing, runs, swap
+from webtext.pipeline.stages.publish.stage import publish_stage
 from webtext.schemas.configuration import load_settings, publishable
 from webtext.schemas.errors import UsageError, WebtextError
 from webtext.schemas.manifest import Manifest

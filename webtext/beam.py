@@ -9,17 +9,17 @@ from typing import Any
 import apache_beam as beam
 import msgspec
 
-from webtext.pipeline import storage
 from webtext.pipeline.chain import cleaning_stages
+from webtext.pipeline.common.url_secrets import publishable
 from webtext.pipeline.engine import lifecycle, records
 from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.engine.executors import jobs
+from webtext.pipeline.engine.executors.beam import references
+from webtext.pipeline.engine.executors.beam.transforms import RunStage
 from webtext.pipeline.engine.parts import common_schema
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.executors import jobs
-from webtext.pipeline.executors.beam import references
-from webtext.pipeline.executors.beam.transforms import RunStage
-from webtext.pipeline.links.secrets import publishable
-from webtext.pipeline.user_code.packing import name_objects
+from webtext.pipeline.engine.user_code.packing import name_objects
+from webtext.pipeline.io import storage
 from webtext.schemas import tables
 from webtext.schemas.columns import widen
 from webtext.schemas.configuration import load_settings

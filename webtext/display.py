@@ -14,11 +14,11 @@ from rich.progress import Progress as Bars
 from rich.table import Table
 from rich.text import Text
 
-from webtext.pipeline.dataset import FOLDERS
+from webtext.pipeline.corpus.dataset import FOLDERS
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import MAX_NOTES, Record
 from webtext.pipeline.engine.stage import Stage
-from webtext.pipeline.publish import funnel
+from webtext.pipeline.stages.publish import funnel
 from webtext.schemas.manifest import Manifest
 from webtext.schemas.wording import counted
 from webtext.terminal import printable

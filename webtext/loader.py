@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.readers.parquet import naming_damage
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.parquet import naming_damage
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.manifest import SPLITS, FileEntry
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
-from webtext.pipeline.storage import File
+from webtext.pipeline.io.storage import File
 from webtext.schemas.manifest import Takedowns
 from webtext.schemas.settings import MAIN, Settings
 

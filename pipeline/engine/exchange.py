@@ -23,9 +23,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter
 from webtext.pipeline.engine.records import ADDRESS, SPILL, Outcome
+from webtext.pipeline.io import storage
 
 MOST_DIRECT_SENDERS = 256
 DIRECT_BUFFER_BYTES = 64 << 20

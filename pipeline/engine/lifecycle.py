@@ -10,12 +10,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine import exchange, records
 from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.engine.records import Outcome, Record
 from webtext.pipeline.engine.stage import Stage, State
 from webtext.pipeline.engine.task import Order, sort_batches
+from webtext.pipeline.io import storage
 from webtext.schemas.errors import WebtextError
 
 RECORD = "record"

@@ -11,7 +11,7 @@ import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
-from webtext.pipeline import storage
+from webtext.pipeline.io import storage
 from webtext.schemas.columns import common_schema as unite
 from webtext.schemas.columns import concat
 

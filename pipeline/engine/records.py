@@ -12,8 +12,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine.parts import Part, are_intact
+from webtext.pipeline.io import storage
 
 # Outputs that the engine knows by name.
 KEPT = "kept"  # the links or documents that go on to the next stage

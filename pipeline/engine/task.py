@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine import exchange, records
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.exchange import Inbox
 from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part
 from webtext.pipeline.engine.records import Outcome
-from webtext.pipeline.storage import lease
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage import lease
 from webtext.schemas import columns, tables
 
 Piece = TypeVar("Piece")

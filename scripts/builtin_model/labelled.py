@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from webtext.pipeline.links.urls import host_of
+from webtext.pipeline.common.urls import host_of
 
 HERE = Path(__file__).parent
 KINDS = {

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from builtin_model.labelled import VALUED, Labelled
-from webtext.pipeline.classifier.fitting import Features, Target, describe, ridge
-from webtext.pipeline.classifier.model import Head
-from webtext.pipeline.classifier.style import MEASURES
+from webtext.pipeline.stages.score.classifier.fitting import Features, Target, describe, ridge
+from webtext.pipeline.stages.score.classifier.model import Head
+from webtext.pipeline.stages.score.classifier.style import MEASURES
 
 LASTING_KINDS = ("academic", "documentation", "fiction", "knowledge", "nonfiction", "questions", "tutorial")
 PASSING_KINDS = ("announcement", "data", "legal", "listing", "product", "spam", "transcript", "truncated")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from webtext.pipeline.extract.html.neural import UNITS, Network
+from webtext.pipeline.stages.extract.html.neural import UNITS, Network
 
 MEMBERS = 2  # small networks whose verdicts are averaged: steadier than one large one
 _UNITS = UNITS // MEMBERS

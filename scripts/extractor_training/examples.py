@@ -11,10 +11,10 @@ from yarl import URL
 
 from extractor_training.alignment import align, tokens
 from extractor_training.pages import Page, one_line
-from webtext.pipeline.extract.html.block_words import LENGTH
-from webtext.pipeline.extract.html.layout import Layout, lay_out
-from webtext.pipeline.extract.html.traits import HEADING, HEADLINE, ITEM, PRE, QUOTE
-from webtext.pipeline.extract.main_text import extract
+from webtext.pipeline.stages.extract.html.block_words import LENGTH
+from webtext.pipeline.stages.extract.html.layout import Layout, lay_out
+from webtext.pipeline.stages.extract.html.traits import HEADING, HEADLINE, ITEM, PRE, QUOTE
+from webtext.pipeline.stages.extract.main_text import extract
 
 _SUFFIXES = PublicSuffixList()
 _PLAIN_TAGS = {HEADLINE: "h1", HEADING: "h2", PRE: "pre", ITEM: "li", QUOTE: "blockquote"}

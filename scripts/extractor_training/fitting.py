@@ -11,10 +11,10 @@ import numpy as np
 from extractor_training.descent import MEMBERS, train_network, typical_scales
 from extractor_training.examples import Example, bare_version
 from extractor_training.vocabulary import count_votes, learn_vocabulary
-from webtext.pipeline.extract.html.features import Vocabulary, describe
-from webtext.pipeline.extract.html.lexicon import make_lexicon
-from webtext.pipeline.extract.html.model import Model
-from webtext.pipeline.extract.html.neural import Network
+from webtext.pipeline.stages.extract.html.features import Vocabulary, describe
+from webtext.pipeline.stages.extract.html.lexicon import make_lexicon
+from webtext.pipeline.stages.extract.html.model import Model
+from webtext.pipeline.stages.extract.html.neural import Network
 
 _FOLDS = 7
 _SURE_WEIGHT = 0.03  # lighter blocks, mostly menu items, are sampled in proportion to their weight

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 from extractor_training.pages import Page
-from webtext.pipeline.extract.html.layout import lay_out
+from webtext.pipeline.stages.extract.html.layout import lay_out
 
 _PAGES = 20  # of each manual
 _MOST_BYTES = 400_000

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from extractor_training.examples import Example
-from webtext.pipeline.extract.html.block_words import LENGTH
-from webtext.pipeline.extract.html.features import Vocabulary
-from webtext.pipeline.extract.html.lexicon import Lexicon, make_lexicon
+from webtext.pipeline.stages.extract.html.block_words import LENGTH
+from webtext.pipeline.stages.extract.html.features import Vocabulary
+from webtext.pipeline.stages.extract.html.lexicon import Lexicon, make_lexicon
 
 LEAST_SITES = 6  # so that no site's own names are learnt
 _DOUBT = 8  # votes for the average that every key starts with

@@ -5,8 +5,8 @@ import gzip
 import pytest
 from support import write_jsonl
 
-from webtext.pipeline import storage
-from webtext.pipeline.readers.inputs import find_inputs
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.inputs import find_inputs
 
 
 @pytest.mark.parametrize(

@@ -16,11 +16,11 @@ from support import prose, published, write_jsonl
 
 import webtext
 from webtext.pipeline import chain
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.verify import problems
 from webtext.pipeline.engine.stage import Phase, Stage, input_parts
-from webtext.pipeline.user_code.packing import find, name_objects
-from webtext.pipeline.user_code.running import Loaded, load
-from webtext.verify import problems
+from webtext.pipeline.engine.user_code.packing import find, name_objects
+from webtext.pipeline.engine.user_code.running import Loaded, load
 
 PAGE = (Path(__file__).parents[2] / "docs/extending.md").read_text()
 EXAMPLES = dict(re.findall(r"```python\n# (?:pipeline/)?(\S+)\n(.*?)```", PAGE, re.DOTALL))
@@ -144,7 +144,7 @@ def test_a_worker_needs_no_copy_of_the_users_modules(folder):
     for name in ("mine", "mine.limits", "mine.judge"):
         del sys.modules[name]
     (folder / "mine").rename(folder / "elsewhere")
-    worker = "import pickle, sys; from webtext.pipeline.user_code.running import load\n"
+    worker = "import pickle, sys; from webtext.pipeline.engine.user_code.running import load\n"
     worker += "print(load(pickle.load(sys.stdin.buffer))(None))"
     done = subprocess.run([sys.executable, "-c", worker], input=pickle.dumps(code), capture_output=True)
     assert done.stdout == b"7\n", done.stderr

@@ -3,8 +3,8 @@
 import lxml.html
 
 from webtext.display import print_summary
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.publish import funnel
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.stages.publish import funnel
 
 
 def test_documents_from_files_are_named_where_they_join(tmp_path, corpus, command):

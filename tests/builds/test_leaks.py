@@ -7,7 +7,7 @@ import pytest
 from support import everything_in, prose, published
 
 import webtext
-from webtext.pipeline.links.secrets import mask_secrets, mask_url
+from webtext.pipeline.common.url_secrets import mask_secrets, mask_url
 
 RANDOM = "9f8a7B6c5d4e3f2a1b0c9d8e"
 JWT = ".".join(["eyJ" + "hbGciOiJIUzI1NiJ9", "eyJ" + "zdWIiOiIxMjM0In0", "c2lnbmF0dXJl"])

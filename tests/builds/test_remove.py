@@ -10,10 +10,10 @@ from support import everything_in, prose, published
 
 import webtext
 from webtext.demo import server
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import Dataset
-from webtext.remove import remove
-from webtext.verify import problems
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.corpus.verify import problems
+from webtext.pipeline.io import storage
 
 SETTINGS = {
     "vocab.size": 300,

@@ -9,8 +9,8 @@ from support import prose, published, write_jsonl
 
 import webtext
 from webtext.demo import server
-from webtext.pipeline import storage
-from webtext.pipeline.publish.card_edits import merge
+from webtext.pipeline.io import storage
+from webtext.pipeline.stages.publish.card_edits import merge
 
 SMALL = ("--set", "vocab.size=400")
 
@@ -92,7 +92,9 @@ def test_edits_to_the_card_survive_rebuilds_a_kill_and_verify(tmp_path, corpus, 
 
     (out / "README.md").write_bytes(edited((out / "README.md").read_text()).replace("\n", "\r\n").encode())
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
-        patch.setattr("webtext.pipeline.publish.swap.place", lambda *_: (_ for _ in ()).throw(RuntimeError))
+        patch.setattr(
+            "webtext.pipeline.stages.publish.swap.place", lambda *_: (_ for _ in ()).throw(RuntimeError)
+        )
         command(*arguments, out, "--set", "filter.min_words=150")
     assert not (out / "README.md").exists()
     for words in (150, 170):

@@ -11,7 +11,7 @@ import pytest
 from support import prose
 
 import webtext
-from webtext.pipeline.publish.report import charts
+from webtext.pipeline.stages.publish.report import charts
 
 ATTACK = (
     "</div></svg><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">\x1b[31m"

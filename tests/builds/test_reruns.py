@@ -7,9 +7,9 @@ import pytest
 from support import prose, published, write_jsonl
 
 import webtext
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import Dataset
-from webtext.verify import problems
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.verify import problems
+from webtext.pipeline.io import storage
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 

@@ -11,10 +11,10 @@ import pytest
 from support import everything_in, prose, published
 
 import webtext
-from webtext.pipeline import fasttext_models
-from webtext.pipeline.classifier.builtin import builtin_scores
-from webtext.pipeline.score import finding
-from webtext.remove import remove
+from webtext.pipeline.common import fasttext_models
+from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.stages.score import finding
+from webtext.pipeline.stages.score.classifier.builtin import builtin_scores
 from webtext.schemas import tables
 from webtext.schemas.errors import UsageError, WebtextError
 
@@ -31,7 +31,7 @@ def build(tmp_path, without_beam, monkeypatch):
     for name, some in ("a", [*rows[:12], {"text": GERMAN}]), ("b", rows[12:]):
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, some)))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("webtext.pipeline.score.stage.BATCH_ROWS", 5)
+    monkeypatch.setattr("webtext.pipeline.stages.score.stage.BATCH_ROWS", 5)
 
     def run(until="score", **scores):
         settings = {"sources.a.text": "a.jsonl", "sources.b.text": "b.jsonl", "scores": scores}

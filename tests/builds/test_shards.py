@@ -6,7 +6,7 @@ from support import prose, published, write_jsonl
 
 import webtext
 from webtext.pipeline.engine import parts, stage
-from webtext.pipeline.shards import layout
+from webtext.pipeline.stages.shards import layout
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 

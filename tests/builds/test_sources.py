@@ -8,9 +8,9 @@ from input_files import warc_record
 from support import prose, published, write_jsonl
 
 import webtext
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.verify import problems
 from webtext.schemas.configuration import as_toml, load_settings
-from webtext.verify import problems
 
 CODE = ["def double(x):\n    return 2 * x  # jo@firm.com\n", "for i in range(9):\n    print(i)\n"]
 CONFIG = """

@@ -5,7 +5,7 @@ from dedup.plain_words import fresh
 from support import documents, given, make_build, published, run_stages, write_jsonl
 
 import webtext
-from webtext.pipeline import split
+from webtext.pipeline.common import split
 from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.stage import Stage
 

@@ -11,8 +11,8 @@ from support import prose, run_stages, write_jsonl
 
 import webtext
 from webtext import api
-from webtext.pipeline.dataset import Dataset
-from webtext.verify import problems
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.verify import problems
 
 LEDGER = "ledger/part-00000-of-00001.parquet"
 FIRST, SECOND, HELD = (
@@ -124,7 +124,7 @@ def test_changed_rows(folder, path, change, message):
 
 
 def test_a_long_document_is_checked_to_its_end(folder, monkeypatch):
-    monkeypatch.setattr("webtext.verify.tokens.IDS_AT_ONCE", 7)
+    monkeypatch.setattr("webtext.pipeline.corpus.verify.tokens.IDS_AT_ONCE", 7)
     assert not faults(folder)
     rewrite(folder / "tokens" / HELD, lambda rows: rows[-1]["input_ids"].__setitem__(-1, 0))
     assert "is not the encoding" in faults(folder)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from cluster import rig
 
-from webtext.pipeline import storage
+from webtext.pipeline.io import storage
 
 runpy.run_path(str(rig.HERE / "guard" / "sitecustomize.py"))
 

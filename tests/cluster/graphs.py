@@ -10,9 +10,9 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.pipeline import PipelineVisitor
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from webtext.pipeline.executors import jobs
-from webtext.pipeline.executors.beam import references, relay, transforms
-from webtext.pipeline.executors.beam.local import quiet_beam
+from webtext.pipeline.engine.executors import jobs
+from webtext.pipeline.engine.executors.beam import references, relay, transforms
+from webtext.pipeline.engine.executors.beam.local import quiet_beam
 
 _sizes, _lock = defaultdict(list), threading.Lock()
 

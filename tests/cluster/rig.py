@@ -17,9 +17,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.storage.base import File, Store
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage.base import File, Store
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]

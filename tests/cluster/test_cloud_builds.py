@@ -6,7 +6,7 @@ import signal
 import pytest
 from cluster import rig
 
-from webtext.pipeline import storage
+from webtext.pipeline.io import storage
 
 pytestmark = rig.needs_emulators
 on_each_store = pytest.mark.parametrize("folder", ["s3", "gs"], indirect=True)

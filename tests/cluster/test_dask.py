@@ -13,10 +13,10 @@ from engine import toy_stages as toys
 from support import make_build
 
 from webtext import api
+from webtext.pipeline.engine.executors import jobs, running
+from webtext.pipeline.engine.executors.dask import driver, worker
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Phase, once
-from webtext.pipeline.executors import jobs, running
-from webtext.pipeline.executors.dask import driver, worker
 from webtext.schemas.errors import InputError, UsageError, WebtextError
 
 

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 import pytest
 from cluster import rig
 
-from webtext.pipeline import storage
-from webtext.pipeline.executors import jobs
+from webtext.pipeline.engine.executors import jobs
+from webtext.pipeline.io import storage
 
 pytestmark = [rig.needs_emulators, pytest.mark.parametrize("folder", ["gs"], indirect=True)]
 
@@ -128,7 +128,7 @@ def test_a_job_ships_the_package_outlives_its_driver_and_is_named(folder, argume
     with storage.open_file(package) as file, tarfile.open(fileobj=file) as archive:
         shipped = {name.partition("/")[2] for name in archive.getnames()}
     assert {
-        "pipeline/storage/gcs.py",
+        "pipeline/io/storage/gcs.py",
         "kernels/unicode16.npz",
         "schemas/presets/gpt2.toml",
     } <= shipped

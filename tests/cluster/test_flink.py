@@ -12,9 +12,9 @@ from cluster import flink, graphs, rig
 from support import make_build, prose, write_jsonl
 
 from webtext import api
-from webtext.pipeline.executors import jobs
-from webtext.pipeline.executors.beam import beam_options, transforms
-from webtext.pipeline.executors.lock import locked
+from webtext.pipeline.engine.executors import jobs
+from webtext.pipeline.engine.executors.beam import beam_options, transforms
+from webtext.pipeline.engine.executors.lock import locked
 from webtext.schemas.errors import WebtextError
 
 pytestmark = pytest.mark.skipif(

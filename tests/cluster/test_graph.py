@@ -11,9 +11,9 @@ from support import make_build
 from webtext.pipeline.chain import branches_of, chain
 from webtext.pipeline.engine import exchange, parts
 from webtext.pipeline.engine.build import Inputs
+from webtext.pipeline.engine.executors.beam import references, transforms
 from webtext.pipeline.engine.stage import Phase
-from webtext.pipeline.executors.beam import references, transforms
-from webtext.pipeline.storage import File
+from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import WebtextError
 
 

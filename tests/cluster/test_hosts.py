@@ -9,7 +9,7 @@ import pytest
 from cluster import hosts, rig
 from support import prose, write_jsonl
 
-from webtext.pipeline import storage
+from webtext.pipeline.io import storage
 
 pytestmark = rig.needs_emulators
 

@@ -10,14 +10,14 @@ from cluster import rig
 from engine import toy_stages as toys
 from support import make_build
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine import lifecycle
+from webtext.pipeline.engine.executors import jobs
+from webtext.pipeline.engine.executors.beam import relay
+from webtext.pipeline.engine.executors.lock import locked
 from webtext.pipeline.engine.stage import Phase, State
 from webtext.pipeline.engine.task import Supervisor, run_task
-from webtext.pipeline.executors import jobs
-from webtext.pipeline.executors.beam import relay
-from webtext.pipeline.executors.lock import locked
-from webtext.pipeline.storage import lease
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage import lease
 from webtext.schemas.errors import WebtextError
 
 OUTPUT = "s3://bucket/corpus"

@@ -6,12 +6,12 @@ import json
 import pytest
 from support import make_build, rows, run_stages
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.extract import unopened
-from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.readers.inputs import find_inputs
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.inputs import find_inputs
+from webtext.pipeline.stages.extract import unopened
+from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError
 
 RECORD = "WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: {}\r\n\r\n{}\r\n\r\n"

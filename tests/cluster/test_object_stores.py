@@ -4,7 +4,7 @@ import random
 import pytest
 from cluster import rig
 
-from webtext.pipeline import storage
+from webtext.pipeline.io import storage
 from webtext.schemas.errors import InputError, UsageError
 
 S3, GS = (pytest.param(name, marks=rig.needs_emulators) for name in ("s3", "gs"))

@@ -6,8 +6,8 @@ from support import make_build, write_jsonl
 
 from webtext import api
 from webtext.pipeline.engine.build import Branch, Inputs
-from webtext.pipeline.executors.beam import beam_options, driver
-from webtext.pipeline.storage import File
+from webtext.pipeline.engine.executors.beam import beam_options, driver
+from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import UsageError
 
 OUTPUT = "gs://bucket/corpus"

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from cluster import rig
 
-from webtext.pipeline.executors import jobs
+from webtext.pipeline.engine.executors import jobs
 
 pytestmark = pytest.mark.skipif("WEBTEXT_TEST_PORTABLE" not in os.environ, reason="slow: run make test-flink")
 

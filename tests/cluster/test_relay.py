@@ -5,9 +5,9 @@ import pytest
 from engine import toy_stages as toys
 from support import make_build
 
+from webtext.pipeline.engine.executors import jobs
+from webtext.pipeline.engine.executors.beam import driver, relay
 from webtext.pipeline.engine.records import Record
-from webtext.pipeline.executors import jobs
-from webtext.pipeline.executors.beam import driver, relay
 from webtext.schemas.errors import InputError
 
 

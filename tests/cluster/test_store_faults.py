@@ -10,8 +10,8 @@ import pytest
 from cluster import rig
 from support import prose, write_jsonl
 
-from webtext.pipeline import storage
-from webtext.pipeline.storage import retries
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage import retries
 
 pytestmark = rig.needs_emulators
 on_each_store = pytest.mark.parametrize("folder", ["s3", "gs"], indirect=True)
@@ -62,7 +62,9 @@ def test_every_kind_of_request_is_tried_again(folder, through):
 @on_each_store
 @pytest.mark.parametrize("fault", ["stalls", "breaks off"])
 def test_a_download_that_stops_midway_is_made_again(folder, through, fault, monkeypatch):
-    monkeypatch.setattr(f"webtext.pipeline.storage.{'s3' if folder[0] == 's' else 'gcs'}.SECONDS_TO_STALL", 1)
+    monkeypatch.setattr(
+        f"webtext.pipeline.io.storage.{'s3' if folder[0] == 's' else 'gcs'}.SECONDS_TO_STALL", 1
+    )
     storage.write_bytes(path := f"{folder}/file", data := os.urandom(100_000))
     faults = [fault] * 2
 

@@ -4,9 +4,9 @@ import socket
 import pytest
 from crawl.small_web import Site
 
-from webtext.pipeline.crawl import fetcher, hosts, scheduler
-from webtext.pipeline.crawl.addresses import Resolver
-from webtext.pipeline.crawl.visits import Fault
+from webtext.pipeline.stages.crawl import fetcher, hosts, scheduler
+from webtext.pipeline.stages.crawl.addresses import Resolver
+from webtext.pipeline.stages.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
 
 

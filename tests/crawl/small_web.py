@@ -9,11 +9,11 @@ from typing import NamedTuple
 import pyarrow as pa
 from support import given, make_build, rows, run_stages
 
-from webtext.pipeline.crawl.common_crawl.stage import LOOKUP
-from webtext.pipeline.crawl.fetched import read_pages
-from webtext.pipeline.crawl.stage import CRAWL
+from webtext.pipeline.common import urls
 from webtext.pipeline.engine import parts
-from webtext.pipeline.links import urls
+from webtext.pipeline.stages.crawl.common_crawl.stage import LOOKUP
+from webtext.pipeline.stages.crawl.fetched import read_pages
+from webtext.pipeline.stages.crawl.stage import CRAWL
 from webtext.schemas import tables
 
 TDMREP = "/.well-known/tdmrep.json"

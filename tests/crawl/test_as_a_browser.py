@@ -6,7 +6,7 @@ import itertools
 import pytest
 from crawl.small_web import Crawl, moved, pages, raw, reply, robots
 
-from webtext.pipeline.crawl import client
+from webtext.pipeline.stages.crawl import client
 
 PAGE = b"<html><title>Our site</title><p>" + b"All the news of the day. " * 20 + b"</p></html>\n"
 

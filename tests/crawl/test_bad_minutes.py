@@ -6,9 +6,9 @@ import time
 import pytest
 from crawl.small_web import TDMREP, Crawl, in_turn, pages, raw, reply
 
-from webtext.pipeline.crawl import hosts, routing, store
-from webtext.pipeline.crawl.visits import Visit
-from webtext.pipeline.links import urls
+from webtext.pipeline.common import urls
+from webtext.pipeline.stages.crawl import hosts, routing, store
+from webtext.pipeline.stages.crawl.visits import Visit
 
 
 @pytest.mark.parametrize("fault", [reply(503), reply(429)])

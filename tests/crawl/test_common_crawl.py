@@ -14,11 +14,11 @@ from support import everything_in, prose
 from surt import surt
 
 import webtext
-from webtext.pipeline import storage
-from webtext.pipeline.crawl.common_crawl import index, records
-from webtext.pipeline.links import urls
-from webtext.pipeline.storage import retries
-from webtext.remove import remove
+from webtext.pipeline.common import urls
+from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage import retries
+from webtext.pipeline.stages.crawl.common_crawl import index, records
 from webtext.schemas.errors import UsageError
 
 WARC = "crawl-data/CC-MAIN-2017-22/segments/1/warc/0.warc.gz"

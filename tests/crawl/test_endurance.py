@@ -12,8 +12,8 @@ import pytest
 from crawl.small_web import Crawl, in_turn, moved, pages, reply
 from warcio.archiveiterator import ArchiveIterator
 
-from webtext.pipeline.crawl import bodies, hosts, outage, stage, store
-from webtext.pipeline.extract.stage import EXTRACT
+from webtext.pipeline.stages.crawl import bodies, hosts, outage, stage, store
+from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError, WebtextError
 
 
@@ -104,7 +104,7 @@ def test_format_1_is_read_and_a_later_one_refused(tmp_path, serve):
 
 CRAWL_UNTIL_KILLED = """
 from crawl.small_web import Crawl
-from webtext.pipeline.crawl import store
+from webtext.pipeline.stages.crawl import store
 store.COMMIT_SECONDS = 0.05
 Crawl({!r}, {!r}, timeout=60)
 """
@@ -131,7 +131,7 @@ def test_a_killed_crawl_goes_on_from_its_last_commit(tmp_path, serve):
 
 
 def test_a_task_that_runs_again_skips_what_it_committed(tmp_path, serve, monkeypatch):
-    from webtext.pipeline.crawl import crawler
+    from webtext.pipeline.stages.crawl import crawler
 
     crawl_once = crawler.crawl
 

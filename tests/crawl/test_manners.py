@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 from crawl.small_web import Crawl, in_turn, moved, reply, robots
 
-from webtext.pipeline.crawl import frontier, permission
 from webtext.pipeline.engine.task import Supervisor
+from webtext.pipeline.stages.crawl import frontier, permission
 from webtext.schemas.errors import WebtextError
 
 

@@ -11,7 +11,7 @@ import pytest
 from crawl.real_servers import IS_ROOT, SERVERS, Servers, page
 from crawl.small_web import Crawl, Site, raw
 
-from webtext.pipeline.crawl import hosts
+from webtext.pipeline.stages.crawl import hosts
 from webtext.schemas.errors import WebtextError
 
 ROOT = os.environ.get("WEBTEXT_TEST_SERVERS")

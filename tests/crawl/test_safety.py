@@ -16,12 +16,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from webtext.pipeline.crawl import bodies, connector, crawler
-from webtext.pipeline.crawl.addresses import AddressGuard, Resolver, literal_address
-from webtext.pipeline.crawl.client import Client
-from webtext.pipeline.crawl.fetched import read_pages
-from webtext.pipeline.crawl.visits import Fault
 from webtext.pipeline.engine import parts
+from webtext.pipeline.stages.crawl import bodies, connector, crawler
+from webtext.pipeline.stages.crawl.addresses import AddressGuard, Resolver, literal_address
+from webtext.pipeline.stages.crawl.client import Client
+from webtext.pipeline.stages.crawl.fetched import read_pages
+from webtext.pipeline.stages.crawl.visits import Fault
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.settings.crawl import CrawlSettings
 
@@ -70,7 +70,7 @@ def test_a_name_with_a_forbidden_address_among_others_or_later(tmp_path, serve, 
     outside = serve()
     inside = serve(address="127.7.9.9", port=outside.server_port)
     outside.answers["/robots.txt"] = reply(404, Connection="close")
-    monkeypatch.setattr("webtext.pipeline.crawl.addresses.CACHE_SECONDS", -1)
+    monkeypatch.setattr("webtext.pipeline.stages.crawl.addresses.CACHE_SECONDS", -1)
     dns["both.example"] = ["127.7.9.9", "127.7.0.1"]
     answers = iter([["127.7.0.1"]])
     dns["changing.example"] = lambda: next(answers, ["127.7.9.9"])

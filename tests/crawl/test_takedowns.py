@@ -6,8 +6,8 @@ from support import published, run_stages
 
 import webtext
 from webtext import api
-from webtext.pipeline.links import urls
-from webtext.remove import remove
+from webtext.pipeline.common import urls
+from webtext.pipeline.corpus.remove import remove
 
 SETTINGS = {"crawl.allow_networks": "127.7.0.0/24", "crawl.delay": 0, "crawl.retry_failed": True}
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 from crawl.small_web import Crawl, in_turn, moved, pages, reply
 
-from webtext.pipeline.crawl import fetcher
+from webtext.pipeline.stages.crawl import fetcher
 
 AT = "/web/20170714024000id_/"  # when the links were posted
 

@@ -8,7 +8,7 @@ from dedup.published import publish, snapshot
 from support import documents, given, make_build, rows, run_stages
 
 import webtext
-from webtext.pipeline.dedup.stage import DEDUP
+from webtext.pipeline.stages.dedup.stage import DEDUP
 from webtext.schemas.errors import InputError, UsageError
 
 TEXTS = [" ".join(fresh(random.Random(seed), 104)) for seed in range(1300)]

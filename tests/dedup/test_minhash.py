@@ -6,8 +6,9 @@ from datasketch import MinHash, MinHashLSH
 from dedup import plain_words
 
 from webtext.kernels.strings import as_strings
-from webtext.pipeline.dedup import jaccard, minhash
-from webtext.pipeline.matching.words import hash_words
+from webtext.pipeline.common.matching import minhash
+from webtext.pipeline.common.matching.words import hash_words
+from webtext.pipeline.stages.dedup import jaccard
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import pytest
 from dedup import plain_words
 
 from webtext.kernels.strings import as_strings
-from webtext.pipeline.matching.keyed import first_of_group, join, places
-from webtext.pipeline.matching.ngrams import hash_ngrams, spell_ngram
-from webtext.pipeline.matching.words import batches, composed, hash_words
+from webtext.pipeline.common.matching.keyed import first_of_group, join, places
+from webtext.pipeline.common.matching.ngrams import hash_ngrams, spell_ngram
+from webtext.pipeline.common.matching.words import batches, composed, hash_words
 
 ALPHABET = "aAbB19  \n.,'-_éÉßжЖσςΣıİ中文かカーกิ\u0301\xad\xa0“😀\ufe0f𠀋한कि"
 
@@ -94,7 +94,7 @@ def test_a_spelled_ngram_has_the_same_words():
 
 
 def test_batches_hold_every_text_once(monkeypatch):
-    monkeypatch.setattr("webtext.pipeline.matching.words.BATCH_BYTES", 100)
+    monkeypatch.setattr("webtext.pipeline.common.matching.words.BATCH_BYTES", 100)
     texts, seen = random_texts(1), []
     for start, (data, offsets) in batches(texts):
         assert start == len(seen)

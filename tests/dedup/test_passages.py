@@ -8,8 +8,8 @@ from dedup.plain_words import fresh, ngrams, words
 from dedup.published import publish
 from support import documents, given, make_build, rows, run_stages
 
-from webtext.pipeline.dedup.passages import rounds
-from webtext.pipeline.dedup.stage import DEDUP
+from webtext.pipeline.stages.dedup.passages import rounds
+from webtext.pipeline.stages.dedup.stage import DEDUP
 
 
 def run(folder, texts, length, parts=1, least=0, **dedup):
@@ -80,7 +80,7 @@ def test_against_brute_force(tmp_path, monkeypatch, seed, length):
     rng = random.Random(seed)
     for module in ("engine.parts", "engine.stage", "dedup.pieces"):
         monkeypatch.setattr(f"webtext.pipeline.{module}.piece_bytes", lambda total: total // 3 + 1)
-    monkeypatch.setattr("webtext.pipeline.matching.words.BATCH_BYTES", 5000)
+    monkeypatch.setattr("webtext.pipeline.common.matching.words.BATCH_BYTES", 5000)
     monkeypatch.setattr(rounds, "ROUNDS", 2 + seed % 3)
     common = [" ".join(rng.choices(["aa", "bb", "cc"], k=rng.randint(1, length))) + "." for _ in range(9)]
     by_document = [

@@ -7,9 +7,10 @@ import pytest
 from dedup.plain_words import fresh, jaccard, shingles
 from support import documents, given, make_build, rows, run_stages
 
-from webtext.pipeline.dedup import buckets, minhash, pieces, short, verdicts, verify
-from webtext.pipeline.dedup.stage import DEDUP
+from webtext.pipeline.common.matching import minhash
 from webtext.pipeline.engine.task import run_task
+from webtext.pipeline.stages.dedup import buckets, pieces, short, verdicts, verify
+from webtext.pipeline.stages.dedup.stage import DEDUP
 
 
 class Result:

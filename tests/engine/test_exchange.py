@@ -6,9 +6,9 @@ import pytest
 from engine import toy_stages as toys
 from support import make_build, run_stages
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine import exchange
 from webtext.pipeline.engine.stage import Phase
+from webtext.pipeline.io import storage
 from webtext.schemas.errors import InputError
 
 

@@ -2,8 +2,8 @@ from engine import toy_stages as toys
 from support import make_build
 
 from webtext.pipeline.engine import lifecycle, loop
+from webtext.pipeline.engine.executors.pool import ATTEMPTS, Pool
 from webtext.pipeline.engine.stage import Phase, State
-from webtext.pipeline.executors.pool import ATTEMPTS, Pool
 
 
 def test_tasks_wait_for_the_memory_that_they_declare(tmp_path):

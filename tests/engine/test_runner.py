@@ -6,8 +6,8 @@ from engine import toy_stages as toys
 from support import given, make_build, run_stages
 
 from webtext.pipeline.engine import parts
+from webtext.pipeline.engine.executors.running import run_job
 from webtext.pipeline.engine.stage import Phase
-from webtext.pipeline.executors.running import run_job
 from webtext.schemas.errors import InputError, WebtextError
 
 SENT = [*range(20, 30), *range(20)]

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from webtext.pipeline.extract.decoding import as_utf8, is_utf8
+from webtext.pipeline.stages.extract.decoding import as_utf8, is_utf8
 
 EDGES = [
     bytes([each]) for each in bytes.fromhex("41 7f 80 8f 90 9f a0 bf c0 c1 c2 df e0 ed ef f0 f4 f5 f8 ff")

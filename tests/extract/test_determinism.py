@@ -2,9 +2,9 @@ import random
 
 import numpy as np
 
-from webtext.pipeline.extract.html.features import describe
-from webtext.pipeline.extract.html.layout import lay_out
-from webtext.pipeline.extract.html.model import load_model
+from webtext.pipeline.stages.extract.html.features import describe
+from webtext.pipeline.stages.extract.html.layout import lay_out
+from webtext.pipeline.stages.extract.html.model import load_model
 
 TAGS = ["div", "p", "table", "tr", "td", "ul", "li", "span", "a", "pre", "h2", "b", "nav"]
 PIECES = [

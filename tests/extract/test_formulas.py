@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from webtext.pipeline.extract.html.layout import lay_out
-from webtext.pipeline.extract.html.writing import write_all
+from webtext.pipeline.stages.extract.html.layout import lay_out
+from webtext.pipeline.stages.extract.html.writing import write_all
 
 X, Y, TWO = "<mi>x</mi>", "<mi>y</mi>", "<mn>2</mn>"
 

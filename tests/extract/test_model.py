@@ -4,12 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from webtext.pipeline.extract.html.features import describe
-from webtext.pipeline.extract.html.layout import lay_out
-from webtext.pipeline.extract.html.lexicon import first_equals, key_of
-from webtext.pipeline.extract.html.model import MODEL_FILE, load_model, save_model
-from webtext.pipeline.extract.html.neural import UNITS, Network, predict
-from webtext.pipeline.extract.main_text import extract, extract_with
+from webtext.pipeline.stages.extract.html.features import describe
+from webtext.pipeline.stages.extract.html.layout import lay_out
+from webtext.pipeline.stages.extract.html.lexicon import first_equals, key_of
+from webtext.pipeline.stages.extract.html.model import MODEL_FILE, load_model, save_model
+from webtext.pipeline.stages.extract.html.neural import UNITS, Network, predict
+from webtext.pipeline.stages.extract.main_text import extract, extract_with
 
 sys.path.append(str(Path(__file__).parents[2] / "scripts"))
 

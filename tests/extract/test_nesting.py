@@ -8,11 +8,11 @@ import pytest
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 from selectolax.lexbor import LexborHTMLParser
 
-from webtext.pipeline.extract.html.blocks import cut_blocks
-from webtext.pipeline.extract.html.nesting import nest
-from webtext.pipeline.extract.html.signs import SELF_CLOSED
-from webtext.pipeline.extract.html.slimming import slim
-from webtext.pipeline.extract.html.tree import read_tree
+from webtext.pipeline.stages.extract.html.blocks import cut_blocks
+from webtext.pipeline.stages.extract.html.nesting import nest
+from webtext.pipeline.stages.extract.html.signs import SELF_CLOSED
+from webtext.pipeline.stages.extract.html.slimming import slim
+from webtext.pipeline.stages.extract.html.tree import read_tree
 
 TAGS = """div div p p li li ul ol dl dd dt h1 h2 span span x-y a a b i font button form label table tbody
     thead tr tr td td th caption colgroup col select option optgroup rt template object noscript section

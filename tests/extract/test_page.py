@@ -5,8 +5,8 @@ import pyarrow as pa
 import pytest
 
 from webtext import UsageError, extract
-from webtext.pipeline.extract import main_text as page_module
-from webtext.pipeline.extract.main_text import PageRefused
+from webtext.pipeline.stages.extract import main_text as page_module
+from webtext.pipeline.stages.extract.main_text import PageRefused
 
 ENGINES = ["auto", "trafilatura"]
 STORY = [

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
-from webtext.pipeline.extract.html.blocks import cut_blocks
-from webtext.pipeline.extract.html.choosing import choose
-from webtext.pipeline.extract.html.layout import lay_out
-from webtext.pipeline.extract.html.model import judge, load_model
-from webtext.pipeline.extract.html.slimming import slim
-from webtext.pipeline.extract.html.tree import read_tree
-from webtext.pipeline.extract.html.writing import write_all
+from webtext.pipeline.stages.extract.html.blocks import cut_blocks
+from webtext.pipeline.stages.extract.html.choosing import choose
+from webtext.pipeline.stages.extract.html.layout import lay_out
+from webtext.pipeline.stages.extract.html.model import judge, load_model
+from webtext.pipeline.stages.extract.html.slimming import slim
+from webtext.pipeline.stages.extract.html.tree import read_tree
+from webtext.pipeline.stages.extract.html.writing import write_all
 
 PASSAGE = "A sentence that is long enough to count as a passage, and not as a label."
 STEP_TEXTS = [f"Step {number} of the same old list" for number in range(8)]

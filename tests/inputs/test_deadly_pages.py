@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 # No known page does this to the parser, so every process starts with one that has both faults in C code.
 FAULTY_PARSER = """
 import ctypes, re, resource
-from webtext.pipeline.extract import pages
+from webtext.pipeline.stages.extract import pages
 
 def extract(html, extract=pages.extract, **options):
     if html == b"<p>crashes":

@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 from input_files import json_lines, run_on_files, use_small_pieces
 
+from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.engine import parts
-from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.ids import make_id
+from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas import columns, tables
 from webtext.schemas.errors import InputError, UsageError
 
@@ -111,7 +111,7 @@ def test_the_types_of_parquet_stay(tmp_path):
 
 @pytest.mark.parametrize("piece_bytes", [3000, 1 << 20])
 def test_a_field_whose_type_varies_anywhere_is_json_text(tmp_path, monkeypatch, piece_bytes):
-    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", piece_bytes)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", piece_bytes)
     records = [
         {"text": "a", "year": n, "n": n, "inner": {f"k{n % 2}": n}, "flag": [True], "counts": {f"w{n}": 1}}
         | {"meta": {"a": n}, "big": 1}
@@ -133,7 +133,7 @@ def test_a_field_whose_type_varies_anywhere_is_json_text(tmp_path, monkeypatch, 
 
 @pytest.mark.parametrize("piece_bytes", [1000, 1 << 20])
 def test_the_limit_on_width(tmp_path, monkeypatch, piece_bytes):
-    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", piece_bytes)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", piece_bytes)
     files = {"a.jsonl": json_lines({"text": "a", f"field {n}": n} for n in range(257))}
     with pytest.raises(InputError, match=r"more than 256 different fields.*extract\.columns"):
         extracted(tmp_path, files)

@@ -5,9 +5,9 @@ import random
 import pytest
 from support import make_build, rows, run_stages
 
-from webtext.pipeline import storage
-from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.readers.inputs import find_inputs
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.inputs import find_inputs
+from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError, UsageError
 
 PROSE = "The ferry leaves at dawn, and it reaches the island before the café opens for the day. " * 4

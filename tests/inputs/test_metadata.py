@@ -7,8 +7,8 @@ from input_files import run_on_files
 from selectolax.lexbor import LexborHTMLParser
 from support import rows
 
-from webtext.pipeline.extract.metadata import read_metadata
-from webtext.pipeline.extract.stage import EXTRACT
+from webtext.pipeline.stages.extract.metadata import read_metadata
+from webtext.pipeline.stages.extract.stage import EXTRACT
 
 BY, BY_SA = (f"https://creativecommons.org/licenses/{name}/4.0/" for name in ("by", "by-sa"))
 DAY, NOON = datetime(2021, 3, 4, tzinfo=UTC), datetime(2021, 3, 4, 12, tzinfo=UTC)

@@ -11,13 +11,13 @@ from input_files import CODECS, run_on_files, use_small_pieces, warc_record
 from support import make_build, rows, run_stages
 from warcio.archiveiterator import ArchiveIterator
 
-from webtext.pipeline import storage
 from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.extract import main_text, pages
-from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.readers import warc
-from webtext.pipeline.readers.streams import zstd
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers import warc
+from webtext.pipeline.io.readers.streams import zstd
+from webtext.pipeline.stages.extract import main_text, pages
+from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError
 
 PROSE = "The ferry leaves at dawn, and it reaches the island before the café opens for the day. " * 4
@@ -135,7 +135,7 @@ def test_a_bad_page_costs_that_page_alone(tmp_path, monkeypatch):
         task.failed_items = {0: "timeout", 2: "crash"}
 
     monkeypatch.setattr(pages, "extract", extract)
-    monkeypatch.setattr("webtext.pipeline.extract.pages._warm_up", lambda engine: None)
+    monkeypatch.setattr("webtext.pipeline.stages.extract.pages._warm_up", lambda engine: None)
     monkeypatch.setattr(Task, "__init__", with_failed_items)
     expected = {"hangs": "parser_timeout", "raises": "parser_crash", "crashes": "parser_crash"}
     expected |= {"refused": "page_past_limit", "fine": "fine"}
@@ -147,7 +147,7 @@ def test_a_bad_page_costs_that_page_alone(tmp_path, monkeypatch):
 SHORT_OF_MEMORY = """
 import collections, re, resource, types
 from contextlib import nullcontext
-from webtext.pipeline.extract import pages
+from webtext.pipeline.stages.extract import pages
 from webtext.schemas.settings import Settings
 
 task = types.SimpleNamespace(failed_items={}, settings=Settings(), guard=lambda *_: nullcontext())
@@ -188,7 +188,7 @@ def test_no_packing_or_split_changes_the_rows(tmp_path, monkeypatch, pack):
         run_on_files(EXTRACT, tmp_path, warc={"a.wet.zst": CODECS["zst"](b"".join(records))}), "extract"
     )
     assert len({row["id"] for row in whole}) == 120
-    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", 40_000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", 40_000)
     assert rows(run_on_files(EXTRACT, tmp_path, warc={"b": pack(records)}), "extract") == whole
 
 
@@ -207,7 +207,7 @@ def test_an_archive_inside_a_record_is_never_taken_for_records(tmp_path, pack):
 
 @pytest.mark.parametrize("pack", [members, b"".join])
 def test_a_cut_anywhere_in_a_record_is_an_error(tmp_path, monkeypatch, pack):
-    use_small_pieces(monkeypatch, "webtext.pipeline.extract.stage", 9000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", 9000)
     records = text_records(8)
     start, content = len(pack(records[:-1])), pack(records)
     for cut in (

@@ -4,9 +4,9 @@ import pytest
 from input_files import json_lines, run_on_files, warc_record
 from support import rows
 
-from webtext.pipeline.extract.stage import EXTRACT
-from webtext.pipeline.links import domains
-from webtext.pipeline.links.domains import DomainRules
+from webtext.pipeline.common import domains
+from webtext.pipeline.common.domains import DomainRules
+from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings.links import LinksSettings
 

@@ -8,10 +8,10 @@ import pytest
 from input_files import CODECS, json_lines, run_on_files, use_small_pieces
 from support import make_build, rows, run_stages
 
-from webtext.pipeline import storage
+from webtext.pipeline.common.urls import link_id
 from webtext.pipeline.engine.build import Inputs
-from webtext.pipeline.links.stage import LINKS
-from webtext.pipeline.links.urls import link_id
+from webtext.pipeline.io import storage
+from webtext.pipeline.stages.links.stage import LINKS
 from webtext.schemas.errors import InputError
 
 NEW_YEAR_2018 = 1514764800
@@ -106,7 +106,7 @@ def test_against_a_plain_loop_whole_and_in_pieces(tmp_path, monkeypatch):
         best[entry["url"]] = max(entry["score"], best.get(entry["url"], 0))
     whole = rows(run_posts(tmp_path, posts), "links")
     assert {row["url"]: row["karma"] for row in whole} == {url: best[url] for url in best if best[url] >= 3}
-    use_small_pieces(monkeypatch, "webtext.pipeline.links.stage", 7000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.links.stage", 7000)
     state = run_posts(tmp_path, posts)
     assert len(state.records["links"].of("kept")) > 5
     assert rows(state, "links") == whole
@@ -123,7 +123,7 @@ def test_compressed_dumps_whole_and_damaged(tmp_path, suffix):
 
 
 def test_malformed_lines_keep_their_numbers_in_a_split_file(tmp_path, monkeypatch):
-    use_small_pieces(monkeypatch, "webtext.pipeline.links.stage", 7000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.links.stage", 7000)
     lines = json_lines(many_posts()).splitlines(keepends=True)
     lines[0], lines[299], lines[555] = b"{oops\n", b'{"url": 5}\n', b"[" * 5000 + b"\n"
     record = run_on_files(LINKS, tmp_path, reddit={"RS": b"".join(lines)}).current

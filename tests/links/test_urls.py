@@ -4,9 +4,9 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 import pytest
 
-from webtext.pipeline.links import urls
-from webtext.pipeline.links.rules import LinkRules
-from webtext.pipeline.links.urls import canonical, identify, link_id, registrable_domain
+from webtext.pipeline.common import urls
+from webtext.pipeline.common.urls import canonical, identify, link_id, registrable_domain
+from webtext.pipeline.stages.links.rules import LinkRules
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings.links import LinksSettings
 

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from dedup import plain_words
 
-from webtext.pipeline.overlap import index
-from webtext.pipeline.overlap.decontaminate import load_benchmarks
+from webtext.pipeline.stages.filter.overlap import index
+from webtext.pipeline.stages.filter.overlap.decontaminate import load_benchmarks
 from webtext.schemas.errors import InputError, UsageError
 
 QUESTION = 'A ferry leaves Åland at 9:15, "on time", and crosses 40 km of calm water; when does it dock?'

@@ -6,10 +6,10 @@ from dedup.published import publish, snapshot
 from support import documents, make_build, run_stages
 
 from webtext.cli import main
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus import text_slices
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.overlap import overlap_stage
 from webtext.pipeline.engine import parts
-from webtext.pipeline.matching import text_slices
-from webtext.pipeline.overlap.measure import overlap_stage
 
 
 def test_counts_are_those_of_plain_python(tmp_path, monkeypatch):

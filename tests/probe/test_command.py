@@ -89,7 +89,7 @@ def test_a_seed_decides_the_run_and_a_rerun_replaces_it(corpus, capsys):
 
 
 def test_validation_is_cut_by_bytes(corpus, column):
-    from webtext.pipeline.dataset import Dataset
+    from webtext.pipeline.corpus.dataset import Dataset
     from webtext.probe.passages import validation_texts
 
     whole = "".join(column("text", "validation")).encode()

@@ -7,7 +7,7 @@ import pytest
 from support import prose, published, run_stages, write_jsonl
 
 from webtext import api, build
-from webtext.pipeline import fasttext_models
+from webtext.pipeline.common import fasttext_models
 from webtext.schemas.errors import UsageError
 
 torch = pytest.importorskip("torch", reason="needs the environment of scripts/test-probe.sh")

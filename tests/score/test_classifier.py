@@ -13,9 +13,9 @@ from scipy import sparse
 from support import prose
 
 from webtext.kernels.strings import as_strings
-from webtext.pipeline.classifier import fitting, style, terms, windows
-from webtext.pipeline.classifier.builtin import MODEL_FILE, builtin_model
-from webtext.pipeline.classifier.model import Classifier
+from webtext.pipeline.stages.score.classifier import fitting, style, terms, windows
+from webtext.pipeline.stages.score.classifier.builtin import MODEL_FILE, builtin_model
+from webtext.pipeline.stages.score.classifier.model import Classifier
 from webtext.schemas.errors import InputError
 
 

@@ -5,8 +5,8 @@ import pytest
 from support import published
 
 import webtext
-from webtext.pipeline.dataset import Dataset
-from webtext.verify import problems
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.verify import problems
 
 
 def splits(folder):
@@ -47,13 +47,13 @@ def test_sources_fill_their_shares_best_first(tmp_path, write, build, vocab_size
 
 @pytest.mark.parametrize("cut", [{"top": 0.25}, {"where": "merit > 0.7"}])
 def test_validation_has_enough_of_what_is_chosen(tmp_path, write, build, monkeypatch, cut):
-    monkeypatch.setattr("webtext.pipeline.split.ENOUGH_TOKENS", 700)
+    monkeypatch.setattr("webtext.pipeline.common.split.ENOUGH_TOKENS", 700)
     build({"select": {"tokens": 10**9} | cut}, text=write("a", 900)[0])
     assert 700 <= sum(len(row["text"].split()) + 1 for row in splits(tmp_path / "out")[1]) < 900
 
 
 def test_a_small_source_is_repeated(tmp_path, write, build, monkeypatch):
-    monkeypatch.setattr("webtext.pipeline.select.verdicts.COPIES_PART_BYTES", 1)
+    monkeypatch.setattr("webtext.pipeline.stages.select.verdicts.COPIES_PART_BYTES", 1)
     (one, _), (two, records) = write("a", 600), write("b", 60)
     settings = {"sources.a.text": [one], "sources.b.text": [two], "select": {"by": "merit", "tokens": 80_000}}
     settings |= {"shards.tokens": 20_500, "shards.validation_fraction": 0.1}

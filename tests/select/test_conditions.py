@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 from support import published
 
-from webtext.pipeline.select import expressions, wishes
-from webtext.pipeline.select.expressions import Expression
+from webtext.pipeline.stages.select import expressions, wishes
+from webtext.pipeline.stages.select.expressions import Expression
 from webtext.schemas.errors import UsageError
 
 

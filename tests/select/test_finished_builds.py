@@ -13,11 +13,11 @@ from support import everything_in, published, run_stages
 
 import webtext
 from webtext import api, cli
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.overlap import overlap_stage
+from webtext.pipeline.corpus.verify import problems
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.overlap.measure import overlap_stage
-from webtext.pipeline.shards import mix
-from webtext.verify import problems
+from webtext.pipeline.stages.shards import mix
 
 NOTICE = " ".join(fresh(random.Random(0), 25)) + "."
 SETTINGS = {

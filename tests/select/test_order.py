@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from webtext.pipeline.select import order
+from webtext.pipeline.stages.select import order
 
 
 def drawn(seed, count=300):

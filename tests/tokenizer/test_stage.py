@@ -7,10 +7,10 @@ import pytest
 from support import documents, given, make_build, run_stages
 
 from webtext import Tokenizer, UsageError, WebtextError
-from webtext.pipeline import ids, split
+from webtext.pipeline.common import ids, split
 from webtext.pipeline.engine import machine
-from webtext.pipeline.vocab.encoder import load_encoder
-from webtext.pipeline.vocab.stage import VOCAB
+from webtext.pipeline.stages.vocab.encoder import load_encoder
+from webtext.pipeline.stages.vocab.stage import VOCAB
 from webtext.tokenizer import training
 
 from .oracles import prose, save_foreign

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from webtext.pipeline.shards.parquet import open_writer
+from webtext.pipeline.stages.shards.parquet import open_writer
 from webtext.schemas import tables
 from webtext.schemas.manifest import FileEntry, Manifest
 

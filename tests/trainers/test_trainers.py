@@ -8,9 +8,9 @@ from support import prose, published, write_jsonl
 
 import webtext
 from webtext.export.exporting import export
-from webtext.pipeline.dataset import Dataset
-from webtext.remove import remove
-from webtext.verify import problems
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.corpus.verify import problems
 
 from . import readers
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline import storage
-from webtext.pipeline.classifier import lessons
-from webtext.pipeline.classifier.evaluation import auc, strongest_words
-from webtext.pipeline.classifier.examples import Reading, read_examples
-from webtext.pipeline.classifier.fitting import Target
-from webtext.pipeline.classifier.model import MAGIC
-from webtext.pipeline.classifier.training import Trained, train
+from webtext.pipeline.io import storage
+from webtext.pipeline.stages.score.classifier import lessons
+from webtext.pipeline.stages.score.classifier.evaluation import auc, strongest_words
+from webtext.pipeline.stages.score.classifier.examples import Reading, read_examples
+from webtext.pipeline.stages.score.classifier.fitting import Target
+from webtext.pipeline.stages.score.classifier.model import MAGIC
+from webtext.pipeline.stages.score.classifier.training import Trained, train
 from webtext.schemas.errors import InputError, UsageError
 from webtext.terminal import printable, tell
 

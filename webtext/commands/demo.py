@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from webtext.api import build
     from webtext.demo import server, site
-    from webtext.pipeline.dataset import previous_manifest
+    from webtext.pipeline.corpus.dataset import previous_manifest
 
     previous = previous_manifest(args.output)
     if previous and [entry.name for entry in previous.inputs] != [DUMP]:

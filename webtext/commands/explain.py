@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from webtext.explain import document, find, story
-    from webtext.pipeline.dataset import Dataset
-    from webtext.pipeline.links.urls import without_credentials
+    from webtext.pipeline.common.urls import without_credentials
+    from webtext.pipeline.corpus.dataset import Dataset
+    from webtext.pipeline.corpus.explain import document, find, story
 
     dataset = Dataset.open(args.folder)
     rows = find(dataset, args.query)

@@ -9,7 +9,7 @@ from webtext.schemas.errors import UsageError
 from webtext.terminal import printable
 
 if TYPE_CHECKING:
-    from webtext.pipeline.overlap.measure import Overlap
+    from webtext.pipeline.corpus.overlap import Overlap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +26,9 @@ def run(args: argparse.Namespace) -> None:
     import msgspec
 
     from webtext.display import show_progress
-    from webtext.pipeline.dataset import Dataset
+    from webtext.pipeline.corpus.dataset import Dataset
+    from webtext.pipeline.corpus.overlap import measure_overlap
     from webtext.pipeline.engine import machine
-    from webtext.pipeline.overlap.measure import measure_overlap
 
     workers = machine.default_workers() if args.workers is None else args.workers
     if workers < 1 or args.worst < 0:

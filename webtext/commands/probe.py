@@ -1,6 +1,6 @@
 import argparse
 
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus.dataset import Dataset
 from webtext.probe.requirements import prepare_torch
 from webtext.probe.results import describe, score_table
 from webtext.probe.sizes import SIZES

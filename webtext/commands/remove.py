@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from webtext.explain import by_id
-    from webtext.pipeline.dataset import Dataset
-    from webtext.pipeline.publish import runs
-    from webtext.remove import remove
+    from webtext.pipeline.corpus.dataset import Dataset
+    from webtext.pipeline.corpus.explain import by_id
+    from webtext.pipeline.corpus.remove import remove
+    from webtext.pipeline.stages.publish import runs
     from webtext.schemas.reasons import KEPT
 
     found = remove(args.folder, domains=args.domain, urls=args.url, ids=args.id)

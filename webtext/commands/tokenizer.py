@@ -13,7 +13,7 @@ from webtext.schemas.wording import counted
 from webtext.terminal import printable, tell
 
 if TYPE_CHECKING:
-    from webtext.pipeline.vocab.encoder import Encoder
+    from webtext.pipeline.stages.vocab.encoder import Encoder
 
 GPT2 = "openai-community/gpt2"
 COLOURS = ("light_sky_blue1", "pale_green1", "navajo_white1", "plum1", "khaki1")
@@ -60,10 +60,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
-    from webtext.pipeline import storage
-    from webtext.pipeline.dataset import MANIFEST
-    from webtext.pipeline.readers.documents import read_texts
-    from webtext.pipeline.readers.inputs import find_inputs
+    from webtext.pipeline.corpus.dataset import MANIFEST
+    from webtext.pipeline.io import storage
+    from webtext.pipeline.io.readers.documents import read_texts
+    from webtext.pipeline.io.readers.inputs import find_inputs
     from webtext.tokenizer import Tokenizer
     from webtext.tokenizer.files import RANKS_SUFFIX
 
@@ -110,7 +110,7 @@ def show(args: argparse.Namespace) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from webtext.pipeline.vocab.encoder import spell_out
+    from webtext.pipeline.stages.vocab.encoder import spell_out
 
     tokenizer, text, console = _open(args), _text(args), Console(highlight=False)
     ids = tokenizer.encode(text)
@@ -128,7 +128,7 @@ def show(args: argparse.Namespace) -> None:
 
 
 def _open(args: argparse.Namespace) -> "Encoder":
-    from webtext.pipeline.vocab.encoder import read_source
+    from webtext.pipeline.stages.vocab.encoder import read_source
     from webtext.tokenizer.foreign import open_any
     from webtext.tokenizer.patterns import given
 

@@ -10,8 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from webtext.pipeline.dataset import Dataset
-    from webtext.verify import problems
+    from webtext.pipeline.corpus.dataset import Dataset
+    from webtext.pipeline.corpus.verify import problems
 
     dataset = Dataset.open(args.folder)
     if found := problems(dataset):

@@ -9,7 +9,7 @@ import numpy as np
 
 from webtext.export.formats import llmc_spans
 from webtext.loader import TokenStream
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus.dataset import Dataset
 from webtext.schemas.manifest import SPLITS
 
 RANKS = 8  # the GPUs of one machine

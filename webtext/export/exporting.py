@@ -5,7 +5,7 @@ import os
 from webtext.export.advice import advice
 from webtext.export.folder import ResultFolder, copy_of
 from webtext.export.formats import FORMATS, UINT16_IDS, Split
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus.dataset import Dataset
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import SPLITS
 from webtext.schemas.wording import counted, first_few

@@ -10,8 +10,8 @@ from typing import Annotated, BinaryIO, NamedTuple
 
 import msgspec
 
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import FOLDERS, Dataset
+from webtext.pipeline.corpus.dataset import FOLDERS, Dataset
+from webtext.pipeline.io import storage
 from webtext.schemas.errors import InputError, UsageError
 
 RECORD = ".webtext-files.json"

@@ -17,8 +17,8 @@ import pyarrow as pa
 from webtext.export import json_lines
 from webtext.export.folder import Output, Writing
 from webtext.loader import Shard, TokenStream, open_shard
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.shards.parquet import open_writer
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.stages.shards.parquet import open_writer
 from webtext.schemas.manifest import FileEntry
 
 UINT16_IDS = 1 << 16

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from webtext.loader import TokenStream
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.vocab.encoder import load_encoder
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.io import storage
+from webtext.pipeline.stages.vocab.encoder import load_encoder
 from webtext.probe import passages
 from webtext.probe.model import new_model
 from webtext.probe.scoring import model_nats

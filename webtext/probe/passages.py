@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.loader import open_shard
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.readers.documents import read_texts
-from webtext.pipeline.readers.formats import Format, format_by_name
-from webtext.pipeline.readers.lines import read_text
-from webtext.pipeline.vocab.encoder import Encoder
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.documents import read_texts
+from webtext.pipeline.io.readers.formats import Format, format_by_name
+from webtext.pipeline.io.readers.lines import read_text
+from webtext.pipeline.stages.vocab.encoder import Encoder
 from webtext.schemas.errors import InputError
 from webtext.terminal import tell
 

@@ -14,9 +14,9 @@ from transformers import GPT2LMHeadModel
 
 from webtext.export.folder import ResultFolder, copy_of
 from webtext.loader import TokenStream
-from webtext.pipeline import storage
-from webtext.pipeline.dataset import Dataset
-from webtext.pipeline.vocab.encoder import load_encoder
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.io import storage
+from webtext.pipeline.stages.vocab.encoder import load_encoder
 from webtext.probe import passages
 from webtext.probe.model import new_model, sample
 from webtext.probe.passages import Passage

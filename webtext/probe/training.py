@@ -9,7 +9,7 @@ import torch
 from transformers import GPT2LMHeadModel
 
 from webtext.loader import Loader, TokenStream
-from webtext.pipeline.dataset import Dataset
+from webtext.pipeline.corpus.dataset import Dataset
 from webtext.probe.model import summed_loss
 from webtext.probe.sizes import Size
 from webtext.schemas.errors import UsageError, WebtextError

@@ -1,0 +1,1 @@
+"""What several stages use: ids, URLs, the forms of secrets, and the matching of texts."""

@@ -1,0 +1,1 @@
+"""A finished build: opening, querying, verifying and removing."""

@@ -1,0 +1,68 @@
+"""Takes documents out of private/: the stored crawl and the stages' work."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.pipeline.corpus import takedowns
+from webtext.pipeline.corpus.dropped_texts import stored_records
+from webtext.pipeline.engine.build import crawl_folder, work_folder
+from webtext.pipeline.engine.lifecycle import RECORD
+from webtext.pipeline.engine.parts import WRITE_OPTIONS, Part
+from webtext.pipeline.engine.records import path_of
+from webtext.pipeline.io import storage
+from webtext.pipeline.stages.crawl import store
+from webtext.pipeline.stages.vocab.encoder import TOKENIZER
+from webtext.schemas.manifest import Takedowns
+
+
+def redirected_links(output: str, listed: Takedowns) -> Takedowns:
+    """The links of the stored crawl that led to something listed, though they are not listed themselves."""
+    is_listed, found = takedowns.url_test(listed), []
+    for segment in store.list_segments([crawl_folder(output)]):
+        visits = segment.read_index()
+        for visit in visits.filter(pc.greater(pc.list_value_length(visits["hops"]), 0)).to_pylist():
+            if any(map(is_listed, visit["hops"])) and not is_listed(visit["url"]):
+                found.append(visit["id"])
+    return Takedowns(ids=tuple(found))
+
+
+def clean_crawl(output: str, listed: Takedowns) -> None:
+    folder = crawl_folder(output)
+    for segment in store.list_segments([folder]):
+        visits = segment.read_index()
+        if (goes := takedowns.matching(visits, listed)).any():
+            store.replace_segment(folder, segment, visits.filter(~goes))
+    store.remove_unindexed(folder)
+
+
+def clean_work(output: str, listed: Takedowns) -> None:
+    """The parts of finished stages lose those rows. Whatever can't be searched for them goes."""
+    wanted = set()
+    for record in stored_records(output):
+        wanted.add(path_of(record.folder, RECORD))
+        for part in record.parts:
+            with suppress(FileNotFoundError, pa.ArrowInvalid):
+                if part.output == TOKENIZER or (part.name.endswith(".arrow") and _clean(part, listed)):
+                    wanted.add(part.path)
+    storage.remove(path for path in storage.walk(work_folder(output)) if path not in wanted)
+    storage.remove_empty_folders(work_folder(output))
+
+
+def _clean(part: Part, listed: Takedowns) -> bool:
+    """Whether the part is now free of them. Its checksum will keep a later run from reusing a changed one."""
+    schema = part.schema()
+    if "id" not in schema.names:
+        return False
+    names = [name for name in ("id", "source", "url", "final_url") if name in schema.names]
+    goes = [takedowns.matching(batch, listed) for batch in part.batches(names)]
+    if any(map(np.any, goes)):
+        with (
+            storage.create(part.path) as file,
+            pa.ipc.new_file(file, schema, options=WRITE_OPTIONS) as writer,
+        ):
+            for batch, its_rows in zip(part.batches(), goes, strict=True):
+                writer.write_table(batch.filter(~its_rows))
+    return True

@@ -1,0 +1,1 @@
+"""Stores, and the readers of every input format."""

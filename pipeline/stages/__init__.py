@@ -1,0 +1,1 @@
+"""A folder for each stage. pipeline/chain.py says which follows which."""

@@ -1,0 +1,109 @@
+"""The n-grams of benchmark files, ready to be looked up.
+
+N-grams are compared by their hashes, which have 61 random bits. An index holds under 2^26 of them, so the
+odds that an n-gram matches by accident are below 2^-35, or 3e-11.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from webtext.kernels.strings import as_strings
+from webtext.pipeline.common.matching.keyed import join
+from webtext.pipeline.common.matching.ngrams import hash_ngrams
+from webtext.pipeline.common.matching.words import Hashes, composed, hash_words
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.storage import File
+from webtext.pipeline.stages.filter.overlap.items import has_records, read_items
+from webtext.schemas.errors import UsageError
+
+MAX_TEXT_BYTES = 100 << 20  # in all files. GSM8K's test set has 0.7 MB, MMLU's 7 MB
+
+
+class Benchmark(NamedTuple):
+    name: str
+    items: int
+    short_items: int  # with no line or field as long as an n-gram
+
+
+class NgramIndex:
+    """An entry is one distinct n-gram of one file. Entries are in order of hash, and then of file."""
+
+    def __init__(self, files: Sequence[File], length: int, across_fields: bool) -> None:
+        self.length = length
+        self.benchmarks: list[Benchmark] = []
+        self._room = MAX_TEXT_BYTES
+        distinct = [
+            self._read(file, name, across_fields) for file, name in zip(files, _names(files), strict=True)
+        ]
+        sizes = [len(hashes) for hashes, _ in distinct]
+        hashes, repeats = map(np.concatenate, zip(*distinct, strict=True))
+        del distinct
+        order = np.argsort(hashes, kind="stable")
+        self.hashes, self.repeats = hashes[order], repeats[order]
+        self.files = np.repeat(np.arange(len(files), dtype=np.min_scalar_type(len(files))), sizes)[order]
+        del hashes, repeats, order
+        # A sieve by a hash's top bits turns away nearly all other n-grams before the slower search.
+        bits = min(len(self.hashes).bit_length() + 5, 27)
+        self._shift = np.uint64(64 - bits)
+        self._sieve = np.zeros(1 << bits, bool)
+        self._sieve[self.hashes >> self._shift] = True
+
+    def matches(self, ngrams: Hashes) -> tuple[np.ndarray, np.ndarray]:
+        """Every pair of a position in `ngrams.values` and an entry equal to it, in order of position."""
+        positions = np.flatnonzero(self._sieve[(ngrams.values >> self._shift).view(np.int64)])
+        found, entries = join(ngrams.values[positions], self.hashes)
+        return positions[found], entries
+
+    def _read(self, file: File, name: str, across_fields: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The file's distinct n-grams, and how often each occurs."""
+        fields: list[str] = []
+        bounds = [0]
+        for item in read_items(file):
+            fields += item
+            bounds.append(len(fields))
+            self._room -= sum(len(field.encode()) for field in item)
+            if self._room < 0:
+                limit = f"{MAX_TEXT_BYTES >> 20} MiB of text, which is the limit"
+                raise UsageError(f"with {file.path}, the benchmarks hold more than {limit}")
+        words = hash_words(composed(as_strings(fields)))
+        del fields
+        ngrams = hash_ngrams(words, self.length)
+        short_items = np.count_nonzero(np.diff(ngrams.offsets[bounds]) == 0)
+        self.benchmarks.append(Benchmark(name, len(bounds) - 1, int(short_items)))
+        if across_fields:
+            runs = bounds if has_records(file) else [0, -1]  # lines may be wrapped prose
+            del ngrams
+            ngrams = hash_ngrams(Hashes(words.values, words.offsets[runs]), self.length)
+        del words
+        if not len(ngrams.values):
+            raise UsageError(
+                f"{file.path} yields no {self.length}-gram: it has no item of {self.length} words"
+            )
+        hashes, repeats = np.unique(ngrams.values, return_counts=True)
+        return hashes, repeats.astype(np.uint32)
+
+
+def load_index(paths: Sequence[str], length: int, *, across_fields: bool) -> NgramIndex:
+    """With `across_fields`, n-grams run on through a record's fields, and from line to line of text."""
+    files = []
+    for path in dict.fromkeys(map(storage.absolute, paths)):
+        try:
+            files.append(storage.describe(path))
+        except FileNotFoundError:
+            raise UsageError(f"there is no benchmark file {path}") from None
+    return _cached_index(tuple(files), length, across_fields)
+
+
+_cached_index = lru_cache(maxsize=1)(NgramIndex)
+
+
+def _names(files: Sequence[File]) -> list[str]:
+    """Each file's name, with as few of its folders as tell it from the others: the ledger is published."""
+    paths = [file.path.encode(errors="replace").decode().split("/") for file in files]
+    endings = [["/".join(path[-depth:]) for depth in range(1, len(path) + 1)] for path in paths]
+    uses = Counter(ending for choices in endings for ending in choices)
+    return [next((ending for ending in choices if uses[ending] == 1), choices[-1]) for choices in endings]

@@ -1,0 +1,97 @@
+"""The dataset card: README.md, with the front matter that `datasets.load_dataset` follows."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from webtext.pipeline.engine.records import digest
+from webtext.pipeline.stages.publish import funnel
+from webtext.schemas.manifest import SPLITS, Manifest
+
+MAX_INPUTS = 50
+
+
+def render(manifest: Manifest) -> str:
+    sections = [
+        _front_matter(manifest),
+        "# A webtext corpus",
+        f"Built by webtext {manifest.webtext_version}, through its `{manifest.until}` stage"
+        + (f", from a {manifest.sample:g} sample of its inputs." if manifest.sample < 1 else ".")
+        + " The texts belong to their authors.",
+        *_contents(manifest),
+        "## Sources",
+        *_by_source(manifest, ["Kind", "File", "Bytes"], _inputs),
+        "## What was dropped",
+        "`ledger/` has one row for each link or document, kept or not.",
+        *_by_source(manifest, ["Stage", "Reason", "Count", "Meaning"], _verdicts),
+        "## Settings",
+        "\n".join(f"    {line}" for line in json.dumps(manifest.settings, indent=2).splitlines()),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _front_matter(manifest: Manifest) -> str:
+    lines: list[str] = []
+    for folder in filter(manifest.files_in, ("tokens", "text")):
+        lines += [f"- config_name: {folder}", *([] if lines else ["  default: true"])]
+        # `datasets` keys its cache on these lines, not on the files, and would serve an earlier build's rows.
+        content = digest([file.sha256 for file in manifest.files_in(folder)])
+        lines += [f"  description: Content {content}", "  data_files:"]
+        for split in SPLITS:
+            if manifest.files_in(folder, split):
+                lines += [f"  - split: {split}", f"    path: {folder}/{split}-*.parquet"]
+    return "\n".join(["---", "configs:", *lines, "---"]) if lines else ""
+
+
+def _contents(manifest: Manifest) -> list[str]:
+    if not manifest.files_in("text"):
+        return []
+    rows = [
+        (split, manifest.rows("text", split), manifest.tokens(split) or "", len(files))
+        for split in SPLITS
+        if (files := manifest.files_in("text", split))
+    ]
+    about = "`text/` holds the documents, shuffled."
+    if manifest.tokens():
+        about += (
+            f" `tokens/` holds the same rows as `input_ids`, each ending with id {manifest.end_of_text}."
+            f" `tokenizer/` has the vocabulary of {manifest.vocab_size:,} tokens."
+        )
+    return ["## Contents", about, _table(["Split", "Documents", "Tokens", "Shards"], rows)]
+
+
+def _by_source(
+    manifest: Manifest,
+    header: Sequence[str],
+    rows: Callable[[Manifest, str | None], Iterable[Sequence[object]]],
+) -> Iterator[str]:
+    for source in funnel.sources_to_show(manifest):
+        yield f"### {_cell(source)}" if source else ""
+        yield _table(header, rows(manifest, source))
+
+
+def _inputs(manifest: Manifest, source: str | None) -> Iterable[Sequence[object]]:
+    entries = [entry for entry in manifest.inputs if source in (None, entry.source)]
+    yield from ((entry.kind, entry.name, entry.size) for entry in entries[:MAX_INPUTS])
+    if rest := entries[MAX_INPUTS:]:
+        yield "", f"{len(rest):,} more, listed in the manifest", sum(entry.size for entry in rest)
+
+
+def _verdicts(manifest: Manifest, source: str | None) -> Iterable[Sequence[object]]:
+    for level in funnel.levels(manifest, source):
+        yield from ((level.stage, *drop) for drop in level.drops)
+        yield level.stage, "kept", level.kept, f"The {level.unit} that went on"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *([_cell(value) for value in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _cell(value: object) -> str:
+    """A value that Markdown shows as it is, whatever a file was named."""
+    if isinstance(value, int):
+        return f"{value:,}"
+    text = "".join(" " if unicodedata.category(char)[0] == "C" else char for char in str(value))
+    return re.sub(r"[\\`*\[\]<>|&~$!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

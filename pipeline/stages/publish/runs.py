@@ -1,0 +1,43 @@
+"""What a later command must know of the run that made a build, and that is too private for its manifest."""
+
+from contextlib import suppress
+
+import msgspec
+
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.records import stamps
+from webtext.pipeline.io import storage
+from webtext.schemas.manifest import Manifest
+
+
+class Run(msgspec.Struct):
+    inputs: list[tuple[str, int]]  # each file's path and size
+    reuse: list[str]
+    opened: dict[str, str | None] = {}  # the files that users' code read, once the run has ended
+
+
+def save(build: Build, opened: dict[str, str | None]) -> None:
+    run = Run([(file.path, file.size) for file in build.files], list(build.reuse), opened)
+    storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(run))
+
+
+def load(output: str, manifest: Manifest) -> Run | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(storage.read_bytes(_path(output, manifest.run_id)), type=Run)
+    return None
+
+
+def forget_others(build: Build) -> None:
+    storage.remove(set(storage.walk(f"{build.output}/private/runs")) - {_path(build.output, build.run_id)})
+
+
+def files_are_unchanged(output: str, manifest: Manifest) -> bool:
+    """Whether all that users' code read is known to be as it was."""
+    if not manifest.opened_files:
+        return True
+    run = load(output, manifest)
+    return bool(run and run.opened and stamps(run.opened) == run.opened)
+
+
+def _path(output: str, run_id: str) -> str:
+    return f"{output}/private/runs/{run_id}.json"

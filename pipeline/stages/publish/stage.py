@@ -1,0 +1,72 @@
+"""Writes the ledger, the card and the report, then swaps the new build in."""
+
+from collections.abc import Callable
+from functools import partial
+
+from webtext.pipeline.corpus.dataset import CARD, previous_manifest
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.records import FILES
+from webtext.pipeline.engine.stage import Phase, Stage, State
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.stages.publish import card, funnel, ledger, measures, swap
+from webtext.pipeline.stages.publish.manifest import (
+    Provenance,
+    describe,
+    input_entries,
+    public_settings,
+    published_parts,
+)
+from webtext.pipeline.stages.publish.report import evidence
+from webtext.pipeline.stages.publish.report.evidence import EvidenceParts
+from webtext.schemas.errors import WebtextError
+from webtext.schemas.manifest import Manifest
+
+
+def publish_stage(build: Build, until: str, key: str) -> Stage:
+    """`key` stands for the whole request, so that the same command can see that it has nothing to do."""
+    provenance = Provenance(
+        key, until, public_settings(build.settings), input_entries(build.branches.values())
+    )
+
+    def with_manifest(more: Callable[[State], object]) -> Callable[[State], list[object]]:
+        return lambda state: [(describe(state, provenance), more(state))]
+
+    return Stage(
+        "publish",
+        version="1",
+        unit="ledger rows",
+        recipe=lambda build: key,
+        is_final=lambda build, record: False,  # its parts leave its folder
+        phases=(
+            Phase(ledger.deal, over=partial(ledger.verdicts, until)),
+            Phase(ledger.write, over=ledger.files, weight=2),
+            Phase(measures.write, over=measures.files),
+            Phase(evidence.find_texts, over=evidence.places_to_look, weight=0.2),
+            Phase(_write_card_and_report, over=with_manifest(EvidenceParts.of), weight=0.2),
+            Phase(_clear, over=with_manifest(published_parts), weight=0.1),
+            Phase(_place, over=with_manifest(published_parts), weight=0.1),
+        ),
+    )
+
+
+def _write_card_and_report(task: Task[tuple[Manifest, EvidenceParts]]) -> None:
+    from webtext.pipeline.stages.publish.report import rendering
+
+    manifest, found = task.piece
+    texts = {CARD: card.render(manifest)} | rendering.reports(manifest, task.settings, found.read())
+    for name, text in texts.items():
+        with task.create(FILES, name) as file:
+            file.write(text.encode())
+
+
+def _clear(task: Task[tuple[Manifest, list[Part]]]) -> None:
+    manifest, parts = task.piece
+    previous = previous_manifest(task.build.output)
+    if previous and previous.kept and not manifest.kept:
+        raise WebtextError(f"{funnel.why_nothing_survived(manifest)}. The earlier build is left as it was")
+    swap.clear(task.build.output, parts)
+
+
+def _place(task: Task[tuple[Manifest, list[Part]]]) -> None:
+    swap.place(task.build.output, *task.piece)

@@ -14,6 +14,10 @@ class ExtractSettings(Section, frozen=True):
         Literal["auto", "trafilatura"], Meta(description='"auto" is a fast learned model, or "trafilatura"')
     ] = "auto"
     headline: Annotated[bool, Meta(description="A page's text starts with its headline, once")] = True
+    pdf: Annotated[bool, Meta(description="PDFs are read, from files, archives and links")] = True
+    skip_generated: Annotated[
+        bool, Meta(description="In a folder of code, vendored, minified and generated files are dropped")
+    ] = True
     text_field: Annotated[
         str, Meta(min_length=1, description='The field that holds the text. "a.b" is the field b inside a')
     ] = "text"

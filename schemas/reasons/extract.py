@@ -10,3 +10,5 @@ class ExtractReason(Reason):
     CRASH = "parser_crash", "The parser failed on the page"
     UNDECODABLE = "undecodable", "Most of the text is not in the charset that the page declares"
     NO_TEXT = "no_text", "The page has no main text, or the document is blank"
+    VENDORED = "vendored", "In a folder of code, it is a copy of another project's file"
+    GENERATED = "generated", "In a folder of code, it was minified or written by a program"

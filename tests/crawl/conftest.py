@@ -4,9 +4,9 @@ import socket
 import pytest
 from crawl.small_web import Site
 
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.stages.crawl import fetcher, hosts, scheduler
 from webtext.pipeline.stages.crawl.addresses import Resolver
-from webtext.pipeline.stages.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
 
 

@@ -12,7 +12,8 @@ import pytest
 from crawl.small_web import Crawl, in_turn, moved, pages, reply
 from warcio.archiveiterator import ArchiveIterator
 
-from webtext.pipeline.stages.crawl import bodies, hosts, outage, stage, store
+from webtext.pipeline.io.readers import bodies
+from webtext.pipeline.stages.crawl import hosts, outage, stage, store
 from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError, WebtextError
 

@@ -11,9 +11,10 @@ from html.parser import HTMLParser
 import brotli
 import pytest
 
-from webtext.pipeline.stages.crawl import bodies, optout, robots
+from webtext.pipeline.io.readers import bodies, optout
+from webtext.pipeline.io.readers.faults import Fault
+from webtext.pipeline.stages.crawl import robots
 from webtext.pipeline.stages.crawl.client import seconds_to_wait
-from webtext.pipeline.stages.crawl.visits import Fault
 from webtext.schemas.settings.crawl import CrawlSettings
 
 ENCODERS = [

@@ -17,11 +17,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from webtext.pipeline.engine import parts
-from webtext.pipeline.stages.crawl import bodies, connector, crawler
+from webtext.pipeline.io.readers import bodies
+from webtext.pipeline.io.readers.faults import Fault
+from webtext.pipeline.stages.crawl import connector, crawler
 from webtext.pipeline.stages.crawl.addresses import AddressGuard, Resolver, literal_address
 from webtext.pipeline.stages.crawl.client import Client
 from webtext.pipeline.stages.crawl.fetched import read_pages
-from webtext.pipeline.stages.crawl.visits import Fault
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.settings.crawl import CrawlSettings
 

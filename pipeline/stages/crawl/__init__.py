@@ -1,1 +1,3 @@
 """The crawl stage: fetches links politely, into WARC files that no rerun fetches again."""
+
+from webtext.pipeline.io.readers import bodies as bodies

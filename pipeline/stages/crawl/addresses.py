@@ -11,7 +11,7 @@ from typing import Any
 import aiodns
 from aiohttp.abc import AbstractResolver, ResolveResult
 
-from webtext.pipeline.stages.crawl.visits import Fault
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
 
 CACHE_SECONDS = 600

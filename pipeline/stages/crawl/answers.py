@@ -5,9 +5,11 @@ import re
 from selectolax.lexbor import LexborHTMLParser
 from xxhash import xxh32_intdigest
 
-from webtext.pipeline.stages.crawl import bodies, optout, routing, store
+from webtext.pipeline.io.readers import bodies, optout
+from webtext.pipeline.io.readers.faults import PAGE_STATUSES, Fault
+from webtext.pipeline.stages.crawl import routing, store
 from webtext.pipeline.stages.crawl.client import Response
-from webtext.pipeline.stages.crawl.visits import PAGE, PAGE_STATUSES, REDIRECT_STATUSES, Fault, Visit
+from webtext.pipeline.stages.crawl.visits import PAGE, REDIRECT_STATUSES, Visit
 from webtext.schemas.reasons.crawl import CrawlReason
 
 REFRESH_SECONDS = 10  # a page that leaves later is there to be read

@@ -16,11 +16,13 @@ import aiohttp
 from multidict import CIMultiDictProxy
 from yarl import URL
 
-from webtext.pipeline.stages.crawl import bodies, connector
+from webtext.pipeline.io.readers import bodies
+from webtext.pipeline.io.readers.faults import Fault
+from webtext.pipeline.io.readers.optout import AGENT
+from webtext.pipeline.stages.crawl import connector
 from webtext.pipeline.stages.crawl.addresses import AddressGuard, Resolver, literal_address
-from webtext.pipeline.stages.crawl.optout import AGENT
 from webtext.pipeline.stages.crawl.routing import host_of, origin_of
-from webtext.pipeline.stages.crawl.visits import Cookies, Fault
+from webtext.pipeline.stages.crawl.visits import Cookies
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.settings.crawl import CrawlSettings

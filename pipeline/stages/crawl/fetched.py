@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from webtext.pipeline.engine.build import Build, crawl_folder
 from webtext.pipeline.io import storage
-from webtext.pipeline.stages.crawl import bodies, store
+from webtext.pipeline.io.readers import bodies
+from webtext.pipeline.stages.crawl import store
 from webtext.schemas import tables
 from webtext.schemas.errors import InputError
 

@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.stages.crawl import answers, routing
 from webtext.pipeline.stages.crawl.client import Client, Response
 from webtext.pipeline.stages.crawl.hosts import Host, Hosts, Site
 from webtext.pipeline.stages.crawl.pacing import OutOfTime, Pacer
 from webtext.pipeline.stages.crawl.permission import Permission
 from webtext.pipeline.stages.crawl.routing import host_of, origin_of
-from webtext.pipeline.stages.crawl.visits import PAGE, PENDING, Cookies, Fault, Visit
+from webtext.pipeline.stages.crawl.visits import PAGE, PENDING, Cookies, Visit
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.settings.crawl import CrawlSettings

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 from msgspec import msgpack
 
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.stages.crawl import robots
 from webtext.pipeline.stages.crawl.robots import Robots
 from webtext.pipeline.stages.crawl.routing import host_of, origin_of
-from webtext.pipeline.stages.crawl.visits import Fault, Visit
+from webtext.pipeline.stages.crawl.visits import Visit
 from webtext.schemas.settings.crawl import CrawlSettings
 
 REMEMBERED_HOSTS = 20_000

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from webtext.pipeline.common import urls
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.stages.crawl.estimate import HOSTS_PER_DOMAIN
 from webtext.pipeline.stages.crawl.hosts import LONGEST_WAIT, Host
 from webtext.pipeline.stages.crawl.routing import busy_until
-from webtext.pipeline.stages.crawl.visits import Fault
 from webtext.schemas.reasons.crawl import CrawlReason
 
 # Under crawl.max_rate, requests start together at each tick. Waking for each one costs a fifth more CPU time.

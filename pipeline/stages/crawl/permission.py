@@ -10,12 +10,14 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from webtext.pipeline.io.readers import bodies
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.io.readers.formats import decode_by_mark
-from webtext.pipeline.stages.crawl import bodies, robots, routing
+from webtext.pipeline.stages.crawl import robots, routing
 from webtext.pipeline.stages.crawl.client import NO_ANSWER, SITE_FILE_BYTES, Response
 from webtext.pipeline.stages.crawl.hosts import Hosts, Site
 from webtext.pipeline.stages.crawl.routing import domain_of, host_of, origin_of
-from webtext.pipeline.stages.crawl.visits import PENDING, REDIRECT_STATUSES, Cookies, Fault, Visit
+from webtext.pipeline.stages.crawl.visits import PENDING, REDIRECT_STATUSES, Cookies, Visit
 from webtext.schemas.reasons.crawl import CrawlReason
 
 ROBOTS_SECONDS = 24 * 3600

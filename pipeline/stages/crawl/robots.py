@@ -8,8 +8,9 @@ from functools import lru_cache
 
 from protego import Protego
 
-from webtext.pipeline.stages.crawl.optout import AGENT, forbids_training
-from webtext.pipeline.stages.crawl.visits import DISALLOWS_AGENT, Fault
+from webtext.pipeline.io.readers.faults import Fault
+from webtext.pipeline.io.readers.optout import AGENT, forbids_training
+from webtext.pipeline.stages.crawl.visits import DISALLOWS_AGENT
 from webtext.schemas.reasons.crawl import CrawlReason
 
 _AGENT_LINE = re.compile(r"user[ -]?agent(?:\s*:|\s)\s*(\*|[\w-]*)", re.IGNORECASE)

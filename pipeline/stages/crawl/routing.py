@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from webtext.pipeline.common import urls
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.stages.crawl.visits import DISALLOWS_AGENT, PAGE, PENDING, Cookies, Fault, Visit
+from webtext.pipeline.io.readers.faults import Fault
+from webtext.pipeline.stages.crawl.visits import DISALLOWS_AGENT, PAGE, PENDING, Cookies, Visit
 from webtext.pipeline.stages.links.rules import LinkRules
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.links import LinkReason

@@ -12,7 +12,7 @@ import pyarrow as pa
 from xxhash import xxh3_128_digest
 
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.stages.crawl import bodies
+from webtext.pipeline.io.readers import bodies
 from webtext.pipeline.stages.crawl.fetched import read_pages
 from webtext.pipeline.stages.crawl.routing import domain_of, host_of
 from webtext.pipeline.stages.crawl.visits import PAGE, Visit

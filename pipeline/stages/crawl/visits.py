@@ -2,19 +2,19 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
 
 import pyarrow as pa
 from msgspec import Struct, structs
 
 from webtext.pipeline.common import urls
-from webtext.schemas.reasons.crawl import CrawlReason
+from webtext.pipeline.io.readers.faults import PAGE_STATUSES as PAGE_STATUSES
+from webtext.pipeline.io.readers.faults import Fault as Fault
 
 # A visit's status is one of these two, or a CrawlReason.
 PENDING = "pending"  # `target` is yet to be requested
 PAGE = "page"
 
-PAGE_STATUSES, REDIRECT_STATUSES = (200, 203), (301, 302, 303, 307, 308)  # of HTTP
+REDIRECT_STATUSES = (301, 302, 303, 307, 308)  # of HTTP
 
 DISALLOWS_AGENT = "robots.txt disallows "  # in a stored detail, before the name from crawl.ai_agents
 
@@ -96,23 +96,6 @@ VISITS = pa.schema(
         ("crawl", pa.string()),
     ]
 )
-
-
-@dataclass(eq=False)
-class Fault(Exception):
-    """Why a visit gave no page."""
-
-    reason: CrawlReason
-    detail: str
-    _: KW_ONLY
-    attempts: int = 1  # worth making in all
-    status: int = 0  # of an HTTP error that may pass
-    silent: bool = False  # the line went quiet, so our own network may be the cause
-    no_connection: bool = False  # so the other scheme may do better
-
-    @property
-    def may_pass(self) -> bool:
-        return self.attempts > 1
 
 
 def to_table(visits: Sequence[Visit]) -> pa.Table:

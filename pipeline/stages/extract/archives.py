@@ -9,12 +9,11 @@ from typing import Any
 from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.common.urls import without_credentials
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.io.readers import warc
+from webtext.pipeline.io.readers import bodies, warc
+from webtext.pipeline.io.readers.archived import read_payload
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.io.readers.streams import Span
 from webtext.pipeline.io.storage import File
-from webtext.pipeline.stages.crawl import bodies
-from webtext.pipeline.stages.crawl.archived import read_payload
-from webtext.pipeline.stages.crawl.visits import Fault
 from webtext.pipeline.stages.extract.collector import Advance, Collector, Origin
 from webtext.pipeline.stages.extract.main_text import MAX_BYTES
 from webtext.pipeline.stages.extract.pages import add_page

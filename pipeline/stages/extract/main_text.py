@@ -3,7 +3,7 @@
 import warnings
 from typing import Literal, get_args
 
-from webtext.pipeline.stages.crawl.bodies import media_type
+from webtext.pipeline.io.readers.bodies import media_type
 from webtext.pipeline.stages.extract.decoding import as_utf8
 from webtext.pipeline.stages.extract.html.article_data import article_body
 from webtext.pipeline.stages.extract.html.choosing import Choice, choose

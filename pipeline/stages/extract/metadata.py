@@ -22,8 +22,8 @@ from urllib.parse import urljoin
 import msgspec
 
 from webtext.pipeline.common.urls import without_credentials
+from webtext.pipeline.io.readers.bodies import media_type
 from webtext.pipeline.io.readers.formats import UTF16_MARKS
-from webtext.pipeline.stages.crawl.bodies import media_type
 from webtext.pipeline.stages.extract.decoding import as_utf8
 from webtext.pipeline.stages.extract.html import declarations as kinds
 from webtext.pipeline.stages.extract.html.declarations import MAX_CHARACTERS, find_declarations, text_of

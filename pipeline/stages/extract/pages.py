@@ -13,11 +13,10 @@ from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.io.readers import streams
+from webtext.pipeline.io.readers import bodies, optout, streams
 from webtext.pipeline.io.readers.formats import UTF16_MARKS, Format, format_by_name, looks_binary
 from webtext.pipeline.io.readers.inputs import is_page
 from webtext.pipeline.io.storage import File
-from webtext.pipeline.stages.crawl import bodies, optout
 from webtext.pipeline.stages.crawl.fetched import read_pages
 from webtext.pipeline.stages.extract.collector import Advance, Collector, Origin
 from webtext.pipeline.stages.extract.html.declarations import meta_tags

@@ -13,6 +13,8 @@ from webtext.pipeline.io.readers.streams import GzipError, zstd
 from webtext.schemas.reasons.crawl import CrawlReason
 
 MAX_BODY_BYTES = 16 << 20  # as sent, and again once decoded
+MAX_DOCUMENT_BYTES = 64 << 20  # of a PDF or an EPUB
+PDF_TYPE, EPUB_TYPE = "application/pdf", "application/epub+zip"
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
 _TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}

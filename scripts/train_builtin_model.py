@@ -17,7 +17,7 @@ from builtin_model.targets import targets_of
 
 from webtext.pipeline.stages.score.classifier.builtin import MODEL_FILE, as_columns
 from webtext.pipeline.stages.score.classifier.evaluation import auc
-from webtext.pipeline.stages.score.classifier.training import FOLDS, deal_folds, train
+from webtext.pipeline.stages.score.classifier.training import FOLDS, assign_folds, train
 from webtext.schemas.settings import Settings
 
 
@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, default=MODEL_FILE, help="default: the package's model")
     arguments = parser.parse_args()
     labelled = read_labelled(arguments.data, arguments.pages)
-    folds = deal_folds(labelled.hosts, labelled.kinds)
+    folds = assign_folds(labelled.hosts, labelled.kinds)
     trained = train(labelled.texts, targets_of(labelled), folds, trials=FOLDS)
     arguments.output.write_bytes(trained.model.to_bytes())
     unseen = {name: values[np.argsort(trained.held_out)] for name, values in trained.predictions.items()}

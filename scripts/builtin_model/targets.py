@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from builtin_model.labelled import VALUED, Labelled
-from webtext.pipeline.stages.score.classifier.fitting import Features, Target, describe, ridge
+from webtext.pipeline.stages.score.classifier.fitting import Features, Target, featurize, ridge
 from webtext.pipeline.stages.score.classifier.model import Head
 from webtext.pipeline.stages.score.classifier.style import MEASURES
 
@@ -28,7 +28,11 @@ def targets_of(labelled: Labelled) -> list[Target]:
 def _quality(labelled: Labelled) -> Target:
     """The grade, corrected by the kind of page, its subject, its length, and how much of it is prose."""
     real = np.flatnonzero(labelled.is_real)
-    kinds, topics, features = labelled.kinds[real], labelled.topics[real], describe(labelled.texts.take(real))
+    kinds, topics, features = (
+        labelled.kinds[real],
+        labelled.topics[real],
+        featurize(labelled.texts.take(real)),
+    )
     deviations = ((features.measures - features.style_norms[0]) / features.style_norms[1]).clip(-3, 3)
     style = dict(zip(MEASURES, deviations.T, strict=True))
     points = np.zeros(len(labelled.texts))
@@ -63,7 +67,9 @@ def _spam(labelled: Labelled) -> Target:
 
 def _sexual(labelled: Labelled) -> Target:
     is_sexual = (labelled.topics == "adult") | labelled.marked_adult
-    return Target(Head("sexual", "probability"), is_sexual, 1.0 * labelled.is_real, hinge=True, telltale=True)
+    return Target(
+        Head("sexual", "probability"), is_sexual, 1.0 * labelled.is_real, hinge=True, nb_scaled=True
+    )
 
 
 def _serious(labelled: Labelled) -> Target:
@@ -72,7 +78,7 @@ def _serious(labelled: Labelled) -> Target:
         labelled.kinds, ["knowledge", "academic", "news", "nonfiction", "fiction", "questions"]
     )
     weights = np.select([labelled.about_sex, labelled.marked_adult, is_near], [5.0, 2.0, 0.5], 0.0)
-    return Target(Head("serious", "probability"), ~labelled.marked_adult, weights, telltale=True)
+    return Target(Head("serious", "probability"), ~labelled.marked_adult, weights, nb_scaled=True)
 
 
 def _classes(name: str, labels: np.ndarray) -> Target:

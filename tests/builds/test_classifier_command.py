@@ -85,8 +85,17 @@ def test_a_number_is_learned(command, scores_by, tmp_path):
 def test_a_spreadsheet_s_true_and_false_give_a_probability(command, tmp_path):
     lines = [f'"{text}",{label}' for text, label in zip(prose(15), ["TRUE", "FALSE", " "] * 5, strict=True)]
     (source := tmp_path / "in.csv").write_text("\r\n".join(["text,good", *lines]), encoding="utf-8-sig")
-    _, output, _ = command("classifier", "train", source, "--label", "good", "-o", tmp_path / "model")
-    assert output.startswith("Trained on 10 documents. The model gives `good` as a probability.")
+    _, output, _ = command("classifier", "train", source, "--label", "Good", "-o", tmp_path / "model")
+    assert output.startswith("Trained on 10 documents. The model gives `Good` as a probability.")
+
+
+@pytest.mark.parametrize("label", ["meta.good", "META.Good"])
+def test_the_label_s_case_is_ignored_in_each_file(command, tmp_path, label):
+    rows = [(text, number % 2) for number, text in enumerate(prose(20))]
+    first = write_rows(tmp_path / "a.jsonl", [{"text": t, "Meta": {"Good": y}} for t, y in rows[:10]])
+    second = write_rows(tmp_path / "b.jsonl", [{"text": t, "meta": {"good": y}} for t, y in rows[10:]])
+    _, output, _ = command("classifier", "train", first, second, "--label", label, "-o", tmp_path / "model")
+    assert output.startswith("Trained on 20 documents.")
 
 
 def test_labels_that_mean_nothing_get_no_good_score(command, tmp_path):

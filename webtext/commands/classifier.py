@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.io import storage
-from webtext.pipeline.stages.score.classifier import lessons
+from webtext.pipeline.stages.score.classifier import training_set
 from webtext.pipeline.stages.score.classifier.evaluation import auc, strongest_words
-from webtext.pipeline.stages.score.classifier.examples import Reading, read_examples
+from webtext.pipeline.stages.score.classifier.examples import ReadOptions, read_examples
 from webtext.pipeline.stages.score.classifier.fitting import Target
 from webtext.pipeline.stages.score.classifier.model import MAGIC
-from webtext.pipeline.stages.score.classifier.training import Trained, train
+from webtext.pipeline.stages.score.classifier.training import Trained
 from webtext.schemas.errors import InputError, UsageError
 from webtext.terminal import printable, tell
 
@@ -42,15 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     output = _checked_output(args.output)
     try:
-        lesson = _lesson(args)
+        data = _training_data(args)
     except InputError as error:  # the readers name a build's setting
         raise InputError(str(error).replace("extract.text_field", "--text-field")) from None
-    texts = pa.array(lesson.texts, pa.large_string())
-    if len(set(lesson.folds == 0)) < 2:
-        raise InputError("the documents are all the same, so there is nothing to learn")
-    trained = train(texts, [lesson.target], lesson.folds)
+    trained = data.train()
     storage.write_bytes(output, trained.model.to_bytes())
-    print(*map(printable, _describe(lesson, trained, texts)), sep="\n")
+    print(*map(printable, _describe(data, trained)), sep="\n")
     print(f"\nUse it in a build with --set scores.NAME.model={printable(args.output)}")
 
 
@@ -63,23 +60,28 @@ def _checked_output(name: str) -> str:
     return path
 
 
-def _lesson(args: argparse.Namespace) -> lessons.Lesson:
-    if args.most < lessons.LEAST_EXAMPLES:
-        raise UsageError(f"--most must be at least {lessons.LEAST_EXAMPLES}")
-    reading = Reading(args.text_field, args.label, args.most, tell)
+def _training_data(args: argparse.Namespace) -> training_set.TrainingSet:
+    if args.most < training_set.MIN_EXAMPLES:
+        raise UsageError(f"--most must be at least {training_set.MIN_EXAMPLES}")
+    options = ReadOptions(args.text_field, args.label, args.most, tell)
     if args.files and args.label and not (args.good or args.bad):
-        return lessons.from_labels(read_examples(args.files, reading), args.label, as_classes=args.classes)
+        return training_set.from_labels(
+            read_examples(args.files, options), args.label, as_classes=args.classes
+        )
     if args.good and args.bad and not (args.files or args.label or args.classes):
-        return lessons.from_sides(read_examples(args.good, reading), read_examples(args.bad, reading))
+        return training_set.from_good_and_bad(
+            read_examples(args.good, options), read_examples(args.bad, options)
+        )
     raise UsageError("give either FILE... with --label FIELD, or both --good FILE... and --bad FILE...")
 
 
-def _describe(lesson: lessons.Lesson, trained: Trained, texts: pa.Array) -> Iterator[str]:
-    head = lesson.target.head
-    tried, found = lesson.target.of(trained.held_out), trained.predictions[head.name]
+def _describe(data: training_set.TrainingSet, trained: Trained) -> Iterator[str]:
+    texts = pa.array(data.texts, pa.large_string())
+    head = data.target.head
+    tried, found = data.target.of(trained.held_out), trained.predictions[head.name]
     gives = {"number": "a number", "probability": "a probability", "classes": f"one of {head.width} classes"}
     yield f"Trained on {len(texts):,} documents. The model gives `{head.name}` as {gives[head.form]}."
-    yield f"On {len(found):,} that a first model had not seen: {_merit(tried, found)}"
+    yield f"On {len(found):,} that a first model had not seen: {_metrics(tried, found)}"
     yield ""
     yield "Strongest words"
     strongest = strongest_words(trained.model, texts, WORDS_SHOWN)
@@ -90,7 +92,7 @@ def _describe(lesson: lessons.Lesson, trained: Trained, texts: pa.Array) -> Iter
         yield f"  {name:{max(map(len, names))}}  {' '.join(some)}"
 
 
-def _merit(tried: Target, found: np.ndarray) -> str:
+def _metrics(tried: Target, found: np.ndarray) -> str:
     form, truth = tried.head.form, tried.values
     if len(set(truth)) < 2:
         return "they all have one label, so there is no score"

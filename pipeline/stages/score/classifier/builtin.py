@@ -11,6 +11,8 @@ from webtext.pipeline.stages.score.classifier.model import Classifier
 from webtext.schemas import tables
 
 MODEL_FILE = Path(__file__).with_name("builtin.npz")
+# The languages that have each score. In all others it is null.
+SCORED_LANGUAGES = dict.fromkeys(tables.SCORES.names, frozenset({"en"}))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""How well a classifier does, and what it goes by."""
+"""A classifier's AUC, and the words that weigh most in it."""
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +21,10 @@ def auc(scores: np.ndarray, is_positive: np.ndarray) -> float:
 def strongest_words(model: Classifier, texts: pa.Array, count: int) -> list[tuple[list[str], list[str]]]:
     """For each output, the words that raise it most and those that lower it most, as `texts` spell them."""
     words = model.vocabulary.words
-    pull = model.term_weights[:words] / model.vocabulary.rarity[:words, None]  # a rare word moves few texts
-    columns = [(column, np.argsort(-column, kind="stable")) for column in pull.T]
+    influence = (
+        model.term_weights[:words] / model.vocabulary.rarity[:words, None]
+    )  # a rare word moves few texts
+    columns = [(column, np.argsort(-column, kind="stable")) for column in influence.T]
     ends = [
         (order[:count][column[order[:count]] > 0], order[::-1][:count][column[order[::-1][:count]] < 0])
         for column, order in columns

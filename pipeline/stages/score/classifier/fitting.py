@@ -19,7 +19,7 @@ from webtext.pipeline.stages.score.classifier.terms import (
 from webtext.schemas.errors import InputError
 
 HINGE_ROUNDS = 2
-MOST_ITERATIONS = 100
+MAX_ITERATIONS = 100
 TOLERANCE = 0.01  # of the residual, as a share of the first
 
 
@@ -30,8 +30,8 @@ class Target(NamedTuple):
     values: np.ndarray  # for each text a number, 0 or 1, or the place of its class in `head.classes`
     weights: np.ndarray  # how much each text counts: 0 where it has no label
     style: float = 1.0  # how much the measures of style may count beside the words, from 0 to 1
-    hinge: bool = False  # for a yes or no: an output beyond 0 or 1 is no error, so the doubtful texts decide
-    telltale: bool = False  # for a yes or no that a few words give away: see `_telltale_factors`
+    hinge: bool = False  # for a yes or no: squared hinge loss, as in a linear SVM
+    nb_scaled: bool = False  # for a yes or no that depends on a few words: see `_log_count_ratios`
 
     def of(self, rows: np.ndarray) -> "Target":
         return self._replace(values=self.values[rows], weights=self.weights[rows])
@@ -49,7 +49,7 @@ class Features(NamedTuple):
     matrix: sparse.csr_array  # a row for each text: its terms' weights, then its `style_features`
 
 
-def describe(texts: Texts) -> Features:
+def featurize(texts: Texts) -> Features:
     cut = windows.cut(texts)
     vocabulary = learn_vocabulary(cut.batches())
     if not vocabulary.words:
@@ -85,8 +85,8 @@ def _solve(features: Features, target: Target) -> np.ndarray:
     matrix, wanted, weights = features.matrix[rows], target.of(rows).wanted_outputs(), target.weights[rows]
     factors = np.ones(matrix.shape[1], np.float32)
     factors[terms:-1] = target.style  # the last feature is the constant
-    if target.telltale:
-        factors[:terms] = _telltale_factors(matrix[:, :terms], wanted[:, 0] > 0)
+    if target.nb_scaled:
+        factors[:terms] = _log_count_ratios(matrix[:, :terms], wanted[:, 0] > 0)
     matrix.data *= factors[matrix.indices]
     mean = np.average(wanted, axis=0, weights=weights)
     solved = ridge(matrix, wanted - mean, weights)
@@ -98,8 +98,8 @@ def _solve(features: Features, target: Target) -> np.ndarray:
     return factors[:, None] * solved
 
 
-def _telltale_factors(terms: sparse.csr_array, is_yes: np.ndarray) -> np.ndarray:
-    """Larger for a term that occurs mostly on one side, which the fit then leans on, as in NBSVM."""
+def _log_count_ratios(terms: sparse.csr_array, is_yes: np.ndarray) -> np.ndarray:
+    """Larger for a term that occurs mostly on one side, so that it is penalised less, as in NBSVM."""
     counts = np.array([(terms[side] > 0).sum(axis=0) for side in (is_yes, ~is_yes)])
     totals = counts.sum(axis=1, keepdims=True) + 1
     yes, no = counts / totals + 1 / totals.min()
@@ -117,7 +117,7 @@ def ridge(matrix: sparse.csr_array, wanted: np.ndarray, weights: np.ndarray) -> 
     residual = wanted / unit
     dual, direction, squares = np.zeros_like(residual), residual, (residual**2).sum(axis=0)
     enough = TOLERANCE**2 * squares
-    for _ in range(MOST_ITERATIONS):
+    for _ in range(MAX_ITERATIONS):
         if (squares <= enough).all():
             break
         image = matrix @ (matrix.T @ direction.astype(np.float32)) + direction / weights[:, None]

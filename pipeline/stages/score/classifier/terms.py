@@ -9,7 +9,7 @@ from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.strings import Strings
 from webtext.pipeline.common.matching.words import Hashes, hash_words
 
-MOST_TERMS = 65_000  # words, and as many pairs
+MAX_TERMS = 65_000  # words, and as many pairs
 COMMON_RANKS = (32, 1_000, 12_000)  # the share of a text's words within each of these is a measure of style
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -63,7 +63,7 @@ def _commonest(texts: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     distinct = [ordered[np.diff(ordered, append=~np.uint64(0)) != 0] for ordered in map(np.sort, texts)]
     hashes, counts = np.unique(np.concatenate(distinct), return_counts=True)
     hashes, counts = hashes[counts > 1], counts[counts > 1]
-    order = np.argsort(-counts, kind="stable")[:MOST_TERMS]
+    order = np.argsort(-counts, kind="stable")[:MAX_TERMS]
     return hashes[order], counts[order]
 
 

@@ -1,4 +1,4 @@
-"""Trains a classifier: fits most of the texts, tries the rest, and then fits them all."""
+"""Trains a classifier: calibrates it on held-out texts, and then fits it to all of them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pyarrow as pa
 import xxhash
 from scipy import optimize, special
 
-from webtext.pipeline.stages.score.classifier.fitting import Target, describe, fit
+from webtext.pipeline.stages.score.classifier.fitting import Target, featurize, fit
 from webtext.pipeline.stages.score.classifier.model import Classifier
 
 FOLDS = 5
@@ -17,12 +17,12 @@ FOLDS = 5
 
 class Trained(NamedTuple):
     model: Classifier
-    held_out: np.ndarray  # the rows of the texts that were tried
+    held_out: np.ndarray  # the rows of the texts that were held out
     predictions: dict[str, np.ndarray]  # for those, each by a model that had not seen it
 
 
-def deal_folds(groups: Sequence[str], strata: np.ndarray) -> np.ndarray:
-    """Each text's fold. The texts of a group share one, and the groups of a stratum are dealt out evenly."""
+def assign_folds(groups: Sequence[str], strata: np.ndarray) -> np.ndarray:
+    """Each text's fold. The texts of a group share one, and the groups of a stratum are spread evenly."""
     keys = np.array([xxhash.xxh3_64_intdigest(group.encode()) for group in groups], np.uint64)
     _, first_rows, group_of = np.unique(keys, return_index=True, return_inverse=True)
     places = np.argsort(np.argsort(strata[first_rows], kind="stable"))
@@ -34,7 +34,7 @@ def train(texts: pa.Array, targets: Sequence[Target], folds: np.ndarray, *, tria
     held_out, outputs = [], []
     for fold in range(trials):
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        trial = fit(describe(texts.take(seen)), [target.of(seen) for target in targets])
+        trial = fit(featurize(texts.take(seen)), [target.of(seen) for target in targets])
         held_out.append(unseen)
         outputs.append(trial.outputs(texts.take(unseen)))
     rows = np.concatenate(held_out)
@@ -45,7 +45,7 @@ def train(texts: pa.Array, targets: Sequence[Target], folds: np.ndarray, *, tria
         slopes += [slope] * target.head.width
         shifts += [shift] * target.head.width
         predictions[target.head.name] = target.head.finish(slope * found + shift)
-    model = fit(describe(texts), targets)
+    model = fit(featurize(texts), targets)
     style_weights = model.style_weights * slopes
     style_weights[-1] += shifts
     model = replace(model, term_scales=model.term_scales * slopes, style_weights=style_weights)
@@ -62,8 +62,8 @@ def _calibrate(outputs: np.ndarray, target: Target) -> tuple[float, float]:
     is_binary = target.head.form == "probability"
     if is_binary:
         wanted = np.hstack([1 - wanted, wanted])
-    doubt = 1 / (len(wanted) + 2)  # keeps the slope finite where every prediction is right
-    wanted = wanted * (1 - doubt) + doubt / wanted.shape[1]
+    smoothing = 1 / (len(wanted) + 2)  # keeps the slope finite where every prediction is right
+    wanted = wanted * (1 - smoothing) + smoothing / wanted.shape[1]
 
     def loss(line: np.ndarray) -> float:
         logits = line[0] * outputs + line[1]

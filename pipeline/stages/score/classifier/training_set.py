@@ -1,4 +1,4 @@
-"""Turns a user's examples into something to learn."""
+"""Turns a user's examples into a training set: texts, a target and folds."""
 
 import math
 import re
@@ -10,27 +10,33 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from webtext.pipeline.stages.score.classifier.examples import Example, middle
 from webtext.pipeline.stages.score.classifier.fitting import Target
 from webtext.pipeline.stages.score.classifier.model import Head
-from webtext.pipeline.stages.score.classifier.training import FOLDS, deal_folds
+from webtext.pipeline.stages.score.classifier.training import FOLDS, Trained, assign_folds, train
 from webtext.schemas.errors import InputError
 
-MOST_CLASSES = 200
-LEAST_EXAMPLES = 2 * FOLDS
+MAX_CLASSES = 200
+MIN_EXAMPLES = 2 * FOLDS
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
 _LIKE_A_NUMBER = re.compile(r"\W*\d[\W\de]*")  # also 1,5 and 40%
 
 
-class Lesson(NamedTuple):
+class TrainingSet(NamedTuple):
     texts: list[str]
     target: Target
-    folds: np.ndarray
+    folds: np.ndarray  # fold 0 is held out
+
+    def train(self) -> Trained:
+        if len(set(self.folds == 0)) < 2:
+            raise InputError("the documents are all the same, so there is nothing to learn")
+        return train(pa.array(self.texts, pa.large_string()), [self.target], self.folds)
 
 
-def from_sides(good: Sequence[Example], bad: Sequence[Example]) -> Lesson:
+def from_good_and_bad(good: Sequence[Example], bad: Sequence[Example]) -> TrainingSet:
     """The two sides come from different places, so neither their layout nor their length may count.
 
     Their sizes are accidental too, so they weigh the same: a score above 0.5 means "more like the good ones".
@@ -45,13 +51,13 @@ def from_sides(good: Sequence[Example], bad: Sequence[Example]) -> Lesson:
                 " document, a line of JSON Lines is one, and one that is on both sides counts as good"
             )
     is_good = np.arange(len(good) + len(bad)) < len(good)
-    texts = _cut_like(good, bad) + _cut_like(bad, good)
+    texts = _match_lengths(good, bad) + _match_lengths(bad, good)
     weights = max(len(good), len(bad)) / np.where(is_good, len(good), len(bad))
     target = Target(Head("good", "probability"), is_good, weights, style=0)
-    return Lesson(texts, target, _folds([*good, *bad], is_good))
+    return TrainingSet(texts, target, _folds([*good, *bad], is_good))
 
 
-def _cut_like(side: Sequence[Example], other: Sequence[Example]) -> list[str]:
+def _match_lengths(side: Sequence[Example], other: Sequence[Example]) -> list[str]:
     """The texts of one side, cut to the lengths of the other's if they are more than twice as long."""
     texts, lengths = [example.text for example in side], [len(example.text) for example in other]
     return (
@@ -59,13 +65,13 @@ def _cut_like(side: Sequence[Example], other: Sequence[Example]) -> list[str]:
     )
 
 
-def from_labels(examples: Sequence[Example], name: str, *, as_classes: bool) -> Lesson:
+def from_labels(examples: Sequence[Example], name: str, *, as_classes: bool) -> TrainingSet:
     """True and false, or 0 and 1, give a probability. Other numbers give a number, and the rest a class."""
     labels = [example.label for example in examples]
     if odd := [label for label in labels if not isinstance(label, str | int | float)]:
         raise InputError(f"`{name}` holds {odd[0]!r:.60}, where a label is one number or string")
-    if len(examples) < LEAST_EXAMPLES:
-        raise InputError(f"only {len(examples)} documents have `{name}`: it takes at least {LEAST_EXAMPLES}")
+    if len(examples) < MIN_EXAMPLES:
+        raise InputError(f"only {len(examples)} documents have `{name}`: it takes at least {MIN_EXAMPLES}")
     numbers = None if as_classes else _as_numbers(labels, name)
     if numbers is None:
         head, values = _as_classes(labels, name)
@@ -74,7 +80,7 @@ def from_labels(examples: Sequence[Example], name: str, *, as_classes: bool) -> 
     if len(set(values)) < 2:
         raise InputError(f"every document has the same `{name}`, {labels[0]!r}, so there is nothing to learn")
     target = Target(head, values, np.ones(len(values)))
-    return Lesson([example.text for example in examples], target, _folds(examples, values))
+    return TrainingSet([example.text for example in examples], target, _folds(examples, values))
 
 
 def _as_numbers(labels: Sequence[Any], name: str) -> np.ndarray | None:
@@ -93,10 +99,10 @@ def _as_numbers(labels: Sequence[Any], name: str) -> np.ndarray | None:
 def _as_classes(labels: Sequence[Any], name: str) -> tuple[Head, np.ndarray]:
     names = [each.strip() if isinstance(each, str) else msgspec.json.encode(each).decode() for each in labels]
     counts = Counter(names)
-    if len(counts) > MOST_CLASSES:
+    if len(counts) > MAX_CLASSES:
         example = next((each for each in names if not each[-1:].isdigit()), names[0])
         raise InputError(
-            f"`{name}` has {len(counts):,} classes, such as {example!r:.60}: the limit is {MOST_CLASSES}"
+            f"`{name}` has {len(counts):,} classes, such as {example!r:.60}: the limit is {MAX_CLASSES}"
         )
     places = {each: place for place, each in enumerate(sorted(counts))}
     return Head(name, "classes", tuple(places)), np.array([places[each] for each in names])
@@ -104,8 +110,8 @@ def _as_classes(labels: Sequence[Any], name: str) -> tuple[Head, np.ndarray]:
 
 def _folds(examples: Sequence[Example], values: np.ndarray) -> np.ndarray:
     """By host, unless so few hosts give the examples that the held-out fold would be unlike the rest."""
-    folds = deal_folds([example.group for example in examples], values)
+    folds = assign_folds([example.group for example in examples], values)
     sides = [values == value for value in np.unique(values)] if len(set(values)) == 2 else [slice(None)]
     if all(0.1 <= (folds[side] == 0).mean() <= 0.4 for side in sides):
         return folds
-    return deal_folds([str(example.key) for example in examples], values)
+    return assign_folds([str(example.key) for example in examples], values)

@@ -16,6 +16,7 @@ BIT, BYTE, INT32, WORD, DOUBLE_WORD = (ir.IntType(bits) for bits in (1, 8, 32, 6
 FLOAT = ir.FloatType()
 LANES = 64  # of a vector of bytes or integers
 FLOAT_LANES = 32
+MATCHED_BYTES = 32
 _PAIR = ir.VectorType(WORD, 2)
 SIDE_BY_SIDE = 2  # sums, so that neither waits for its last addition
 
@@ -73,8 +74,8 @@ def match_bytes(typing: Any, array: Any, index: Any, byte: Any) -> Any:
     """`match_bytes(array, index, byte)`: a bit for each of 32 bytes from `index`, set if it is `byte`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = _element_pointer(context, builder, signature, arguments, ir.VectorType(BYTE, 32))
-        wanted = _broadcast(builder, builder.trunc(arguments[2], BYTE), 32)
+        pointer = _element_pointer(context, builder, signature, arguments, ir.VectorType(BYTE, MATCHED_BYTES))
+        wanted = _broadcast(builder, builder.trunc(arguments[2], BYTE), MATCHED_BYTES)
         matches = builder.icmp_unsigned("==", builder.load(pointer, align=1), wanted)
         return builder.zext(builder.bitcast(matches, INT32), WORD)
 

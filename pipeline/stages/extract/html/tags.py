@@ -3,7 +3,7 @@
 import numpy as np
 
 from webtext.kernels.compiling import inlined
-from webtext.kernels.intrinsics import FLOAT_LANES, load_word, match_bytes, store_word, trailing_zeros
+from webtext.kernels.intrinsics import MATCHED_BYTES, load_word, match_bytes, store_word, trailing_zeros
 from webtext.pipeline.stages.extract.html.lexicon import NO_KEY, Lexicon, extend_key, key_of, look_up
 from webtext.pipeline.stages.extract.html.traits import (
     BLOCK,
@@ -62,13 +62,13 @@ def find_byte(html: np.ndarray, position: int, byte: int) -> int:
 
 @inlined
 def find_any(html: np.ndarray, position: int, wanted: tuple[int, ...]) -> int:
-    while position + FLOAT_LANES <= len(html):
+    while position + MATCHED_BYTES <= len(html):
         matches = np.uint64(0)
         for byte in wanted:
             matches |= match_bytes(html, position, byte)
         if matches:
             return position + trailing_zeros(matches)
-        position += FLOAT_LANES
+        position += MATCHED_BYTES
     while position < len(html) and html[position] not in wanted:
         position += 1
     return min(position, len(html))

@@ -11,7 +11,7 @@ class SourceSelectSettings(Section, frozen=True):
     """Which of a source's documents are wanted."""
 
     max_spam: Annotated[Share, Meta(description="Highest `spam` score that stays; 1 keeps all")] = 0.55
-    max_adult: Annotated[Share, Meta(description="Highest `adult` score that stays; 1 keeps all")] = 0.06
+    max_adult: Annotated[Share, Meta(description="Highest `adult` score that stays; 1 keeps all")] = 0.5
     where: Annotated[str | None, Meta(description="A condition on any columns, in DuckDB's SQL")] = None
     by: Annotated[
         str | None,

@@ -1,49 +1,58 @@
 """Open columns: those that inputs and steps bring, whose names and types nobody knows beforehand.
 
-Tables that differ in them are joined under a common schema. A column whose type varies becomes JSON text.
+Tables that differ in them are joined under a common schema, and no value changes. Where no type holds all
+the values, the column is mixed: strings stay as they are, and other values become JSON text.
 
 >>> concat([pa.table({"year": [1999], "n": [1]}), pa.table({"year": ["c. 1850"], "n": [0.5]})]).to_pydict()
-{'year': ['1999', '"c. 1850"'], 'n': [1.0, 0.5]}
+{'year': ['1999', 'c. 1850'], 'n': [1.0, 0.5]}
 """
 
-import math
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from functools import reduce
+from itertools import accumulate, chain
+from types import NoneType
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 
-# A nested column that is wider or deeper is JSON text. Its keys are likely to be data, such as words.
-MAX_MEMBERS, MAX_DEPTH = 256, 16
+from webtext.schemas import column_types as types
+from webtext.schemas.column_types import NoCommonType, mixed_field
+from webtext.schemas.column_types import is_mixed as is_mixed
+from webtext.schemas.mixed_values import cells, values_of
 
-_JSON_MARK = {b"content": b"json"}
-to_json = msgspec.json.Encoder(enc_hook=str).encode
-
-
-def json_field(name: str) -> pa.Field:
-    return pa.field(name, pa.string(), metadata=_JSON_MARK)
+Column = tuple[pa.Field, pa.Array]
 
 
 def is_json(field: pa.Field) -> bool:
-    return field.metadata == _JSON_MARK
+    """Whether every cell is JSON text, strings too, as in the text/ of format 2."""
+    return field.metadata == {b"content": b"json"} or field.type == pa.json_()
 
 
-def from_values(name: str, values: Sequence[Any]) -> tuple[pa.Field, pa.Array]:
-    """Python values as a column of their type, or as JSON text if they have no one type."""
-    if _members_of(values) <= MAX_MEMBERS:
-        with suppress(pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-            array = pa.array(values)
-            return pa.field(name, array.type), array
-    return json_field(name), _json_texts(values)
+def from_values(name: str, values: Sequence[Any]) -> Column:
+    """Python values as a column: the same that joining a column for each value would give."""
+    try:
+        return _from_values(name, values, 0)
+    except NoCommonType:
+        return mixed_field(name), cells(values)
+
+
+def from_array(name: str, array: pa.Array) -> Column:
+    """An array as a column, whose field says what `common_schema` must know of its values."""
+    field = pa.field(name, array.type)
+    try:
+        return types.marked(field, array), array
+    except NoCommonType:
+        return mixed_field(name), cells(values_of(field, array))
 
 
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
     """Every column, in order of first appearance, with a type that holds all its values."""
     fields: dict[str, pa.Field] = {}
-    for schema in schemas:
-        for field in schema:
-            fields[field.name] = _common_field(fields.get(field.name, field), field)
+    for field in chain.from_iterable(schemas):
+        try:
+            fields[field.name] = types.common_field(fields.get(field.name, field), field)
+        except NoCommonType:
+            fields[field.name] = mixed_field(field.name)
     return pa.schema(fields.values())
 
 
@@ -51,7 +60,7 @@ def widen(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """`table` under a schema that is common to it and others."""
     if table.schema.equals(schema, check_metadata=True):
         return table
-    return pa.Table.from_arrays([_widened(table, field) for field in schema], schema=schema)
+    return pa.Table.from_arrays([_widened_column(table, field) for field in schema], schema=schema)
 
 
 def concat(tables: Sequence[pa.Table]) -> pa.Table:
@@ -69,63 +78,100 @@ def with_column(table: pa.Table, field: pa.Field | str, values: Any) -> pa.Table
 
 def storable(schema: pa.Schema) -> pa.Schema:
     """A schema that Parquet can hold, and that other readers take."""
-    return pa.schema(
-        json_field(field.name)
-        if _holds_empty_struct(field.type)
-        else field.with_type(pa.string() if pa.types.is_null(field.type) else field.type)
-        for field in schema
-    )
+    return pa.schema(map(_storable_field, schema))
 
 
-def _common_field(one: pa.Field, other: pa.Field) -> pa.Field:
-    if is_json(one) or is_json(other):
-        return json_field(one.name)
-    try:
-        common = pa.unify_schemas([pa.schema([one]), pa.schema([other])], promote_options="permissive")[0]
-    except (pa.ArrowInvalid, pa.ArrowTypeError):
-        return json_field(one.name)
-    has_grown = common.type not in (one.type, other.type)
-    return json_field(one.name) if has_grown and _members_in(common.type) > MAX_MEMBERS else common
-
-
-def _members_of(values: Sequence[Any], depth: int = 0) -> float:
-    """How many plain columns these values would make. Infinite if Arrow must not be asked."""
-    kinds = set(map(type, values))
-    if depth > MAX_DEPTH or {bool, float} <= kinds:  # Arrow would take True for 1.0
-        return math.inf
-    if list in kinds:
-        return _members_of([item for value in values if type(value) is list for item in value], depth + 1)
-    if dict not in kinds:
-        return 1
-    records = [value for value in values if type(value) is dict]
-    if len(keys := set().union(*records)) > MAX_MEMBERS:
-        return math.inf
-    return sum(_members_of([record.get(key) for record in records], depth + 1) for key in keys)
-
-
-def _members_in(kind: pa.DataType) -> int:
-    return sum(_members_in(kind.field(index).type) for index in range(kind.num_fields)) or 1
-
-
-def _widened(table: pa.Table, field: pa.Field) -> pa.Array | pa.ChunkedArray:
-    if (index := table.schema.get_field_index(field.name)) < 0:
-        return pa.nulls(len(table), field.type)
-    if is_json(field) and not is_json(table.field(index)):
-        return _json_texts(list(map(_without_nulls, table[index].to_pylist())))
-    return table[index] if table[index].type == field.type else table[index].cast(field.type, safe=False)
-
-
-def _without_nulls(value: Any) -> Any:
-    """A struct has a null for each key that only other rows had."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(member) for key, member in value.items() if member is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
-
-
-def _json_texts(values: Sequence[Any]) -> pa.Array:
-    return pa.array([None if value is None else to_json(value) for value in values], pa.string())
+def _storable_field(field: pa.Field) -> pa.Field:
+    if is_mixed(field) or _holds_empty_struct(field.type):
+        return mixed_field(field.name)
+    return pa.field(field.name, pa.string()) if pa.types.is_null(field.type) else types.unmarked(field)
 
 
 def _holds_empty_struct(kind: pa.DataType) -> bool:
-    members = [kind.field(index).type for index in range(kind.num_fields)]
+    members = [field.type for field in types.members(kind)]
     return any(map(_holds_empty_struct, members)) if members else pa.types.is_struct(kind)
+
+
+def _from_values(name: str, values: Sequence[Any], depth: int) -> Column:
+    kinds = set(map(type, values)) - {NoneType}
+    if depth > types.MAX_DEPTH or (len(kinds) > 1 and kinds & {list, dict}):
+        raise NoCommonType
+    if kinds == {list}:
+        array = _lists(values, depth)
+    elif kinds == {dict}:
+        array = _structs(values, depth)
+    elif len(kinds) > 1:
+        by_kind = ([value for value in values if type(value) is kind] for kind in sorted(kinds, key=str))
+        field = reduce(types.common_field, (_from_values(name, some, depth)[0] for some in by_kind))
+        return field, cells(values) if is_mixed(field) else pa.array(values, field.type)
+    else:
+        try:
+            array = pa.array(values)
+        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
+            return mixed_field(name), cells(values)
+        return types.marked(pa.field(name, array.type), array, depth), array
+    return pa.field(name, array.type), array
+
+
+def _lists(lists: Sequence[list[Any] | None], depth: int) -> pa.Array:
+    field, items = _from_values("item", list(chain.from_iterable(filter(None, lists))), depth + 1)
+    offsets = pa.array(accumulate((len(each or ()) for each in lists), initial=0), pa.int32())
+    return pa.ListArray.from_arrays(offsets, items, pa.list_(field), mask=_is_none(lists))
+
+
+def _structs(records: Sequence[dict[Any, Any] | None], depth: int) -> pa.Array:
+    keys = dict.fromkeys(chain.from_iterable(filter(None, records)))
+    if len(keys) > types.MAX_MEMBERS or not all(isinstance(key, str) for key in keys):
+        raise NoCommonType
+    if not keys:
+        return pa.array(records, pa.struct([]))
+    members, width = [], 0
+    for key in keys:
+        members.append(
+            _from_values(key, [record.get(key) if record else None for record in records], depth + 1)
+        )
+        if (width := width + types.width(members[-1][0].type)) > types.MAX_MEMBERS:
+            raise NoCommonType
+    fields, arrays = zip(*members, strict=True)
+    return pa.StructArray.from_arrays(arrays, fields=fields, mask=_is_none(records))
+
+
+def _is_none(values: Sequence[Any]) -> pa.Array | None:
+    return pa.array([value is None for value in values], pa.bool_()) if None in values else None
+
+
+def _widened_column(table: pa.Table, field: pa.Field) -> pa.Array | pa.ChunkedArray:
+    if (index := table.schema.get_field_index(field.name)) < 0:
+        return pa.nulls(len(table), field.type)
+    if table[index].type.equals(field.type, check_metadata=True):
+        return table[index]
+    chunks = [_widened(table.field(index), chunk, field.type) for chunk in table[index].chunks]
+    return pa.chunked_array(chunks, field.type)
+
+
+def _widened(field: pa.Field, array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Every cast is checked, so a value that it would change is an error."""
+    if array.null_count == len(array):
+        return pa.nulls(len(array), kind)
+    if types.is_string(kind) and not types.is_string(field.type):
+        return cells(values_of(field, array)).cast(kind)
+    if pa.types.is_struct(kind) and kind.num_fields:
+        own = {member.name: (member, array.field(index)) for index, member in enumerate(field.type)}
+        members = [
+            _widened(*own[member.name], member.type)
+            if member.name in own
+            else pa.nulls(len(array), member.type)
+            for member in kind
+        ]
+        return pa.StructArray.from_arrays(
+            members, fields=list(kind), mask=array.is_null() if array.null_count else None
+        )
+    if types.is_list(kind):
+        array = pa.concat_arrays([array])  # so that a slice holds only its own items
+        items = _widened(field.type.field(0), array.values, kind.field(0).type)
+        own_kind, buffers = (
+            types.with_members(field.type, [kind.field(0)]),
+            array.buffers()[: field.type.num_buffers],
+        )
+        array = pa.Array.from_buffers(own_kind, len(array), buffers, children=[items])
+    return array if array.type == kind else array.cast(kind)

@@ -13,6 +13,7 @@ from webtext.pipeline.engine import parts
 from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas import columns, tables
 from webtext.schemas.errors import InputError, UsageError
+from webtext.schemas.mixed_values import parsed
 
 
 def parquet(table):
@@ -110,7 +111,7 @@ def test_the_types_of_parquet_stay(tmp_path):
 
 
 @pytest.mark.parametrize("piece_bytes", [3000, 1 << 20])
-def test_a_field_whose_type_varies_anywhere_is_json_text(tmp_path, monkeypatch, piece_bytes):
+def test_a_field_whose_type_varies_anywhere_is_mixed(tmp_path, monkeypatch, piece_bytes):
     use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", piece_bytes)
     records = [
         {"text": "a", "year": n, "n": n, "inner": {f"k{n % 2}": n}, "flag": [True], "counts": {f"w{n}": 1}}
@@ -120,12 +121,12 @@ def test_a_field_whose_type_varies_anywhere_is_json_text(tmp_path, monkeypatch, 
     records[-1] |= {"year": "c. 1850", "n": 0.5, "inner": "none", "flag": [1.5], "big": 2**70, "late": True}
     records[-1] |= {"meta": {"b": ["x"]}, "deep": json.loads("[" * 99 + "]" * 99)}
     table = extracted(tmp_path, {"a.jsonl": json_lines(records)})
-    varying = [field.name for field in table.schema if columns.is_json(field)]
-    assert varying == ["year", "inner", "flag", "counts", "big", "deep"]
+    varying = [field.name for field in table.schema if columns.is_mixed(field)]
+    assert varying == ["year", "inner", "counts", "big", "deep"]
     for name in varying:
-        assert [text and json.loads(text) for text in table[name].to_pylist()] == [
-            r.get(name) for r in records
-        ]
+        assert list(map(parsed, table[name].to_pylist())) == [record.get(name) for record in records]
+    assert table["year"].to_pylist()[-2:] == ["298", "c. 1850"]
+    assert table["flag"].to_pylist()[-2:] == [["true"], ["1.5"]]
     assert table["n"].to_pylist() == [record["n"] for record in records]
     assert table["late"].to_pylist() == [None] * 299 + [True]
     assert table["meta"].to_pylist()[-2:] == [{"a": 298, "b": None}, {"a": None, "b": ["x"]}]

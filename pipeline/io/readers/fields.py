@@ -11,7 +11,7 @@ import msgspec
 import pyarrow as pa
 
 from webtext.pipeline.io.storage import File
-from webtext.schemas import columns, tables
+from webtext.schemas import columns, mixed_values, tables
 from webtext.schemas.errors import InputError
 from webtext.schemas.settings.extract import ALL_COLUMNS, ExtractSettings
 from webtext.schemas.wording import first_few
@@ -161,5 +161,4 @@ def paths_in(record: Record, depth: int = 3) -> Iterator[str]:
 
 
 def as_strings(name: str, values: list[Any]) -> Column:
-    texts = [value if value is None or isinstance(value, str) else columns.to_json(value) for value in values]
-    return tables.DECLARED.field(name), pa.array(texts, pa.string())
+    return tables.DECLARED.field(name), mixed_values.cells(values)

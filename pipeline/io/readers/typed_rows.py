@@ -1,8 +1,10 @@
 """The rows of Parquet and Arrow files as documents. Their columns keep their types."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,6 +12,7 @@ from webtext.pipeline.io.readers import lines, malformed
 from webtext.pipeline.io.readers.fields import FILLED, Batch, Fields, Record, as_strings, paths_in
 from webtext.pipeline.io.storage import File
 from webtext.schemas import columns
+from webtext.schemas.column_types import is_mixed, mixed_field
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
@@ -36,17 +39,27 @@ def to_batch(rows: pa.RecordBatch, fields: Fields, file: File, log: malformed.Lo
         arrays = {name: array.filter(is_sound) for name, array in arrays.items()}
     ids, urls = (_python_values(_array_at(arrays, path), len(texts)) for path in (fields.id, fields.url))
     arrays = _without(arrays, fields.text)
-    is_json = {field.name for field in rows.schema if columns.is_json(field) or field.type == pa.json_()}
-    carried = []
-    for name, ours in fields.carried(arrays, file).items():
-        if (array := _array_at(arrays, name)) is None:
-            continue
-        if ours in FILLED:
-            carried.append(as_strings(ours, _python_values(array, len(texts))))
-        else:
-            field = columns.json_field(ours) if name in is_json else pa.field(ours, array.type)
-            carried.append((field, array))
+    stored = {field.name: field for field in rows.schema}
+    carried = [
+        _column(ours, array, stored.get(name))
+        for name, ours in fields.carried(arrays, file).items()
+        if (array := _array_at(arrays, name)) is not None
+    ]
     return Batch(texts, ids, urls, carried)
+
+
+def _column(name: str, array: pa.Array, stored: pa.Field | None) -> columns.Column:
+    if name in FILLED:
+        return as_strings(name, _python_values(array, len(array)))
+    if stored and columns.is_json(stored):
+        return mixed_field(name), pa.array(map(_unquoted, array.to_pylist()), pa.string())
+    return (mixed_field(name), array) if stored and is_mixed(stored) else columns.from_array(name, array)
+
+
+def _unquoted(json_text: str | None) -> str | None:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(json_text or "", type=str | None)
+    return json_text
 
 
 def _texts(array: pa.Array, name: str, file: File, log: malformed.Log) -> tuple[list[str], list[bool]]:

@@ -89,6 +89,16 @@ FORMS = {
     "MathJax 3's SVG": "<mjx-container><svg>"
     + drawn("mfrac", drawn("mi", "<use data-c='1D465'/>"), drawn("mn", "<use data-c='32'/>"), "<rect/>")
     + "</svg></mjx-container>",
+    "MathJax 4's elements": "<mjx-container><mjx-math><mjx-mfrac><mjx-frac><mjx-mi><mjx-c class=mjx-c1D465>"
+    "𝑥</mjx-mi><mjx-line></mjx-line><mjx-mn><mjx-c class=mjx-c32>2</mjx-container>",
+    "MathJax 4's source": r"<mjx-container><mjx-math data-latex='\frac{x}{2}'><mjx-mi>z</mjx-container>",
+    "mobile MediaWiki": f"<span><span style='display: none'>{ANNOTATED.format(STYLED)}</span><noscript>"
+    f"<img alt='{STYLED}'></noscript><span class=lazy-image-placeholder>&nbsp;</span></span>",
+    "a lazy picture": f"<img data-src=a.png alt='{STYLED}'><noscript><img alt='{STYLED}'></noscript>",
+    "a fallback picture": rf"{FRACTION}<img alt='\frac{{x}}{{2}}'>",
+    "TeX as the query": r"<img src='https://latex.codecogs.com/svg.image?\dpi{110}&space;%5Cfrac{x}{2}'>",
+    "TeX in a field": "<img alt=Formula src='/latex.php?latex=%5Cfrac%7Bx%7D%7B2%7D+&bg=fff'>",
+    "TeX for a chart": "<img data-src='/chart?cht=tx&chl=%5Cfrac{x}{2}'>",
     "for MathJax to draw": r"\( \frac{x}{2} \)",
     "Pandoc": r"<span class='math inline'>\(\frac{x}{2}\)</span>",
     "a span with bare TeX": r"<span class=math>\frac{x}{2}</span>",
@@ -101,6 +111,13 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_tex(form):
     assert text_of(f"So {FORMS[form]}, then.") == r"So $\frac{x}{2}$, then."
+
+
+def test_mathjax_4s_svg_comes_in_pieces_and_in_its_own_order():
+    n, three, root, total = (drawn("mi", f"<use data-c='{code}'/>") for code in ("6E", "33", "221A", "2211"))
+    limits = drawn("munderover", total, n, drawn("mn transform='translate(9,-2)'", "<use data-c='31'/>"))
+    pieces = "".join(f"<svg>{drawn('math', each)}</svg>" for each in (limits, drawn("mroot", root, three, n)))
+    assert text_of(f"<mjx-container>{pieces}</mjx-container>") == r"$\sum_1^n\sqrt[3]{n}$"
 
 
 def test_katexs_drawing_of_scripts_and_roots():
@@ -136,6 +153,8 @@ def test_a_displayed_formula_is_a_block(markup):
         ("a <img alt=Logo src=/formula-1/logo.png> b", "a b"),
         (r"a <img alt='C:\Users\ann\cat.png'> b", "a b"),
         ("<span class=math>Algebra for beginners</span>", "Algebra for beginners"),
+        ("<span class=math>गणित की किताबें</span>", "गणित की किताबें"),
+        ("a <img src='/chart?cht=qr&chl=hello'> b", "a b"),
         ("<span data-expr='user.name'>Ann</span>", "Ann"),
     ],
 )
@@ -164,6 +183,16 @@ SCRIPTS = {
     "tea ^[(when available)]": "tea (when available)",
     "面积为 5 m^[2]。他说^[1]": "面积为 5 $m^2$。他说[1]",
     "(x_[i]+1)^[2], 10\n^[6] and 2^[d]": "$(x_i+1)^2$, $10^6$ and $2^d$",
+    "AT&T^[1], McDonald's^[2], 5G^[2] and COVID-19^[3]": "AT&T[1], McDonald's[2], 5G[2] and COVID-19[3]",
+    "yay^[AUR], Bloom^[SM:] 5 years^[^°], Disney^[+]": "yay AUR, BloomSM: 5 years[^°], Disney+",
+    "John 3:16^[b], on Windows 10^[2] or iPhone 15^[3]": "John 3:16[b], on Windows 10[2] or iPhone 15[3]",
+    "About 10^[3], ein Faktor 10^[6], 3^[k] or 5^[2]": "About $10^3$, ein Faktor $10^6$, $3^k$ or $5^2$",
+    "5.9^[b] (6.7)^[c] SF^[d]": "5.9[b] (6.7)[c] SF[d]",
+    "^[1]B.S.N. and ^[14]In it, ^[1]H or ^[131]I": "[1]B.S.N. and [14]In it, ${}^1H$ or ${}^{131}I$",
+    "so.^[<a href=#n>1</a>]^[: 42] It^[1]^[,]^[2] is": "so.[1]: 42 It[1,2] is",
+    "e^[ikx] mc^[2] day^[−1] NAD^[+] A^[T] z^[*]": "$e^{ikx}$ $mc^2$ $day^{-1}$ $NAD^+$ $A^T$ $z^*$",
+    "भारत^[2] में^[3] 5 किमी^[2]": "भारत[2] में[3] 5 $किमी^2$",
+    "كَتَب^[2] في^[3] он^[2] 5 км^[2], 5^[го]": "كَتَب[2] في[3] он[2] 5 $км^2$, 5го",
     "<pre>x = 2^[31] - a_[i]</pre>": "x = 2^{31} - a_i",
 }
 

@@ -88,6 +88,17 @@ def test_a_sections_anchor_is_not_its_role(tag, name):
     assert PROSE[-1] in extract(page(body=body))
 
 
+@pytest.mark.parametrize("kind", ["section", "subsection", "section-level-extent"])
+def test_a_texinfo_section_named_comments_is_text(kind):
+    menu = "<div class=header><p>Next: <a href=#a>Files</a>, Up: <a href=#b>Top</a></div>"
+    sections = "".join(
+        f"<div class={kind} id={name}>{menu}<span id={name}-1></span><h3>1.{n} {name}</h3><p>{text}</div>"
+        for n, (name, text) in enumerate(zip(["Names", "Values", "Comments", "Files"], PROSE, strict=True))
+    )
+    text = extract(f"<title>Syntax</title><div class=chapter id=Syntax><h2>1 Syntax</h2>{sections}</div>")
+    assert [each for each in PROSE if each not in text] == []
+
+
 def test_a_reference_repeats_its_stock_lines_for_each_entry():
     stock = "Raises an error if the gate has been locked by someone else since it was last opened."
     assert extract(page(body="".join(f"<p>{each}<dl><dd>{stock}</dl>" for each in PROSE))).count(stock) == 4

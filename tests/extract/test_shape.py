@@ -109,6 +109,31 @@ SHAPES = {
         "a b c\n\nd",
     ),
     "hidden": ("<p>a<span hidden>b</span><i class=sr-only>c</i><b style='display: none'>d</b>", "a"),
+    "hidden by a class": (
+        "<p>a<span class='card hidden'>x</span><b class=d-none>y</b> <i class=overflow-hidden>b</i> "
+        "<i class='hidden md:inline'>c</i> <i class=hidden-xs>d</i> <i id=hidden>e</i>",
+        "a b c d e",
+    ),
+    "a pop-up": ("<p><span class=popup>a<span class=popup-box>x</span></span> b", "a b"),
+    "pop-up notes": (
+        f"<p>{PASSAGE}<span class=inline-footnote>1<span hidden>40 at most.</span></span> So"
+        "<span class=footnote><sup>2</sup><span class=footnote-text>Or not.</span></span> it is.<p>b",
+        f"{PASSAGE}[1] So[2] it is.\n\n[1] 40 at most.\n\n[2] Or not.\n\nb",
+    ),
+    "a side note": (f"<p>A<span class=sidenote>Or not.</span> b. {PASSAGE}", f"A b. {PASSAGE}\n\nOr not."),
+    "a pop-up copy of a note": (
+        f"<p>{PASSAGE}<span class=footnote>1<span hidden>Or not.</span></span><ol><li>Or not.</ol>",
+        f"{PASSAGE}[1]\n\n1. Or not.",
+    ),
+    "shortcodes": (
+        "<p>[vc_row type=”a b”][vc_column]<p>[su_note]a [box c=1] b.[/box][box]C[/box].<p>[form id=1]",
+        "a b. C.",
+    ),
+    "talk of shortcodes": (
+        "<p>Add [vc_row] or [form id=1] [sic]<p>Try <code>[box]a[/box]</code>",
+        "Add [vc_row] or [form id=1] [sic]\n\nTry [box]a[/box]",
+    ),
+    "hindi styled apart": ("<p><b class=a>हिन्दी</b><b class=b>समाचार</b>", "हिन्दी समाचार"),
     "unread": ("<p>a<!-- <p>b> --><select><option>c</select><iframe><p>d</iframe><svg><text>e</svg>", "a"),
     "templates": ("<template><style>a<b{}</style><p>b</template><p>c", "c"),
     "odd attributes": ("<p a\"b='>' ='<' c>d", "d"),

@@ -14,5 +14,5 @@ model                              gives each block's chance of being main text
   features                         numbers for each block, from ancestry, wording, pooling and surroundings
   neural                           from those numbers to a probability
 choosing, headline, companions     decide which blocks to keep
-writing                            sets them as plain text
+writing, shortcodes                set them as plain text
 """

@@ -25,7 +25,7 @@ LENGTH, COMMAS, STOPS, DIGITS, CAPITALS, SYMBOLS, OTHER_MARKS, FIRST_KIND, LAST_
 SMALL_LETTERS = 9
 _ZERO = ord("0")
 _COMMAS = tuple(map(ord, ",;，、；،"))
-_STOPS = tuple(map(ord, ".!?。！？।؟"))
+_STOPS = tuple(map(ord, ".!?。！？।॥؟۔።։။។"))
 _COLON, _ELLIPSIS = map(ord, ":…")
 ENDS_WITH_COLON, TRAILS_OFF = 10, 11  # values of LAST_KIND, besides the rows above
 

@@ -55,7 +55,7 @@ def _may_open(layout: Layout, block: int) -> bool:
 
 
 def _is_question(layout: Layout, block: int) -> bool:
-    return layout.blocks.text_of(block).endswith(("?", "？"))
+    return layout.blocks.text_of(block).endswith(("?", "？", "؟"))
 
 
 def _keep_thread(layout: Layout, traits: np.ndarray, is_prose: np.ndarray, is_kept: np.ndarray) -> None:

@@ -21,8 +21,10 @@ from webtext.pipeline.stages.extract.html.formulas.delimiters import has_delimit
 from webtext.pipeline.stages.extract.html.limits import MAX_BLOCKS, PageRefused, check_markup
 from webtext.pipeline.stages.extract.html.nesting import nest
 from webtext.pipeline.stages.extract.html.rewriting import rewrite
+from webtext.pipeline.stages.extract.html.rewriting.notes import move_inline_notes
 from webtext.pipeline.stages.extract.html.signs import ADDRESSES, SELF_CLOSED
 from webtext.pipeline.stages.extract.html.slimming import Slimmed, slim
+from webtext.pipeline.stages.extract.html.traits import BLOCK, NOTE
 from webtext.pipeline.stages.extract.html.tree import Tree, read_tree
 from webtext.pipeline.stages.extract.html.xhtml import as_html, is_xhtml
 
@@ -57,7 +59,7 @@ def _read_without_parser(slimmed: Slimmed) -> tuple[Tree, Blocks] | None:
     if slimmed.signs & ~SELF_CLOSED or (body := nest(slimmed)) is None:
         return None
     blocks = cut_blocks(tree := read_tree(body))
-    return None if has_delimiters(blocks.text) else (tree, blocks)
+    return None if has_delimiters(blocks.text) or _has_inline_notes(tree) else (tree, blocks)
 
 
 def _read_with_parser(html: bytes, signs: int) -> tuple[Tree, Blocks]:
@@ -66,10 +68,15 @@ def _read_with_parser(html: bytes, signs: int) -> tuple[Tree, Blocks]:
     rewrite(document, signs)
     document.strip_tags(_STRIPPED)
     tree, blocks = _read_body(document)
-    if has_delimiters(blocks.text):
+    if has_tex := has_delimiters(blocks.text):
         rewrite_delimiters(document)
-        return _read_body(document)
-    return tree, blocks
+    if has_notes := _has_inline_notes(tree):
+        move_inline_notes(document)
+    return _read_body(document) if has_tex or has_notes else (tree, blocks)
+
+
+def _has_inline_notes(tree: Tree) -> bool:
+    return bool(np.count_nonzero(tree.elements["traits"] & (NOTE | BLOCK) == NOTE))
 
 
 def _read_body(document: LexborHTMLParser) -> tuple[Tree, Blocks]:

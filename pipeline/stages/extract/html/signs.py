@@ -47,7 +47,8 @@ _NAMES = {
     SHADOWS: "@shadowrootmode @shadowroot",
     RAW_TEXT: "<xmp <plaintext",
 }
-_CLASS, _HREF, _TYPE, _ALT, _SOURCE = map(key_of, ("@class", "@href", "@type", "@alt", "@src"))
+_CLASS, _HREF, _TYPE, _ALT = map(key_of, ("@class", "@href", "@type", "@alt"))
+_SOURCE, _LAZY_SOURCE = key_of("@src"), key_of("@data-src")
 _CODE, _DIV, _SPAN, _BREAK, _CELL = map(key_of, ("<code", "<div", "<span", "<br", "<td"))
 _MATH, _STYLE = key_of("math"), key_of("@style")
 _ALIGN, _ALIGN_BYTES = literal(b"align")
@@ -55,7 +56,7 @@ _COLON, _S, _U = b":su"
 _HASH, _BRACKET, _STAR, _BACKSLASH, _DOLLAR, _CARET, _BRACE, _NEWLINE = b"#[*\\$^{\n"
 _ONE, _CAPITAL_A, _CAPITAL_X, _CAPITAL_Z, _CLOSING_BRACKET = b"1AXZ]"
 _PICTURE_WORDS = (
-    "math tex latex mimetex mathtex cht formula formulas formulainl formuladsp equation equations"
+    "math tex latex mimetex mathtex upmath cht formula formulas formulainl formuladsp equation equations"
 )
 _FORMULA_WORDS = tuple(map(key_of, _PICTURE_WORDS.split()))
 _TRADEMARKS = tuple(literal(each.encode()) for each in ("®</", "™</", "&reg;</", "&trade;"))
@@ -87,7 +88,7 @@ def attribute_signs(html: np.ndarray, lexicon: Lexicon, name: np.uint64, start: 
 def picture_signs(html: np.ndarray, name: np.uint64, start: int, end: int) -> int:
     """As `attribute_signs`, within an <img>."""
     looked_at = min(end, start + _LOOKED_AT)
-    if name in (_CLASS, _SOURCE):
+    if name in (_CLASS, _SOURCE, _LAZY_SOURCE):
         word = NO_KEY
         for position in range(start, looked_at + 1):
             byte = byte_at(html, position)

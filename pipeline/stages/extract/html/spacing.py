@@ -5,6 +5,7 @@ import numpy as np
 from webtext.kernels.compiling import inlined
 from webtext.kernels.unicode import (
     LETTER,
+    MARK,
     NUMBER,
     PUNCTUATION,
     SPACE,
@@ -59,7 +60,7 @@ def _separator(tree: Tree, index: int, last: int, first: int) -> int:
     if last == first == _DOLLAR:  # two formulas
         return BLANK
     are_siblings = run["shared"] != run["element"] and run["shared"] != previous["element"]
-    ends_word = before & (LETTER | UPPER) == LETTER or last == _COLON
+    ends_word = before & (LETTER | UPPER) == LETTER or before & MARK != 0 or last == _COLON
     ends_sentence = last == _FULL_STOP and _holds(tree.html, run["start"], run["end"], BLANK)
     if after & UPPER and (ends_word or ends_sentence or (are_siblings and before & NUMBER)):
         return BLANK

@@ -7,14 +7,17 @@ from webtext.kernels.intrinsics import MATCHED_BYTES, load_word, match_bytes, st
 from webtext.pipeline.stages.extract.html.lexicon import NO_KEY, Lexicon, extend_key, key_of, look_up
 from webtext.pipeline.stages.extract.html.traits import (
     BLOCK,
+    CLASSED,
     GUTTER,
     HIDDEN,
     HIDING,
+    HIDING_CLASS,
     KEEPS_LINES,
     LINE,
     NAMING,
-    NUMBERING,
     PRE,
+    SECTION,
+    SHOWING_CLASS,
     STYLING,
 )
 
@@ -23,7 +26,7 @@ APOSTROPHE, _ZERO, _NINE, _CAPITAL_Z, _SMALL_A, _SMALL_T, _SMALL_Z = b"'09Zatz"
 _TAB, _DEEPEST_INDENT = 9, 80
 TAG, ATTRIBUTE = key_of("<"), key_of("@")
 _UNDISPLAYED, _INVISIBLE = key_of("display:none"), key_of("visibility:hidden")
-_ID, _ROLE, _TOOLTIP = key_of("@id"), key_of("@role"), key_of("tooltip")
+_ID, _ROLE, _START, _TOOLTIP, _DIV = map(key_of, ("@id", "@role", "@start", "tooltip", "<div"))
 _UNSELECTABLE, _DISPLAY_BLOCK = key_of("user-select:none"), key_of("display:block")
 _CLIPPING = "clip:rect(0 clip:rect(1px clip-path:inset(50% clip-path:inset(100% left:-999 left:-1000"
 _OUT_OF_SIGHT = tuple(map(key_of, _CLIPPING.split()))  # how such declarations start
@@ -185,15 +188,24 @@ def read_attributes(
         traits = _add_name(key, lexicon, element, names)
         if key == _ROLE and _word_at(html, start, end) == _TOOLTIP:
             element["traits"] |= HIDDEN
-        elif traits & NAMING and not (is_anchor and key == _ID):
-            _read_class_names(html, start, end, lexicon, element, names)
+        elif traits & NAMING and not (key == _ID and (is_anchor or _is_node_name(html, start, element))):
+            whole_names = _read_class_names(html, start, end, lexicon, element, names)
+            if whole_names & (HIDING_CLASS | SHOWING_CLASS) == HIDING_CLASS and traits & CLASSED:
+                element["traits"] |= HIDDEN
         elif traits & STYLING:
             element["traits"] |= _style_traits(html, start, end, element["traits"])
         elif traits & HIDING and byte_at(html, start) != _SMALL_T:
             element["traits"] &= ~HIDING
-        elif traits & NUMBERING:
+        elif key == _START:
             element["items"] = _read_number(html, start) - 1
     return position + 1
+
+
+@inlined
+def _is_node_name(html: np.ndarray, start: int, element: np.void) -> bool:
+    """Texinfo gives a section its title as its id, capital and all: <div class="section" id="Comments">."""
+    is_capital = is_letter(byte_at(html, start)) and byte_at(html, start) <= _CAPITAL_Z
+    return is_capital and element["tag"] == _DIV and element["traits"] & SECTION != 0
 
 
 @inlined
@@ -213,14 +225,17 @@ def _add_name(key: np.uint64, lexicon: Lexicon, element: np.void, names: np.ndar
 @inlined
 def _read_class_names(
     html: np.ndarray, start: int, end: int, lexicon: Lexicon, element: np.void, names: np.ndarray
-) -> None:
-    """Adds each name and its words: "postBody_2 ad" gives post, body, post-body and ad."""
+) -> int:
+    """Adds each name and its words: "postBody_2 ad" gives post, body, post-body and ad.
+
+    Returns the traits of the whole names.
+    """
     word = name = NO_KEY
-    words = previous = 0
+    words = previous = traits = whole_names = 0
     for position in range(start, end + 1):
         byte = byte_at(html, position) if position < end else QUOTE_MARK
         if word and (not is_letter(byte) or byte <= _CAPITAL_Z < previous):
-            _add_name(word, lexicon, element, names)
+            traits = _add_name(word, lexicon, element, names)
             word, words = NO_KEY, words + 1
         if is_letter(byte):
             if words and not word:
@@ -228,9 +243,10 @@ def _read_class_names(
             word, name = extend_key(word, byte | 32), extend_key(name, byte | 32)
         elif byte <= QUOTE_MARK:
             if words > 1:
-                _add_name(name, lexicon, element, names)
-            name, words = NO_KEY, 0
+                traits = _add_name(name, lexicon, element, names)
+            name, words, whole_names = NO_KEY, 0, whole_names | traits
         previous = byte
+    return whole_names
 
 
 @inlined

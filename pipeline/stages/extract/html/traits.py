@@ -59,7 +59,9 @@ DEFINITION, SECTION, HOVERING, ICON = (1 << bit for bit in range(36, 40))
 # How the parser treats it
 SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(40, 43))
 # Attributes. Those that have no trait are dropped before parsing
-NAMING, STYLING, HIDING, NUMBERING, CLASSED, DESCRIBING = (1 << bit for bit in range(56, 62))
+NAMING, STYLING, HIDING, CLASSED, DESCRIBING = (1 << bit for bit in range(56, 61))
+# Classes that count only as a whole name: "hidden", but not "overflow-hidden"
+HIDING_CLASS, SHOWING_CLASS = 1 << 61, 1 << 62
 
 VOID_TAGS = """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta
     <param <source <track <wbr"""
@@ -84,7 +86,7 @@ _NAMES = {
         screenreader-only visually-hidden visuallyhidden hidden-visually u-visually-hidden
         govuk-visually-hidden assistive-text element-invisible a-offscreen
         @popover popover-content popover-body tooltiptext tooltip-text tooltip-content tooltip-body
-        tooltip-inner footnote-tooltip hovercard-content hover-card-content rollover-people-block
+        tooltip-inner popuptext footnote-tooltip hovercard-content hover-card-content rollover-people-block
         material-icons material-icons-outlined material-icons-round material-icons-sharp
         material-symbols-outlined material-symbols-rounded material-symbols-sharp""",
     BLOCK: """<address <article <aside <blockquote <body <button <caption <center <dd <details <dialog <dir
@@ -103,10 +105,10 @@ _NAMES = {
     GUTTER: """ln lnt linenumber line-number linenum line-num blob-num crayon-num
         source-line-no""",  # if it holds only digits
     ORDERED: "<ol",
-    NOTE: "footnote footnotes endnote endnotes footdef",
+    NOTE: "footnote footnotes endnote endnotes footdef sidenote",
     DEFINITION: "<dd",
-    SECTION: "<section section sect refsect",
-    HOVERING: "tooltip popover hovercard",  # a term, or the card that explains it, or both
+    SECTION: "<section section subsection subsubsection chapter appendixsec unnumberedsec sect refsect",
+    HOVERING: "tooltip popover popup hovercard",  # a term, or the card that explains it, or both
     ICON: "<i icon icons fa glyphicon emoji",
     LINE: "line @data-line",  # of code or verse
     SELF_ENDING: "<a <dd <dt <li <option <p <td <th <tr",
@@ -115,10 +117,16 @@ _NAMES = {
     NAMING: "@class @id @role @itemprop @itemtype @rel @data-testid @slot",
     CLASSED: "@class",
     DESCRIBING: """@name @property @content @alt @display @mode @encoding @mathvariant
-        @linethickness @open @close @separators @data-mml-node @data-c""",
+        @linethickness @open @close @separators @data-mml-node @data-c @transform @start""",
     STYLING: "@style",
     HIDING: "@aria-hidden",
-    NUMBERING: "@start",
+    HIDING_CLASS: "hidden hide invisible is-hidden u-hidden js-hidden d-none display-none ng-hide",
+    SHOWING_CLASS: " ".join(  # on a wide screen, as in Tailwind's "hidden md:inline"
+        f"{prefix}{width}-{display}"
+        for prefix in ("", "d-")
+        for width in ("sm", "md", "lg", "xl")
+        for display in ("inline", "block", "inline-block", "flex", "inline-flex", "grid", "table-cell")
+    ),
 } | {1 << bit: names for bit, names in enumerate(_HINTS, 12)}
 
 

@@ -13,6 +13,7 @@ from webtext.kernels.compiling import lean_kernel
 from webtext.pipeline.stages.extract.html.blocks import Blocks
 from webtext.pipeline.stages.extract.html.formulas.superscripts import END, write_scripts
 from webtext.pipeline.stages.extract.html.layout import Layout
+from webtext.pipeline.stages.extract.html.shortcodes import closed_names, has_shortcode, without_shortcodes
 from webtext.pipeline.stages.extract.html.traits import CELL, DEFINITION, LINE, ORDERED, PARAGRAPH, PRE, QUOTE
 
 _MOST_EMPTY_CELLS = 100
@@ -83,10 +84,15 @@ def _pieces(layout: Layout, kept: np.ndarray) -> list[_Piece]:
     _describe_pieces(layout.tree.elements, layout.blocks, kept, columns)
     starts, ends, traits, *places = columns.tolist()
     texts = [utf8[start:end].decode() for start, end in zip(starts, ends, strict=True)]
+    if coded := [index for index, text in enumerate(texts) if "[" in text and has_shortcode(text)]:
+        closed = closed_names(utf8)
+        for index in coded:
+            if not layout.blocks.records[kept[index]]["code"]:
+                texts[index] = without_shortcodes(texts[index], closed)
     for index, text in enumerate(texts):
         if END in text:
             texts[index] = write_scripts(text, is_code=traits[index] & PRE > 0)
-    return list(map(_Piece, texts, traits, *places))
+    return [piece for piece in map(_Piece, texts, traits, *places) if piece.text]
 
 
 @lean_kernel

@@ -6,7 +6,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from webtext.pipeline.stages.extract.html.formulas.katex import read_katex
 from webtext.pipeline.stages.extract.html.formulas.mathml import read_mathjax, read_mathml
-from webtext.pipeline.stages.extract.html.formulas.tex import has_words, is_tex, tidy, write_tex
+from webtext.pipeline.stages.extract.html.formulas.pictures import read_picture
+from webtext.pipeline.stages.extract.html.formulas.tex import Term, has_words, is_tex, tidy, write_tex
 from webtext.pipeline.stages.extract.html.nodes import classes_of, is_blank, siblings_of, tag_of
 from webtext.pipeline.stages.extract.html.signs import TEX_ATTRIBUTES
 
@@ -16,8 +17,6 @@ _HOLDERS = f"{_MATHML}, .katex, mjx-container, {_SOURCES}, [{'], ['.join(TEX_ATT
 _WRAPPERS = ("span", "div", "mjx-assistive-mml", "mjx-container")
 _DISPLAY_ATTRIBUTES = "[display=block], [display=true], [mode=display], .katex-display"
 _DISPLAY_CLASS = re.compile(r"display|dsp|(?<!inline-)block|equation", re.IGNORECASE)
-_PICTURE_CLASS = re.compile(r"(?<![^ -])(?:latex|math|tex|formula(?:Inl|Dsp))(?![^ -])")
-_PICTURE_HINT = re.compile(r"(?<![a-z])(?:(?:la|mime|math)tex|math|equation|formula)s?(?![a-z])|cht=tx", re.I)
 
 
 def rewrite_formulas(document: LexborHTMLParser) -> None:
@@ -27,9 +26,9 @@ def rewrite_formulas(document: LexborHTMLParser) -> None:
         if holder.parent and (tex := _given_tex(holder) or _drawn_tex(holder) or _source_tex(holder)):
             whole = _with_wrappers(holder)
             _replace(whole, tex, is_displayed=_is_displayed(whole))
-    for picture in document.css("img[alt]"):
-        if _shows_formula(picture, alt := (picture.attributes["alt"] or "").strip()):
-            _replace(picture, alt, is_displayed=_is_displayed(picture))
+    for picture in document.css("img"):
+        if tex := read_picture(picture):
+            _replace_picture(picture, tex)
 
 
 def insert_formula(before: LexborNode, tex: str, *, is_displayed: bool) -> None:
@@ -45,6 +44,19 @@ def insert_formula(before: LexborNode, tex: str, *, is_displayed: bool) -> None:
 def _replace(node: LexborNode, tex: str, *, is_displayed: bool) -> None:
     insert_formula(node, tex, is_displayed=is_displayed)
     node.decompose()
+
+
+def _replace_picture(picture: LexborNode, tex: str) -> None:
+    """A picture may only repeat the formula before it, as a fallback or for lazy loading."""
+    parent = picture.parent
+    whole = parent if parent and parent.tag == "noscript" and not any(siblings_of(picture)) else picture
+    before = whole.prev
+    while before and is_blank(before):
+        before = before.prev
+    if before and classes_of(before) == "formula" and before.text().strip("$") == tidy(tex)[0]:
+        whole.decompose()
+    else:
+        _replace(whole, tex, is_displayed=_is_displayed(picture))
 
 
 def _replace_script(script: LexborNode) -> None:
@@ -81,8 +93,9 @@ def _drawn_tex(holder: LexborNode) -> str:
         return annotation.text()
     if mathml := holder.css_first(_MATHML):
         return _given_tex(mathml) or write_tex(read_mathml(mathml))
-    if drawing := holder.css_first("mjx-math, [data-mml-node]"):
-        return write_tex(read_mathjax(drawing))
+    if drawings := holder.css("mjx-math, [data-mml-node=math]") or holder.css("[data-mml-node]")[:1]:
+        # MathJax 4 notes the source, and cuts an SVG in pieces wherever a line may break
+        return _given_tex(drawings[0]) or write_tex(Term("mrow", list(map(read_mathjax, drawings))))
     return write_tex(read_katex(holder)) if holder.css_first(".katex-html") else ""
 
 
@@ -90,15 +103,6 @@ def _source_tex(holder: LexborNode) -> str:
     """Bare TeX in an element that is named for it."""
     is_source = not any(holder.iter()) and holder.css_matches(f"{_SOURCES}, .katex")
     return holder.text() if is_source and not has_words(holder.text()) else ""
-
-
-def _shows_formula(picture: LexborNode, alt: str) -> bool:
-    if is_tex(alt):
-        return True
-    if _PICTURE_CLASS.search(classes_of(picture)):
-        return not re.search(r"^[A-Za-z]{3,} [a-z]{2,} [a-z]{2,}", alt)
-    hints = f"{classes_of(picture)} {classes_of(picture.parent)} {picture.attributes.get('src')}"
-    return bool(_PICTURE_HINT.search(hints)) and not has_words(alt) and not re.fullmatch(r"[A-Za-z]{4,}", alt)
 
 
 def _with_wrappers(node: LexborNode) -> LexborNode:
@@ -110,7 +114,7 @@ def _with_wrappers(node: LexborNode) -> LexborNode:
 
 def _is_drawing(node: LexborNode) -> bool:
     is_hidden = node.is_element_node and node.attributes.get("aria-hidden") == "true"
-    return is_hidden or node.tag in ("img", "svg", "meta")
+    return is_hidden or node.tag in ("img", "svg", "meta", "noscript") or "placeholder" in classes_of(node)
 
 
 def _is_displayed(node: LexborNode) -> bool:

@@ -1,15 +1,16 @@
-"""Reads MathML, and the two forms in which MathJax 3 draws it: elements such as <mjx-mfrac>, and SVG."""
+"""Reads MathML, and the two forms in which MathJax 3 and 4 draw it: elements such as <mjx-mfrac>, and SVG."""
 
 import re
 from collections.abc import Iterator
-from html import unescape
 
 from selectolax.lexbor import LexborNode
 
 from webtext.pipeline.stages.extract.html.formulas.tex import DEEPEST, Term
+from webtext.pipeline.stages.extract.html.nodes import classes_of
 
 _TOKENS = ("mi", "mn", "mo", "mtext", "ms")
-_CODE_POINT = re.compile(r'(?:data-c="|mjx-c)([0-9A-F]{2,5})\b|>([^<]+)')
+_CODE_POINT = re.compile(r"\bmjx-c([0-9A-F]{2,5})\b")
+_LOWERED = re.compile(r"translate\([^, ]+[, ]+-")
 _NO_RULE = re.compile(r"0*\.?0+[a-z]*")
 
 
@@ -33,23 +34,37 @@ def read_mathjax(node: LexborNode, depth: int = 0) -> Term:
     """The parts come in the order in which they are drawn, which is not always MathML's."""
     name, is_svg = _drawn_name(node), node.tag == "g"
     if name in _TOKENS or depth > DEEPEST:
-        found = _CODE_POINT.findall(node.html or "")
-        pieces = (unescape(text) or chr(int(code, 16)) for code, text in found)
-        return Term(name, text="".join(piece for piece in pieces if piece.isprintable() or piece.isspace()))
+        return Term(name, text=_drawn_text(node, depth))
     parts = list(_drawn_parts(node, depth + 1))
     match name, parts:
         case "msubsup", [base, above, below]:
             parts = [base, below, above]
         case "mfrac", _ if not any(child.tag == "rect" or _has_rule(child) for child in node.iter()):
             name = "atop"
-        case "msqrt" | "mroot", _:
+        case "msqrt" | "mroot", [*_, last]:
             parts = [part for part in parts if part.text != "√"]
-            parts = parts if is_svg or name == "msqrt" else parts[::-1]
+            parts = parts if last.text == "√" or name == "msqrt" else parts[::-1]
         case "mover", [above, base] if not is_svg:
             parts = [base, above]
         case "munderover", [above, Term("munder", [base, below])]:
             parts = [base, below, above]
+        case "munderover", [base, above, below] if not is_svg or _is_lowered(node.last_child):
+            parts = [base, below, above]  # limits beside their operator are drawn like scripts
     return Term(name, parts)
+
+
+def _drawn_text(node: LexborNode, depth: int) -> str:
+    """MathJax 3 gives a character only by its code point. MathJax 4 puts it in the element too."""
+    if not node.is_element_node or depth > DEEPEST:
+        return node.text()
+    if code := _CODE_POINT.search(f"{classes_of(node)} mjx-c{node.attributes.get('data-c')}"):
+        character = chr(int(code[1], 16))
+        return character if character.isprintable() or character.isspace() else ""
+    return "".join(_drawn_text(child, depth + 1) for child in node.iter(include_text=True))
+
+
+def _is_lowered(node: LexborNode | None) -> bool:
+    return bool(node and _LOWERED.match(node.attributes.get("transform") or ""))
 
 
 def _drawn_parts(node: LexborNode, depth: int) -> Iterator[Term]:

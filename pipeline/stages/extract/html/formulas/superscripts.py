@@ -8,9 +8,16 @@ Until a block is written, they stand between characters that Unicode sets aside 
 
 import re
 
+import regex
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from webtext.pipeline.stages.extract.html.formulas.tex import FUNCTIONS, has_words, script
+from webtext.pipeline.stages.extract.html.formulas.powers import (
+    NOTE_LABEL,
+    as_plain_text,
+    is_isotope,
+    note_mark,
+)
+from webtext.pipeline.stages.extract.html.formulas.tex import has_words, script
 from webtext.pipeline.stages.extract.html.nodes import classes_of, siblings_of, tag_of
 
 RAISED, LOWERED, NOTED, END = "\ufdd0\ufdd1\ufdd2\ufdd3"  # NOTED opens what is surely a footnote's mark
@@ -22,19 +29,13 @@ _CHAIN = re.compile(rf"{_SCRIPT}(?:[A-Za-z]{{0,3}}{_SCRIPT})*(?:(?:[A-Z][a-z]?){
 _INNERMOST = re.compile(f"([{RAISED}{LOWERED}])([^{RAISED}-{END}]*){END}")
 _NOTE_MARK = re.compile(f"{NOTED}([^{RAISED}-{END}]*){END}")
 _FRACTION = re.compile(f"{RAISED}(\\w+){END} ?[/⁄] ?{LOWERED}(\\w+){END}")
-_BASE = re.compile(
-    r"(?:\d[\d.,]*)?(?:[^\W\d_\u2e80-\uffff][^\W\u2e80-\uffff]*|\d)[′']?$"
+_ADJACENT = re.compile(f"(?:{RAISED}[^{RAISED}-{END}]*{END}){{2,}}")
+_BASE = regex.compile(
+    r"(?:\d[\d.,]*)?(?:[^\W\d_\u2e80-\uffff](?:[&'’]?[^\W\u2e80-\uffff])*|\d)[′']?$"
     r"|\w*(?:\((?:[^()]|\([^()]*\))+\)|\[[^\[\]]+\]|\|[^| ]+\|)$|\)$"
 )
 _LOOSE_BASE = re.compile(r"\b(?:10|[b-zB-HJ-Z]) $")  # that a wrapped source line has parted from its script
-_OPERATOR = re.compile(r"[=×*+·−]")
-_ORDINAL = re.compile(r"st|nd|rd|th|e|er|re|[èe]re|i?[èe]me|de|ste|[oaºª]s?", re.IGNORECASE)
-_ABBREVIATION = re.compile(r"\w+ (?:TM|SM|th)|M (?:me|lle|gr|c)s?|[DMS] (?:rs?|te?)|[Nn] os?|[XVI]+ e")
-_ISOTOPE = re.compile(f"{RAISED}\\d+{END}(?![AI]$)[A-Z][a-z]?")
-_PRICE = re.compile(r"[$€£] ?[\d,.]+$")
-_NOTE_LABEL = re.compile(r"\d{1,3}(?:\s?[,–-]\s?\d{1,3})*\)?|[a-z]|[ivx]+")
-_NOTED_WORD = re.compile(r"1[5-9]\d\d|20\d\d|be|do|go|he|is|it|me|of|on|so|to|up|us|we|AI|EU|UK|UN|US|TV")
-_UNIT = re.compile(r"(?:mol|rad|inch|inche|mile|meter|metre|second|feet|foot|yard|radiu)s?")
+_MASS_AND_SYMBOL = re.compile(f"{RAISED}([0-9]{{1,3}}){END}([A-Z][a-z]?)")
 
 
 def mark_scripts(document: LexborHTMLParser) -> None:
@@ -42,7 +43,7 @@ def mark_scripts(document: LexborHTMLParser) -> None:
         tag, text = _script_tag(node), node.text().strip()
         is_short = len(text) <= _LONGEST and not node.css_first("p, div, br, .formula")
         if tag and is_short and text.strip("®™©$€£°"):
-            is_note = tag == "sup" and _NOTE_LABEL.fullmatch(text.strip("[]()")) and _is_link(node)
+            is_note = tag == "sup" and NOTE_LABEL.fullmatch(text.strip("[]()")) and _is_link(node)
             node.insert_before(NOTED if is_note else RAISED if tag == "sup" else LOWERED)
             node.insert_after(END)
 
@@ -66,7 +67,8 @@ def write_scripts(text: str, *, is_code: bool = False) -> str:
     if END not in text:
         return text
     dollar = "" if is_code else "$"
-    text = _NOTE_MARK.sub(lambda found: _note_mark(found[1]), text)
+    text = _NOTE_MARK.sub(lambda found: note_mark(found[1]), text)
+    text = _ADJACENT.sub(lambda found: found[0].replace(END + RAISED, ""), text)
     text = _FRACTION.sub(rf"{dollar}\\frac{{\1}}{{\2}}{dollar}", text)
     parts, recent, position = [], "", 0
     for chain in _CHAIN.finditer(text):
@@ -84,16 +86,17 @@ def _add_chain(before: str, chain: str, dollar: str) -> str:
     """`chain` starts with a script. The end of `before`, its base, may move into the formula."""
     first, _, rest = chain[1:].partition(END)
     label, blank = first.strip(), " " * first.endswith(" ")
+    names_isotope = (nuclide := _MASS_AND_SYMBOL.fullmatch(chain)) and is_isotope(*nuclide.groups())
     if _LOOSE_BASE.search(before) or (chain[0] == LOWERED and len(label) == 1 and not rest):
-        before = before.rstrip(" ") if label[-1:].isalnum() and not _ISOTOPE.fullmatch(chain) else before
+        before = before.rstrip(" ") if label[-1:].isalnum() and not names_isotope else before
     found = _BASE.search(before)
     base = "" if not found else found[0] if found[0].count("$") % 2 == 0 else before[-1]
     if has_words(label) and " " in label:
         return before + first + rest
-    if chain[0] == RAISED and END not in rest and not _ISOTOPE.fullmatch(chain):
-        if (plain := _as_no_power(before, base, label)) is not None:
+    if chain[0] == RAISED and END not in rest and not names_isotope:
+        if (plain := as_plain_text(before, base, label)) is not None:
             return plain + blank + rest
-    elif not (base or _ISOTOPE.fullmatch(chain)):
+    elif not (base or names_isotope):
         return before + first + rest
     tex = chain.replace("−", "-").replace("–", "-")
     for _ in range(2):
@@ -101,34 +104,3 @@ def _add_chain(before: str, chain: str, dollar: str) -> str:
     return (
         f"{before.removesuffix(base)}{dollar}{base.replace('$', '') or '{}'}{tex}{dollar}{blank * (not rest)}"
     )
-
-
-def _as_no_power(before: str, base: str, label: str) -> str | None:
-    """`before` and the superscript, if that is cents, a footnote's mark or the end of a word."""
-    is_in_sum = _OPERATOR.search(before[-len(base) - 12 :])
-    if _PRICE.search(before) and re.fullmatch(r"[.,]?\d\d", label):
-        return f"{before.rstrip('.,')}.{label[-2:]}"
-    if base[-1:].isdigit() and _ORDINAL.fullmatch(label) and not (is_in_sum and len(label) == 1):
-        return before + label
-    if _ABBREVIATION.fullmatch(f"{base} {label}") or label.startswith("["):
-        return before + label
-    if _NOTE_LABEL.fullmatch(label):
-        is_note = not base or _PRICE.search(before) or (not is_in_sum and _takes_note(base, label))
-        return before + _note_mark(label) if is_note else None
-    is_symbol = not label.strip("*†‡§¶#") and (len(base) > 1 or base.isdigit())
-    return before + label if is_symbol or not base else None
-
-
-def _takes_note(base: str, label: str) -> bool:
-    """Whether a number or a letter after `base` is a footnote's mark, and not a power."""
-    if base[-1] in ")]":
-        return has_words(base) or bool(re.fullmatch(r".(?:[A-Za-z]{3}[A-Za-z ]*|[\w ,]*\d{4}).", base))
-    word = base.lstrip("0123456789.,")
-    if word in FUNCTIONS or _UNIT.fullmatch(word):
-        return False
-    is_usual_power = label in ("2", "3") or label.isalpha()
-    return bool(_NOTED_WORD.fullmatch(base)) or len(word) > 2 or (len(word) == 2 and not is_usual_power)
-
-
-def _note_mark(label: str) -> str:
-    return f"[{label.strip('[]() ')}]" + " " * label.endswith(" ")

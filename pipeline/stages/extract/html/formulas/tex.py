@@ -7,6 +7,8 @@ from functools import cache
 from itertools import cycle
 from typing import NamedTuple
 
+import regex
+
 DEEPEST = 60  # a reader takes only the text of what is nested deeper
 
 _COMMANDS = """
@@ -43,7 +45,7 @@ _DELIMITERS = [("$$", "$$"), (r"\[", r"\]"), (r"\begin{displaymath}", r"\end{dis
 _INLINE_DELIMITERS = [("$", "$"), (r"\(", r"\)")]
 _TEX_SYNTAX = re.compile(r"\\[a-zA-Z]{2}|[\^_]\{|[\w)]\^[\w-]")
 _COMMAND = re.compile(r"\\[a-zA-Z]+ ?(?:\{[^{}]*\})?")
-_WORDS = re.compile(r"[^\W\d_]{4} [^\W\d_]{2}|[^\W\d_]{2} [^\W\d_]{4}|^[^\W\d_]{5,}\W?\d*$")
+_WORDS = regex.compile(r"[\pL\pM]{4} [\pL\pM]{2}|[\pL\pM]{2} [\pL\pM]{4}|^[\pL\pM]{5,}\W?\d*$")
 _FILE_NAME = re.compile(r"\.(?:png|gif|jpe?g|svg|webp)$", re.IGNORECASE)
 _ONE_COMMAND = re.compile(r"\\[a-z]+ |\\(?:under|over)brace.*")
 _NEEDLESS_BLANK = re.compile(r"(?<=[A-Za-z]) (?![A-Za-z])")

@@ -2,7 +2,10 @@
 
 import re
 
-_ALNUM, _URL_SAFE, _HEX = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[0-9a-f]"
+_ALNUM, _URL_SAFE, _HEX, _ANY_HEX = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[0-9a-f]", "[0-9a-fA-F]"
+
+# An escape in code, JSON, a terminal's output or a URL. Its last letter is no part of the next word.
+ESCAPE = r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}|%[0-9a-fA-F]{2}|\[[0-9;]{1,11}m)"
 
 # How a token starts, and the rest of it.
 _TOKENS = {
@@ -21,7 +24,8 @@ _TOKENS = {
 }
 TOKEN_HINT = f"(?:{'|'.join(_TOKENS)}){_URL_SAFE}{{8}}"
 TOKEN = (
-    rf"(?:(?<!{_URL_SAFE})|(?<=%[0-9A-F]{{2}})|(?<=\\n))"
+    rf"(?:(?<!{_URL_SAFE})|(?<=\\[nrt])|(?<=%{_ANY_HEX}{{2}})|(?<=\\x{_ANY_HEX}{{2}})|(?<=\\u{_ANY_HEX}{{4}})"
+    r"|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"  # after each ESCAPE, as `re` looks back by fixed widths only
     f"(?:{'|'.join(f'(?:{start}){rest}' for start, rest in _TOKENS.items())})(?!{_ALNUM})"
 )
 
@@ -32,10 +36,11 @@ _WEBHOOKS = (
     "discordapp.com/api/webhooks/",
     "api.telegram.org/bot",
 )
-WEBHOOK_HINT = "|".join(map(re.escape, _WEBHOOKS))
+_WEBHOOK_STARTS = [re.escape(start.replace("/", slash)) for start in _WEBHOOKS for slash in ("/", "\\/")]
+WEBHOOK_HINT = "|".join(_WEBHOOK_STARTS)
 WEBHOOK = (
-    f"(?:{'|'.join(f'(?<={re.escape(start)})' for start in _WEBHOOKS)})"
-    rf"(?:\w{{8,}}[/:])+{_URL_SAFE}{{20,}}"
+    f"(?:{'|'.join(f'(?<={start})' for start in _WEBHOOK_STARTS)})"
+    rf"(?:\w{{8,}}\\?[/:])+{_URL_SAFE}{{20,}}"
 )
 
 # A parameter's value is secret if its name ends so, as in access_token, X-Amz-Signature or PHPSESSID.

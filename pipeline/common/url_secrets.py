@@ -28,18 +28,19 @@ _SECRETS = re.compile(
     r"(?:(?<=://)|(?<=%2F%2F))[^/\s?#&@]{1,256}(?=@|%40)(?<!MASKED)"  # a user and a password
     f"|(?-i:{TOKEN})|{WEBHOOK}"
     r"|(?<=/\([SF]\()[\w-]{16,}(?=\)\)/)"  # ASP.NET's session without cookies
+    # An address, but not logo@2x.png.
     r"|(?<![\w.+-])[\w.+-](?:[\w.+-]|%2B){0,127}+(?:@|%(?:25)?40)(?<!://MASKED@)"
     r"(?!example\.com\b)(?:[A-Za-z0-9-]{1,63}\.){1,8}"
-    r"(?!(?:png|jpe?g|gif|svg|webp|js|css|html?|txt|md)\b)[A-Za-z]{2,}\b",  # an address, but not logo@2x.png
+    r"(?!(?:png|jpe?g|gif|svg|webp|js|css|html?|txt|md)\b)[A-Za-z]{2,}(?![A-Za-z0-9])",
     re.IGNORECASE,
 )
-_HINT = rf"[=@]|(?i:%(25)?(3D|40))|/\([SF]\(|{TOKEN_HINT}|{WEBHOOK_HINT}"
+HINT = rf"[=@]|(?i:%(25)?(3D|40))|/\([SF]\(|{TOKEN_HINT}|{WEBHOOK_HINT}"
 
 
 def mask_secrets(urls: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Nulls stay null. A second call changes nothing."""
     urls = urls.combine_chunks() if isinstance(urls, pa.ChunkedArray) else urls
-    is_suspect = pc.match_substring_regex(urls, _HINT).fill_null(False)
+    is_suspect = pc.match_substring_regex(urls, HINT).fill_null(False)
     if not is_suspect.true_count:
         return urls
     masked = pa.array(map(mask_url, urls.filter(is_suspect).to_pylist()), urls.type)

@@ -5,16 +5,17 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.stages.filter.private.addresses import ADDRESSES
+from webtext.pipeline.stages.filter.private.addresses import IP_ADDRESSES
+from webtext.pipeline.stages.filter.private.emails import EMAIL
 from webtext.pipeline.stages.filter.private.kind import Kind
 from webtext.pipeline.stages.filter.private.secrets import KEY_BLOCK, SECRETS
 
-WITHIN_A_LINE = (*SECRETS, *ADDRESSES)
+WITHIN_A_LINE = (*SECRETS, EMAIL, *IP_ADDRESSES)
 ANY_HINT = "|".join(kind.hint for kind in (KEY_BLOCK, *WITHIN_A_LINE))
 
 
 def mask(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """The same strings, masked. Nulls stay null.
+    """The same strings, masked. Nulls stay null, and an array with nothing to mask is returned as it is.
 
     >>> mask(pa.array(["Ask jo@uni.edu about 93.184.216.34, not @jo about v1.2.3.4"]))[0].as_py()
     'Ask email@example.com about 192.0.2.1, not @jo about v1.2.3.4'
@@ -29,7 +30,9 @@ def mask(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
     has_hint = pc.match_substring_regex(lines, ANY_HINT)
     lines = pc.replace_with_mask(lines, has_hint, reduce(_mask_kind, WITHIN_A_LINE, lines.filter(has_hint)))
     joined = pc.binary_join(pa.ListArray.from_arrays(split.offsets, lines), pa.scalar("\n", texts.type))
-    return pc.replace_with_mask(texts, is_suspect, joined)
+    return (
+        texts if joined.equals(texts.filter(is_suspect)) else pc.replace_with_mask(texts, is_suspect, joined)
+    )
 
 
 def _mask_kind(strings: pa.Array, kind: Kind) -> pa.Array:

@@ -1,17 +1,13 @@
-"""E-mail addresses and public IP addresses. Their stand-ins are reserved for examples."""
+"""Public IP addresses. Their stand-ins are reserved for examples."""
 
 import ipaddress
 
 import regex
 
+from webtext.pipeline.common.secret_forms import ESCAPE
 from webtext.pipeline.stages.filter.private.kind import Kind
 
 CONTEXT = 40  # characters on either side that may say what four dotted numbers are
-FILE_TYPES = {
-    *("png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "js", "css", "json", "html", "txt", "conf"),
-    *("service", "socket", "timer", "target", "mount", "slice"),
-}
-COMMON_LABELS = {"com", "org", "net", "edu", "gov", "ac", "co"}
 # Of Google, Cloudflare, Quad9, OpenDNS, Level 3, AdGuard, Yandex, AliDNS and 114DNS.
 _RESOLVERS = """
     8.8.8.8 8.8.4.4 2001:4860:4860::8888 2001:4860:4860::8844 1.1.1.1 1.0.0.1 1.1.1.2 1.0.0.2 1.1.1.3
@@ -22,20 +18,6 @@ _RESOLVERS = """
 RESOLVERS = set(map(ipaddress.ip_address, _RESOLVERS.split()))
 SMALL = 32  # few addresses have only numbers below this, and most versions and section numbers do
 
-_LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Mn}"  # not the scripts that set no space around an address
-_AT = "(?:@|＠|%40)"
-_RESERVED_DOMAIN = regex.compile(
-    r"(^|\.)(example\.(com|net|org|edu)|example|tld|test|invalid|local(host|domain)?|internal|lan|home\.arpa)$"
-)
-_SSH_EXTENSION = regex.compile(
-    r"(.*[-\d].*|zlib|f?statvfs|hardlink|fsync|lsetstat|limits|keepalive|hostkeys|eow|ping|tun)"
-    r"@(openssh\.(com|org)|libssh\.org|ssh\.com|lysator\.liu\.se)"
-)
-_BEFORE_LOGIN = regex.compile(
-    r"((?<!mailto:?)://([^\s/@]*:)?|\b(ssh|sftp|ssh-copy-id|mosh)( -\w+( [^\s-]\S*)?)* )$"
-)
-_AFTER_USER = regex.compile(r"(:[^\s/]*)?@")
-_AFTER_LOGIN = regex.compile(r":(/|~|[\w.-]+/[\w./-]+\.git\b)")
 _OBJECT_IDENTIFIER = regex.compile(
     r"(2\.5\.(4|6|13|18|21|29)|1\.3\.(6|14|36|101|132)|2\.23\.(42|133|140))\.\d+"
 )
@@ -51,30 +33,23 @@ _NAMES_ADDRESS = regex.compile(
     r"|log(in|on|ged)|password|blocked|banned|attack\w*|spam\w*|traffic|visitor|anonymous|адрес\w*)\b"
     r"|アドレス|地址|주소|//$|@$"
 )
+# Many languages set dots between thousands: "1.200.150.100 pesos".
+_CURRENCY = r"\p{Sc}|\b(eur|usd|gbp|chf|brl|ars|clp|cop|mxn|idr|vnd|tl|rp|dkk|nok|sek|huf|rsd)\b"
+_BEFORE_AMOUNT = regex.compile(
+    rf"(?i)({_CURRENCY}|\b(cost[óoaò]\w*|cuesta|cust[ao]u?|koste\w*|coût\w*|(total|suma|valor|monto) de"
+    r"|(betrag|summe|höhe|wert) von|totale di|sebesar|senilai))[.:]?\s?$"
+)
+_AFTER_AMOUNT = regex.compile(
+    rf"(?i)(,\d\d?|,-)?\s?(de |di |d['’])?({_CURRENCY}|(euros?|pesos|pesetas|(us-)?d[oó]ll?ar\w*|reais|lei"
+    r"|lir[ae]s?|bolívares|guaraníes|colones|soles|rupiah|đồng|kron\w+|(d-|reichs)?mark|franco?s|franken"
+    r"|gulden|dinar\w*|yen(es)?|yuan(es)?|libras|pfund|ευρώ|habitantes|abitanti|einwohnern?|inwoners"
+    r"|person(as|en?|nes)|pessoas|menschen|mensen|orang|jiwa|người|kişi|usuarios|visitas|aufrufe|años|anos"
+    r"|anni|jahren?|veces|unidades|acciones|aktien|stück|ton(s|nen|eladas|nellate)|lit(er|ros|ri)"
+    r"|met(er|ros|ri)|kil[oó]\w+|(?-i:k[mg])|kwh|bytes)\b)"
+)
 _NAMES_PRODUCT = regex.compile(
     r"(\b(?!(From|To|At|By|Via|User|Client)\b)\w*\p{Lu}\w* \(?|\b(kernel|linux) |[a-z][-_])$"
 )
-
-
-def _is_email(match: regex.Match) -> bool:
-    """Not "logo@2x.png", "aes256-gcm@openssh.com" or the matrix product "x@self.weight"."""
-    domain = match["domain"].lower()
-    labels = domain.split(".")
-    is_product = labels[0] in ("self", "np", "torch") or match.string.startswith("()", match.end())
-    is_code = labels[-1] in FILE_TYPES or (is_product and COMMON_LABELS.isdisjoint(labels))
-    is_nobodys = _RESERVED_DOMAIN.search(domain) or _SSH_EXTENSION.fullmatch(f"{match['head']}@{domain}")
-    return not (is_code or is_nobodys or _is_login(match))
-
-
-def _is_login(match: regex.Match) -> bool:
-    """As in "ssh jo@host.org", "jo@host.org:/path" and "ftp://jo@host.org", unless it is itself the user."""
-    start, end = match.start("head"), match.end()
-    if _AFTER_USER.match(match.string[end : end + CONTEXT]):
-        return False
-    before = match.string[max(0, start - 2 * CONTEXT) : start]
-    return match["head"] == "git" or bool(
-        _BEFORE_LOGIN.search(before) or _AFTER_LOGIN.match(match.string, end)
-    )
 
 
 def _is_public(address: str) -> bool:
@@ -102,6 +77,9 @@ def _is_public_ipv4(match: regex.Match) -> bool:
     if _OBJECT_IDENTIFIER.fullmatch(address):
         return False
     names_address, names_product = _NAMES_ADDRESS.search(before), _NAMES_PRODUCT.search(before)
+    is_amount = _BEFORE_AMOUNT.search(before) or _AFTER_AMOUNT.match(after)
+    if is_amount and min(numbers[1:]) >= 100 and not names_address:
+        return False
     if max(numbers[:2]) >= SMALL:
         return bool(numbers[1] or names_address or not names_product)  # but "Firefox 52.0.2.1" is a version
     if regex.match(r"([-+~]|\.g)\w++(?!\.\d+\.\d+\.)", after):  # a revision, and no range of addresses
@@ -111,21 +89,12 @@ def _is_public_ipv4(match: regex.Match) -> bool:
     return max(numbers) >= SMALL and not (numbers[1] < 10 and names_product)
 
 
-ADDRESSES = (
-    Kind(
-        rf"\S{_AT}\S",
-        regex.compile(
-            rf"{_AT}(?<=(?<![{_LETTER}0-9_]|(?:^|[\s(])@[\w.]{{0,64}})"  # "@name@host.social" is a handle
-            rf"(?P<head>[{_LETTER}0-9_](?:[{_LETTER}0-9_%+'-]|(?<!\.)\.){{0,127}}){_AT})(?!\d+\.\d+\.\d)"
-            rf"(?P<domain>(?:[{_LETTER}0-9-]{{1,63}}\.){{1,8}}(?:xn--[a-z0-9-]+|[{_LETTER}]{{2,63}}))"
-        ),
-        _is_email,
-        "email@example.com",
-    ),
+IP_ADDRESSES = (
     Kind(
         r"\d\.\d{1,3}\.\d{1,3}\.\d",
         regex.compile(
-            r"\.(?<=(?<![0-9A-Za-z]|\d\.)(?P<head>\d{1,3})\.)\d{1,3}\.\d{1,3}\.\d{1,3}(?![0-9A-Za-z]|\.\d)",
+            rf"\.(?<=(?:{ESCAPE}|(?<![0-9A-Za-z]|\d\.))(?P<head>\d{{1,3}}?)\.)"
+            r"\d{1,3}\.\d{1,3}\.\d{1,3}(?![0-9A-Za-z]|\.\d)",
             regex.ASCII,
         ),
         _is_public_ipv4,
@@ -134,7 +103,7 @@ ADDRESSES = (
     Kind(
         r"[23][0-9a-fA-F]{3}:[0-9a-fA-F]{1,4}:",
         regex.compile(
-            r":(?<=(?<![0-9a-z]|\b[0-9a-f]{1,4}:)(?P<head>[23][0-9a-f]{3}):)"
+            rf":(?<=(?:{ESCAPE}|(?<![0-9a-z]|\b[0-9a-f]{{1,4}}:))(?P<head>[23][0-9a-f]{{3}}):)"
             r"[0-9a-f]{1,4}(?:::?[0-9a-f]{1,4}){0,6}(?:::)?(?![0-9a-z])",
             regex.ASCII | regex.IGNORECASE,
         ),

@@ -3,20 +3,24 @@ from typing import NamedTuple
 
 import regex
 
+Span = tuple[int, int]
+
 
 class Kind(NamedTuple):
-    """One kind of private data. What is replaced runs from the group "head" to the end of the match."""
+    """One kind of private data."""
 
     hint: str  # an RE2 pattern that rules out most texts at once
-    pattern: regex.Pattern  # is quickest if it starts at a fixed sign, and looks back for "head"
+    pattern: regex.Pattern  # is quickest if it starts at a fixed sign, and looks back for the group "head"
     is_private: Callable[[regex.Match], bool]
     stand_in: str
+    span: Callable[[regex.Match], Span] = lambda match: (match.start("head"), match.end())  # what is replaced
 
     def replace(self, text: str) -> str:
         pieces: list[str] = []
         copied = 0
         for match in self.pattern.finditer(text):
             if self.is_private(match):
-                pieces += text[copied : match.start("head")], self.stand_in
-                copied = match.end()
+                start, end = self.span(match)
+                pieces += text[copied:start], self.stand_in
+                copied = end
         return "".join([*pieces, text[copied:]])

@@ -6,14 +6,16 @@ from webtext.pipeline.common.secret_forms import SECRET_NAME, TOKEN, TOKEN_HINT,
 from webtext.pipeline.stages.filter.private.kind import Kind
 
 STAND_IN = "REDACTED"
-_BASE64 = "[A-Za-z0-9+/=]"
+_BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"  # JSON may escape a slash
 
 # What stands before a secret that has no form of its own, in any case, and the secret.
-_IS = r"""["']?[ \t]*(?:=>|[=:])[ \t]*["']?"""
+_QUOTE = r"""(?:\\*["']|&quot;)?"""
+_IS = rf"{_QUOTE}[ \t]*(?:=>|[=:])[ \t]*{_QUOTE}"
+_BEARER = r"(?a:(?=[\w.~+/\\-]{0,99}[0-9=])(?:[\w.~+/=-]|\\/){15,}[\w=])"
 LABELLED = {
     f"secret_?access_?key{_IS}|aws_secret_key{_IS}": f"{_BASE64}{{40}}",
     f"session_?token{_IS}|accountkey=|sharedaccesskey=": f"{_BASE64}{{40,}}",
-    f"authorization{_IS}(?:bearer|basic|token) ": r"(?=[\w.~+/-]{0,99}[0-9=])[\w.~+/=-]{15,}[\w=]",
+    f"authorization{_IS}(?:bearer|basic|token) ": _BEARER,
 }
 # What a manual writes where the reader's own secret goes.
 _PLACEHOLDER = regex.compile(
@@ -21,7 +23,10 @@ _PLACEHOLDER = regex.compile(
     r"|\$[A-Z_]+|[$#]?\{.*\}|\$\(.*\)|%\(.*\)s|<.*>|\[.*\]|(?-i:[A-Z]+(?:_[A-Z]+)+)"
 )
 _PASSWORD_NAME = regex.compile(r"(?i)(passw(or)?d|pwd)\]?$")
-_KEY = regex.compile(r"(?=.*\d)[\w.~%+/:=-]{16,}")
+
+_SEPARATOR = r"(?:[?&]|\\u0026)(?:amp;)?"
+_PARAMETER = rf"=(?<={_SEPARATOR}(?P<name>[\w.\[\]-]{{1,64}})=)"
+_PARAMETER_HINT = rf"{_SEPARATOR}[\w.\[\]-]+=\S"
 
 # Between the lines of a key, as code and JSON hold them too.
 _GAP = r"(?:\\[nr]|[^A-Za-z0-9]){0,80}+"
@@ -33,11 +38,14 @@ def _is_filled_in(match: regex.Match) -> bool:
     return not _PLACEHOLDER.fullmatch(match["head"])
 
 
-def _is_secret_parameter(match: regex.Match) -> bool:
-    """Manuals show "?token=abc", and code adds variables, so only a password may look like a word."""
-    name, value = match["name"], match["head"]
-    is_credible = _PASSWORD_NAME.search(name) or _KEY.fullmatch(value)
-    return bool(SECRET_NAME.search(name) and is_credible and _is_filled_in(match))
+def _is_password_parameter(match: regex.Match) -> bool:
+    return bool(_PASSWORD_NAME.search(match["name"])) and _is_filled_in(match)
+
+
+def _is_key_parameter(match: regex.Match) -> bool:
+    """Manuals show "?token=abc", and code adds variables, so a key must be long and have a digit."""
+    has_digit = any(map(str.isdigit, match["head"]))
+    return bool(SECRET_NAME.search(match["name"])) and has_digit and _is_filled_in(match)
 
 
 KEY_BLOCK = Kind(
@@ -52,10 +60,10 @@ KEY_BLOCK = Kind(
 )
 SECRETS = (
     Kind(
-        r"://[^\s/:]*:[^\s/]+@",
+        r":(?:\\?/){2}[^\s/:]*:[^\s/]+@",
         # What follows a port, as in "http://host:80?to=jo@firm.com", is no password.
         regex.compile(
-            r"""://[^\s/:?#"'<>\[\]]{0,200}+:(?!\d{1,5}[?#,;|)])"""
+            r""":(?:\\?/){2}[^\s/:?#"'<>\[\]]{0,200}+:(?!\d{1,5}[?#,;|)])"""
             r"""(?P<head><[\w -]+>|[^\s/"<>]{1,200})(?=@[\w\[{$<%])"""
         ),
         _is_filled_in,
@@ -64,12 +72,19 @@ SECRETS = (
     Kind(TOKEN_HINT, regex.compile(f"(?P<head>{TOKEN})"), _is_filled_in, STAND_IN),
     Kind(WEBHOOK_HINT, regex.compile(f"(?P<head>{WEBHOOK})"), _is_filled_in, STAND_IN),
     Kind(
-        r"[?&](?:amp;)?[\w.\[\]-]+=\S",
+        _PARAMETER_HINT,
+        # A password ends at a quote or an escape, and before closing punctuation.
         regex.compile(
-            r"=(?<=[?&](?:amp;)?(?P<name>[\w.\[\]-]{1,64})=)"
-            r"""(?P<head>[^\s&#?"'<>]{0,4000}[^\s&#?"'<>.,;)`])"""
+            rf"""{_PARAMETER}(?P<head>(?:[^\s&#?"'<>\\“”。，]|\\(?!\\*["'nrtu])){{1,4000}}(?<![.,;)`\\]))"""
         ),
-        _is_secret_parameter,
+        _is_password_parameter,
+        STAND_IN,
+    ),
+    Kind(
+        _PARAMETER_HINT,
+        # A key ends with its own characters, whatever follows.
+        regex.compile(rf"{_PARAMETER}(?P<head>(?a:[\w.~%+/:=-]|\\/|\\u00(?i:2b|3d)){{16,}}(?<![.:]))"),
+        _is_key_parameter,
         STAND_IN,
     ),
     Kind(

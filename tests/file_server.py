@@ -10,14 +10,19 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 import xxhash
 
+HUB_PATH = r"(?:(?:api/)?datasets/me/set|(?:api/models/)?me/model)/(tree|resolve)/([^/]+)/?(.*)"
+COMMIT = "c" * 40
+
 
 @contextmanager
 def serve(files, *, ranges=True, busy_every=0, breaks_at=None, token=None, query=""):
     """Gives the `url`, each request's path and headers in `asked`, and the bytes `sent` by path.
 
-    As the hub, it has one data set, me/set, whose files it sends from another host name.
+    As the hub, it has one data set, me/set, whose files it sends from another host name. The same files are
+    the model me/model. `meddle(path)` may return a status and headers, which are sent in place of the answer.
     """
-    site = SimpleNamespace(asked=[], sent={}, files=files, down=())
+    site = SimpleNamespace(asked=[], sent={}, files=files, down=(), meddle=lambda path: None)
+    site.token, site.hub_headers = token, {}
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
@@ -26,23 +31,33 @@ def serve(files, *, ranges=True, busy_every=0, breaks_at=None, token=None, query
             address = urlsplit(self.path)
             path = unquote(address.path[1:])
             site.asked.append((path, self.headers))
-            if path in site.down or (busy_every and len(site.asked) % busy_every == 0):
+            if meddled := site.meddle(path):
+                self.answer(meddled[0], **meddled[1])
+            elif path in site.down or (busy_every and len(site.asked) % busy_every == 0):
                 self.answer(503)
             elif not address.query.startswith(query):
                 self.answer(403)
-            elif hub := re.fullmatch(r"(?:api/)?datasets/me/set/(tree|resolve)/main/?(.*)", path):
+            elif hub := re.fullmatch(HUB_PATH, path):
                 self.answer_as_hub(*hub.groups(), int(parse_qs(address.query).get("cursor", [0])[0]))
             elif path in files:
                 self.send_file(path)
             else:
                 self.answer(404)
 
-        def answer_as_hub(self, kind, path, cursor):
-            if token and self.headers["Authorization"] != f"Bearer {token}":
+        do_HEAD = do_GET
+
+        def answer_as_hub(self, kind, revision, path, cursor):
+            if site.token and self.headers["Authorization"] != f"Bearer {site.token}":
                 return self.answer(401)
+            if revision not in ("main", COMMIT):
+                return self.answer(404, **{"X-Error-Code": "RevisionNotFound"})
+            if kind == "resolve" and path not in files:
+                return self.answer(404, **{"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT})
             if kind == "resolve":
                 elsewhere = site.url.replace("127.0.0.1", "localhost")
-                return self.answer(302, Location=f"{elsewhere}/{path}")
+                linked = {"X-Linked-ETag": f'"{tag(files[path])}"', "X-Linked-Size": len(files[path])}
+                headers = linked | {"X-Repo-Commit": COMMIT} | site.hub_headers
+                return self.answer(302, Location=f"{elsewhere}/{path}?Signature=s3cret", **headers)
             names = [name for name in sorted(files) if name.startswith(path)]
             entries = [
                 {"type": "file", "path": name, "size": len(files[name]), "oid": tag(files[name])}
@@ -66,7 +81,7 @@ def serve(files, *, ranges=True, busy_every=0, breaks_at=None, token=None, query
             for name, value in (headers | {"Content-Length": len(body)}).items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(body[:breaks_at])
+            self.wfile.write(body[:breaks_at] if self.command == "GET" else b"")
             self.close_connection = breaks_at is not None and breaks_at < len(body)
 
         def log_message(self, *arguments):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from webtext.schemas.errors import InputError, UsageError
-from webtext.schemas.wording import hub_failure
+from webtext.tokenizer import hub
 
 TOKENIZER, CONFIG, VOCAB, MERGES = "tokenizer.json", "tokenizer_config.json", "vocab.json", "merges.txt"
 SPECIAL_TOKENS, MODEL_CONFIG = "special_tokens_map.json", "config.json"
@@ -100,13 +100,10 @@ def _read_if_there(path: Path) -> bytes | None:
 
 
 def _download(model: str, name: str) -> bytes | None:
-    from huggingface_hub import errors, hf_hub_download
-
     try:
-        return Path(hf_hub_download(model, name)).read_bytes()
-    except (errors.EntryNotFoundError, errors.HfHubHTTPError, errors.HFValidationError) as error:
-        is_absent = isinstance(error, errors.EntryNotFoundError)
-        if is_absent and not (isinstance(error, errors.LocalEntryNotFoundError) and name == TOKENIZER):
-            return None
-        why = f"it is no file or folder, and {hub_failure(error)}"
-        raise UsageError(f"no tokenizer at {model}: {why}") from None
+        path = hub.download(model, name)
+    except hub.HubUnreachable:
+        if name == TOKENIZER:
+            raise
+        return None  # the cache has the tokenizer, and holds no trace of the files that it lacks
+    return path.read_bytes() if path else None

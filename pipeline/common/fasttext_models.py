@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 
 from webtext.pipeline.engine.build import models_folder
 from webtext.pipeline.io import storage
+from webtext.schemas import extras
 from webtext.schemas.errors import UsageError
-from webtext.schemas.wording import hub_failure
+from webtext.tokenizer import hub
 
 MAGIC = (793712314).to_bytes(4, "little")
 ENDINGS = (".bin", ".ftz")
@@ -31,7 +32,7 @@ def path_of(name: str, output: str) -> str:
 
 def fetch(name: str, output: str) -> str:
     """Returns the model's path, once it is there. Refuses what `load` could not open."""
-    _runtime()
+    require_extra()
     path = path_of(name, output)
     if not storage.exists(path):
         if not (hub_name := HUB_NAME.fullmatch(name)):
@@ -44,12 +45,15 @@ def fetch(name: str, output: str) -> str:
 
 def load(path: str) -> Any:
     """A model can take gigabytes, so load it once in a process."""
+    require_extra()
+    import fasttext
+
     with tempfile.TemporaryDirectory() as folder:
         local = path
         if storage.is_remote(path):
             storage.copy(path, local := f"{folder}/model")
         try:
-            return _runtime().load_model(local)
+            return fasttext.load_model(local)
         except (ValueError, RuntimeError, MemoryError) as error:
             raise UsageError(f"can't load the fastText model {path}: {error}") from None
 
@@ -59,28 +63,17 @@ def as_lines(texts: pa.Array | pa.ChunkedArray) -> list[str]:
     return pc.replace_substring(texts.fill_null(""), "\n", " ").to_pylist()
 
 
-def _runtime() -> Any:
-    try:
-        import fasttext
-    except ImportError:
-        raise UsageError(
-            'a fastText model needs an extra: in your clone, run pip install ".[fasttext]"'
-        ) from None
-    return fasttext
+def require_extra() -> None:
+    extras.require("fasttext", "a fastText model")
 
 
 def _download(repository: str, file: str | None) -> str:
-    from huggingface_hub import hf_hub_download, list_repo_files
-
-    try:
-        if not file:
-            models = [name for name in list_repo_files(repository) if name.endswith(ENDINGS)]
-            if len(models) != 1 and "model.bin" not in models:
-                listed = ", ".join(models) or "none"
-                raise UsageError(f"name one model file, as {repository}/FILE. It has: {listed}")
-            file = models[0] if len(models) == 1 else "model.bin"
-        return hf_hub_download(repository, file)
-    except UsageError:
-        raise
-    except Exception as error:
-        raise UsageError(f"no model at {repository}: it is no file, and {hub_failure(error)}") from None
+    if not file:
+        models = [name for name in hub.file_names(repository) if name.endswith(ENDINGS)]
+        if len(models) != 1 and "model.bin" not in models:
+            listed = ", ".join(models) or "none"
+            raise UsageError(f"name one model file, as {repository}/FILE. It has: {listed}")
+        file = models[0] if len(models) == 1 else "model.bin"
+    if not (path := hub.download(repository, file)):
+        raise UsageError(f"{repository} on the hub has no {file}")
+    return str(path)

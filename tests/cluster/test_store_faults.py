@@ -1,9 +1,13 @@
 """Stores that fail, stall or refuse: the real clients, with a proxy between them and the emulators."""
 
+import base64
+import json
 import os
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
@@ -104,6 +108,57 @@ def test_a_spell_of_ten_minutes_is_outlasted_and_told(folder, through, spell, is
     ):
         storage.write_bytes(f"{folder}/file", b"content")
     assert len(notes) > 5 and "s3://bucket is failing" in notes[0] and "SlowDown" in notes[0]
+
+
+def test_an_upload_to_gcs_outlasts_a_slow_line_and_repeats_only_the_chunk_that_failed(monkeypatch):
+    """The times are scaled down: a chunk takes longer to send than a connection may take to open."""
+    data, chunks, stored = os.urandom(20 << 20), [], bytearray()
+
+    class SlowLine(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.answer(200, Location=f"{address}/upload")
+
+        def do_PUT(self):
+            time.sleep(0.3)
+            chunks.append(self.rfile.read(int(self.headers["Content-Length"])))
+            if len(chunks) == 2:
+                return self.answer(503)
+            stored.extend(chunks[-1])
+            if len(stored) < len(data):
+                return self.answer(308, Range=f"bytes=0-{len(stored) - 1}")
+            checksum = base64.b64encode(google_crc32c.Checksum(bytes(stored)).digest()).decode()
+            return self.answer(200, json.dumps({"crc32c": checksum}).encode())
+
+        def answer(self, status, body=b"", **headers):
+            self.send_response_only(status)
+            for name, value in (headers | {"Content-Length": len(body)}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+    google_crc32c = pytest.importorskip("google_crc32c")
+    monkeypatch.setattr("webtext.pipeline.io.storage.gcs.SECONDS_TO_CONNECT", 0.1)
+    monkeypatch.setattr(retries, "PATIENCE_SECONDS", 1)
+    with ThreadingHTTPServer(("127.0.0.1", 0), SlowLine) as server:
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", address := f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        storage._connect.cache_clear()
+        try:
+            storage.write_bytes("gs://bucket/large", data)
+        finally:
+            server.shutdown()
+            storage._connect.cache_clear()
+    assert stored == data
+    assert [len(chunk) >> 20 for chunk in chunks] == [8, 8, 8, 4]
+
+
+@pytest.mark.parametrize("folder", ["gs"], indirect=True)
+def test_the_private_session_of_googles_client_is_the_one_that_it_uses(folder, through):
+    session, answers = storage.store_of(folder)._client._http, []
+    assert session.get_adapter("https://").poolmanager.connection_pool_kw["maxsize"] == storage.CONNECTIONS
+    session.hooks["response"].append(lambda response, **_: answers.append(response.status_code))
+    assert not storage.exists(f"{folder}/absent") and 404 in answers
 
 
 @on_s3

@@ -100,7 +100,6 @@ def test_a_data_set_on_the_hub(tmp_path, monkeypatch):
         with pytest.raises(PermissionError, match="private, gated or misspelt: set HF_TOKEN"):
             find_inputs("out", text="hf://datasets/me/set")
         monkeypatch.setenv("HF_TOKEN", "hf_secret")
-        storage._connect.cache_clear()
         for path, count in ("", 100), ("/data", 100), ("@main/*/[12].parquet", 40), ("/data/3.parquet", 20):
             assert len(extracted(tmp_path, text=f"hf://datasets/me/set{path}")) == count
     assert not any(headers["Authorization"] for path, headers in site.asked if path in files)

@@ -59,6 +59,24 @@ def test_scores_are_the_library_s_own(tmp_path):
         assert row["best"] == max(chances, key=chances.get)
 
 
+@pytest.mark.parametrize(("family", "positions"), [("Roberta", 32), ("MPNet", 32), ("Bert", 34)])
+def test_a_tokenizer_that_states_no_length_gets_the_models(tmp_path, in_this_process, family, positions):
+    save_model(folder := tmp_path / "model", ["score"])
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, model_max_length=int(1e30))
+    tokenizer.model_input_names = ["input_ids", "attention_mask"]
+    tokenizer.save_pretrained(folder)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=len(tokenizer), num_labels=1, max_position_embeddings=34, initializer_range=0.5, **sizes
+    )
+    model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    model.save_pretrained(folder)
+    rows = scored(tmp_path, {"x": {"model": folder}})
+    longest = max(rows, key=lambda row: len(row["text"]))
+    tokens = tokenizer(longest["text"], truncation=True, max_length=positions, return_tensors="pt")
+    assert longest["x"] == pytest.approx(model(**tokens).logits.item(), abs=1e-4)
+
+
 def test_the_preset_fineweb_edu_keeps_what_rounds_to_three(tmp_path, in_this_process):
     """An earlier run's copy stands in for the download."""
     source, output = write_jsonl(tmp_path / "in.jsonl", prose(40)), tmp_path / "out"

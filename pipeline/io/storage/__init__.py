@@ -22,7 +22,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import BinaryIO, TypeVar, cast
 
-from webtext.pipeline.io.storage import folders, options, queries, retries
+from webtext.pipeline.io.storage import common_crawl, folders, options, queries, retries
 from webtext.pipeline.io.storage.base import (
     CONNECTIONS,
     LEAST_READ,
@@ -46,11 +46,15 @@ _options: dict[str, str] = {}
 _connecting = threading.Lock()
 
 
-def configure(given: Mapping[str, str], note: retries.Note | None = None) -> None:
-    """Gives this process a build's endpoints and credentials. A worker also says where notes should go."""
+def configure(given: Mapping[str, str], note: retries.Note | None = None, processes: int = 1) -> None:
+    """Gives this process a build's endpoints and credentials.
+
+    A worker also says where notes should go, and on a cluster how many processes run the build's tasks.
+    """
     global _options
     _options = dict(given)
     retries.begin(note)
+    common_crawl.share_among(processes)
 
 
 def configuration() -> dict[str, str]:

@@ -5,16 +5,20 @@ from collections.abc import Mapping
 from http.client import HTTPException
 from typing import Any, BinaryIO
 
-from google.api_core.exceptions import GoogleAPIError
+from google.api_core.exceptions import GoogleAPIError, RetryError
 from google.auth.exceptions import GoogleAuthError, TransportError
 from google.cloud.storage import Blob, Bucket, Client
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
+from google.cloud.storage.retry import DEFAULT_RETRY
 from requests import RequestException
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
 from webtext.pipeline.io.storage.base import CONNECTIONS, SECONDS_TO_CONNECT, SECONDS_TO_STALL, File, Store
 from webtext.pipeline.io.storage.retries import patient
+
+CHUNK_BYTES = 8 << 20  # of an upload. The client's own chunks are of 100 MiB
+SECONDS_TO_SEND = 180  # a chunk: enough for 32 uploads that share a line of 20 Mbit/s
 
 
 class Gcs(Store):
@@ -26,6 +30,7 @@ class Gcs(Store):
         ConnectionError,
         TransportError,
         DataCorruption,
+        RetryError,
     )
 
     def __init__(self, options: Mapping[str, str]) -> None:
@@ -65,10 +70,12 @@ class Gcs(Store):
 
     @patient
     def upload(self, path: str, file: BinaryIO) -> None:
-        with self.locating(path) as place:
-            self._blob(*place).upload_from_file(
-                file, size=file.seek(0, os.SEEK_END), rewind=True, **self._once
-            )
+        size = file.seek(0, os.SEEK_END)
+        retry = DEFAULT_RETRY if size > CHUNK_BYTES else None  # it repeats a chunk, and we the whole file
+        with self.locating(path) as (bucket, key):
+            blob = self._bucket(bucket).blob(key, chunk_size=CHUNK_BYTES)
+            # The time to connect also limits the time to send.
+            blob.upload_from_file(file, size=size, rewind=True, retry=retry, timeout=SECONDS_TO_SEND)
 
     @patient
     def replace(self, path: str, data: bytes, stamp: str | None) -> str:

@@ -1,11 +1,15 @@
 """Rides out a store's bad spells: overload, server faults, and connections that break or stall."""
 
+import errno
 import functools
 import random
+import re
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar, cast
 
 PATIENCE_SECONDS = 720.0  # so that a spell of ten minutes is outlasted
@@ -22,7 +26,7 @@ class Unavailable(OSError):
 
 
 class Unreachable(Unavailable):
-    """No answer came at all."""
+    """Nothing shows that the address is right: no answer came, or only a refusal."""
 
 
 _note: Note | None = None
@@ -43,18 +47,63 @@ def give_up() -> None:
     _given_up.set()
 
 
+def sleep(seconds: float) -> bool:
+    """False if `give_up` cut it short."""
+    return not _given_up.wait(seconds)
+
+
+def asked_pause(headers: Mapping[str, str]) -> float:
+    """The seconds for which a server wants no request.
+
+    >>> asked_pause({"Retry-After": "7"}), asked_pause({"RateLimit": '"resolvers";r=0;t=55'})
+    (7.0, 55.0)
+    >>> asked_pause({"RateLimit": '"resolvers";r=10;t=55'})
+    0.0
+    """
+    quota = headers.get("RateLimit", "").replace(" ", "")
+    pauses = [0.0, *map(float, re.findall(r";r=0;t=(\d+)", quota))]
+    if re.fullmatch(r"\d+(\.\d+)?", after := headers.get("Retry-After", "")):
+        pauses.append(float(after))
+    with suppress(ValueError):
+        pauses.append(parsedate_to_datetime(after).timestamp() - time.time())
+    return max(pauses)
+
+
+class Rests:
+    """The hosts that want a pause. It holds for all threads, and not only for the one that was told."""
+
+    def __init__(self) -> None:
+        self._ends: dict[str, tuple[float, str]] = {}
+
+    def begin(self, host: str, seconds: float, why: str) -> None:
+        if seconds:
+            self._ends[host] = max((time.monotonic() + seconds, why), self._ends.get(host, (0.0, "")))
+
+    def wait(self, host: str, path: str) -> None:
+        """Returns when the host may be asked for `path`."""
+        while host in self._ends and (seconds := self._ends[host][0] - time.monotonic()) > 0:
+            why = self._ends[host][1]
+            if seconds > PATIENCE_SECONDS:
+                raise OSError(errno.EIO, f"try again in {seconds / 60:,.0f} minutes: {why}", path)
+            if seconds >= QUIET_SECONDS:
+                _tell(f"resting for {seconds:.0f} s before the next request to {host}: {why}")
+            if not sleep(seconds):
+                raise OSError(errno.EIO, why, path)
+
+
 def patient(method: Method) -> Method:
     """Repeats a store's method, whose first argument is a path, while it raises `Unavailable`."""
 
     @functools.wraps(method)
     def repeat(store: object, path: str, *arguments: Any) -> Any:
-        place, pause, since = "/".join(path.split("/")[:3]), FIRST_PAUSE, time.monotonic()
+        place, pause, since = "/".join(path.split("/")[:3]), FIRST_PAUSE, None
         while True:
             try:
                 result = method(store, path, *arguments)
             except Unavailable as fault:
                 if not isinstance(fault, Unreachable):
                     _answered.add(place)
+                since = since or time.monotonic()  # a long upload may have gone well until now
                 _wait(fault, place, time.monotonic() - since, pause)
                 pause = min(2 * pause, LONGEST_PAUSE)
             except FileNotFoundError:
@@ -70,7 +119,6 @@ def patient(method: Method) -> Method:
 
 def _wait(fault: Unavailable, place: str, seconds: float, pause: float) -> None:
     """Raises the fault, or returns when it is time for another try."""
-    global _noted_at
     # On the driver, a place that has never answered is likely misspelt. Workers get only those that have.
     if _note is None and place not in _answered:
         raise fault
@@ -78,9 +126,14 @@ def _wait(fault: Unavailable, place: str, seconds: float, pause: float) -> None:
     if seconds > PATIENCE_SECONDS:
         give_up()
         raise Unavailable(fault.errno, f"still failing after {minutes}: {fault.strerror}", fault.filename)
-    if seconds >= QUIET_SECONDS and time.monotonic() - _noted_at > SECONDS_BETWEEN_NOTES:
-        _noted_at = time.monotonic()
-        text = f"{place} is failing, and will be tried again for up to {minutes}: {fault.strerror}"
-        _note(text) if _note else print(text, file=sys.stderr, flush=True)
-    if _given_up.wait(pause * random.uniform(0.5, 1)):
+    if seconds >= QUIET_SECONDS:
+        _tell(f"{place} is failing, and will be tried again for up to {minutes}: {fault.strerror}")
+    if not sleep(pause * random.uniform(0.5, 1)):
         raise fault
+
+
+def _tell(text: str) -> None:
+    global _noted_at
+    if time.monotonic() - _noted_at > SECONDS_BETWEEN_NOTES:
+        _noted_at = time.monotonic()
+        _note(text) if _note else print(text, file=sys.stderr, flush=True)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import requests
 import urllib3
 
+from webtext.pipeline.io.storage import common_crawl
 from webtext.pipeline.io.storage.base import (
     SECONDS_TO_CONNECT,
     SECONDS_TO_STALL,
@@ -18,7 +19,7 @@ from webtext.pipeline.io.storage.base import (
     Store,
     fault_of_status,
 )
-from webtext.pipeline.io.storage.retries import Unavailable, Unreachable, patient
+from webtext.pipeline.io.storage.retries import Rests, Unavailable, Unreachable, asked_pause, patient
 from webtext.schemas.errors import UsageError
 
 PIECE_BYTES = 1 << 20
@@ -34,9 +35,14 @@ class Web(Store):
     def __init__(self, address_of: Callable[[str], str]) -> None:
         self._address_of = address_of
         self._local = threading.local()  # a session is not for two threads
+        self._rests = Rests()
+
+    def describe(self, path: str) -> File:
+        with common_crawl.request_slot(path):
+            return self._describe(path)
 
     @patient
-    def describe(self, path: str) -> File:
+    def _describe(self, path: str) -> File:
         """Asks for one byte, since a signed address does not hold for HEAD."""
         with self._get(path, self._address_of(path), range(1)) as response:
             stamp = self._version(response) or response.headers.get("Last-Modified") or UNKNOWN
@@ -51,7 +57,8 @@ class Web(Store):
         return File(path, sum(map(len, self._pieces(path, None, None))), stamp, in_one_piece=True)
 
     def read(self, path: str, span: range | None, stamp: str | None) -> bytes:
-        return b"".join(self._pieces(path, span, stamp))
+        with common_crawl.request_slot(path):
+            return b"".join(self._pieces(path, span, stamp))
 
     def fetcher(self, file: File) -> Callable[[range], bytes]:
         if not file.in_one_piece:
@@ -87,9 +94,7 @@ class Web(Store):
         return next(pieces, b""), pieces
 
     def _answer(self, path: str, span: range | None, stamp: str | None, skip: int) -> Iterator[bytes]:
-        with self._get(path, self._address_of(path), span) as response:
-            if self._is_replaced(response, stamp):
-                raise FileExistsError(errno.EEXIST, "it has been replaced", path)
+        with self._get_version(path, span, stamp) as response:
             if response.status_code == 416:
                 return
             if span and response.status_code != 206:
@@ -100,22 +105,31 @@ class Web(Store):
                     yield piece
 
     @contextmanager
+    def _get_version(self, path: str, span: range | None, stamp: str | None) -> Iterator[requests.Response]:
+        with self._get(path, self._address_of(path), span) as response:
+            if self._is_replaced(response, stamp):
+                raise FileExistsError(errno.EEXIST, "it has been replaced", path)
+            yield response
+
+    @contextmanager
     def _get(self, path: str, address: str, span: range | None = None) -> Iterator[requests.Response]:
         if not hasattr(self._local, "session"):
             self._local.session = requests.Session()
-        headers = {"Accept-Encoding": "identity", "User-Agent": "webtext"} | self._credentials()
-        headers |= {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
         timeout, path = (SECONDS_TO_CONNECT, SECONDS_TO_STALL), path.partition("?")[0]
+        self._rests.wait(_host(address), path)
+        headers = {"Accept-Encoding": "identity", "User-Agent": "webtext"} | self._credentials(address)
+        headers |= {"Range": f"bytes={span.start}-{span.stop - 1}"} if span else {}
         try:
             with self._local.session.get(address, headers=headers, stream=True, timeout=timeout) as response:
+                for each in (*response.history, response):
+                    self._rests.begin(_host(each.url), asked_pause(each.headers), "the server asks for that")
                 if response.status_code not in (200, 206, 416):
-                    self._refuse(response.status_code, path)
+                    self._refuse(response, path)
                 yield response
         except (requests.ConnectionError, requests.Timeout) as fault:
             if isinstance(fault.args[0], urllib3.exceptions.ProtocolError):  # so the server is there
                 raise Unavailable(errno.EIO, "the connection broke", path) from None
-            is_tls = isinstance(fault, requests.exceptions.SSLError)
-            raise Unreachable(errno.EIO, "no secure connection" if is_tls else "no answer", path) from None
+            raise Unreachable(errno.EIO, self._why_unreachable(fault), path) from None
         except (urllib3.exceptions.LocationValueError, requests.RequestException) as fault:
             raise OSError(errno.EIO, f"the request failed ({type(fault).__name__})", path) from None
         except urllib3.exceptions.HTTPError:
@@ -128,11 +142,17 @@ class Web(Store):
         version = self._version(response) or response.headers.get("Last-Modified")
         return bool(version and stamp and stamp not in (version, UNKNOWN))
 
-    def _credentials(self) -> dict[str, str]:
+    def _credentials(self, address: str) -> dict[str, str]:
         return {}
 
-    def _refuse(self, status: int, path: str) -> NoReturn:
-        raise fault_of_status(status, f"HTTP {status}", path)
+    def _refuse(self, response: requests.Response, path: str) -> NoReturn:
+        if response.status_code == 403 and common_crawl.holds(path):
+            self._rests.begin(_host(path), common_crawl.REST_SECONDS, common_crawl.EXPLANATION)
+            raise Unreachable(errno.EIO, common_crawl.EXPLANATION, path)
+        raise fault_of_status(response.status_code, f"HTTP {response.status_code}", path)
+
+    def _why_unreachable(self, fault: requests.RequestException) -> str:
+        return "no secure connection" if isinstance(fault, requests.exceptions.SSLError) else "no answer"
 
     def _read_only(self, path: str, *arguments: Any) -> NoReturn:
         raise UsageError(f"can't write to {path.partition('?')[0]}: an output is local, s3:// or gs://")
@@ -141,6 +161,10 @@ class Web(Store):
 
     def http_status(self, fault: Any) -> int | None:
         return None
+
+
+def _host(address: str) -> str:
+    return "/".join(address.split("/")[2:3]).rpartition("@")[2]
 
 
 class _Download:

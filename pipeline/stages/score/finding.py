@@ -15,6 +15,11 @@ from webtext.schemas import tables
 from webtext.schemas.errors import InputError, UsageError
 
 LARGE_BYTES = 200 << 20  # a fastText model above this is loaded once on a machine
+# The presets' models. Their kind is known, so a missing extra is named even where the hub is out of reach.
+_REQUIREMENTS = {
+    "HuggingFaceFW/fineweb-edu-classifier": transformers_runtime.require_extra,
+    "mlfoundations/fasttext-oh-eli5": fasttext_models.require_extra,
+}
 
 
 def find_scorer(name: str, build: Build) -> Scorer:
@@ -41,6 +46,8 @@ def find_scorer(name: str, build: Build) -> Scorer:
 
 def _find_model(name: str, output: str) -> tuple[Stored, Sequence[str], bool]:
     """Also its classes, and whether it is large. A copy from the hub is known by its name and size."""
+    if name in _REQUIREMENTS:
+        _REQUIREMENTS[name]()
     if _is_file(name) and storage.starts_with(path := storage.absolute(name), ours.MAGIC):
         return (
             Stored(OwnModel, path, storage.sha256(path), storage.describe(path).size),

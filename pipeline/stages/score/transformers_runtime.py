@@ -1,10 +1,9 @@
 """Scores by a text classifier of `transformers`, on as many of a text's first tokens as it takes."""
 
+import fnmatch
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,10 +13,13 @@ import pyarrow.compute as pc
 
 from webtext.pipeline.common import fasttext_models
 from webtext.pipeline.io import storage
+from webtext.schemas import extras
 from webtext.schemas.errors import UsageError
+from webtext.tokenizer import hub
 
 CONFIG = "config.json"
 CPU_BATCH, GPU_BATCH = 4, 64  # texts
+USUAL_POSITIONS = 512  # for a model that states no limit, such as XLNet or T5
 CHARACTERS_PER_TOKEN = 100  # more than any token has, so the rest of a long text need not be tokenized
 
 
@@ -36,7 +38,7 @@ def fetch(name: str, output: str) -> str | None:
         folder = f"{copy}.transformers"
         if not storage.exists(f"{folder}/{CONFIG}") and not _download(name, folder):
             return None
-    _require_extra()
+    require_extra()
     return folder
 
 
@@ -59,35 +61,29 @@ def _require_classifier(config: _Config) -> None:
         raise UsageError(f"it is a {(config.architectures or ['bare model'])[0]}, and not a text classifier")
 
 
-def _require_extra() -> None:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise UsageError('a transformers model needs an extra: in your clone, run pip install ".[train]"')
+def require_extra() -> None:
+    extras.require("train", "a transformers model")
 
 
 def _download(repository: str, folder: str) -> bool:
     """Copies the model from the hub, with its config last. False if the hub has no such config."""
-    from huggingface_hub import hf_hub_download, snapshot_download
-    from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
-
-    try:
-        config = _config(Path(hf_hub_download(repository, CONFIG)).read_bytes())
-    except (EntryNotFoundError, HfHubHTTPError, OSError):
+    if not (cached := hub.download(repository, CONFIG)):
         return False
-    if not config.model_type:
+    if not (config := _config(cached.read_bytes())).model_type:
         return False
     _require_classifier(config)
-    _require_extra()
-    wanted = ["*.json", "*.txt", "*.model", "*.safetensors"]
+    require_extra()
     try:
-        cached = Path(snapshot_download(repository, allow_patterns=wanted, ignore_patterns="*/*"))
-        if not any(cached.glob("*.safetensors")):
-            snapshot_download(repository, allow_patterns="pytorch_model*.bin")
-            wanted.append("pytorch_model*.bin")
-    except Exception as error:  # the library's own message may hold a signed URL
-        raise UsageError(f"can't download {repository} from the hub ({type(error).__name__})") from None
-    files = [file for pattern in wanted for file in cached.glob(pattern)]
-    for file in sorted(files, key=lambda file: file.name == CONFIG):
-        storage.copy(str(file), f"{folder}/{file.name}")
+        names = [name for name in hub.file_names(repository) if "/" not in name]
+    except hub.HubUnreachable:
+        names = [path.name for path in cached.parent.iterdir()]
+    weights = fnmatch.filter(names, "*.safetensors") or fnmatch.filter(names, "pytorch_model*.bin")
+    if not weights:
+        raise UsageError(f"found no weights of {repository}, on the hub or in its cache")
+    others = [name for name in names if name.endswith((".json", ".txt", ".model")) and name != CONFIG]
+    for name in (*weights, *others, CONFIG):
+        if path := hub.download(repository, name):
+            storage.copy(str(path), f"{folder}/{name}")
     return True
 
 
@@ -100,8 +96,18 @@ def load(folder: str) -> "TransformersModel":
         return TransformersModel(local)
 
 
+def _positions_of(model: Any) -> int:
+    """How many tokens it takes. RoBERTa and its kin number them from after the padding token's id."""
+    for name, module in model.named_modules():
+        if name.endswith("position_embeddings") and getattr(module, "padding_idx", None) is not None:
+            return len(module.weight) - module.padding_idx - 1
+    stated = getattr(model.config, "max_position_embeddings", None) or 0
+    return stated if stated > 0 else USUAL_POSITIONS
+
+
 class TransformersModel:
     def __init__(self, folder: str) -> None:
+        require_extra()
         import torch
         import transformers
 
@@ -112,15 +118,11 @@ class TransformersModel:
             model = transformers.AutoModelForSequenceClassification.from_pretrained(folder, **options)
         except Exception as error:
             raise UsageError(f"can't load the model in {folder}: {type(error).__name__}: {error}") from None
-        if len(self._tokenizer) <= len(
-            self._tokenizer.all_special_tokens
-        ):  # made up in place of a missing one
+        # In place of a missing tokenizer, transformers makes one that has only special tokens.
+        if len(self._tokenizer) <= len(self._tokenizer.all_special_tokens):
             raise UsageError(f"the model in {folder} has no tokenizer beside it")
         self._model = model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
-        config = model.config
-        self._most_tokens = min(
-            self._tokenizer.model_max_length, getattr(config, "max_position_embeddings", 512)
-        )
+        self._most_tokens = min(self._tokenizer.model_max_length, _positions_of(model))
         self.classes: Sequence[str] = classes_of(folder)
 
     def predict(self, texts: pa.ChunkedArray, cores: int) -> np.ndarray:
@@ -129,9 +131,7 @@ class TransformersModel:
         size, threads = (CPU_BATCH, cores) if self._model.device.type == "cpu" else (GPU_BATCH, 1)
         if self._tokenizer.pad_token is None or self._model.config.pad_token_id is None:
             size = 1
-        order = np.argsort(
-            [len(text) for text in starts], kind="stable"
-        )  # so that batches need little padding
+        order = np.argsort(list(map(len, starts)), kind="stable")  # so that batches need little padding
         options = {"truncation": True, "max_length": self._most_tokens, "padding": size > 1}
         batches = (
             self._tokenizer(

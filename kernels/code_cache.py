@@ -11,6 +11,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from inspect import unwrap
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -30,6 +31,7 @@ from webtext.kernels.internals import relying_on_internals
 
 class CodeCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
+        _check_numba()
         self.function = function
         self._files = FileCache(function.__code__.co_filename)
 
@@ -63,6 +65,14 @@ class CodeCache(NullCache):
         for ingredient in _ingredients(self.function, set()):
             digest.update(ingredient)
         return f"{self.function.__name__}-{digest.hexdigest()[:32]}.kernel"
+
+
+@cache
+def _check_numba() -> None:
+    """To set or override a name that numba no longer uses would do nothing, in silence."""
+    its_cache = numba.njit(lambda: None)._cache
+    if not (hasattr(its_cache, "load_overload") and hasattr(its_cache, "save_overload")):
+        raise AttributeError("its cache has other methods")
 
 
 def _layout(numba_type: Any) -> object:

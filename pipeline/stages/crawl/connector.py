@@ -7,6 +7,8 @@ from typing import Any
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
 
+from webtext.schemas.errors import WebtextError
+
 MAX_HEAD_BYTES = 256 << 10
 
 _HEAD_END = re.compile(rb"\n\r?\n")
@@ -17,6 +19,7 @@ _FIELD = re.compile(rb"\n([\w!#$%&'*+.^`|~-]++)[ \t]*+:[ \t]*+([^\r\n\0]*+)")
 
 def open_session(most_idle: int, headers: dict[str, str], **options: Any) -> aiohttp.ClientSession:
     """It keeps no cookie, leaves bodies compressed, and never repeats a request by itself."""
+    _require(aiohttp.StreamReader, "_buffer")
     session = aiohttp.ClientSession(
         connector=_Connector(most_idle, limit=0, use_dns_cache=False, **options),
         headers=headers,
@@ -26,13 +29,21 @@ def open_session(most_idle: int, headers: dict[str, str], **options: Any) -> aio
         max_field_size=MAX_HEAD_BYTES,
         max_headers=MAX_HEAD_BYTES,
     )
+    _require(session, "_retry_connection")
     session._retry_connection = False
     return session
 
 
 def unread(answer: aiohttp.ClientResponse) -> bytes:
     """What had come of a body when its connection broke off. aiohttp would only raise the error."""
-    return b"".join(getattr(answer.content, "_buffer", ()))
+    return b"".join(getattr(answer.content, "_buffer", ()))  # an empty body has none
+
+
+def _require(owner: object, *names: str) -> None:
+    """To set or override a name that aiohttp no longer uses would do nothing, in silence."""
+    for name in names:
+        if not hasattr(owner, name):
+            raise WebtextError(f"the crawler needs `{name}`, which aiohttp {aiohttp.__version__} lacks")
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -40,6 +51,9 @@ class _Connector(aiohttp.TCPConnector):
 
     def __init__(self, most_idle: int, **options: Any) -> None:
         super().__init__(**options)
+        _require(self, "_factory", "_loop", "_conns")
+        _require(aiohttp.TCPConnector, "_release")
+        _require(ResponseHandler, "set_response_params", "abort", "force_close")
         self._most_idle = most_idle
         self._factory: Any = partial(_ForgivingHandler, loop=self._loop)
 

@@ -30,7 +30,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run_all.py --data "$(DATA)" --corpus "$(CORPUS)"
 
 .venv/installed: pyproject.toml setup.py
-	$(PYTHON) -m venv .venv
+	PYTHON=$(PYTHON) sh scripts/make-venv.sh .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 

@@ -1,5 +1,6 @@
 # One image for Dataflow's workers, the Flex Template's launcher, Flink's Python workers and Dask's.
 #   docker build --platform linux/amd64 -f deploy/Dockerfile -t webtext .
+# The preset dclm needs --build-arg EXTRAS=fasttext, and fineweb-edu needs EXTRAS=train.
 
 # The driver must have the same Python minor version and the same Beam as the image.
 ARG PYTHON_VERSION=3.11
@@ -12,6 +13,7 @@ FROM gcr.io/dataflow-templates-base/python311-template-launcher-base:latest AS l
 
 FROM python:${PYTHON_VERSION}-slim
 ARG BEAM_VERSION
+ARG EXTRAS=""
 COPY --from=beam /opt/apache/beam /opt/apache/beam
 COPY --from=launcher /opt/google/dataflow/python_template_launcher /opt/google/dataflow/
 
@@ -22,6 +24,6 @@ ENV NUMBA_CPU_NAME=x86-64-v3 \
     RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1
 
 COPY . /opt/webtext
-RUN sh /opt/webtext/deploy/install.sh "${BEAM_VERSION}"
+RUN sh /opt/webtext/deploy/install.sh "${BEAM_VERSION}" "${EXTRAS}"
 
 ENTRYPOINT ["/opt/apache/beam/boot"]

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-"${PYTHON:-python3}" -m venv .venv-cloud
+sh scripts/make-venv.sh .venv-cloud
 export PATH="$PWD/.venv-cloud/bin:$PATH"
 NUMBA_CPU_FEATURES=""
 [[ $(uname -m) == x86_64 ]] && NUMBA_CPU_NAME=x86-64-v3 || NUMBA_CPU_NAME=generic

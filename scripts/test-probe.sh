@@ -7,14 +7,11 @@ environment=$PWD/.venv-probe
 wanted=$(cat pyproject.toml scripts/test-probe.sh | cksum)
 
 if [ "$(cat "$environment/installed" 2>/dev/null)" != "$wanted" ]; then
-    if [ ! -x "$environment/bin/python" ]; then
-        if command -v micromamba >/dev/null; then
-            # A CPU build: PyPI's PyTorch for Linux brings gigabytes of CUDA.
-            micromamba create --quiet --yes --prefix "$environment" --channel conda-forge python=3.11 pip pytorch-cpu
-        else
-            python3 -m venv "$environment"
-        fi
+    if [ ! -x "$environment/bin/python" ] && command -v micromamba >/dev/null; then
+        # A CPU build: PyPI's PyTorch for Linux brings gigabytes of CUDA.
+        micromamba create --quiet --yes --prefix "$environment" --channel conda-forge python=3.11 pip pytorch-cpu
     fi
+    sh scripts/make-venv.sh "$environment"
     "$environment/bin/python" -m pip install --quiet --root-user-action ignore uv
     "$environment/bin/python" -m uv pip install --quiet --system-certs --editable ".[train]" \
         datasets "duckdb<2" megatron-core polars pytest  # `make test` has the newest DuckDB

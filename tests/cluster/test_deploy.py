@@ -21,6 +21,7 @@ LINTERS = {
         "install.sh",
         "dataflow/launch.sh",
         "../tests/cluster/isolated.sh",
+        "../scripts/make-venv.sh",
         "../scripts/test-cloud.sh",
         "../scripts/test-flink.sh",
     ],
@@ -76,6 +77,40 @@ def test_the_launch_script_hands_values_on_whole(tmp_path):
     passed = subprocess.check_output(command, env=given, text=True).splitlines()
     assert '--parameters=^|^sdk_container_image=i|text=gs://b/*|set=filter.languages=["en", "de"]' in passed
     assert passed[-1] == "--max-workers=9"
+
+
+@pytest.mark.parametrize("extras", ["", "fasttext,train", "fastext"])
+def test_the_image_takes_extras_and_refuses_a_misspelt_one(tmp_path, extras):
+    (tmp_path / "python").write_text(f'#!/bin/sh\n[ "$1" = -m ] && echo "$@" || exec {sys.executable} "$@"\n')
+    (tmp_path / "webtext").write_text("#!/bin/sh\n")
+    for name in ("python", "webtext"):
+        (tmp_path / name).chmod(0o755)
+    assert '"${BEAM_VERSION}" "${EXTRAS}"' in (DEPLOY / "Dockerfile").read_text()
+    command, path = ["sh", DEPLOY / "install.sh", "2.79.0", extras], f"{tmp_path}:{os.environ['PATH']}"
+    done = subprocess.run(command, env={"PATH": path}, capture_output=True, text=True)
+    if extras == "fastext":
+        assert done.returncode and not done.stdout and "there is no extra 'fastext'" in done.stderr
+    else:
+        assert not done.returncode and f"[aws,dask,gcp,{extras}".rstrip(",") + "]" in done.stdout
+
+
+@pytest.mark.slow
+def test_an_environment_that_an_old_python_left_is_replaced(tmp_path):
+    def make(python):
+        command = ["sh", rig.ROOT / "scripts/make-venv.sh", tmp_path / "venv"]
+        return subprocess.run(
+            command, env=os.environ | {"PYTHON": str(python)}, capture_output=True, text=True
+        )
+
+    old = tmp_path / "venv/bin/python"
+    old.parent.mkdir(parents=True)
+    old.write_text("#!/bin/sh\nexit 1\n")  # as it would, asked whether it is recent
+    old.chmod(0o755)
+    assert "needs Python 3.11 or later" in make(old).stderr
+    assert make(sys.executable).returncode == 0
+    subprocess.run([old, "-c", "import pip"], check=True)
+    (installed := tmp_path / "venv/installed").touch()
+    assert make("false").returncode == 0 and installed.exists()
 
 
 def test_the_slurm_example_asks_for_workers_with_keys_and_hands_over_its_client(tmp_path, monkeypatch):

@@ -237,7 +237,7 @@ def least_of_lanes(typing: Any, pointer: Any, index: Any) -> Any:
 def _element_pointer(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any) -> Any:
     """The address of `array[index]`, for an instruction whose first arguments are those two."""
     kind, start = signature.args[0], arguments[0]
-    if isinstance(kind, types.Array):
+    if isinstance(kind, types.Buffer):  # an array or a bytearray
         start = context.make_array(kind)(context, builder, start).data
     return builder.bitcast(builder.gep(start, [arguments[1]]), pointee.as_pointer())
 

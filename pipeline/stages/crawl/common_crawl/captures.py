@@ -8,8 +8,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from webtext.pipeline.common import urls
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.stages.crawl import routing
-from webtext.pipeline.stages.crawl.visits import PENDING, Fault, Visit
+from webtext.pipeline.stages.crawl.visits import PENDING, Visit
 
 OUTPUT = "captures"  # of the lookup stage
 

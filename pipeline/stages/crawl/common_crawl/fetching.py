@@ -8,14 +8,16 @@ from msgspec.structs import replace
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.crawl import answers, bodies, store
-from webtext.pipeline.stages.crawl.archived import read_payload
+from webtext.pipeline.io.readers import bodies
+from webtext.pipeline.io.readers.archived import read_payload
+from webtext.pipeline.io.readers.faults import Fault
+from webtext.pipeline.stages.crawl import answers, store
 from webtext.pipeline.stages.crawl.client import Response
 from webtext.pipeline.stages.crawl.common_crawl import captures, records
 from webtext.pipeline.stages.crawl.common_crawl.captures import Capture
 from webtext.pipeline.stages.crawl.fetched import crawl_folders
 from webtext.pipeline.stages.crawl.routing import NOT_FAILURES, History, Router
-from webtext.pipeline.stages.crawl.visits import PAGE, Fault, Visit
+from webtext.pipeline.stages.crawl.visits import PAGE, Visit
 
 
 def fetch_captures(task: Task[Any], histories: Iterable[History], found: Iterable[Capture]) -> None:

@@ -16,9 +16,10 @@ import pyarrow.compute as pc
 from webtext.pipeline.common import urls
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers import listings
+from webtext.pipeline.io.readers.faults import PAGE_STATUSES
 from webtext.pipeline.io.readers.parquet import open_parquet
 from webtext.pipeline.stages.crawl.common_crawl.captures import Capture
-from webtext.pipeline.stages.crawl.visits import PAGE_STATUSES, REDIRECT_STATUSES
+from webtext.pipeline.stages.crawl.visits import REDIRECT_STATUSES
 from webtext.schemas.errors import InputError, UsageError
 
 PAGES, REDIRECTS = "warc", "crawldiagnostics"  # the subsets of a crawl that hold them

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from webtext.pipeline.common import urls
 from webtext.pipeline.io import storage
-from webtext.pipeline.stages.crawl import bodies
+from webtext.pipeline.io.readers import bodies
 from webtext.pipeline.stages.crawl.common_crawl.captures import Capture
 from webtext.schemas.settings.crawl import CrawlSettings
 

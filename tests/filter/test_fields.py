@@ -7,16 +7,13 @@ import pyarrow as pa
 import pytest
 
 from webtext.pipeline.stages.filter.masking import mask_column_names, mask_private_data, redaction_note
-from webtext.schemas.columns import json_field
 
 JO, AL, EMAIL = "jo@firm.com", "al@firm.com", "email@example.com"
 TEXT_MAP = pa.map_(pa.string(), pa.string())
 
 
 def masked(values, name="meta", redacted=None):
-    field = name if isinstance(name, pa.Field) else pa.field(name, values.type)
-    table = pa.table({"text": [""] * len(values)}).append_column(field, values)
-    new = mask_private_data(table, redacted).get(field.name, values)
+    new = mask_private_data(pa.table({"text": [""] * len(values), name: values}), redacted).get(name, values)
     new.validate(full=True)
     return new
 
@@ -59,7 +56,7 @@ def as_map(record):
 
 
 def as_json_column(record):
-    return json.loads(masked(pa.array([json.dumps(record)]), json_field("meta"))[0].as_py())
+    return json.loads(masked(pa.array([json.dumps(record)]))[0].as_py())
 
 
 def as_json_in_a_string(record):
@@ -111,7 +108,7 @@ def test_fields_named_like_credentials_are_redacted(form):
 def test_the_note_names_what_was_redacted():
     redacted = set()
     assert masked(pa.array([b"\xff", None]), "password", redacted).to_pylist() == [b"REDACTED", None]
-    assert masked(pa.array(['"a"', "3"]), json_field("pwd"), redacted).to_pylist() == ['"REDACTED"', "3"]
+    assert masked(pa.array(["a", ""]), "pwd", redacted).to_pylist() == ["REDACTED", ""]
     masked(pa.array([{"cookie": "a", "token": "the", "secret": None}]), "meta", redacted)
     assert redaction_note(redacted).endswith("credentials: cookie (in meta), password, pwd")
 
@@ -141,8 +138,8 @@ def test_random_json_is_masked_as_its_decoded_strings_are():
         members = [value(depth - 1) for _ in range(draw.randrange(4) * (kind > 1))]
         return [text(), 1.5, members, {f"{n} {text()}": each for n, each in enumerate(members)}][kind]
 
-    texts = [json.dumps(value(3), ensure_ascii=draw.random() < 0.5) for _ in range(300)]
-    found = masked(pa.array(texts), json_field("meta")).to_pylist()
+    texts = [json.dumps([value(3)], ensure_ascii=draw.random() < 0.5) for _ in range(300)]
+    found = masked(pa.array(texts)).to_pylist()
     assert list(map(json.loads, found)) == [json.loads(each.replace(JO, EMAIL)) for each in texts]
 
 

@@ -8,7 +8,6 @@ from webtext.pipeline.stages.filter.private.fields import FieldMasker, masked_ke
 from webtext.pipeline.stages.filter.private_data import mask
 from webtext.pipeline.stages.filter.step import Columns
 from webtext.schemas import tables
-from webtext.schemas.columns import is_json
 
 MOST_NAMED = 20  # fields in a note
 
@@ -21,7 +20,7 @@ def mask_private_data(documents: pa.Table, redacted: set[str] | None = None) -> 
         is_carried = tables.is_open(field.name) or field.name in tables.DECLARED.names
         if is_carried and not pa.types.is_primitive(field.type):
             masker, values = FieldMasker(), _one_array(documents[field.name])
-            new = masker.mask_column(field.name, values, is_json(field))
+            new = masker.mask_column(field.name, values)
             # A step's dictionary column is decoded, and must have one type in every batch.
             if new is not values or pa.types.is_dictionary(field.type):
                 masked[field.name] = new

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from webtext.pipeline.stages.filter.private.secrets import STAND_IN
 from webtext.pipeline.stages.filter.private_data import ANY_HINT, mask
 
 LINK = r"^\s*(?i:https?://|www\.|/)\S+\s*$"
-LIKE_JSON = r"""^\s*[\[{]\s*["'\[{]"""
+LIKE_JSON = r"^\s*[\[{]"
 JSON_HINT = rf"{ANY_HINT}|{url_secrets.HINT}|{NAME_HINT}|\\[u/]"  # an escape may hide any of the others
 
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
@@ -44,9 +45,8 @@ class FieldMasker:
     def __init__(self) -> None:
         self.redacted: set[str] = set()  # the names under which a value was redacted
 
-    def mask_column(self, name: str, values: pa.Array, is_json: bool) -> pa.Array:
-        credential = name if names_credential(name) else None
-        return self._json(values, credential) if is_json else self._any(values, credential)
+    def mask_column(self, name: str, values: pa.Array) -> pa.Array:
+        return self._any(values, name if names_credential(name) else None)
 
     def _any(self, values: pa.Array, credential: str | None) -> pa.Array:
         kind = values.type
@@ -71,7 +71,10 @@ class FieldMasker:
         new = values
         if credential:
             new = pa.array([self._redact(value, credential) for value in values.to_pylist()], values.type)
-        for pattern, change in (LINK, url_secrets.mask_secrets), (LIKE_JSON, self._json):
+        for pattern, change in (
+            (LINK, url_secrets.mask_secrets),
+            (LIKE_JSON, partial(self._json, credential=credential)),
+        ):
             if (chosen := pc.match_substring_regex(new, pattern).fill_null(False)).true_count:
                 new = pc.replace_with_mask(new, chosen, change(new.filter(chosen)))
         new = mask(new)
@@ -93,7 +96,7 @@ class FieldMasker:
         merged = pc.if_else(is_changed, new.cast(pa.large_binary()), values.cast(pa.large_binary()))
         return merged.cast(pa.binary() if pa.types.is_fixed_size_binary(values.type) else values.type)
 
-    def _json(self, texts: pa.Array, credential: str | None = None) -> pa.Array:
+    def _json(self, texts: pa.Array, credential: str | None) -> pa.Array:
         """Masks each string inside on its own, and so the result is JSON still."""
         is_suspect = pc.match_substring_regex(texts, "" if credential else JSON_HINT).fill_null(False)
         suspects = texts.filter(is_suspect).to_pylist()
@@ -151,7 +154,10 @@ class FieldMasker:
             new_members = self._labelled(members, labels, credential)
             if new_keys is keys and new_members is members:
                 return values
-            return pa.MapArray.from_arrays(whole.offsets, new_keys, new_members, mask=whole.is_null())
+            kind = pa.map_(
+                kind.key_field.with_type(new_keys.type), kind.item_field.with_type(new_members.type)
+            )
+            return pa.MapArray.from_arrays(whole.offsets, new_keys, new_members, kind, mask=whole.is_null())
         if (new := self._any(items, credential)) is items:
             return values
         field = kind.value_field.with_type(new.type)
@@ -168,7 +174,7 @@ def masked_keys(keys: Sequence[str]) -> list[str]:
     >>> masked_keys(["jo@firm.com", "email@example.com", "al@firm.com"])
     ['email@example.com (2)', 'email@example.com', 'email@example.com (3)']
     """
-    return _distinct(keys, FieldMasker().mask_column("", pa.array(keys, pa.string()), False).to_pylist())
+    return _distinct(keys, FieldMasker().mask_column("", pa.array(keys, pa.string())).to_pylist())
 
 
 def _distinct(keys: Sequence[Any], masked: Sequence[Any]) -> list[Any]:

@@ -15,7 +15,8 @@ import msgspec
 from webtext.pipeline.stages.filter.private.credentials import NAME_MEMBERS, VALUE_MEMBER, names_credential
 
 _TOKEN = re.compile(
-    r"""(?P<quote>["'])(?P<body>(?:[^"'\\]++|\\.?|(?!(?P=quote))["'])*+)(?P=quote)?(?P<colon>\s*+:)?|[\[\]{}]""",
+    r"""(?P<quote>"|(?<!\w)')(?P<body>(?:[^"'\\]++|\\.?|(?!(?P=quote))["'])*+)"""
+    r"""(?P=quote)?(?P<colon>\s*+:)?|[\[\]{}]""",
     re.DOTALL,
 )
 

@@ -87,7 +87,7 @@ def test_no_secret_and_no_dropped_text_is_published(tmp_path, command, monkeypat
     assert "CONFIDENTIAL merger" in private and "zeppelins" in private
     [row] = [row for row in published("out", "text") if row["meta"]]
     assert row["meta"] == {"by": ["email@example.com"], "link": "https://b.org/?sig=MASKED"}
-    assert json.loads(row["mixed"]) == "a\nemail@example.com"
+    assert row["mixed"] == "a\nemail@example.com"
 
     for query, fate in [
         ("https://a.org/?token=s3cret1", "zeppelins"),

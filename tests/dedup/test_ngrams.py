@@ -105,9 +105,20 @@ def test_batches_hold_every_text_once(monkeypatch):
 
 def test_no_letter_is_skipped_that_needs_composing():
     letters = [chr(point) for point in range(0x400) if unicodedata.category(chr(point))[0] in "LMN"]
+    letters = [letter for letter in letters if letter not in "ĲĳǄǅǆǇǈǉǊǋǌ"] + list("한がऩ\u212b\uf900")
     texts = [form for letter in letters for form in {letter, unicodedata.normalize("NFD", letter)}]
     for text in texts:
         assert composed(as_strings([text])).data.tobytes().decode() == unicodedata.normalize("NFC", text)
+
+
+@pytest.mark.parametrize(
+    ("printed", "plain"),
+    [("oﬃce staﬀ ﬁnd ﬂags", "office staff find flags"), ("ĳs", "ijs"), ("ﺳﻼﻡ", "سلام"), ("⼈⼝", "人口")],
+)
+def test_a_ligature_is_its_letters_wherever_it_stands(printed, plain):
+    for start in range(0, 130, 7):
+        texts = composed(as_strings(["a", " " * start + printed, "x² ™"]))
+        assert texts.data.tobytes().decode() == f"a{' ' * start}{plain}x² ™"
 
 
 def test_keyed_tools_against_loops():

@@ -94,6 +94,73 @@ def test_scripts_without_spaces(tmp_path, item, too_little):
     assert found[0].startswith(f"quiz.txt: {item[:5]}") and found[1] is None
 
 
+ASKED, CHOICES = "Which gas do green plants take in?", ["carbon dioxide", "a little oxygen", "argon", "neon"]
+
+
+def lettered(labels, joint="\n"):
+    return joint.join([ASKED, *map("".join, zip(labels, CHOICES, strict=True))])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"question": ASKED, "choices": CHOICES, "answer": "A"},
+        {"choices": CHOICES, "question": ASKED, "subject": "plant biology"},
+        {"question": ASKED, "id": "q7", "choices": {"label": list("ABCD"), "text": CHOICES}},
+        {
+            "question": ASKED,
+            "choices": [{"label": label, "text": CHOICES[n]} for n, label in enumerate("ABCD")],
+        },
+        {"question": ASKED, **dict(zip("abcd", CHOICES, strict=True))},
+        {"question": lettered(["(A) ", "(B) ", "(C) ", "(D) "], " ")},
+    ],
+)
+def test_choices_match_however_they_are_labelled(tmp_path, record):
+    forms = ["", "{}. ", "{}.", "({}) ", "{}) ", "[{}] ", "- **{}:** ", "Option {}: ", "{}、"]
+    pages = [lettered([form.format(label) for label in "ABCD"], joint) for form in forms for joint in "\n "]
+    pages += [
+        lettered([f"{label}. " for label in labels]) for labels in ("abcd", "1234", ["i", "ii", "iii", "iv"])
+    ]
+    pages += [
+        lettered(["Options:\nA) ", "B) ", "C) ", "D) "]),
+        lettered(["A ", "B ", "C ", "D "]),
+        lettered("①②③④"),
+    ]
+    benchmarks = load(tmp_path, "quiz.jsonl", json.dumps(record))
+    assert [page for page, found in zip(pages, benchmarks.find(pages), strict=True) if not found] == []
+    assert benchmarks.find([page.replace("dioxide", "black") for page in pages]) == [None] * len(pages)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        ", ".join(map(str, range(1, 16))),
+        " ".join(map(str, range(1990, 2010))),
+        "0 1 0 0 1 1 0 1 0 0 0 1 1 1 0",
+        "a b c d e f g h i j k l m n",
+    ],
+)
+def test_a_run_that_any_page_may_hold_is_no_match(tmp_path, run):
+    question = f"What is the median of the list {run}?"
+    benchmarks = load(
+        tmp_path, "quiz.jsonl", "\n".join(json.dumps({"q": each}) for each in ("Why?", question))
+    )
+    harmless, leak = benchmarks.find([f"The pegs are marked {run} in turn.", question])
+    assert (harmless, leak[:30]) == (None, "quiz.jsonl: what is the median")
+
+
+def test_an_item_that_is_nearly_all_numbers_is_still_found(tmp_path):
+    item = "Sort: " + " ".join(map(str, random.Random(0).sample(range(999), 20)))
+    assert load(tmp_path, "quiz.txt", item).find([item]) != [None]
+
+
+def test_ligatures_hide_no_match(tmp_path):
+    plain = "The officer finds five different flags on the first floor and fifty fine files."
+    forms = [plain, plain.replace("ffi", "ﬃ").replace("fi", "ﬁ").replace("fl", "ﬂ")]
+    for number, form in enumerate(forms):
+        assert None not in load(tmp_path, f"{number}.txt", form).find(forms)
+
+
 def test_matches_are_those_of_plain_python(tmp_path):
     rng = random.Random(0)
     items, texts = ([" ".join(rng.choices("ab", k=rng.randint(0, 40))) for _ in range(n)] for n in (40, 400))

@@ -7,6 +7,7 @@ script without spaces each character stands alone, and is worth a whole word or 
     "GPU是什么"           ->  gpu, 是, 什, 么
 """
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,19 +15,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.hashing import combine, mix
-from webtext.kernels.intrinsics import LANES, bytes_between, load_word, trailing_zeros, unchecked
+from webtext.kernels.intrinsics import LANES, bytes_between, load_word, trailing_zeros, unchecked, window
 from webtext.kernels.strings import Strings, Texts, as_arrow, as_strings, strings_from
-from webtext.kernels.unicode import LETTER, MARK, NUMBER, UNSPACED, decode_utf8, flags_of, lower_case
+from webtext.kernels.unicode import (
+    COMPOSING,
+    LETTER,
+    MARK,
+    NUMBER,
+    UNSPACED,
+    decode_utf8,
+    details_of,
+    flags_of,
+    lower_case,
+)
 
 BATCH_BYTES = 1 << 19  # of text, so that its hashes stay in the processor's cache
 
 # The top three bits of a hash hold the word's worth, in sixths.
 WHOLE_WORD, _SYLLABLE, _UNSPACED_LETTER = 6, 3, 2
 
-_LEAD_OF_FIRST_MARK = 0xCC  # of U+0300 in UTF-8. Every character before it is in NFC
+# Printers' forms of letters, as text from a PDF has them: Latin and Armenian ligatures, the Chinese radicals
+# that fonts put for characters, and the joined forms of Hebrew and Arabic.
+_PRINTED_RANGES = ((0x132, 0x133), (0x1C4, 0x1CC), (0x2F00, 0x2FD5), (0xFB00, 0xFDC7), (0xFE70, 0xFEFC))
+_PRINTED = re.compile("[" + "".join(f"{chr(first)}-{chr(last)}" for first, last in _PRINTED_RANGES) + "]+")
+_FIRST_LEAD = 0xC4  # of U+0100 in UTF-8. No character before it is a printer's form, or changes in NFC
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
 _CASE_BITS = np.uint64(0x2020202020202020)  # lower-case letters and digits have them already
 _LOW_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
@@ -47,7 +63,7 @@ class Hashes(NamedTuple):
 
 
 def batches(texts: Texts) -> Iterator[tuple[int, Strings]]:
-    """The texts in form NFC, in runs of about BATCH_BYTES, each with the number of its first row."""
+    """The texts, `composed`, in runs of about BATCH_BYTES, each with the number of its first row."""
     data, offsets = as_strings(texts)
     starts = np.flatnonzero(np.diff(offsets[:-1] // BATCH_BYTES, prepend=-1)).tolist()
     for start, end in pairwise([*starts, len(offsets) - 1]):
@@ -56,12 +72,40 @@ def batches(texts: Texts) -> Iterator[tuple[int, Strings]]:
 
 
 def composed(texts: Strings) -> Strings:
-    """In Unicode's form NFC, so that an accent saved apart from its letter hides no match."""
-    if texts.data.max(initial=0) < _LEAD_OF_FIRST_MARK:
+    """In Unicode's form NFC and without ligatures, so that the way a letter is saved hides no match.
+
+    >>> composed(as_strings(["oﬃce", "e\\u0301"])).data.tobytes().decode()
+    'officeé'
+    """
+    may_change = np.zeros(len(texts.offsets) - 1, bool)
+    _find_uncomposed(texts, may_change)
+    if not may_change.any():
         return texts
-    given = as_arrow(texts, pa.large_string()).to_pylist()
-    normal = [unicodedata.normalize("NFC", text) for text in given]
-    return texts if normal == given else as_strings(normal)
+    column = as_arrow(texts, pa.large_string())
+    given = column.filter(may_change).to_pylist()
+    normal = [unicodedata.normalize("NFC", _PRINTED.sub(_plain_letters, text)) for text in given]
+    if normal == given:
+        return texts
+    return as_strings(pc.replace_with_mask(column, may_change, pa.array(normal, column.type)))
+
+
+def _plain_letters(printed: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", printed[0])
+
+
+@lean_kernel
+def _find_uncomposed(texts: Strings, may_change: np.ndarray) -> None:
+    for row in range(len(may_change)):
+        start, end = texts.offsets[row], texts.offsets[row + 1]
+        while start < end and not may_change[row]:
+            leads = bytes_between(window(texts.data, start), _FIRST_LEAD, 255)
+            while leads and start + trailing_zeros(leads) < end:
+                code_point, _ = decode_utf8(texts.data, start + trailing_zeros(leads))
+                may_change[row] |= details_of(code_point) & COMPOSING != 0
+                for first, last in _PRINTED_RANGES:
+                    may_change[row] |= first <= code_point <= last
+                leads &= leads - _ONE
+            start += LANES
 
 
 def hash_words(texts: Strings) -> Hashes:

@@ -1,13 +1,16 @@
 """Finds the documents that share a passage with a benchmark."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from webtext.kernels.strings import Texts
+from webtext.kernels.strings import Strings, Texts, as_arrow, as_strings
 from webtext.pipeline.common.matching.ngrams import hash_ngrams, spell_ngram
 from webtext.pipeline.common.matching.words import batches, hash_words
+from webtext.pipeline.stages.filter.overlap.evidence import without_labels
 from webtext.pipeline.stages.filter.overlap.index import NgramIndex, load_index
 
 PASSAGE_WORDS = 13
@@ -32,14 +35,24 @@ class Benchmarks(NamedTuple):
         if not (index := self.ngrams):
             return details
         for start, batch in batches(texts):
-            ngrams = hash_ngrams(hash_words(batch), PASSAGE_WORDS)
-            positions, entries = index.matches(ngrams)
-            rows, firsts = np.unique(ngrams.rows_of(positions), return_index=True)
-            for row, position, entry in zip(rows, positions[firsts], entries[firsts], strict=True):
-                text = batch.data[batch.offsets[row] : batch.offsets[row + 1]]
-                passage = spell_ngram(text, PASSAGE_WORDS, position - ngrams.offsets[row])
-                details[start + row] = f"{index.benchmarks[index.files[entry]].name}: {passage}"
+            column = as_arrow(batch, pa.large_string())
+            bare = without_labels(column)
+            changed = np.flatnonzero(pc.not_equal(bare, column))
+            for row, detail in _first_matches(index, as_strings(bare.take(changed))):
+                details[start + changed[row]] = detail
+            for row, detail in _first_matches(index, batch):
+                details[start + row] = detail
         return details
+
+
+def _first_matches(index: NgramIndex, texts: Strings) -> Iterator[tuple[int, str]]:
+    ngrams = hash_ngrams(hash_words(texts), PASSAGE_WORDS)
+    positions, entries = index.matches(ngrams)
+    rows, firsts = np.unique(ngrams.rows_of(positions), return_index=True)
+    for row, position, entry in zip(rows, positions[firsts], entries[firsts], strict=True):
+        text = texts.data[texts.offsets[row] : texts.offsets[row + 1]]
+        passage = spell_ngram(text, PASSAGE_WORDS, position - ngrams.offsets[row])
+        yield row, f"{index.benchmarks[index.files[entry]].name}: {passage}"
 
 
 def load_benchmarks(paths: Sequence[str]) -> Benchmarks:

@@ -10,7 +10,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from webtext.pipeline.io.readers import lines
 from webtext.pipeline.io.readers.formats import Format, format_of
@@ -21,11 +21,27 @@ from webtext.schemas.errors import InputError
 _WHITE_SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined have byte order marks inside
 
 
-def read_items(file: File) -> Iterator[list[str]]:
-    """Each item's fields that are not blank."""
+class Item(NamedTuple):
+    fields: list[str]  # those that are not blank
+    quiz: list[str]  # its question and then its choices, if it has other fields between them or another order
+
+
+def read_items(file: File) -> Iterator[Item]:
     for record in _READERS.get(format_of(file), _lines)(file):
         if fields := [field for field in _strings(record) if field and not field.isspace()]:
-            yield fields
+            yield Item(fields, _quiz(record) if isinstance(record, dict) else [])
+
+
+def _quiz(record: dict[str, Any]) -> list[str]:
+    """The question is taken to be the longest string, and the choices the longest list or object."""
+    members = list(record.values())
+    questions = [[*_strings(member)] for member in members if isinstance(member, str)]
+    lists = [[*_strings(member)] for member in members if isinstance(member, dict | list)]
+    if not (questions and lists):
+        return []
+    question, choices = (max(each, key=lambda some: sum(map(len, some))) for each in (questions, lists))
+    quiz = question + [choice for choice in choices if not re.fullmatch("[A-J]", choice)]
+    return [] if "\0".join(quiz) in "\0".join(_strings(record)) else quiz
 
 
 def has_records(file: File) -> bool:

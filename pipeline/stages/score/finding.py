@@ -44,6 +44,15 @@ def find_scorer(name: str, build: Build) -> Scorer:
     return ModelScorer(name, stored, label, is_large or settings.once_per_machine)
 
 
+def extra_of(scorer: Scorer) -> str:
+    """The extra that a worker needs to run it, if any."""
+    by_runtime: dict[object, str] = {
+        fasttext_runtime.FastText: "fasttext",
+        transformers_runtime.load: "train",
+    }
+    return by_runtime.get(scorer.stored.load, "") if isinstance(scorer, ModelScorer) else ""
+
+
 def _find_model(name: str, output: str) -> tuple[Stored, Sequence[str], bool]:
     """Also its classes, and whether it is large. A copy from the hub is known by its name and size."""
     if name in _REQUIREMENTS:

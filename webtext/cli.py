@@ -24,6 +24,7 @@ COMMANDS = {
     "probe": "train a small GPT-2 on the shards and report bits per byte",
     "compare": "train that model on several builds, and tell which is better",
     "classifier": "train a model that scores documents, from labels or examples",
+    "ask": "put a prompt to a language model for each document, to grade or rewrite it",
 }
 
 

@@ -1,0 +1,68 @@
+"""The recipes in examples/, as they stand there, and what becomes of their answers and rewrites."""
+
+import re
+import shlex
+from pathlib import Path
+from string import Template
+
+import pytest
+from input_files import json_lines
+from support import prose, published
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def follow(command, model):
+    def run(script, texts, *settings):
+        Path("texts").mkdir(exist_ok=True)
+        records = ({"text": text, "url": f"https://site{n}.example/a"} for n, text in enumerate(texts))
+        Path("texts/a.jsonl").write_bytes(json_lines(records))
+        text = (EXAMPLES / script).read_text().replace("\\\n", "")
+        for unless_there, line in re.findall(r"^(?:\[ -e (\S+) \] \|\| )?webtext (.*)", text, re.MULTILINE):
+            if unless_there and Path(unless_there).exists():
+                continue
+            words = shlex.split(Template(line).substitute(here=EXAMPLES, SERVER=model.url, MODEL="judge"))
+            small = [f"--set={each}" for each in ("vocab.size=300", *settings)]
+            status, said = command(*words, *small * (words[0] == "build"))
+            assert status == 0, said
+
+    return run
+
+
+def page_in(prompt):
+    return re.search(r"<page>\n(.*)\n</page>", prompt, re.DOTALL)[1]
+
+
+def test_grades_teach_a_classifier_to_choose(follow, model):
+    texts = prose(150)
+    wanted = [text.replace(" the ", " the tidal ").replace(" a ", " a sandy ") for text in texts[:30]]
+    model.reply = lambda prompt: f"It has 2 parts.\nGrade: {4 if 'tidal' in page_in(prompt) else 1}"
+    follow("grade_and_select.sh", [*wanted, *texts[30:]])
+    assert sorted(row["text"] for row in published("corpus", "text")) == sorted(wanted)
+
+
+@pytest.fixture
+def rewritten(follow, model):
+    """Runs the recipe with a model that gives each page a new text. Returns those, by the page's text."""
+    rewrites, new_texts = {}, iter(prose(60, seed=1))
+    model.reply = lambda prompt: rewrites.setdefault(page_in(prompt), next(new_texts))
+
+    def run(*settings):
+        follow("rewrite_and_mix.sh", prose(60), *settings)
+        return rewrites
+
+    return run
+
+
+def test_the_best_pages_are_rewritten_once_and_mixed_in(rewritten, model):
+    rewrites = rewritten("shards.validation_fraction=0")
+    rows = published("corpus", "text")
+    pages = {row["id"]: row for row in rows if row["source"] == "main"}
+    assert len(pages) == 60 and len(rewrites) > 10
+    assert rewrites.keys() == {row["text"] for row in pages.values() if row["quality"] > 0.6}
+    mixed_in = [row for row in rows if row["source"] == "rewrites"]
+    assert {pages[row["original_id"]]["text"]: row["text"] for row in mixed_in} == rewrites
+    assert all(row["url"] == pages[row["original_id"]]["url"] for row in mixed_in)
+    rewritten("shards.validation_fraction=0")
+    assert len(model.asked) == len(rewrites) and published("corpus", "text") == rows

@@ -1,0 +1,85 @@
+"""Writes the usable answers as Parquet, and counts the others."""
+
+import itertools
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from webtext.ask.documents import Document
+from webtext.pipeline.corpus.answers import Answer
+from webtext.pipeline.corpus.dataset import FOLDERS
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.parquet import open_parquet
+from webtext.schemas.errors import InputError, UsageError
+
+GROUP_ROWS = 2048
+USED, SHORTENED = "used", "about a shortened document"
+CUT_OFF, UNREADABLE, UNANSWERED = "cut off", "unreadable", "unanswered"
+
+_UNFINISHED = {"length", "content_filter", "abort", "error"}  # reasons that servers give for an answer's end
+_MARK = {b"written_by": b"webtext ask"}
+
+
+class Form(NamedTuple):
+    """What an answer is to be."""
+
+    read: Callable[[str], Any]  # gives None if it is not that
+    label_type: pa.DataType | None = None  # without one, the answer is the row's text
+
+    @property
+    def schema(self) -> pa.Schema:
+        fields = dict.fromkeys(("text", "url", "original_id"), pa.string())
+        return pa.schema(fields | ({"answer": self.label_type} if self.label_type else {}), _MARK)
+
+
+def checked_path(name: str, build: str) -> str:
+    path = storage.absolute(name)
+    if storage.is_web(path) or os.path.isdir(path) or not path.endswith(".parquet"):
+        raise UsageError(f"-o must name a file that ends in .parquet, not {name}")
+    real: Callable[[str], str] = str if storage.is_remote(path) else os.path.realpath
+    if real(path).startswith(tuple(f"{real(build)}/{folder}/" for folder in (*FOLDERS, "private"))):
+        raise UsageError(f"-o {name} lies among the build's own files: choose another folder")
+    if storage.exists(path) and storage.describe(path).size and not _is_ours(path):
+        raise UsageError(f"-o {name} exists and was not written by `webtext ask`: choose another name")
+    return path
+
+
+def _is_ours(path: str) -> bool:
+    try:
+        with open_parquet(path) as file:
+            return _MARK.items() <= (file.schema_arrow.metadata or {}).items()
+    except InputError:
+        return False
+
+
+def write(path: str, answered: Iterable[tuple[Document, Answer | None]], form: Form) -> Counter[str]:
+    """Returns the count of each outcome. With no usable answer, an earlier file stays."""
+    counts: Counter[str] = Counter()
+    rows = _rows(answered, form, counts)
+    if group := list(itertools.islice(rows, GROUP_ROWS)):
+        with storage.create(path) as file, pq.ParquetWriter(file, form.schema, compression="zstd") as writer:
+            while group:
+                writer.write_table(pa.Table.from_pylist(group, form.schema))
+                group = list(itertools.islice(rows, GROUP_ROWS))
+    return counts
+
+
+def _rows(
+    answered: Iterable[tuple[Document, Answer | None]], form: Form, counts: Counter[str]
+) -> Iterator[dict[str, Any]]:
+    for document, answer in answered:
+        if answer is None:
+            counts[UNANSWERED] += 1
+        elif answer.finish_reason in _UNFINISHED:
+            counts[CUT_OFF] += 1
+        elif (value := form.read(answer.text)) is None:
+            counts[UNREADABLE] += 1
+        else:
+            counts[USED] += 1
+            counts[SHORTENED] += answer.characters < len(document.masked)
+            content = {"text": document.text, "answer": value} if form.label_type else {"text": value}
+            yield content | {"url": document.url, "original_id": document.original_id}

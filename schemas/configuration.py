@@ -66,7 +66,7 @@ def load_settings(
         except OSError as error:
             raise UsageError(f"can't read the settings in {config}: {error.strerror}") from None
     values |= _flatten(overrides or {})
-    values = {key: _as_meant(key, value) for key, value in values.items()}
+    values = _with_entries(values)
     for key, value in values.items():
         _check(key, value)
     nested: dict[str, Any] = {}
@@ -77,8 +77,25 @@ def load_settings(
     except msgspec.ValidationError as error:  # a rule that spans several settings
         problem, _, place = str(error).partition(" - at `$.")
         table = place.rstrip("`").replace("[...]", ".NAME") or "settings"
-        prefix = "" if problem.startswith(f"{table}.") else f"{table}: "
+        prefix = "" if problem.startswith((f"{table}.", "splits.")) else f"{table}: "
         raise UsageError(f"{prefix}{problem[0].lower()}{problem[1:]}") from None
+
+
+def _with_entries(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each value as it is meant. A key such as `select.weights.en` sets one entry of a table."""
+    values = {key: _as_meant(key, value) for key, value in given.items() if not _table_setting(key)}
+    for key, value in given.items():
+        if table := _table_setting(key):
+            entries = values[table] if isinstance(values.get(table), dict) else {}
+            values[table] = entries | {key.removeprefix(f"{table}.").strip("\"'"): value}
+    return values
+
+
+def _table_setting(key: str) -> str | None:
+    """The setting whose value is a table, if `key` names one of its entries."""
+    prefixes = (key[: dot.start()] for dot in re.finditer(r"\.", key))
+    settings = ((prefix, _settings().get(_pattern(prefix))) for prefix in prefixes)
+    return next((prefix for prefix, setting in settings if setting and setting.takes(inspect.DictType)), None)
 
 
 def _check(key: str, value: Any) -> None:
@@ -104,6 +121,8 @@ def _in_words(kind: inspect.Type) -> str:
             return " or ".join(map(json.dumps, kind.values))
         case inspect.CollectionType():
             return f"a list, with each item {_in_words(kind.item_type)}"
+        case inspect.DictType():
+            return f"a table such as {{ en = 6, de = 2 }}, with each value {_in_words(kind.value_type)}"
     return _WORDS.get(type(kind), "text")
 
 
@@ -167,14 +186,24 @@ def as_toml(settings: Settings) -> str:
         if value is None and key == _pattern(key) and _defaults()[key] is None:
             line = f"# {name} ="
         else:
-            line = f"{name} = {json.dumps('none' if value is None else value, ensure_ascii=False)}"
+            line = f"{name} = {toml_value(value)}"
         tables[table] = tables.get(table, f"[{table}]") + f"\n{_comment(key)}\n{line}"
     outlines = [_outline(table) for table in sorted(_named_tables()) if not getattr(settings, table)]
     return "\n\n".join([*tables.values(), *outlines]) + "\n"
 
 
+def toml_value(value: Any) -> str:
+    """One value of `stated`, as a settings file spells it."""
+    if isinstance(value, dict):
+        entries = (f"{toml_value(name)} = {toml_value(each)}" for name, each in value.items())
+        return f"{{ {', '.join(entries)} }}"
+    return json.dumps("none" if value is None else value, ensure_ascii=False)
+
+
 def _outline(table: str) -> str:
     """A table that the user names, commented out, with the defaults of its own settings."""
+    if table == "splits":
+        return "# [splits.NAME]\n# Another training split. It takes any setting of select"
     example = stated(msgspec.convert({table: {"NAME": {}}}, Settings))
     own = (key for key in example if key.rpartition(".")[0] == f"{table}.NAME")
     lines = (f"{_comment(key)}\n# {key.rpartition('.')[2]} = {json.dumps(example[key])}" for key in own)
@@ -207,7 +236,7 @@ def _settings() -> dict[str, _Setting]:
             kind = field.type.type if isinstance(field.type, inspect.Metadata) else field.type
             if isinstance(kind, inspect.StructType):
                 yield from walk(kind, f"{prefix}{field.name}.")
-            elif isinstance(kind, inspect.DictType):
+            elif isinstance(kind, inspect.DictType):  # of tables; one of numbers may be None, so is a union
                 yield from walk(kind.value_type, f"{prefix}{field.name}.*.")
             else:
                 kinds = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
@@ -253,8 +282,10 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for name, value in table.items():
         key = prefix + name
-        if _pattern(key) in _settings():
+        if _pattern(key) in _settings() or _table_setting(key):
             flat[key] = value
+        elif key.startswith("splits.") and value == {}:
+            raise UsageError(f"{key} has no settings, so it would be a copy of train")
         elif isinstance(value, Mapping):
             flat |= _flatten(value, f"{key}.")
         else:
@@ -266,9 +297,12 @@ def _suggestion(key: str) -> str:
     if _pattern(f"{key}.model") in _settings():
         return f"did you mean {key}.model?"
     name = key.split(".")[1] if _pattern(key) != key else None
+    if name and key.startswith("splits.") and _pattern(short := key.replace(".select.", ".")) in _settings():
+        return f"did you mean {short}?"
     if name and key.split(".", 2)[2] in _settings():
         return f"{key.split('.', 2)[2]} can be set only for the whole build"
     known = [each.replace("*", name or "") for each in _settings() if ("*" in each) == bool(name)]
+    known = [each for each in known if each.startswith("splits.") == key.startswith("splits.")] or known
     same_name = [each for each in known if each.endswith(f".{key.rpartition('.')[2]}")]
     close = difflib.get_close_matches(key, same_name or known, n=1, cutoff=0 if same_name else 0.6)
     return f"did you mean {close[0]}?" if close else "`webtext config` lists them all"
@@ -299,6 +333,11 @@ def _as_meant(key: str, value: Any) -> Any:
     if isinstance(value, str) and setting.takes(inspect.CollectionType):
         items = [] if is_none else re.sub(r"^\[(.*)\]$", r"\1", value).split(",")
         return [item.strip() for item in items if item.strip()]
+    if isinstance(value, str) and setting.takes(inspect.DictType):
+        entries = (item.rpartition("=") for item in value.strip("{} ").split(","))
+        return {name.strip("\"' "): number.strip() for name, _, number in entries} if "=" in value else value
+    if isinstance(value, Mapping):
+        return {str(name): each for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
     return value

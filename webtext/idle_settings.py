@@ -30,7 +30,7 @@ def notes(build: Build) -> Iterator[str]:
             by_cause.setdefault(causes[0], []).append(key)
     for name, own in build.settings.sources.items():
         for key in ("weight", "epochs"):
-            if getattr(own, key) != 1 and not build.settings.select.tokens:
+            if getattr(own, key) not in (1, None) and not build.settings.select.tokens:
                 by_cause.setdefault("without select.tokens", []).append(f"sources.{name}.{key}")
     for cause, keys in by_cause.items():
         yield f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect {cause}"

@@ -1,5 +1,6 @@
 """Every setting, with its default and its meaning."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
@@ -13,11 +14,12 @@ from webtext.schemas.settings.extract import ExtractSettings
 from webtext.schemas.settings.filter import FilterSettings
 from webtext.schemas.settings.links import LinksSettings
 from webtext.schemas.settings.score import ScoreSettings
-from webtext.schemas.settings.select import SelectSettings, SourceSelectSettings
+from webtext.schemas.settings.select import Epochs, SelectSettings, SourceSelectSettings, SplitSettings
 from webtext.schemas.settings.shards import ShardsSettings
 from webtext.schemas.settings.vocab import VocabSettings
 
 MAIN = "main"  # the source of the inputs on the command line
+TRAIN, VALIDATION = "train", "validation"  # the splits that every build has
 
 Paths = tuple[str, ...]
 
@@ -32,8 +34,8 @@ class Source(Section, frozen=True):
     text: Annotated[Paths, Meta(description="Files of text")] = ()
     weight: Annotated[float, Meta(ge=0, description="Its share of select.tokens, beside the others'")] = 1.0
     epochs: Annotated[
-        int, Meta(ge=1, le=10_000, description="How often it may be used to fill its share")
-    ] = 1
+        Epochs | None, Meta(description="How often it may be used to fill its share, if not select.epochs")
+    ] = None
     links: LinksSettings = LinksSettings()
     extract: ExtractSettings = ExtractSettings()
     filter: FilterSettings = FilterSettings()
@@ -41,7 +43,7 @@ class Source(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
-    """One section for each stage, and one for each named source."""
+    """One section for each stage, and one for each named source and each further training split."""
 
     links: LinksSettings = LinksSettings()
     crawl: CrawlSettings = CrawlSettings()
@@ -53,6 +55,15 @@ class Settings(Section, frozen=True):
     vocab: VocabSettings = VocabSettings()
     shards: ShardsSettings = ShardsSettings()
     sources: dict[str, Source] = field(default_factory=dict)
+    splits: dict[str, SplitSettings] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        taken = {TRAIN, VALIDATION, "val", "all"}  # exports and `datasets` use the last two
+        for name in self.splits:
+            if name.lower() in taken or not re.fullmatch(r"\w+", name):
+                problem = "that name is taken" if name.lower() in taken else "write _ in place of -"
+                raise ValueError(f"splits.{name}: {problem}")
+            taken.add(name.lower())
 
     @property
     def source_names(self) -> list[str]:

@@ -1,10 +1,19 @@
 import datetime
 import json
+import pickle
 
+import msgspec
 import pytest
 
 from webtext import UsageError
-from webtext.schemas.configuration import PRESETS, as_toml, load_settings, parse_assignment, publishable
+from webtext.schemas.configuration import (
+    PRESETS,
+    as_toml,
+    from_published,
+    load_settings,
+    parse_assignment,
+    publishable,
+)
 
 
 def assigned(*assignments):
@@ -63,3 +72,46 @@ def test_a_mistyped_line_is_explained(tmp_path, line, message):
 def test_a_password_is_never_printed():
     settings = assigned("crawl.proxy=http://me:hunter2@127.0.0.1:3128")
     assert "hunter2" not in as_toml(settings) + json.dumps(publishable(settings))
+
+
+@pytest.mark.parametrize(
+    "assignments",
+    [
+        ['select.weights={ en = 6, "a.com" = 2, "*" = 1 }'],
+        ["select.weights={en=6,a.com=2,*=1}"],
+        ["select.weights={en=1}", "select.weights.en=6", "select.weights.a.com=2", 'select.weights."*"=1'],
+    ],
+)
+def test_weights_survive_the_shell(assignments):
+    assert assigned(*assignments).select.weights == {"en": 6, "a.com": 2, "*": 1}
+
+
+def test_splits_and_weights_read_back(tmp_path):
+    settings = assigned(
+        *("select.weights={en=6,*=1}", "select.where=a > 1", "select.copies=2"),
+        *("splits.anneal.tokens=1B", "splits.anneal.where=none", "splits.anneal.top=none"),
+        *("splits.long.weights.de=1", "splits.long.copies=1.5", "sources.a.select.per_site=2k"),
+    )
+    anneal = settings.splits["anneal"]
+    assert (anneal.tokens, anneal.where, anneal.top, anneal.by) == (10**9, None, None, msgspec.UNSET)
+    (tmp_path / "all.toml").write_text(as_toml(settings))
+    assert load_settings(config=tmp_path / "all.toml") == settings == from_published(publishable(settings))
+    assert pickle.loads(pickle.dumps(settings)) == settings
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("splits.Train.top=0.5", "^splits.Train: that name is taken"),
+        ("splits.a-b.top=0.5", "write _ in place of -"),
+        ("splits.a.top=2", r"splits.a.top takes a number \(above 0 and at most 1\) or \"none\", not 2"),
+        ("splits.a.select.top=0.5", "did you mean splits.a.top"),
+        ("splits.a.tokns=5", "did you mean splits.a.tokens"),
+        ("splits.a={}", "has no settings"),
+        ("select.weights=en", "takes a table such as"),
+        ("select.weights.en=-1", r"each value a number \(at least 0"),
+    ],
+)
+def test_a_wrong_split_or_weight_is_explained(assignment, message):
+    with pytest.raises(UsageError, match=message):
+        assigned(assignment)

@@ -62,7 +62,7 @@ def wishes_of(build: Build) -> list[Wish]:
         limits = {column: limit for column, limit in limits.items() if limit < 1}
         tokens = budget and round(budget * source.weight / weights)
         by = expression(name, "by")
-        wishes.append(Wish(name, limits, expression(name, "where"), by, own.top, tokens, source.epochs))
+        wishes.append(Wish(name, limits, expression(name, "where"), by, own.top, tokens, source.epochs or 1))
     return wishes
 
 

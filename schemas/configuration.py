@@ -49,16 +49,19 @@ def load_settings(
     config: str | os.PathLike[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
     read: Callable[[str], bytes] = lambda path: Path(path).read_bytes(),
+    base: Mapping[str, Any] | None = None,
 ) -> Settings:
-    """The defaults, then the preset, then the file, then `overrides`, whose keys may be dotted."""
-    values: dict[str, Any] = {}
+    """The defaults, then `base`, the preset, the file and `overrides`. Keys may be dotted."""
+    values = _flatten(base or {})
     if preset is not None:
         if preset not in PRESETS:
             raise UsageError(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
         values |= _flatten(tomllib.loads((_PRESETS / f"{preset}.toml").read_text()))
     if config is not None:
         try:
-            values |= _flatten(_parse_toml(read(os.path.expanduser(config)).decode("utf-8-sig")))
+            given = _parse_toml(read(os.path.expanduser(config)).decode("utf-8-sig"))
+            given.pop("recipe", None)  # in a published recipe, this table identifies the inputs
+            values |= _flatten(given)
         except UnicodeDecodeError:
             raise UsageError(f"{config} is not UTF-8 text: save it as UTF-8") from None
         except UsageError as error:

@@ -29,7 +29,8 @@ class SourceSelectSettings(Section, frozen=True):
         str | None, Meta(description="A column or SQL expression, whose values are the groups")
     ] = None
     top: Annotated[
-        float, Meta(gt=0, le=1, description="Share to keep of what is left in each source and group")
+        Annotated[float, Meta(gt=0, le=1)],
+        Meta(description="Share to keep of what is left in each source and group"),
     ] = 1.0
     copies: Annotated[
         str | Annotated[float, Meta(ge=0, le=MOST_COPIES)] | None,

@@ -23,11 +23,11 @@ from measure import BUILD, ROOT, children_cpu_seconds, cpu_seconds
 
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers import warc
+from webtext.pipeline.io.readers.archived import read_payload
 from webtext.pipeline.io.readers.documents import read_texts
+from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.io.readers.inputs import find_inputs
 from webtext.pipeline.io.readers.streams import Span, zstd
-from webtext.pipeline.stages.crawl.archived import read_payload
-from webtext.pipeline.stages.crawl.visits import Fault
 
 sys.path.append(str(ROOT / "tests"))
 from file_server import serve

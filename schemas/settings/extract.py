@@ -18,6 +18,7 @@ class ExtractSettings(Section, frozen=True):
     skip_generated: Annotated[
         bool, Meta(description="In a folder of code, vendored, minified and generated files are dropped")
     ] = True
+    mend_encoding: Annotated[bool, Meta(description='In `--text`, mojibake such as "cafÃ©" is mended')] = True
     text_field: Annotated[
         str, Meta(min_length=1, description='The field that holds the text. "a.b" is the field b inside a')
     ] = "text"

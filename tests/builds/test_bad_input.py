@@ -93,3 +93,15 @@ def test_an_input_in_the_output_is_seen_through_any_symlink(tmp_path):
     for output, folder in (out, tmp_path / "alias"), (tmp_path / "alias", out):
         found = find_inputs(str(output), text=[folder, mine]).text
         assert sorted(file.name for file in found) == ["b.txt", "c.txt", "d.txt"]
+
+
+@pytest.mark.parametrize("place", ["", "exports/first"])
+def test_an_export_in_an_input_folder_is_not_read_back(tmp_path, corpus, command, place):
+    (folder := tmp_path / "in").mkdir()
+    (folder / "own.jsonl").write_bytes(corpus.read_bytes())
+    assert command("build", "--text", folder, "-o", tmp_path / "out")[0] == 0
+    assert command("export", tmp_path / "out", "--format", "jsonl", "-o", folder / place)[0] == 0
+    for path in (folder, folder / "**/*"):
+        assert [file.name for file in find_inputs(f"{tmp_path}/out", text=path).text] == ["own.jsonl"]
+    (folder / "own.jsonl").unlink()
+    assert find_inputs(f"{tmp_path}/out", text=folder / place).text

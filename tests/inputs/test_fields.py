@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 from datetime import UTC, date, datetime
@@ -10,6 +11,7 @@ from input_files import json_lines, run_on_files, use_small_pieces
 
 from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.engine import parts
+from webtext.pipeline.io.readers.unread_urls import check_source
 from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas import columns, tables
 from webtext.schemas.errors import InputError, UsageError
@@ -139,3 +141,105 @@ def test_the_limit_on_width(tmp_path, monkeypatch, piece_bytes):
     with pytest.raises(InputError, match=r"more than 256 different fields.*extract\.columns"):
         extracted(tmp_path, files)
     assert len(extracted(tmp_path, files, columns=["field 9"])) == 257
+
+
+def csv_table(records):
+    writer = csv.DictWriter(file := io.StringIO(), records[0])
+    writer.writeheader()
+    writer.writerows(records)
+    return file.getvalue().encode()
+
+
+CHAT = [
+    {"role": "user", "content": "Is it far?"},
+    {"role": "assistant", "content": None},
+    {"role": "assistant", "content": "No."},
+]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("chosen", [["all"], ["n"]])
+@pytest.mark.parametrize(
+    ("record", "text_field"),
+    [
+        ({"text": ["Is it far?", "", None, "No.\n"]}, "text"),
+        ({"messages": CHAT}, "text"),
+        ({"messages": CHAT}, "messages"),
+        (
+            {"a": {"turns": [{"from": "human", "value": "Is it far?"}, {"from": "gpt", "value": "No."}]}},
+            "a.turns",
+        ),
+        (
+            {
+                "messages": [
+                    {"role": "user", "content": [{"text": "Is it far?"}, {"image": "a.png"}, {"text": "No."}]}
+                ]
+            },
+            "text",
+        ),
+    ],
+)
+def test_paragraphs_and_messages_are_joined(tmp_path, name, chosen, record, text_field):
+    table = extracted(
+        tmp_path, {name: WRITERS[name]([record | {"n": 1}])}, text_field=text_field, columns=chosen
+    )
+    assert (table["text"].to_pylist(), open_columns(table)) == (["Is it far?\n\nNo."], {"n": [1]})
+
+
+@pytest.mark.parametrize("name", [*WRITERS, "a.csv"])
+def test_a_dotted_path_reaches_into_json_text(tmp_path, name):
+    inner = {"body": "Words.", "page": {"url": "http://a.com/"}, "n": 2}
+    files = {name: WRITERS.get(name, csv_table)([{"meta": json.dumps(inner)}])}
+    settings = {"text_field": "meta.body", "url_field": "meta.page.url"}
+    table = extracted(tmp_path, files, **settings)
+    assert table.select(["text", "url"]).to_pylist() == [{"text": "Words.", "url": "http://a.com/"}]
+    assert open_columns(table) == {"meta": ['{"page":{"url":"http://a.com/"},"n":2}']}
+    assert open_columns(extracted(tmp_path, files, columns=["meta.n"], **settings)) == {"meta.n": [2]}
+
+
+def test_a_dotted_path_reaches_into_a_map(tmp_path):
+    meta = pa.array([[("url", "http://a.com/")]], pa.map_(pa.string(), pa.string()))
+    files = {"a.parquet": parquet(pa.table({"text": ["Words."], "meta": meta}))}
+    assert extracted(tmp_path, files, url_field="meta.url")["url"].to_pylist() == ["http://a.com/"]
+
+
+def test_a_json_column_holds_its_strings_as_they_are(tmp_path):
+    label = pa.array(['"bad"', "7"], pa.json_())
+    files = {"a.parquet": parquet(pa.table({"text": ["a", "b"], "label": label}))}
+    files["b.jsonl"] = json_lines([{"text": "c", "label": '"q"'}])
+    assert open_columns(extracted(tmp_path, files)) == {"label": ["bad", "7", '"q"']}
+
+
+@pytest.mark.parametrize(("name", "depth"), [("a.jsonl", 500), ("a.parquet", 80)])
+def test_a_deeply_nested_field_is_json_text(tmp_path, name, depth):
+    deep = '{"a":' * depth + "1" + "}" * depth
+    files = {name: WRITERS[name]([{"text": "a", "deep": json.loads(deep)}])}
+    assert open_columns(extracted(tmp_path, files)) == {"deep": [deep]}
+
+
+def with_blocked_domain(folder, files, **extract):
+    settings = {"links": {"block_domains": ["a.com"]}, "extract": extract}
+    return run_on_files(EXTRACT, folder, settings, text=files).current
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("chosen", [["all"], []])
+@pytest.mark.parametrize("metadata", [{"url": "http://a.com/"}, '{"url": "a.com/page"}'])
+def test_urls_in_an_unread_field_stop_a_build_with_domain_lists(tmp_path, name, chosen, metadata):
+    files = {name: WRITERS[name]([{"text": "a", "url": None, "metadata": metadata}])}
+    files["other.jsonl"] = json_lines([{"text": "b", "url": "http://b.com/", "homepage": "http://c.com/"}])
+    with pytest.raises(UsageError, match=r'extract.url_field = "metadata.url"'):
+        with_blocked_domain(tmp_path, files, columns=chosen)
+    del files["other.jsonl"]
+    assert with_blocked_domain(tmp_path, files, url_field="metadata.url").drops == {"blocked_domain": 1}
+    assert with_blocked_domain(tmp_path, files, url_field="").drops == {}
+
+
+def test_a_source_with_no_urls_is_told_from_one_whose_urls_come_late(tmp_path):
+    records = [{"text": f"See http://a.com/{n}", "license": "http://a.com/"} for n in range(1500)]
+    assert "no URLs" in check_source(with_blocked_domain(tmp_path, {"a.jsonl": json_lines(records)}).counts)
+    files = {"a.jsonl": json_lines([*records, {"text": "a", "source": "http://a.com/"}])}
+    with pytest.raises(UsageError, match="unread field `source`"):
+        check_source(with_blocked_domain(tmp_path, files).counts)
+    files["b.jsonl"] = json_lines([{"text": "b", "url": "http://b.com/"}])
+    assert check_source(with_blocked_domain(tmp_path, files).counts) is None

@@ -12,7 +12,8 @@ from input_files import CODECS, json_lines, run_on_files, use_small_pieces
 from support import rows
 
 from webtext.pipeline.io import storage
-from webtext.pipeline.io.readers import lines
+from webtext.pipeline.io.readers import documents, lines
+from webtext.pipeline.io.readers.text_formats.base import WholeFile
 from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError
 
@@ -72,6 +73,8 @@ FORMS = {
     "groups.parquet": parquet(pa.Table.from_pylist(RECORDS), row_group_size=50, use_dictionary=False),
     "array.json": json.dumps(RECORDS).encode(),
     "indented.json": json.dumps(RECORDS, indent=2, ensure_ascii=False).encode("utf-16"),
+    "wrapped.json": json.dumps({"result": {"data": RECORDS}, "tags": [{"a": 1}]}).encode(),
+    "wrapped and indented.json": json.dumps({"data": RECORDS}, indent=1).encode(),
     "jq.json": "".join(json.dumps(record, indent=2) for record in RECORDS).encode(),
     "stream.arrow": arrow(pa.ipc.new_stream, pa.Table.from_pylist(RECORDS)),
     "stream.arrow.gz": CODECS["gz"](arrow(pa.ipc.new_stream, pa.Table.from_pylist(RECORDS))),
@@ -106,6 +109,87 @@ def test_tables_as_the_csv_module_writes_them(tmp_path, delimiter, breaks):
     assert [(row["source_id"], row["text"], row["zip"]) for row in found] == [
         (str(n), text, "007" if n % 2 else None) for n, text in enumerate(texts)
     ]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("style", [{}, {"doublequote": False, "escapechar": "\\"}])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_quotes_are_escaped_in_either_way(tmp_path, delimiter, style, quoting):
+    generator = random.Random(0)
+    texts = ["plain"] * 1500  # so that the start does not tell
+    texts += ["x" + "".join(generator.choices('a ,;"\\', k=generator.randrange(12))) for _ in range(200)]
+    texts[0] = "two\nlines"
+    writer = csv.writer(file := io.StringIO(), delimiter=delimiter, quoting=quoting, **style)
+    writer.writerows([["text", "n"], *([text, 1] for text in texts)])
+    assert [
+        row["text"] for row in rows(run_text(tmp_path, "a.csv", file.getvalue().encode()), "extract")
+    ] == texts
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [(r'"6\", or so"', '6", or so'), (r'"C:\dir is \"it\""', r'C:\dir is "it"'), (r'"C:\dir\"', "C:\\dir\\")],
+)
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_one_cell_with_a_backslash_before_a_quote(tmp_path, cell, text, delimiter):
+    content = f'text|n\n{cell}|1\n"next"|2\n'.replace("|", delimiter)
+    assert [row["text"] for row in rows(run_text(tmp_path, "a.csv", content.encode()), "extract")] == [
+        text,
+        "next",
+    ]
+
+
+def test_the_end_marker_separates_the_documents_of_a_text_file(tmp_path):
+    content = b"One.\n<|endoftext|>\nTwo.<|endoftext|>"
+    content += b"It is spelt `<|endoftext|>` or <|endoftext|> here.<|endoftext|>\n"
+    found = [row["text"] for row in rows(run_text(tmp_path, "a.txt", content), "extract")]
+    assert found == ["One.", "Two.", "It is spelt `<|endoftext|>` or <|endoftext|> here."]
+    assert len(rows(run_text(tmp_path, "a.py", content), "extract")) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "charset"),
+    [
+        ("The café is shut", "cp1252"),
+        ("It doesn’t open", "latin-1"),
+        ("Привет, как дела у вас", "cp1251"),
+        ("The café is shut", "mac-roman"),
+    ],
+)
+def test_mojibake_is_mended_and_ids_stay(tmp_path, text, charset):
+    broken = text.encode().decode(charset)
+    content = json_lines([{"text": "Déjà là"}, {"text": broken}])
+    mended = rows(run_text(tmp_path, "a.jsonl", content), "extract")
+    as_is = rows(
+        run_text(tmp_path, "a.jsonl", content, settings={"extract": {"mend_encoding": False}}), "extract"
+    )
+    assert [row["text"] for row in mended + as_is] == ["Déjà là", text, "Déjà là", broken]
+    assert mended[1]["id"] == as_is[1]["id"]
+    assert rows(run_text(tmp_path, "a.txt", broken.encode()), "extract")[0]["text"] == text
+    assert rows(run_text(tmp_path, "a.py", broken.encode()), "extract")[0]["text"] == broken
+
+
+def test_blank_is_what_python_calls_blank(tmp_path):
+    texts = [
+        "",
+        *(chr(code) for code in [*range(0x100), 0x1680, 0x180E, *range(0x2000, 0x2070), 0x3000, 0xFEFF]),
+    ]
+    kept = rows(run_text(tmp_path, "a.parquet", parquet(pa.table({"text": texts}))), "extract")
+    assert [row["text"] for row in kept] == [text for text in texts if text.strip()]
+
+
+class Sayings(WholeFile):
+    endings = ("sayings",)
+    check = staticmethod(lambda file, fields: [])
+
+    def batches(self, fields, send):
+        records = [{"text": text} for text in lines.read_text(self.file).split("%")]
+        yield fields.from_records(records, self.file, self.partition), 1.0
+
+
+def test_a_new_format_is_one_class_and_one_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(documents, "RECORD_READERS", [*documents.RECORD_READERS, Sayings])
+    assert [row["text"] for row in rows(run_text(tmp_path, "a.sayings", b"a%b"), "extract")] == ["a", "b"]
 
 
 def test_odd_rows_of_tables(tmp_path):
@@ -185,7 +269,12 @@ REFUSED = {
     "cut.json": (FORMS["array.json"][:-40], "truncated"),
     "open.json": (FORMS["array.json"][:-1], "truncated"),
     "invalid.json": (b'[{"text": "a"},\n{text: 1}]', "not valid JSON .line 2"),
-    "wrapped.json": (b'{\n "data": [{"text": "a"}]\n}', "Its fields are `data`"),
+    "two lists.json": (b'{\n "a": [{"text": "a"}], "b": [{"text": "b"}]\n}', "Its fields are `a`, `b`"),
+    "post.json": (
+        json_lines([{"body": "Words. " * 99, "comments": [{"text": "a"}]}]),
+        "Its fields are `body`",
+    ),
+    "numbers.jsonl": (b'{"text": [1, 2]}\n', "neither a string nor a list of paragraphs"),
     "columns.csv": (b"id;body\n1;a\n", "Its fields are `id`, `body`"),
     "cut.csv": (b'id,text\n1,"a b', "never closed"),
     "cut.arrow": (FORMS["stream.arrow"][:-500], "truncated"),

@@ -1,6 +1,8 @@
 """Tables as people and spreadsheets save them: any usual delimiter, and perhaps a title above the header."""
 
 import csv
+import math
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -8,12 +10,16 @@ from typing import NamedTuple
 from webtext.pipeline.io.readers import lines, malformed
 from webtext.pipeline.io.readers.streams import Span
 from webtext.pipeline.io.storage import File
+from webtext.schemas.errors import InputError
 
 HEADER_LINES = 50
 LINES_TO_CHECK = 1000
 DELIMITERS = ",;\t|"
 PADDING = " \t\r\n\0\x1a\xa0\u3000\u200b\u200e\u200f\ufeff"
 MISSHAPEN = "misplaced quotes, or more cells than the header has"
+
+_ESCAPED_QUOTE = re.compile(rb'\\"[^",;|\t\r\n]')  # which standard CSV never holds
+_BACKSLASH_ESCAPE = re.compile(r'\\([\\"])')
 
 Row = tuple[int, list[str] | None]  # the line on which it starts, and its cells, or None if it is misshapen
 
@@ -43,7 +49,11 @@ def rows(file: File, header: Header, expected: str) -> Iterator[Row]:
     csv.field_size_limit(lines.MAX_RECORD_BYTES)
     width = len(header.names)
     by_line = header.delimiter == "\t" and width > 1 and _has_a_row_on_each_line(file, header)
-    for line, cells in _tab_separated(file, header) if by_line else _quoted(file, header, expected):
+    if by_line:
+        found = _tab_separated(file, header)
+    else:
+        found = _quoted(file, header, expected, backslashes=_escapes_with_backslashes(file, header))
+    for line, cells in found:
         if cells is None or any(cell.strip(PADDING) for cell in cells[width:]):
             yield line, None
         elif any(cells) and not _repeats(header, cells):
@@ -67,8 +77,38 @@ def _below(file: File, header: Header) -> Iterator[str]:
     return islice(lines.text_lines(Span.whole(file)), header.line, None)
 
 
-def _quoted(file: File, header: Header, expected: str) -> Iterator[Row]:
-    reader = csv.reader(_below(file, header), delimiter=header.delimiter, skipinitialspace=True, strict=True)
+def _escapes_with_backslashes(file: File, header: Header) -> bool:
+    """As Spark and MySQL do. The first such quote may be on any line, so the whole file decides."""
+    blocks = (block for block, _ in lines.blocks(Span.whole(file)) if b'\\"' in block)
+    if not (signs := {bool(_ESCAPED_QUOTE.search(block)) for block in blocks}):
+        return False
+    faults = _count_faults(file, header, backslashes=False)
+    if not faults and not any(signs):
+        return False
+    with_backslashes = _count_faults(file, header, backslashes=True)
+    return with_backslashes < faults or (with_backslashes == faults and any(signs))
+
+
+def _count_faults(file: File, header: Header, *, backslashes: bool) -> float:
+    try:
+        found = _quoted(file, header, "", backslashes=backslashes)
+        return sum(cells is None or len(cells) not in (0, len(header.names)) for _, cells in found)
+    except InputError:
+        return math.inf
+
+
+def _quoted(file: File, header: Header, expected: str, *, backslashes: bool) -> Iterator[Row]:
+    texts = _below(file, header)
+    if backslashes:  # one that escapes nothing, as in a path, is doubled so that it stays
+        escape = re.compile(rf'\\[\\"\n{header.delimiter}]|(\\)')
+        texts = (escape.sub(r"\g<0>\1", text) for text in texts)
+    reader = csv.reader(
+        texts,
+        delimiter=header.delimiter,
+        escapechar="\\" if backslashes else None,
+        skipinitialspace=True,
+        strict=True,
+    )
     while True:
         line = header.line + reader.line_num + 1
         try:
@@ -96,6 +136,8 @@ def _tab_separated(file: File, header: Header) -> Iterator[Row]:
 
 
 def _unquoted(cell: str) -> str:
-    inside = cell[1:-1]
-    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in inside.replace('""', "")
-    return inside.replace('""', '"') if is_quoted else cell
+    if len(cell) < 2 or not cell[0] == cell[-1] == '"':
+        return cell
+    if '"' not in (inside := cell[1:-1]).replace('""', ""):
+        return inside.replace('""', '"')
+    return cell if '"' in _BACKSLASH_ESCAPE.sub("", inside) else _BACKSLASH_ESCAPE.sub(r"\1", inside)

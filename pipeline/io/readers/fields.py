@@ -1,94 +1,136 @@
-"""An input's records as documents: which field is the text, the URL and the id, and which are carried along.
-
-A setting names a field by its own name, or by a dotted path that reaches into a nested one.
-"""
+"""An input's records as documents: which field is the text, the URL and the id, and which are carried."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 import pyarrow as pa
 
+from webtext.pipeline.io.readers.formats import ending_of
+from webtext.pipeline.io.readers.records import (
+    MESSAGES,
+    are_messages,
+    joined_text,
+    record_lists,
+    remove,
+    value_at,
+)
+from webtext.pipeline.io.readers.records import Record as Record
+from webtext.pipeline.io.readers.records import paths_in as paths_in
 from webtext.pipeline.io.storage import File
 from webtext.schemas import columns, mixed_values, tables
+from webtext.schemas.columns import Column
 from webtext.schemas.errors import InputError
 from webtext.schemas.settings.extract import ALL_COLUMNS, ExtractSettings
 from webtext.schemas.wording import first_few
 
 MAX_COLUMNS = 256  # carried from all the files of a source
 LISTED = 30  # fields in a message
+MAX_WRAPPER_CHARACTERS = 500
+NOT_TEXT = "has neither a string nor a list of paragraphs or messages in"
 
-Record = dict[str, Any]
-Column = tuple[pa.Field, pa.Array]
+Partition = tuple[tuple[str, int | str | None], ...]  # the names and values of folders such as year=2021/
 
 FILLED = ("title", "license")  # our columns that an input's field of the same name fills
 
 
 class Batch(NamedTuple):
-    texts: list[str]
+    text: pa.LargeStringArray
     ids: list[Any]
     urls: list[Any]
     carried: list[Column]  # under their names in text/
+
+    @property
+    def texts(self) -> list[str]:
+        return self.text.to_pylist()
 
 
 class Fields:
     def __init__(self, settings: ExtractSettings) -> None:
         self.text, self.id, self.url = self._ours = settings.text_field, settings.id_field, settings.url_field
         self._chosen = None if settings.columns == ALL_COLUMNS else list(dict.fromkeys(settings.columns))
+        self.reads_chats = self.text == ExtractSettings().text_field  # in records that have no such field
 
     def outer_names(self) -> list[str] | None:
         """The top-level fields worth reading, or None for all."""
         if self._chosen is None:
             return None
-        return [name for path in (*self._ours, *self._chosen) for name in {path, path.partition(".")[0]}]
+        paths = *self._ours, *self._chosen
+        return [name for path in paths for name in {path, path.partition(".")[0]}]
 
-    def json_decoder(self) -> Callable[[Any], Record]:
-        """Reads one line, and refuses a record that has no text."""
+    def json_decoder(self, file: File) -> Callable[[Any], list[Record]]:
+        """Reads one JSON value as records whose text is a string, and refuses a value that has no text."""
         names = self.outer_names()
         kind = TypedDict("Chosen", dict.fromkeys(names, Any), total=False) if names else dict  # type: ignore[misc,operator]
         decode, name = msgspec.json.Decoder(kind).decode, self.text
 
-        def decode_document(line: Any) -> Record:
+        def decode_documents(line: Any) -> list[Record]:
             record = decode(line)
-            if type(record.get(name)) is not str and (problem := self.problem(record)):
-                raise msgspec.ValidationError(problem)
-            return record
+            if type(record.get(name)) is str:
+                return [record]
+            record = msgspec.json.decode(line) if names else record
+            if (text := self.take_text(record)) is not None:
+                return [record | {name: text}]
+            if members := self._members(record, file):
+                texts = [self.take_text(member) or "" for member in members]
+                return [member | {name: text} for member, text in zip(members, texts, strict=True)]
+            problem = "missing or null" if value_at(record, name) is None else "no string"
+            raise msgspec.ValidationError(f"`{name}` is {problem}")
 
-        return decode_document
+        return decode_documents
 
-    def problem(self, record: Record) -> str | None:
-        """Why a record is no document."""
-        text = value_at(record, self.text)
-        if isinstance(text, str):
-            return None
-        return f"`{self.text}` is {'missing or null' if text is None else 'no string'}"
+    def text_of(self, record: Record) -> str | None:
+        return joined_text(value_at(record, self._text_path(record)))
 
-    def from_records(self, records: list[Record], file: File) -> Batch:
-        """Every record must have a text, which is removed from it."""
+    def take_text(self, record: Record) -> str | None:
+        """Also removes it. Left in its record, it would be published as a column, unfiltered."""
+        if (text := self.text_of(record)) is not None:
+            remove(record, self._text_path(record))
+        return text
+
+    def _text_path(self, record: Record) -> str:
+        is_chat = self.reads_chats and record.get(self.text) is None and are_messages(record.get(MESSAGES))
+        return MESSAGES if is_chat else self.text
+
+    def unwrapped(self, values: Iterable[Record], file: File) -> Iterator[Record]:
+        for value in values:
+            yield from self._members(value, file) or [value]
+
+    def _members(self, value: Record, file: File) -> list[Record]:
+        """The records of a .json file such as {"version": 2, "data": [...]}, with the fields around them."""
+        if self.text in value or ending_of(file) != "json" or self.text_of(value) is not None:
+            return []
+        lists = [each for each in record_lists(value) if any(map(self.text_of, each))]
+        around = {name: field for name, field in value.items() if not isinstance(field, dict | list)}
+        # With a long string, it is rather one document, such as a post with its comments.
+        if len(lists) != 1 or any(len(str(field)) > MAX_WRAPPER_CHARACTERS for field in around.values()):
+            return []
+        return [around | member for member in lists[0]]
+
+    def from_records(self, records: list[Record], file: File, partition: Partition = ()) -> Batch:
+        """Every record must have a string under the text field's name, which is removed from it."""
+        for (name, value), record in product(partition, records):
+            record.setdefault(name, value)
         ids, urls = _values_at(records, self.id), _values_at(records, self.url)
-        if "." in self.text:
-            texts = [_pop(record, self.text) for record in records]
-        else:
-            texts = [record.pop(self.text) for record in records]
-        names = self.carried(dict.fromkeys(chain.from_iterable(records)), file)
+        text = pa.array([record.pop(self.text) for record in records], pa.large_string())
         carried = []
-        for name, ours in names.items():
+        for name, ours in self.carried(dict.fromkeys(chain.from_iterable(records)), file).items():
             values = _values_at(records, name)
             if self._chosen is None or any(value is not None for value in values):
-                carried.append(
-                    as_strings(ours, values) if ours in FILLED else columns.from_values(ours, values)
-                )
-        return Batch(texts, ids, urls, carried)
+                carried.append(column_of(ours, values, file))
+        return Batch(text, ids, urls, carried)
 
     def check(self, records: Iterable[Record], file: File) -> None:
         """Refuses a file if none of these, its first records, has a text."""
         names: dict[str, None] = {}
-        for record in records:
-            if not self.problem(record):
+        fault = "has no text in"
+        for record in self.unwrapped(records, file):
+            if self.text_of(record) is not None:
                 return
             names |= dict.fromkeys(islice(paths_in(record), LISTED + 1))
-        raise self.no_text(file, list(names))
+            fault = fault if value_at(record, self.text) is None else NOT_TEXT
+        raise self.no_text(file, list(names), fault)
 
     def missing(self, schema: pa.Schema) -> list[str]:
         """The fields that were asked for, and are no column of these documents."""
@@ -130,35 +172,18 @@ def listed(names: Iterable[str]) -> str:
     return first_few((f"`{name[:50]}`" for name in names), LISTED) or "none"
 
 
-def value_at(record: Any, path: str) -> Any:
-    if not isinstance(record, dict):
-        return None
-    outer, dot, inner = path.partition(".")
-    return value_at(record.get(outer), inner) if dot and path not in record else record.get(path)
-
-
 def _values_at(records: list[Record], path: str) -> list[Any]:
     if "." in path:
         return [value_at(record, path) for record in records]
     return [record.get(path) for record in records]
 
 
-def _pop(record: Record, path: str) -> Any:
-    """Removes a nested text. Left in its record, it would be published as a column, unfiltered."""
-    if path in record:
-        return record.pop(path)
-    outer, _, inner = path.partition(".")
-    value = _pop(record[outer], inner)
-    if not record[outer]:
-        del record[outer]
-    return value
-
-
-def paths_in(record: Record, depth: int = 3) -> Iterator[str]:
-    for name, value in record.items():
-        is_nested = depth and value and isinstance(value, dict)
-        yield from (f"{name}.{path}" for path in paths_in(value, depth - 1)) if is_nested else [name]
-
-
-def as_strings(name: str, values: list[Any]) -> Column:
-    return tables.DECLARED.field(name), mixed_values.cells(values)
+def column_of(name: str, values: list[Any], file: File) -> Column:
+    try:
+        if name in FILLED:
+            return tables.DECLARED.field(name), mixed_values.cells(values)
+        return columns.from_values(name, values)
+    except RecursionError:
+        raise InputError(
+            f"{file.path}: `{name}` is nested too deeply: list the other fields in extract.columns"
+        ) from None

@@ -25,6 +25,8 @@ class Format(Enum):
     XML = "XML"
     TEXT = "plain text"  # and named as prose
     SOURCE = "text"  # under any other name
+    PDF = "a PDF, for --text"
+    EPUB = "an EPUB, for --text"
     TAR = "a tar archive: unpack it"
     ZIP = "a zip file: unpack it"
     EXCEL = "an Excel workbook: save it as CSV"
@@ -41,6 +43,8 @@ _ENDINGS = {
         Format.PARQUET: "parquet",
         Format.ARROW: "arrow arrows feather",
         Format.EXCEL: "xlsx xlsm xls",
+        Format.PDF: "pdf",
+        Format.EPUB: "epub",
         Format.TAR: "tar tgz",
         Format.ZIP: "zip",
         # Only the commonest, to spare opening them. A file with any other ending is told by its start.
@@ -54,6 +58,8 @@ _SIGNATURES = {
     Format.WARC: re.compile(rb"\s*WARC/"),
     Format.PARQUET: re.compile(rb"PAR1[\0-\x1f]"),
     Format.ARROW: re.compile(rb"ARROW1\0\0|\xff\xff\xff\xff...\0", re.DOTALL),
+    Format.PDF: re.compile(rb"%PDF-\d"),
+    Format.EPUB: re.compile(rb"PK\x03\x04.{26}mimetype.{0,64}application/epub\+zip", re.DOTALL),
     Format.EXCEL: re.compile(rb"PK\x03\x04.*xl/(?:_rels|work|theme|styles|shared|drawings)", re.DOTALL),
     Format.ZIP: re.compile(rb"PK\x03\x04"),
 }
@@ -77,7 +83,7 @@ def format_of(file: File) -> Format:
     A file that is named as one document is not opened, as there may be a million of them.
     """
     named = format_by_name(file)
-    if named in (Format.TEXT, Format.SOURCE, Format.HTML):
+    if named in (Format.TEXT, Format.SOURCE, Format.HTML, Format.PDF, Format.EPUB):
         return named
     seen = format_by_start(streams.head(file, START_BYTES))
     if seen is Format.ZIP and named is not Format.ZIP and "." in file.name:
@@ -93,13 +99,18 @@ def format_of(file: File) -> Format:
 
 def refuse_bundle(file: File, expected: str) -> None:
     """Text shows through a tar file, so a reader would find some of its records and lose others."""
-    if (form := format_of(file)) in (Format.TAR, Format.ZIP, Format.EXCEL):
+    if (form := format_of(file)) in (Format.TAR, Format.ZIP, Format.EXCEL, Format.EPUB):
         raise InputError(f"{file.path} is not {expected} (it is {form.value})")
 
 
 def format_by_name(file: File) -> Format | None:
+    return _ENDINGS.get(ending_of(file))
+
+
+def ending_of(file: File) -> str:
+    """In lower case, with no dot, and before any ending of compression."""
     _, dot, ending = streams.plain_name(file.name).lower().rpartition(".")
-    return _ENDINGS.get(ending) if dot else None
+    return ending if dot else ""
 
 
 def format_by_start(start: bytes) -> Format:

@@ -1,7 +1,6 @@
 """Finds the files that the user named."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
@@ -10,7 +9,7 @@ from rich.filesize import decimal
 from webtext.pipeline.corpus.dataset import CARD, FOLDERS, MANIFEST, REPORT
 from webtext.pipeline.engine.build import Inputs, crawl_folder
 from webtext.pipeline.io import storage
-from webtext.pipeline.io.readers import listings
+from webtext.pipeline.io.readers import exports, folders, listings
 from webtext.pipeline.io.readers.formats import Format, format_by_name, format_of, refuse_bundle
 from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import UsageError
@@ -90,12 +89,11 @@ def _find(option: str, path: str, is_replaced: Callable[[str], bool]) -> list[Fi
     if found := storage.list_files(path, hidden=False):
         found = [_found_in(path, f"{path}/", file) for file in found]
     else:
-        folder = re.split(r"[^/]*[*?[]", path)[0]
-        found = [_found_in(path, folder, file) for file in storage.match(path)]
+        found = [_found_in(path, folders.start_of(path), file) for file in storage.match(path)]
         for place, file in enumerate(found):
             if option != "text" or format_by_name(file) is Format.TEXT:
                 found[place] = file._replace(subfolder="")  # so its id stays as earlier versions made it
-    inputs = [file for file in found if not is_replaced(file.path)]
+    inputs = exports.without_exports([file for file in found if not is_replaced(file.path)])
     if not any(option != "html" or is_page(file) for file in inputs):
         where = " outside the output folder" if found and not inputs else ""
         raise UsageError(f"--{option} {path} matches no {'HTML ' if option == 'html' else ''}file{where}")

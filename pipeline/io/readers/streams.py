@@ -95,7 +95,7 @@ class Stream(io.RawIOBase):
         self.codec = _codec(start)
         dictionary = None
         if start.startswith(_DICTIONARY_FRAME):
-            with self._naming_damage():
+            with self._reporting_damage():
                 dictionary = _dictionary(stored, start)
         self._content = self._window = _Window(stored, span)
         if self.codec:
@@ -108,13 +108,13 @@ class Stream(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         """Fewer than `size` bytes only at the end."""
-        with self._naming_damage():
+        with self._reporting_damage():
             data = self._content.read(size)
         self._position += len(data)
         return data
 
     @contextmanager
-    def _naming_damage(self) -> Iterator[None]:
+    def _reporting_damage(self) -> Iterator[None]:
         path = self._span.file.path
         try:
             yield

@@ -1,56 +1,86 @@
 """The rows of Parquet and Arrow files as documents. Their columns keep their types."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.io.readers import lines, malformed
-from webtext.pipeline.io.readers.fields import FILLED, Batch, Fields, Record, as_strings, paths_in
+from webtext.pipeline.io.readers import lines, malformed, records
+from webtext.pipeline.io.readers.fields import FILLED, NOT_TEXT, Batch, Fields, Partition, column_of
+from webtext.pipeline.io.readers.records import MESSAGES, Record
 from webtext.pipeline.io.storage import File
 from webtext.schemas import columns
-from webtext.schemas.column_types import is_mixed, mixed_field
+from webtext.schemas.column_types import is_list, is_mixed, is_string, mixed_field
+from webtext.schemas.mixed_values import values_of
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
-
-def check(schema: pa.Schema, fields: Fields, file: File) -> None:
-    texts = _array_at({field.name: _plain(pa.nulls(0, field.type)) for field in schema}, fields.text)
-    names = list(paths_in(outline(schema)))
-    if texts is None:
-        raise fields.no_text(file, names)
-    if texts.type not in _TEXT_TYPES:
-        raise fields.no_text(file, names, f"holds {texts.type} and not strings in")
+Arrays = Mapping[str, pa.Array]
 
 
-def outline(schema: Iterable[pa.Field]) -> Record:
-    """A record that has every field of a schema."""
-    return {field.name: outline(field.type) if pa.types.is_struct(field.type) else "" for field in schema}
+def check(
+    schema: pa.Schema, batches: Iterator[tuple[pa.RecordBatch, float]], fields: Fields, file: File
+) -> Iterable[Record]:
+    """Returns a record that has every field, and then the first rows, which are read lazily."""
+    arrays = {field.name: _plain(pa.nulls(0, field.type)) for field in schema}
+    path = _text_path(arrays, fields)
+    array, inner = _find(arrays, path)
+    outline, rows = _outline(schema), _first_records(batches)
+    if array is None:
+        raise fields.no_text(file, list(records.paths_in(outline)))
+    if inner or is_list(array.type):  # only the values can tell
+        first = list(rows)
+        fields.check(first or [{fields.text: ""}], file)
+        return [outline, *first]
+    if array.type not in _TEXT_TYPES:
+        raise fields.no_text(file, list(records.paths_in(outline)), f"holds {array.type}, and so {NOT_TEXT}")
+    return chain([outline], rows)
 
 
-def to_batch(rows: pa.RecordBatch, fields: Fields, file: File, log: malformed.Log) -> Batch:
+def _outline(schema: Iterable[pa.Field], depth: int = 8) -> Record:
+    return {
+        field.name: _outline(field.type, depth - 1) if depth and pa.types.is_struct(field.type) else ""
+        for field in schema
+    }
+
+
+def _first_records(batches: Iterator[tuple[pa.RecordBatch, float]]) -> Iterator[Record]:
+    for rows, _ in islice(batches, 1):
+        for values in zip(*(_values(_plain(array)) for array in rows.columns), strict=True):
+            yield dict(zip(rows.schema.names, values, strict=True))
+
+
+def to_batch(
+    rows: pa.RecordBatch, fields: Fields, file: File, partition: Partition, log: malformed.Log
+) -> Batch:
     """A row that has no text is logged and left out."""
-    arrays = {name: _plain(array) for name, array in zip(rows.schema.names, rows.columns, strict=True)}
-    texts, is_sound = _texts(_array_at(arrays, fields.text), fields.text, file, log)
-    if len(texts) < len(rows):
-        arrays = {name: array.filter(is_sound) for name, array in arrays.items()}
-    ids, urls = (_python_values(_array_at(arrays, path), len(texts)) for path in (fields.id, fields.url))
-    arrays = _without(arrays, fields.text)
     stored = {field.name: field for field in rows.schema}
-    carried = [
-        _column(ours, array, stored.get(name))
-        for name, ours in fields.carried(arrays, file).items()
-        if (array := _array_at(arrays, name)) is not None
-    ]
-    return Batch(texts, ids, urls, carried)
+    arrays = dict(zip(rows.schema.names, map(_plain, rows.columns), strict=True))
+    arrays |= {name: pa.repeat(value, len(rows)) for name, value in partition if name not in arrays}
+    path = _text_path(arrays, fields)
+    text = _texts(*_find(arrays, path), path, file, log)
+    if text.null_count:
+        arrays = {name: array.filter(text.is_valid()) for name, array in arrays.items()}
+        text = text.drop_null()
+    ids, urls = (_values_at(*_find(arrays, name), len(text)) for name in (fields.id, fields.url))
+    arrays = _without(arrays, path)
+    carried = []
+    for name, ours in fields.carried(arrays, file).items():
+        array, inner = _find(arrays, name)
+        if array is None:
+            continue
+        if inner or ours in FILLED:
+            carried.append(column_of(ours, _values_at(array, inner, len(text)), file))
+        else:
+            carried.append(_column(ours, array, stored.get(name)))
+    return Batch(text, ids, urls, carried)
 
 
 def _column(name: str, array: pa.Array, stored: pa.Field | None) -> columns.Column:
-    if name in FILLED:
-        return as_strings(name, _python_values(array, len(array)))
     if stored and columns.is_json(stored):
         return mixed_field(name), pa.array(map(_unquoted, array.to_pylist()), pa.string())
     return (mixed_field(name), array) if stored and is_mixed(stored) else columns.from_array(name, array)
@@ -62,41 +92,62 @@ def _unquoted(json_text: str | None) -> str | None:
     return json_text
 
 
-def _texts(array: pa.Array, name: str, file: File, log: malformed.Log) -> tuple[list[str], list[bool]]:
-    """The sound texts, and which rows have one."""
-    texts, is_sound = [], [False] * len(array)
-    for row, text in enumerate(array.cast(pa.large_binary()).to_pylist()):
-        if text is None:
-            log.skip(log.lines + row + 1, f"`{name}` is null")
-            continue
-        if len(text) > lines.MAX_RECORD_BYTES:
-            raise lines.too_large(file, "has a text")
-        try:
-            texts.append(text.decode())
-            is_sound[row] = True
-        except UnicodeDecodeError:
-            log.skip(log.lines + row + 1, "not UTF-8", text)
-    log.lines += len(array)
-    log.any_sound |= bool(texts)
-    return texts, is_sound
+def _text_path(arrays: Arrays, fields: Fields) -> str:
+    is_chat = fields.reads_chats and fields.text not in arrays and MESSAGES in arrays
+    return MESSAGES if is_chat and is_list(arrays[MESSAGES].type) else fields.text
 
 
-def _members(array: pa.Array | None) -> dict[str, pa.Array]:
-    if array is None or not pa.types.is_struct(array.type):
-        return {}
+def _texts(array: pa.Array, inner: str, name: str, file: File, log: malformed.Log) -> pa.LargeStringArray:
+    """Null for a row that has none. Plain texts stay in Arrow's buffers."""
+    if inner or is_list(array.type):
+        array = pa.array(map(records.joined_text, _values_at(array, inner, len(array))), pa.large_string())
+    content = array.cast(pa.large_binary())
+    if (pc.max(pc.binary_length(content)).as_py() or 0) > lines.MAX_RECORD_BYTES:
+        raise lines.too_large(file, "has a text")
+    try:
+        texts = content.cast(pa.large_string())
+    except pa.ArrowInvalid:
+        texts = pa.array(map(_decoded, content.to_pylist()), pa.large_string())
+    for row in pc.indices_nonzero(texts.is_null()).to_pylist() if texts.null_count else ():
+        raw = content[row].as_py()
+        log.skip(log.lines + row + 1, "not UTF-8" if raw else f"`{name}` is null", raw or "")
+    log.lines += len(texts)
+    log.any_sound |= texts.null_count < len(texts)
+    return texts
+
+
+def _decoded(content: bytes | None) -> str | None:
+    with suppress(UnicodeDecodeError):
+        return None if content is None else content.decode()
+    return None
+
+
+def _members(array: pa.Array) -> dict[str, pa.Array]:
     return dict(zip(array.type.names, array.flatten(), strict=True))
 
 
-def _array_at(arrays: Mapping[str, pa.Array], path: str) -> Any:
-    outer, dot, inner = path.partition(".")
-    return _array_at(_members(arrays.get(outer)), inner) if dot and path not in arrays else arrays.get(path)
-
-
-def _without(arrays: Mapping[str, pa.Array], path: str) -> dict[str, pa.Array]:
+def _find(arrays: Arrays, path: str) -> tuple[Any, str]:
+    """The array that a path leads to, if any, and the rest of a path that goes on into JSON text or a map."""
     outer, _, inner = (path, "", "") if path in arrays else path.partition(".")
-    rest = inner and _without(_members(arrays[outer]), inner)
-    kept = {name: array for name, array in arrays.items() if name != outer or rest}
-    return kept | {outer: pc.make_struct(*rest.values(), field_names=list(rest))} if rest else kept
+    array = arrays.get(outer)
+    if array is None or not inner or is_string(array.type) or pa.types.is_map(array.type):
+        return array, inner
+    return _find(_members(array), inner) if pa.types.is_struct(array.type) else (None, "")
+
+
+def _without(arrays: Arrays, path: str) -> dict[str, pa.Array]:
+    outer, _, inner = (path, "", "") if path in arrays else path.partition(".")
+    kept = dict(arrays)
+    if inner and not pa.types.is_struct(kind := arrays[outer].type):
+        rows = [{outer: value} for value in _values(arrays[outer])]
+        for row in rows:
+            records.remove(row, path)
+        kept[outer] = pa.array([row.get(outer) for row in rows], kind)
+    elif inner and (rest := _without(_members(arrays[outer]), inner)):
+        kept[outer] = pc.make_struct(*rest.values(), field_names=list(rest))
+    else:
+        del kept[outer]
+    return kept
 
 
 def _plain(array: pa.Array) -> pa.Array:
@@ -116,8 +167,15 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     return pa.string() if kind == pa.string_view() else pa.binary() if kind == pa.binary_view() else kind
 
 
-def _python_values(array: pa.Array | None, count: int) -> list[Any]:
-    values = [None] * count if array is None else array.to_pylist()
+def _values(array: pa.Array) -> list[Any]:
+    return values_of(pa.field("", array.type), array)
+
+
+def _values_at(array: pa.Array | None, inner: str, count: int) -> list[Any]:
+    if array is None:
+        return [None] * count
+    values = _values(array) if inner else array.to_pylist()
+    values = [records.value_at(value, inner) for value in values] if inner else values
     return [
         value.decode(errors="backslashreplace") if isinstance(value, bytes) else value for value in values
     ]

@@ -1,24 +1,49 @@
-"""Documents that are text already, from the files of `--text`."""
+"""Documents from the files of `--text`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from webtext.pipeline.common.ids import make_id, make_ids
 from webtext.pipeline.common.urls import without_credentials
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.io.readers import documents, lines, malformed, streams
+from webtext.pipeline.io.readers import (
+    bodies,
+    code_folders,
+    documents,
+    licenses,
+    lines,
+    malformed,
+    streams,
+    unread_urls,
+)
 from webtext.pipeline.io.readers.fields import Batch, Fields
-from webtext.pipeline.io.readers.text_formats import PlainText, Reader
+from webtext.pipeline.io.readers.records import value_at
+from webtext.pipeline.io.readers.text_formats import Reader
+from webtext.pipeline.io.readers.text_formats.single import PdfOrEpub, PlainText, Skipped
 from webtext.pipeline.io.storage import File
+from webtext.pipeline.stages.extract import mojibake
 from webtext.pipeline.stages.extract.collector import Advance, Collector
+from webtext.pipeline.stages.extract.pages import add_page
+from webtext.schemas import tables
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.links import LinkReason
 
 _UNREADABLE = "unreadable"  # a channel
+_OURS = [tables.DOCUMENTS.field(name) for name in ("id", "source_id", "url", "text")]
 _NAMES = pa.schema([("name", pa.string())])
+# Every text that mojibake.py suspects holds one of these. A fixed first byte makes each search fast.
+_MOJIBAKE_HINTS = (
+    r"\xc3[\x82-\xb0][\xc2-\xe2]",
+    r"\xd0(?:\x82|\xa0(?:\xc2|\xd1\x95))",
+    r"\xe2\x88\x9a[\xc2\xe2]",
+)
 
 
 @dataclass(frozen=True)
@@ -34,13 +59,17 @@ class Texts:
         return self.reader.file
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
-        if isinstance(self.reader, PlainText):
-            _add_file(task, collector, self.reader)
-            yield 1, 1.0
-            return
-        for batch, fraction in self.reader.batches(Fields(task.settings.extract), malformed.sender(task)):
-            _add_batch(collector, batch)
-            yield len(batch.texts), fraction
+        match reader := self.reader:
+            case PlainText():
+                _add_plain_text(task, collector, reader)
+            case PdfOrEpub():
+                _add_pdf_or_epub(task, collector, reader)
+            case Skipped():
+                _drop_file(collector, reader.file, reader.reason, reader.detail)
+            case _:
+                yield from _add_records(task, collector, reader)
+                return
+        yield 1, 1.0
 
 
 @dataclass(frozen=True)
@@ -62,48 +91,113 @@ def note_unreadable(task: Task[Any]) -> None:
         task.note(documents.unreadable_note(names))
 
 
-def _add_file(task: Task[Any], collector: Collector, reader: PlainText) -> None:
-    """By row, as a table for each of a million small files would be slow."""
-    name = streams.plain_name(reader.file.subfolder + reader.file.name)
+def _name_of(file: File) -> str:
+    return streams.plain_name(file.subfolder + file.name)
+
+
+def _drop_file(collector: Collector, file: File, reason: ExtractReason, detail: str) -> None:
+    origin = {"id": make_id(name := _name_of(file)), "source_id": name}
+    if collector.admits(origin):
+        collector.drop(origin, reason, detail)
+
+
+def _add_pdf_or_epub(task: Task[Any], collector: Collector, reader: PdfOrEpub) -> None:
+    name, body = _name_of(reader.file), streams.head(reader.file, bodies.MAX_DOCUMENT_BYTES + 1)
+    origin = {"id": make_id(name, "", body), "source_id": name}
+    if collector.admits(origin):
+        add_page(task, collector, origin, body, reader.content_type)
+
+
+def _add_plain_text(task: Task[Any], collector: Collector, reader: PlainText) -> None:
+    settings, file, name = task.settings.extract, reader.file, _name_of(reader.file)
     try:
-        text = reader.text()
+        texts = reader.texts()
     except lines.NotText as fault:
         origin = {"id": make_id(name), "source_id": name}
         collector.drop(origin, ExtractReason.MALFORMED, f"not UTF-8 text ({fault.detail})")
         task.send(0, pa.table([[f"{name} ({fault.detail})"]], schema=_NAMES), _UNREADABLE)
         return
-    origin = {"id": make_id(name, "", text), "source_id": name}
-    if collector.admits(origin):
-        collector.add(origin, text)
-
-
-def _add_batch(collector: Collector, batch: Batch) -> None:
-    """By column, which is several times as fast as `collector.add` on short texts."""
-    if not batch.texts:
+    if reader.is_code and settings.skip_generated and (why := code_folders.why_generated(file, texts[0])):
+        _drop_file(collector, file, ExtractReason.GENERATED, why)
         return
-    texts = list(map(str.encode, batch.texts))
+    license = licenses.stated_in(texts[0]) or reader.license
+    mends = settings.mend_encoding and not code_folders.is_code(file)  # a program may need those very bytes
+    if reader.partition:
+        batch = reader.batch(texts, Fields(settings))._replace(ids=[name] * len(texts))
+        if license and not any(field.name == "license" for field, _ in batch.carried):
+            batch.carried.append((pa.field("license", pa.string()), pa.repeat(license, len(texts))))
+        _add_batch(collector, batch, mends=mends)
+        return
+    for text in texts:  # by row, as a table for each of a million small files would be slow
+        origin = {"id": make_id(name, "", text), "source_id": name, "license": license}
+        if collector.admits(origin):
+            collector.add(origin, _mended(text) if mends else text)
+
+
+def _add_records(task: Task[Any], collector: Collector, reader: Reader) -> Iterator[Advance]:
+    fields, unread, with_url = Fields(task.settings.extract), set(), 0
+    needs_urls = collector.domains and fields.url
+    for batch, fraction in reader.batches(fields, malformed.sender(task)):
+        _add_batch(collector, batch, mends=task.settings.extract.mend_encoding)
+        if needs_urls and not (
+            with_url := with_url + sum(isinstance(url, str) and url != "" for url in batch.urls)
+        ):
+            unread |= unread_urls.paths_in_batch(batch, fields)
+        yield len(batch.text), fraction
+    if with_url:
+        task.tally(unread_urls.WITH_URL, with_url)
+    elif needs_urls:  # the first records also show the fields that are not carried
+        first = list(reader.check(reader.file, fields))
+        if not any(isinstance(url := value_at(record, fields.url), str) and url for record in first):
+            unread |= unread_urls.paths_in_records(first, fields)
+            unread_urls.check_file(unread, reader.file.path)
+            for path in unread:
+                task.tally(unread_urls.UNREAD + path)
+
+
+def _add_batch(collector: Collector, batch: Batch, *, mends: bool) -> None:
+    """By column, and with no copy of the texts as Python strings."""
+    if not len(text := batch.text):
+        return
     source_ids = list(map(_source_id, batch.ids))
     urls = [without_credentials(url) if isinstance(url, str) else None for url in batch.urls]
-    row_ids = make_ids(_encoded(source_ids), _encoded(urls), texts)
-    table = pa.table(
-        {
-            "id": pa.array(row_ids, pa.string()),
-            "source_id": pa.array(source_ids, pa.string()),
-            "url": pa.array(urls, pa.string()),
-            "text": pa.array(texts, pa.large_binary()).view(pa.large_string()),
-        }
+    row_ids = make_ids(_encoded(source_ids), _encoded(urls), _contents(text))
+    ours = [pa.array(values, pa.string()) for values in (row_ids, source_ids, urls)]
+    table = pa.Table.from_arrays(
+        [*ours, _mended_texts(text) if mends else text, *(values for _, values in batch.carried)],
+        schema=pa.schema([*_OURS, *(field for field, _ in batch.carried)]),
     )
-    del texts
-    for field, values in batch.carried:
-        table = table.append_column(field, values)
     chosen, domains = collector.in_sample(row_ids), collector.domains
-    for row, text in enumerate(batch.texts):
-        is_blocked = domains and domains.blocks(urls[row])
-        if (is_blocked or not text or text.isspace()) and chosen[row]:
-            chosen[row] = False
-            origin = {"id": row_ids[row], "source_id": source_ids[row], "url": urls[row]}
-            collector.drop(origin, LinkReason.BLOCKED_DOMAIN if is_blocked else ExtractReason.NO_TEXT)
+    is_blocked = np.array([domains.blocks(url) for url in urls] if domains else False)
+    is_blank = np.asarray(pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0)))
+    for row in np.flatnonzero(chosen & (is_blocked | is_blank)):
+        chosen[row] = False
+        origin = {"id": row_ids[row], "source_id": source_ids[row], "url": urls[row]}
+        collector.drop(
+            origin, LinkReason.BLOCKED_DOMAIN if domains and is_blocked[row] else ExtractReason.NO_TEXT
+        )
     collector.add_table(table if chosen.all() else table.filter(chosen))
+
+
+def _contents(texts: pa.LargeStringArray) -> list[Any]:
+    """A view of each text's bytes."""
+    _, offsets, data = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset).tolist()
+    view = memoryview(data or b"")
+    return [view[start:stop] for start, stop in pairwise(bounds)]
+
+
+def _mended_texts(texts: pa.LargeStringArray) -> pa.LargeStringArray:
+    content = texts.view(pa.large_binary())
+    has_hint = reduce(pc.or_, (pc.match_substring_regex(content, hint) for hint in _MOJIBAKE_HINTS))
+    hinted = texts.filter(has_hint).to_pylist() if has_hint.true_count else []
+    if (mended := list(map(_mended, hinted))) == hinted:
+        return texts
+    return pc.replace_with_mask(texts, has_hint, pa.array(mended, texts.type))
+
+
+def _mended(text: str) -> str:
+    return mojibake.mend(text, is_html=False) if mojibake.is_suspect(text) else text
 
 
 def _encoded(values: list[str | None]) -> list[bytes]:

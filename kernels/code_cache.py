@@ -70,7 +70,7 @@ class CodeCache(NullCache):
 @cache
 def _check_numba() -> None:
     """To set or override a name that numba no longer uses would do nothing, in silence."""
-    its_cache = numba.njit(lambda: None)._cache
+    its_cache = numba.njit(lambda: None)._cache  # type: ignore[attr-defined]
     if not (hasattr(its_cache, "load_overload") and hasattr(its_cache, "save_overload")):
         raise AttributeError("its cache has other methods")
 

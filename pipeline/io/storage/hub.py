@@ -110,7 +110,7 @@ class Hub(Web):
         super()._refuse(response, path)
 
     def _why_unreachable(self, fault: requests.RequestException) -> str:
-        address = (fault.request is not None and fault.request.url) or self._endpoint
+        address = self._endpoint if fault.request is None else str(fault.request.url)
         place = f"the hub's CDN {urlsplit(address).hostname}"
         if self._is_hub(address):
             place = f"the hub at {without_passwords(self._endpoint)}"

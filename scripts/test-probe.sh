@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the tests that need PyTorch or other trainers' readers, in an environment of their own.
+# Runs the tests that need PyTorch, other trainers' readers or a real model server, in an environment of their own.
 # Arguments go to pytest.
 set -eu
 cd "$(dirname "$0")/.."
@@ -13,7 +13,8 @@ if [ "$(cat "$environment/installed" 2>/dev/null)" != "$wanted" ]; then
     fi
     sh scripts/make-venv.sh "$environment"
     "$environment/bin/python" -m pip install --quiet --root-user-action ignore uv
-    "$environment/bin/python" -m uv pip install --quiet --system-certs --editable ".[train]" \
+    "$environment/bin/python" -m uv pip install --quiet --system-certs --editable ".[ask,train]" \
+        accelerate fastapi python-multipart uvicorn \
         datasets "duckdb<2" megatron-core polars pytest  # `make test` has the newest DuckDB
     echo "$wanted" >"$environment/installed"
 fi

@@ -12,3 +12,6 @@ class ExtractReason(Reason):
     NO_TEXT = "no_text", "The page has no main text, or the document is blank"
     VENDORED = "vendored", "In a folder of code, it is a copy of another project's file"
     GENERATED = "generated", "In a folder of code, it was minified or written by a program"
+    SCANNED = "scanned", "The PDF's pages are pictures, and webtext does no OCR"
+    ENCRYPTED = "encrypted", "The PDF or EPUB needs a password or a key, or forbids copying its text"
+    GARBLED = "garbled", "The PDF's fonts do not say which letters they draw, so its text is garbage"

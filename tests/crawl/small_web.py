@@ -144,7 +144,7 @@ class Handler(BaseHTTPRequestHandler):
 class Crawl:
     """Runs the crawl stage. `links` are URLs, or a dictionary from each to its karma."""
 
-    def __init__(self, folder, links, workers=1, reuse=(), link_settings=None, then=(), **settings):
+    def __init__(self, folder, links, workers=1, reuse=(), link_settings=None, then=(), pdf=True, **settings):
         karma = links if isinstance(links, dict) else dict.fromkeys(links, 3)
         columns = {
             "id": list(map(urls.link_id, karma)),
@@ -153,7 +153,7 @@ class Crawl:
             "created": pa.array([1_500_000_000_000] * len(karma), tables.TIME),
         }
         crawl = {"delay": 0, "allow_networks": ["127.0.0.0/8"]} | settings
-        sections = {"crawl": crawl, "links": link_settings or {}}
+        sections = {"crawl": crawl, "links": link_settings or {}, "extract": {"pdf": pdf}}
         self.build = make_build(folder, sections, workers=workers, reuse=tuple(map(str, reuse)))
         found = given("links", tables.conform(pa.table(columns), tables.ORIGIN))
         self.state = run_stages(self.build, found, *[LOOKUP] * ("common_crawl" in settings), CRAWL, *then)

@@ -131,7 +131,7 @@ def test_each_bad_answer_costs_one_row(tmp_path, serve):
         "/garbage": (raw(b"SSH-2.0\r\n\r\n"), "bad_response"),
         "/headers": (raw(b"HTTP/1.1 200 OK\r\n" + b"A: b\r\n" * 100_000), "bad_response"),
         "/picture": (reply(Content_Type="image/\x9b\xffpng"), "not_text"),
-        "/disguised": (reply(body=b"%PDF-1.7 ..."), "not_text"),
+        "/disguised": (reply(body=b"\x89PNG" + bytes(99)), "not_text"),
         "/loop": (moved("/loop"), "bad_redirect"),
         "/onward": (lambda handler: moved(handler.path + "x")(handler), "bad_redirect"),
         "/file": (moved("file:///nothing/here"), "bad_redirect"),

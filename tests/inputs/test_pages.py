@@ -64,7 +64,7 @@ def test_each_kind_of_record(tmp_path):
         record("wet", PROSE.encode(), "conversion", "text/plain"),
         response("gone", status=404),
         response("picture", content_type="image/png"),
-        response("mislabelled", b"%PDF-1.4"),
+        response("mislabelled", b"\x89PNG" + bytes(99)),
         response("damaged", packed[:40], "Content-Encoding: gzip"),
         record("garbage", b"no response at all"),
         response("bomb", gzip.compress(bytes(40 << 20), 1), "Content-Encoding: gzip"),

@@ -24,23 +24,40 @@ class Payload(NamedTuple):
     content_type: str | None
 
 
-def read_payload(record: Any, block: bytes, limit: int) -> Payload:
-    """`block` is the record's content, or more than `limit` bytes of it. Raises a Fault if it is no page."""
+def read_payload(record: Any, block: bytes, limit: int, *, pdf: bool = True) -> Payload:
+    """Raises a Fault if the record is no page, or no whole PDF where `pdf` allows one.
+
+    `block` is the record's content, or more than MAX_DOCUMENT_BYTES of it. `limit` is for a page's body.
+    """
     is_cut = "WARC-Truncated" in record.headers
     is_http = record.headers.get("WARC-Type", "").lower() == "response" or record.is_http
-    headers, body = _response(record, block, limit, is_cut) if is_http else (record.headers, block)
+    headers, body = _response(record, block, is_cut) if is_http else (record.headers, block)
     content_type = _content_type(headers.get("Content-Type"), record)
+    encoding = ",".join(headers.get_multiple("Content-Encoding"))
+    if bodies.may_be_read(content_type) and bodies.is_pdf(body, encoding):
+        if not pdf:
+            raise Fault(CrawlReason.NOT_TEXT, bodies.PDF_TYPE)
+        return Payload(_whole_pdf(body, encoding, is_cut), bodies.PDF_TYPE)
     if not bodies.is_text_type(content_type):
-        raise Fault(CrawlReason.NOT_TEXT, bodies.media_type(content_type)[:100])
+        raise Fault(CrawlReason.NOT_TEXT, bodies.other_type(content_type))
     if _ROBOTS_TXT.fullmatch(record.headers.get("WARC-Target-URI", "").strip("<>")):
         raise Fault(CrawlReason.NOT_TEXT, "robots.txt")
-    body = _decoded(body, ",".join(headers.get_multiple("Content-Encoding")), limit, is_cut)
+    body = _decoded(body, encoding, limit, is_cut)
     if looks_binary(body):
         raise Fault(CrawlReason.NOT_TEXT, "binary data")
     return Payload(_whole_blocks(body, content_type) if is_cut else body, content_type)
 
 
-def _response(record: Any, block: bytes, limit: int, is_cut: bool) -> tuple[Any, bytes]:
+def _whole_pdf(body: bytes, encoding: str, is_cut: bool) -> bytes:
+    """Common Crawl cuts each body at 1 or 5 MiB, and its older records do not always say so."""
+    encoding = "" if bodies.is_pdf(body) else encoding  # the writer decoded it, and left the header
+    body = _decoded(body, encoding, bodies.MAX_DOCUMENT_BYTES, is_cut)
+    if not bodies.is_whole_pdf(body):
+        raise Fault(CrawlReason.CUT_SHORT, f"the capture ends after {len(body):,} bytes")
+    return body
+
+
+def _response(record: Any, block: bytes, is_cut: bool) -> tuple[Any, bytes]:
     answer = block[_INTERIM_ANSWERS.match(block).end() :]  # type: ignore[union-attr]  # it always matches
     head = _HEAD.match(answer)
     # Some writers join the chunks of a body and leave its Transfer-Encoding header.
@@ -57,8 +74,10 @@ def _response(record: Any, block: bytes, limit: int, is_cut: bool) -> tuple[Any,
             raise Fault(CrawlReason.HTTP_ERROR, f"HTTP {headers.status_code}")
         if said := optout.from_headers(headers.items()):
             raise Fault(CrawlReason.OPT_OUT, said)
-        if len(block) > limit:
-            return headers, block
+        if len(block) > bodies.MAX_DOCUMENT_BYTES:
+            if bodies.may_be_read(headers.get("Content-Type")):
+                raise Fault(CrawlReason.TOO_LARGE, f"over {bodies.MAX_DOCUMENT_BYTES:,} bytes")
+            return headers, b""
         body = record.reader.read() + answer[parsed:]
     except OSError as error:
         raise Fault(CrawlReason.BAD_RESPONSE, str(error)) from None
@@ -75,13 +94,13 @@ def _joined(chunks: bytes) -> bytes:
 
 
 def _content_type(declared: str | None, record: Any) -> str | None:
-    """The crawler has seen the body, so where it found HTML it knows better than the server."""
+    """The crawler has seen the body, so where it found HTML or a PDF it knows better than the server."""
     identified = record.headers.get("WARC-Identified-Payload-Type")
     if record.headers.get("WARC-Type", "").lower() == "conversion" or not identified:
         return declared
     if bodies.media_type(identified) in _HTML_TYPES:
         return "text/html" + "".join((declared or "").partition(";")[1:])
-    return declared or identified
+    return identified if bodies.media_type(identified) == bodies.PDF_TYPE else declared or identified
 
 
 def _decoded(body: bytes, encoding: str, limit: int, is_cut: bool) -> bytes:

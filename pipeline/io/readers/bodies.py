@@ -1,4 +1,4 @@
-"""Response bodies: which are text, and how to undo their compression in bounded memory."""
+"""Response bodies: which are text or PDFs, and how to undo their compression in bounded memory."""
 
 import re
 import struct
@@ -18,11 +18,16 @@ PDF_TYPE, EPUB_TYPE = "application/pdf", "application/epub+zip"
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
 _TEXT_TYPES = {"text/html", "application/xhtml+xml", "text/plain", "text/markdown", "text/x-markdown"}
+PDF_TYPES = {PDF_TYPE, "application/x-pdf", "application/acrobat", "text/pdf"}
+# Servers also send a PDF as a download of no particular type.
+_DOWNLOAD_TYPE = re.compile(r"(?:application|binary)/(?:x-)?(?:octet-stream|(?:force-)?download|unknown)")
+_PDF_START = re.compile(rb"(?:\xef\xbb\xbf)?[\s\0]{0,1000}%PDF-")
+_PDF_OBJECT = re.compile(rb"\d \d+ obj\b")
 _AFTER_TYPE = re.compile(r'[;,\s"]')  # some servers forget the semicolon
 _GZIP_MAGIC = b"\x1f\x8b"
 _PAGE_END = re.compile(rb"</html\s*>(?:\s|<!--(?:(?!-->).)*+-->)*+\Z", re.IGNORECASE | re.DOTALL)
 _MAX_CODINGS = 3
-_PEEK_BYTES = 4096  # compressed. Robots meta tags come early in a page
+PEEK_BYTES = 4096  # compressed. Robots meta tags come early in a page
 _USUAL_RATIO = 32
 
 
@@ -50,10 +55,41 @@ def is_text_type(content_type: str | None) -> bool:
     return not kind or kind in _TEXT_TYPES
 
 
+def may_be_read(content_type: str | None) -> bool:
+    """Whether a body of this Content-Type is text, or is worth a look to see if it is a PDF."""
+    kind = media_type(content_type)
+    return is_text_type(kind) or kind in PDF_TYPES or bool(_DOWNLOAD_TYPE.fullmatch(kind))
+
+
+def is_pdf(body: bytes, content_encoding: str | None = None) -> bool:
+    """The first PEEK_BYTES of the body are enough."""
+    start = body[:PEEK_BYTES]
+    with suppress(BodyError):
+        for coding in reversed(_codings(content_encoding)):
+            start = start and _undo(coding, start, PEEK_BYTES)[0]
+    return bool(_PDF_START.match(start))
+
+
+def is_whole_pdf(body: bytes) -> bool:
+    """A PDF ends by saying where its index is. One that was made for the web says so near its start too."""
+    end = body.rfind(b"startxref")
+    return end >= 0 and not _PDF_OBJECT.search(body, end)
+
+
+def other_type(content_type: str | None) -> str:
+    """The ledger's detail for a body that is neither text nor a PDF."""
+    kind = media_type(content_type)
+    return f"no PDF, though sent as {kind}" if kind in PDF_TYPES else kind[:100]
+
+
 def decode(
-    body: bytes, content_encoding: str | None, limit: int = MAX_BODY_BYTES, *, may_be_cut: bool = False
+    body: bytes, content_encoding: str | None, limit: int | None = None, *, may_be_cut: bool = False
 ) -> bytes:
-    """The body with its Content-Encoding undone. Never holds much more than `limit` bytes of it."""
+    """The body with its Content-Encoding undone. Never holds much more than `limit` bytes of it.
+
+    The default limit is that of a PDF or a page, whichever it is.
+    """
+    limit = limit or (MAX_DOCUMENT_BYTES if is_pdf(body, content_encoding) else MAX_BODY_BYTES)
     for coding in reversed(_codings(content_encoding)):
         if 0 < len(body) <= limit:
             body, is_whole = _undo(coding, body, limit + 1)
@@ -80,9 +116,9 @@ def _ends_as_a_page(body: bytes) -> bool:
 def peek(body: bytes, content_encoding: str | None) -> bytes:
     """The start of the decoded body, some 10 kB. All of it where the start looks like a bomb's."""
     codings = _codings(content_encoding)
-    if len(codings) == 1 and _PEEK_BYTES < len(body) <= MAX_BODY_BYTES:
-        start, _ = _undo(codings[0], body[:_PEEK_BYTES], _PEEK_BYTES * _USUAL_RATIO)
-        if _PEEK_BYTES <= len(start) < _PEEK_BYTES * _USUAL_RATIO:
+    if len(codings) == 1 and PEEK_BYTES < len(body) <= MAX_DOCUMENT_BYTES:
+        start, _ = _undo(codings[0], body[:PEEK_BYTES], PEEK_BYTES * _USUAL_RATIO)
+        if PEEK_BYTES <= len(start) < PEEK_BYTES * _USUAL_RATIO:
             return start
     return decode(body, content_encoding)
 

@@ -13,6 +13,7 @@ AGENT = "webtext"  # our product token, in the User-Agent and in rules that addr
 _NOAI = re.compile(r"(?<![\w-])noai(?![\w-])")
 _ADDRESSEE = re.compile(r"(?:^|,)\s*+(?!max-|unavailable_after)([a-z*][\w./-]*+)\s*+:")
 _NO_TRAINING = re.compile(r"(?<![\w-])(?:train-ai\s*=\s*\"?no?|ai-train\s*=\s*no)(?![\w-])")
+_XMP_RESERVATION = re.compile(rb"""tdm[:-]reservation(?:\s*=\s*["']|[^<>]{0,200}>\s*)1\b""")
 _ARCHIVED = "x-archive-orig-"  # how the Wayback Machine passes on a site's own headers
 _ROBOTS_NAMES = ("x-robots-tag", "robots", AGENT)
 _USAGE_NAMES = ("content-usage", "content-signal")
@@ -42,6 +43,11 @@ def from_html(page: bytes) -> str | None:
             if said := _refusal(name, tag.attributes["content"] or ""):
                 return f"meta {said}"
     return None
+
+
+def from_pdf(body: bytes) -> str | None:
+    """Looks for TDMRep's property in the XMP metadata, which PDFs leave uncompressed for this purpose."""
+    return "XMP tdm:reservation: 1" if _XMP_RESERVATION.search(body) else None
 
 
 def is_mentioned(markup: bytes) -> bool:

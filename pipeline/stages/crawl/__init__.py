@@ -1,3 +1,1 @@
 """The crawl stage: fetches links politely, into WARC files that no rerun fetches again."""
-
-from webtext.pipeline.io.readers import bodies as bodies

@@ -22,8 +22,8 @@ _REFRESH = re.compile(
 )
 
 
-def judge(visit: Visit, response: Response) -> tuple[Visit, bytes | None]:
-    """The visit that was made, and the WARC record if it gave a page."""
+def judge(visit: Visit, response: Response, *, pdf: bool = True) -> tuple[Visit, bytes | None]:
+    """The visit that was made, and the WARC record if it gave a page, or a PDF where `pdf` allows one."""
     status, headers = response.status, response.headers
     if said := optout.from_headers(headers.items()):
         raise Fault(CrawlReason.OPT_OUT, said)
@@ -33,8 +33,12 @@ def judge(visit: Visit, response: Response) -> tuple[Visit, bytes | None]:
     if status not in PAGE_STATUSES:
         reason = CrawlReason.NOT_FOUND if status in (404, 410) else CrawlReason.HTTP_ERROR
         raise Fault(reason, f"HTTP {status}")
+    if bodies.is_pdf(response.body, response.encoding):
+        if not pdf:
+            raise Fault(CrawlReason.NOT_TEXT, bodies.PDF_TYPE)
+        return _stored(visit, response, b"%d" % len(response.body), is_compressed=True)  # length for title
     if not bodies.is_text_type(headers.get("content-type")):
-        raise Fault(CrawlReason.NOT_TEXT, bodies.media_type(headers["content-type"]))
+        raise Fault(CrawlReason.NOT_TEXT, bodies.other_type(headers["content-type"]))
     try:
         start = bodies.peek(response.body, response.encoding)
     except bodies.BodyError as error:
@@ -49,12 +53,18 @@ def judge(visit: Visit, response: Response) -> tuple[Visit, bytes | None]:
         refresh = _meta_refresh(start[:_HEAD_BYTES])
     if hop := routing.resolve_in_page(visit, refresh_address(refresh or "")):
         return routing.redirect(visit, hop, response.cookies), None
+    title = _TITLE.search(head)
+    return _stored(visit, response, title[1] if title else b"", is_compressed=start is not response.body)
+
+
+def _stored(visit: Visit, response: Response, title: bytes, *, is_compressed: bool) -> tuple[Visit, bytes]:
     page = visit.then(PAGE)
-    page.title = xxh32_intdigest(title[1] if (title := _TITLE.search(head)) else b"")
+    page.title = xxh32_intdigest(title)
     if visit.archived:
         page.captured = int(response.captured * 1000)
-    is_compressed = start is not response.body
-    return page, store.response_record(page, status, response.raw_headers, response.body, is_compressed)
+    return page, store.response_record(
+        page, response.status, response.raw_headers, response.body, is_compressed
+    )
 
 
 def refresh_address(value: str) -> str | None:

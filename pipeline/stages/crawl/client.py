@@ -37,6 +37,7 @@ _GATEWAY_ERRORS = (502, 503, 504)  # how proxies say that a host does not answer
 _OUR_OWN_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _LARGE_BODY_BYTES = 1 << 20
 _LARGE_BODIES_AT_ONCE = 32
+_HUGE_BODIES_AT_ONCE = 4  # PDFs past the limit for a page
 _MISCOUNTED_BYTES = 32  # by which a Content-Length may be too long
 _MOST_COOKIES, _COOKIE_CHARACTERS = 30, 4096
 # Python's own choice, then what browsers add for old servers: RSA key exchange and SHA-1.
@@ -77,10 +78,11 @@ def user_agent(settings: CrawlSettings) -> str:
 
 
 class Client:
-    def __init__(self, settings: CrawlSettings, idle_connections: int = 0) -> None:
-        self._settings = settings
+    def __init__(self, settings: CrawlSettings, idle_connections: int = 0, *, pdf: bool = False) -> None:
+        self._settings, self.takes_pdfs = settings, pdf
         self._proxys_error: tuple[int, str | None] | None = None
         self._large_bodies = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
+        self._huge_bodies = asyncio.Semaphore(_HUGE_BODIES_AT_ONCE)
         guard = AddressGuard(settings.allow_networks)
         self._resolver = Resolver(guard)
         headers = {
@@ -118,9 +120,13 @@ class Client:
                 await self._send(pool, url, cookies) as answer,
             ):
                 answered = time.monotonic()
-                is_text = is_site_file or bodies.is_text_type(answer.headers.get("content-type"))
-                if is_wanted := answer.status < 300 and is_text:
-                    await self._read_wanted(answer, body, is_site_file)
+                may_be_read = is_site_file or bodies.may_be_read(answer.headers.get("content-type"))
+                if is_wanted := answer.status < 300 and may_be_read:
+                    await (
+                        _read(answer, body, SITE_FILE_BYTES)
+                        if is_site_file
+                        else self._read_page(answer, body)
+                    )
                 elif (answer.content_length or 0) <= pool.useless_bytes:
                     await _read(answer, bytearray(), pool.useless_bytes, is_wanted=False)
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -155,13 +161,29 @@ class Client:
                 headers |= options["proxy_headers"]
         return await pool.session.get(target, headers=headers, allow_redirects=False, **options)
 
-    async def _read_wanted(self, answer: aiohttp.ClientResponse, body: bytearray, is_site_file: bool) -> None:
-        await _read(answer, body, SITE_FILE_BYTES if is_site_file else _LARGE_BODY_BYTES)
-        if len(body) > _LARGE_BODY_BYTES and not is_site_file:
+    async def _read_page(self, answer: aiohttp.ClientResponse, body: bytearray) -> None:
+        """Stops after the start, if that shows the body to be of no use."""
+        is_text = bodies.is_text_type(answer.headers.get("content-type"))
+        await _read(answer, body, _LARGE_BODY_BYTES if is_text else bodies.PEEK_BYTES)
+        if answer.content.at_eof() and len(body) <= _LARGE_BODY_BYTES:
+            return
+        is_pdf = bodies.is_pdf(bytes(body[: bodies.PEEK_BYTES]), _encoding(answer.headers))
+        if not (self.takes_pdfs if is_pdf else is_text):
+            return
+        limit = bodies.MAX_DOCUMENT_BYTES if is_pdf else bodies.MAX_BODY_BYTES
+        too_large = partial(Fault, CrawlReason.TOO_LARGE, f"over {limit:,} bytes")
+        if is_pdf and (answer.content_length or 0) > limit:
+            raise too_large()
+        if not is_text:
+            await _read(answer, body, _LARGE_BODY_BYTES)
+        if len(body) > _LARGE_BODY_BYTES:
             async with self._large_bodies:
                 await _read(answer, body, bodies.MAX_BODY_BYTES)
-            if len(body) > bodies.MAX_BODY_BYTES:
-                raise Fault(CrawlReason.TOO_LARGE, f"over {bodies.MAX_BODY_BYTES:,} bytes")
+                if bodies.MAX_BODY_BYTES < len(body) <= limit:
+                    async with self._huge_bodies:
+                        await _read(answer, body, limit)
+        if len(body) > limit:
+            raise too_large()
 
     async def _check_relayed(self, answer: aiohttp.ClientResponse, is_site_file: bool) -> None:
         """An error may be the site's or the proxy's. It is the proxy's if a made-up site gets it too."""

@@ -64,7 +64,8 @@ class Crawler:
             self._hosts.restore(rows)
         files = _raise_file_limit() - _SPARE_FILES
         connections = max(1, min(settings.connections, files // 2))
-        self._client = Client(settings, idle_connections=max(0, files - connections))
+        pdf = task.settings.extract.pdf
+        self._client = Client(settings, idle_connections=max(0, files - connections), pdf=pdf)
         pacer = Pacer(
             delay=settings.delay,
             rate=settings.max_rate / task.count,

@@ -95,7 +95,7 @@ class Fetcher:
         else:
             await self._count_refusal(url, site, response.status)
         host.count_answer()
-        made, record = answers.judge(visit, response)
+        made, record = answers.judge(visit, response, pdf=self._client.takes_pdfs)
         if made.status == PAGE and site.tdmrep_url:
             await self._permission.ask_tdmrep(url, site, has_page=True)
         if made.hops[-1:] == (visit.first_target,) and (closed := self._hosts.site(made.target).closed):

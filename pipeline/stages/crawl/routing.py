@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from webtext.pipeline.common import urls
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.io.readers.bodies import PDF_TYPE, PDF_TYPES
 from webtext.pipeline.io.readers.faults import Fault
 from webtext.pipeline.stages.crawl.visits import DISALLOWS_AGENT, PAGE, PENDING, Cookies, Visit
 from webtext.pipeline.stages.links.rules import LinkRules
@@ -35,7 +36,14 @@ _DEAD = {
 }
 _DUE_TO_SETTINGS = {CrawlReason.PRIVATE_ADDRESS, CrawlReason.ROBOTS_BLOCKED}  # which may have changed
 _NEVER_ASKED = {CrawlReason.ROBOTS_UNAVAILABLE, CrawlReason.PROXY_REFUSED}
-NOT_FAILURES = {PAGE, CrawlReason.ROBOTS, CrawlReason.OPT_OUT, CrawlReason.NOT_TEXT, CrawlReason.TOO_LARGE}
+NOT_FAILURES = {
+    PAGE,
+    CrawlReason.ROBOTS,
+    CrawlReason.OPT_OUT,
+    CrawlReason.NOT_TEXT,
+    CrawlReason.TOO_LARGE,
+    CrawlReason.CUT_SHORT,
+}
 _BUSY_UNTIL = "by Retry-After, until "
 _SAME_SITE_PREFIX = re.compile(r"^(?:www\d*|m|mobile|amp)\.")
 _HOME_PAGE = re.compile(r"https?://[^/]+/(?:(?:index|default)\.[a-z]{3,5}|home/?)?", re.IGNORECASE)
@@ -52,10 +60,15 @@ class History(NamedTuple):
 
     @classmethod
     def of(cls, link: Visit, stored: Iterable[Visit]) -> "History":
-        """The first visit that gave a page counts. If none did, the latest visit counts."""
+        """The first visit that gave a page counts. If none did, the latest visit counts.
+
+        A capture that Common Crawl cut short does not outweigh what the site itself has answered.
+        """
         best = {False: link}
         for visit in sorted(stored, key=lambda visit: (visit.time, visit.segment, visit.offset)):
-            if best.get(visit.archived, link).status != PAGE:
+            standing = best.get(visit.archived, link)
+            has_answer = standing.status != PENDING and not (standing.crawl or is_unread_pdf(standing))
+            if standing.status != PAGE and not (visit.status == CrawlReason.CUT_SHORT and has_answer):
                 visit.url, visit.karma, visit.posted = link.url, link.karma, link.posted
                 best[visit.archived] = replace(visit, status=PENDING) if _was_given_up(visit) else visit
         return cls(best[False], best.get(True))
@@ -64,7 +77,8 @@ class History(NamedTuple):
 class Router:
     def __init__(self, build: Build) -> None:
         settings, removed = build.settings, build.takedowns
-        self._rules = LinkRules(settings.links)
+        self._rules = LinkRules(settings.links, pdf=settings.extract.pdf)
+        self._takes_pdfs = settings.extract.pdf
         self._is_removed = takedowns.url_test(replace(removed, links=removed.links + removed.ids))
         self._settings = settings.crawl
         self._ai_agents = {f"{DISALLOWS_AGENT}{name}".lower() for name in settings.crawl.ai_agents}
@@ -73,6 +87,7 @@ class Router:
 
     def as_allowed(self, history: History) -> History:
         """With crawl.live off, a link that would be requested at its site counts as dead there."""
+        history = self._reopened(history)
         live = history.live
         is_due = live.status in {PENDING, *_DUE_TO_SETTINGS} or self._is_open(live, math.inf)
         if self._settings.live or not is_due or self.refusal(live):
@@ -81,6 +96,14 @@ class Router:
         return history._replace(
             live=replace(link, status=CrawlReason.NOT_ARCHIVED, detail="crawl.live is false")
         )
+
+    def _reopened(self, history: History) -> History:
+        """A PDF is due again if it was refused while PDFs were off, or if its site may have all of it."""
+        live, archived = history
+        is_cut = live.status == CrawlReason.CUT_SHORT and self._settings.live
+        if is_cut or (self._takes_pdfs and is_unread_pdf(live)):
+            live = Visit(live.id, live.url, live.karma, live.posted, detail=PDF_TYPE, time=live.time)
+        return History(live, None if archived and self._takes_pdfs and is_unread_pdf(archived) else archived)
 
     def resume(self, history: History) -> Visit | None:
         """What to request for a link at the start of a run, if anything."""
@@ -158,6 +181,10 @@ class Router:
             if reason := self._rules.verdict(url):
                 return replace(visit, status=reason, detail=f"redirected to {hop}")
         return None
+
+
+def is_unread_pdf(visit: Visit) -> bool:
+    return visit.status == CrawlReason.NOT_TEXT and visit.detail in PDF_TYPES
 
 
 def busy_until(moment: float) -> str:

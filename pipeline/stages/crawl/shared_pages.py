@@ -91,9 +91,10 @@ def _with_equal_text(build: Build, visits: list[Visit]) -> Iterator[list[Visit]]
     digests = {}
     for visit, page in zip(visits, read_pages(build, pa.table(places)), strict=True):
         try:
-            text = b" ".join(_MARKUP.sub(b" ", page.body).split())
+            body = page.body
         except bodies.BodyError:
             continue
+        text = body if bodies.is_pdf(body) else b" ".join(_MARKUP.sub(b" ", body).split())
         if len(text) >= _LEAST_TEXT_BYTES:
             digests[visit.id] = xxh3_128_digest(text)
     return _groups((visit for visit in visits if visit.id in digests), lambda visit: digests[visit.id])

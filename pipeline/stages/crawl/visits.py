@@ -7,7 +7,6 @@ import pyarrow as pa
 from msgspec import Struct, structs
 
 from webtext.pipeline.common import urls
-from webtext.pipeline.io.readers.faults import PAGE_STATUSES as PAGE_STATUSES
 from webtext.pipeline.io.readers.faults import Fault as Fault
 
 # A visit's status is one of these two, or a CrawlReason.

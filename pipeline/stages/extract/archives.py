@@ -35,15 +35,15 @@ class Archive:
         return self.span.file
 
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
-        for record, block, fraction in warc.records(self.span, MAX_BYTES + 1):
+        for record, block, fraction in warc.records(self.span, bodies.MAX_DOCUMENT_BYTES + 1):
             kind = record.headers.get("WARC-Type", "").lower()
             url = without_credentials(record.headers.get("WARC-Target-URI", "").strip("<>"))
             if kind not in ("response", "resource", "conversion") or url.startswith(_NO_PAGE):
                 continue
-            origin = _origin(record, url, block)
+            origin = _origin(record, url, block[: MAX_BYTES + 1])
             if collector.admits(origin):
                 try:
-                    body, content_type = read_payload(record, block, MAX_BYTES)
+                    body, content_type = read_payload(record, block, MAX_BYTES, pdf=task.settings.extract.pdf)
                 except Fault as fault:
                     collector.drop(origin, fault.reason, fault.detail)
                 else:

@@ -14,7 +14,8 @@ from webtext.schemas.settings.links import LinksSettings
 class LinkRules:
     """The user's lists of domains, and the built-in lists of sites and file types."""
 
-    def __init__(self, settings: LinksSettings) -> None:
+    def __init__(self, settings: LinksSettings, *, pdf: bool = False) -> None:
+        self._extensions = BLOCKED_EXTENSIONS - {"pdf"} if pdf else BLOCKED_EXTENSIONS
         self._judge_host = DomainRules(settings, BLOCKED_DOMAINS).judge_host
 
     def verdict(self, spelling: str) -> LinkReason | None:
@@ -28,7 +29,7 @@ class LinkRules:
             return reason
         if "#" in url and url.split("/", 3)[3].startswith("#"):
             return LinkReason.SCRIPT_ROUTE
-        return LinkReason.FILE_TYPE if path.rpartition(".")[2].lower() in BLOCKED_EXTENSIONS else None
+        return LinkReason.FILE_TYPE if path.rpartition(".")[2].lower() in self._extensions else None
 
 
 def list_files(settings: LinksSettings) -> list[storage.File]:

@@ -1,0 +1,1 @@
+"""document.py reads a PDF: glyphs -> lines -> furniture -> order -> paragraphs -> spelling -> wrapping."""

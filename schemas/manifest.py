@@ -1,5 +1,6 @@
 """manifest.json: what a build holds, and how it was made. A folder without one is not a finished build."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -24,6 +25,11 @@ class FileEntry(Struct, frozen=True, omit_defaults=True):
     rows: int | None = None
     tokens: int | None = None  # in tokens/ only, end-of-text included
 
+    @property
+    def series(self) -> str:
+        """What a numbered file's name starts with, such as its split."""
+        return re.sub(r".*/|-\d+-of-\d+\.parquet$", "", self.path)
+
 
 class StageEntry(Struct, frozen=True):
     name: str
@@ -41,12 +47,14 @@ class StageEntry(Struct, frozen=True):
 
 
 class Takedowns(Struct, frozen=True):
-    """Hashes of what `webtext remove` was given, each list in order."""
+    """Hashes of what `webtext remove` has taken down, each list in order."""
 
     ids: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
     domains: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()  # of single documents, whose ids change with their file's name and fields
+    sketches: tuple[str, ...] = ()  # of the same texts, to recognise their near-copies
+    names: tuple[str, ...] = ()  # of source_ids and masked URLs. They match no row: commands look them up
 
     def __bool__(self) -> bool:
         return any(astuple(self))
@@ -54,6 +62,10 @@ class Takedowns(Struct, frozen=True):
     def __or__(self, other: "Takedowns") -> "Takedowns":
         pairs = zip(astuple(self), astuple(other), strict=True)
         return Takedowns(*(tuple(sorted({*ours, *theirs})) for ours, theirs in pairs))
+
+    def __sub__(self, other: "Takedowns") -> "Takedowns":
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Takedowns(*(tuple(sorted(set(ours) - set(theirs))) for ours, theirs in pairs))
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
@@ -76,7 +88,14 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def files_in(self, folder: str, split: str = "") -> list[FileEntry]:
         """The files of a folder such as tokens/, in order."""
-        return [file for file in self.files if file.path.startswith(f"{folder}/{split}")]
+        files = (file for file in self.files if file.path.startswith(f"{folder}/"))
+        return [file for file in files if split in ("", file.series)]
+
+    @property
+    def splits(self) -> list[str]:
+        """The names of those that hold documents, with train first and validation last."""
+        names = {file.series for file in self.files_in("text")}
+        return sorted(names, key=lambda name: (name != "train", name == "validation", name))
 
     @property
     def kept(self) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from webtext import idle_settings
 from webtext.display import print_summary, show_progress
 from webtext.pipeline.chain import branches_of, chain, stage_names
-from webtext.pipeline.corpus import remove, takedowns
+from webtext.pipeline.corpus import remove
 from webtext.pipeline.corpus.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
 from webtext.pipeline.engine.build import Build, Inputs, work_folder
@@ -153,9 +153,9 @@ def _run(
         previous = previous_manifest(output)
         if previous and not may_shrink:
             request = _with_earlier_crawls(request, previous, progress)
-        request = dataclasses.replace(request, takedowns=takedowns.of_builds([output, *request.reuse]))
-        if previous:
-            previous = _apply_takedowns(request, previous)
+        listed = remove.catch_up(output, [*request.reuse, *request.settings.dedup.against], request.takedowns)
+        request = dataclasses.replace(request, takedowns=listed)
+        if previous := previous_manifest(output):
             if _is_up_to_date(request, previous, key):
                 progress.note(f"{output} is up to date")
                 return previous, []
@@ -169,8 +169,6 @@ def _run(
 
 def _run_stages(request: Build, stages: list[Stage], progress: Progress, runner: Runner) -> Manifest | None:
     """Runs the job, and records in private/ what later commands must know of it."""
-    if request.takedowns:
-        takedowns.save(request.output, request.takedowns)
     runs.save(request, opened={})
     if notice := download_notice(request.files):
         progress.note(notice)
@@ -189,14 +187,6 @@ def _with_earlier_crawls(request: Build, previous: Manifest, progress: Progress)
     for other in others:
         progress.note(f"Reading the crawl in {other} again. To fetch its pages anew, add --replace")
     return dataclasses.replace(request, reuse=(*request.reuse, *others))
-
-
-def _apply_takedowns(request: Build, previous: Manifest) -> Manifest:
-    """Catches up on a removal that was killed, or that was made in a build which this one reuses."""
-    if previous.takedowns == request.takedowns or not swap.is_whole(request.output, previous):
-        return previous
-    remove.apply(Dataset(request.output, previous), request.takedowns)
-    return Dataset.open(request.output).manifest
 
 
 def _is_up_to_date(request: Build, previous: Manifest, key: str) -> bool:

@@ -1,6 +1,8 @@
 """Opens a finished build."""
 
 import os
+import shlex
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -8,12 +10,13 @@ from msgspec.structs import replace
 
 from webtext.pipeline.io import storage
 from webtext.schemas.errors import InputError, UsageError, WebtextError
-from webtext.schemas.manifest import FORMAT, FORMAT_VERSION, FileEntry, Manifest
+from webtext.schemas.manifest import FORMAT, FORMAT_VERSION, FileEntry, Manifest, Takedowns
 
 MANIFEST, CARD, REPORT = "manifest.json", "README.md", "report.html"
 FOLDERS = ("tokens", "text", "tokenizer", "ledger", "measures")
 PRIVATE_REPORT = f"private/{REPORT}"  # the same, with dropped texts
 AMENDMENT = "private/amendment.json"  # a change to the published files that is under way
+TAKEDOWNS = "private/takedowns.json"  # saved before any file changes, and in the manifest once all have
 
 
 class _Header(msgspec.Struct):
@@ -27,13 +30,22 @@ class Dataset(NamedTuple):
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> Self:
+        """Refuses a build that still holds documents which were taken down."""
+        dataset = cls.as_stored(folder)
+        with suppress(PermissionError):  # a reader may be allowed only the published files
+            if saved_takedowns(dataset.folder) - dataset.manifest.takedowns:
+                raise _unfinished_takedown(dataset.folder)
+        return dataset
+
+    @classmethod
+    def as_stored(cls, folder: str | os.PathLike[str]) -> Self:
+        """For the commands that change a build, and that finish such a takedown."""
         folder = storage.absolute(folder)
         path = f"{folder}/{MANIFEST}"
         if not storage.exists(path):
-            why = f"it has no {MANIFEST}"
             if storage.exists(f"{folder}/{AMENDMENT}"):
-                why = "`webtext remove` was interrupted, so run it again"
-            raise UsageError(f"{folder} is not a finished build: {why}")
+                raise _unfinished_takedown(folder)
+            raise UsageError(f"{folder} is not a finished build: it has no {MANIFEST}")
         data = storage.read_bytes(path)
         try:
             header = msgspec.json.decode(data, type=_Header)
@@ -61,9 +73,23 @@ class Dataset(NamedTuple):
 
 def previous_manifest(output: str) -> Manifest | None:
     try:
-        return Dataset.open(output).manifest
+        return Dataset.as_stored(output).manifest
     except WebtextError:
         return None
+
+
+def saved_takedowns(folder: str) -> Takedowns:
+    if not storage.exists(path := f"{folder}/{TAKEDOWNS}"):
+        return Takedowns()
+    try:
+        return msgspec.json.decode(storage.read_bytes(path), type=Takedowns)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+def _unfinished_takedown(folder: str) -> UsageError:
+    command = shlex.join(["webtext", "remove", folder])
+    return UsageError(f"a takedown in {folder} was interrupted or is still running: `{command}` finishes it")
 
 
 def _from_format_1(manifest: Manifest) -> Manifest:

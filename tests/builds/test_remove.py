@@ -68,8 +68,6 @@ def inputs(tmp_path_factory):
 def built(tmp_path, inputs, without_beam):
     given, takedown = inputs
     webtext.build(tmp_path / "out", **given)
-    if any(row["source_id"] == "copy" for row in published(tmp_path / "out", "text")):
-        takedown = takedown | {"ids": ["row3", "copy"]}  # it has won over the page that is named
     return tmp_path / "out", given, takedown
 
 
@@ -94,10 +92,9 @@ def test_they_go_from_every_file_and_all_else_stays(built, command):
         assert published(out, folder) == [row for row in rows if row["id"] in staying]
     assert [path.read_bytes() for path in sorted(out.glob("tokenizer/*"))] == tokenizer
     assert problems(Dataset.open(out)) == []
-    assert not re.search(
-        r"gone\.org[^.]", (out / "report.html").read_text() + (out / "manifest.json").read_text()
-    )
-    assert "as removed" in command("explain", out, "www.gone.org/b")[1]
+    assert not re.search(r"(?i)gone\.org[^.]|a\.org/page|row3", everything_in(out))
+    for query in ("www.gone.org/b", "a.org/page", "row3"):
+        assert "as removed" in command("explain", out, query)[1]
 
     manifest = (out / "manifest.json").read_bytes()
     assert command("remove", out, *options)[0] == 0
@@ -116,6 +113,7 @@ def test_no_later_run_brings_them_back(built, tmp_path):
     assert webtext.build(out, **changed, reuse=earlier).kept == kept
     for folder in (out, tmp_path / "new"):
         assert not set(marks_in(folder)) & set(GOING) and problems(Dataset.open(folder)) == []
+        assert not re.search(r"(?i)gone\.org[^.]|a\.org/page|row3", everything_in(folder, private=False))
 
 
 def test_a_shard_that_is_left_empty_goes(built):
@@ -154,6 +152,8 @@ def test_a_kill_at_any_moment_is_mended_by_the_next_command(built, tmp_path, mon
                 break
             except KeyboardInterrupt:
                 pass
+        with pytest.raises(webtext.UsageError, match="webtext remove"):
+            Dataset.open(folder)
         remove(folder, **takedown) if moves % 8 == 1 else webtext.build(folder, **given)
         assert all(published(folder, name) == published(whole, name) for name in ("tokens", "ledger"))
         assert marks_in(folder) == STAYING and problems(Dataset.open(folder)) == []

@@ -19,21 +19,22 @@ def test_not_when_it_was_waiting_nor_by_way_of_a_redirect(tmp_path, serve, monke
     site.answers["*"] = shortener.answers["*"] = reply(503)
     karma = {link: 100 - number for number, link in enumerate(pages(site, 25) + pages(shortener, 25))}
     gone, short = f"{site.url}/24", f"{shortener.url}/24"
+    gone_id, short_id = map(urls.link_id, (gone, short))
     posts = [f'{{"url": "{link}", "score": {score}}}' for link, score in (karma | {healthy.url: 5}).items()]
     (tmp_path / "RS.jsonl").write_text("\n".join(posts))
 
     def build():
         webtext.build(tmp_path / "out", reddit=tmp_path / "RS.jsonl", until="crawl", settings=SETTINGS)
-        return {row["url"]: row for row in published(tmp_path / "out", "ledger")}
+        return {row["id"]: row for row in published(tmp_path / "out", "ledger")}
 
     ledger = build()
-    assert ledger[gone]["reason"] == ledger[short]["reason"] == "waiting"
-    names = {"urls": gone, "ids": urls.link_id(gone), "domains": site.server_address[0]}
+    assert ledger[gone_id]["reason"] == ledger[short_id]["reason"] == "waiting"
+    names = {"urls": gone, "ids": gone_id, "domains": site.server_address[0]}
     remove(tmp_path / "out", **{by: [names[by]]})
     site.requests.clear()
     site.answers["*"], shortener.answers["*"] = reply(404), reply(404)
     shortener.answers["/24"] = moved(gone)
     ledger = build()
-    assert ledger[gone]["reason"] == ledger[short]["reason"] == "removed"
-    assert gone not in str(ledger[short])
+    assert ledger[gone_id]["reason"] == ledger[short_id]["reason"] == "removed"
+    assert gone not in str(ledger)
     assert set(site.paths) == (set() if by == "domains" else {"/robots.txt", *map("/{}".format, range(24))})

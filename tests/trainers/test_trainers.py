@@ -115,6 +115,6 @@ def test_each_of_nanochats_ranks_has_documents_even_after_a_takedown(corpus, tmp
     rows, train = published(corpus, "text"), sum(map(len, readers.nanochat(corpus / "text", "train")))
     assert train == Dataset.open(corpus).manifest.files_in("text", "train")[0].rows
     assert train + sum(map(len, readers.nanochat(corpus / "text", "validation"))) == len(rows)
-    remove(corpus, ids=[row["id"] for row in rows[train:-8]])
+    remove(corpus, ids=[row["id"] for row in rows[train:-8]], force=True)
     assert readers.nanochat(corpus / "text", "validation") == [[row["text"]] for row in rows[-8:]]
     assert not problems(Dataset.open(corpus))

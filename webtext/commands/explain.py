@@ -3,6 +3,8 @@
 import argparse
 
 from webtext.schemas.errors import WebtextError
+from webtext.schemas.reasons import meaning
+from webtext.schemas.reasons.links import LinkReason
 from webtext.terminal import printable, without_controls
 
 MAX_STORIES = 20
@@ -21,9 +23,13 @@ def run(args: argparse.Namespace) -> None:
     from webtext.pipeline.common.urls import without_credentials
     from webtext.pipeline.corpus.dataset import Dataset
     from webtext.pipeline.corpus.explain import document, find, story
+    from webtext.pipeline.corpus.takedowns import covers_query
 
     dataset = Dataset.open(args.folder)
     rows = find(dataset, args.query)
+    if not rows and covers_query(args.query.strip(), dataset.manifest.takedowns):
+        print(f"dropped  as {LinkReason.REMOVED}. {meaning(LinkReason.REMOVED)}")
+        return
     if not rows:
         sample = dataset.manifest.sample
         outside = f", which may be outside the {sample:g} sample" if sample < 1 else ""

@@ -1,11 +1,11 @@
-"""Works out what a takedown covers."""
+"""Turns the arguments of `webtext remove` into a list of takedowns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from publicsuffixlist import PublicSuffixList
 
 from webtext.pipeline.common import urls as links
 from webtext.pipeline.common.ids import make_id
@@ -13,79 +13,72 @@ from webtext.pipeline.common.url_secrets import MASKED, mask_url
 from webtext.pipeline.corpus import explain, takedowns
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.dropped_texts import find_documents
-from webtext.pipeline.corpus.remove import private
-from webtext.pipeline.io.readers.parquet import open_parquet, read_row
+from webtext.pipeline.corpus.remove.scope import covered_rows, duplicates_of
+from webtext.pipeline.io.readers.parquet import read_row
 from webtext.schemas import tables
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import Takedowns
+from webtext.schemas.reasons.dedup import DedupReason
 
-_COLUMNS = ["id", "source", "source_id", "url", "final_url", "reason", "duplicate_of", "shard", "row"]
 
-
-class Removal(NamedTuple):
+class Request(NamedTuple):
     takedowns: Takedowns
-    rows: pa.Table  # of the ledger, as they were
-    copies: int  # dropped as duplicates of those, and kept out with them
-    unmatched: list[str]  # the domains and URLs that no row has
+    suffixes: list[str]  # the domains that are public suffixes
+    textless: list[str]  # the ids of named rows that have no text here, so that copies can't be recognised
 
 
-def find(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Sequence[str]) -> Removal:
-    if not (domains or urls or ids):
-        raise UsageError("say what to remove, with --domain, --url or --id")
-    named = [row for each in ids for row in _by_id(dataset, each)]
-    masked = {url: _by_masked_url(dataset, url) for url in urls if MASKED in mask_url(url)}
-    named += [row for found in masked.values() for row in found]
+def resolve(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: Sequence[str]) -> Request:
+    hosts = list(map(_host, domains))
     real_urls = [url for url in urls if MASKED not in url]  # one copied from the ledger is no page's address
-    by_name = Takedowns(links=tuple(map(_link, real_urls)), domains=tuple(map(_domain, domains)))
-    listed = by_name | _of_rows(pa.Table.from_pylist(named, tables.LEDGER))
-    rows = pa.concat_tables(batch.filter(takedowns.matching(batch, listed)) for batch in _ledger(dataset))
-    keepers = rows["id"].combine_chunks()
-    copies = pa.concat_tables(
-        batch.filter(
-            np.asarray(pc.is_in(batch["duplicate_of"], keepers)) & ~takedowns.matching(batch, listed)
-        )
-        for batch in _ledger(dataset)
-    )
-    # A link that only led there would be fetched again, if it were not listed itself.
-    redirected = rows.filter(~takedowns.matching(rows.select(["id", "url"]), by_name))
-    listed |= _of_rows(redirected) | _of_rows(copies)
-    listed |= private.redirected_links(dataset.folder, listed)
-    singles = rows.filter(~takedowns.matching(rows, Takedowns(domains=by_name.domains)))
-    unmatched = _unmatched(rows, domains, [url for url in urls if not masked.get(url)])
-    return Removal(listed | _of_texts(dataset, singles), rows, len(copies), unmatched)
+    listed = Takedowns(links=tuple(map(_link, real_urls)))
+    named = {query: _by_id(dataset, query) for query in map(str.strip, ids)}
+    named |= {url: _by_masked_url(dataset, url) for url in urls if MASKED in mask_url(url)}
+    for query, rows in named.items():
+        names = (make_id(query),) if any(row["id"] != query for row in rows) else ()
+        listed |= Takedowns(names=names) | takedowns.of_rows(pa.Table.from_pylist(rows, tables.LEDGER))
+    of_copies, textless = _copies(dataset, covered_rows(dataset, listed)) if listed else (Takedowns(), [])
+    suffixes = list(filter(PublicSuffixList(accept_unknown=False).is_public, hosts))
+    return Request(listed | of_copies | Takedowns(domains=tuple(map(make_id, hosts))), suffixes, textless)
 
 
-def _unmatched(rows: pa.Table, domains: Sequence[str], urls: Sequence[str]) -> list[str]:
+def unmatched(dataset: Dataset, rows: pa.Table, domains: Sequence[str], urls: Sequence[str]) -> list[str]:
+    """The domains and URLs that none of these rows has, and that were not taken down before."""
     addresses = {url for name in ("url", "final_url") for url in rows[name].drop_null().to_pylist()}
     hashes = {each for host in set(map(links.host_of, addresses)) for each in takedowns.domains_of(host)}
     hashes |= set(map(links.link_id, addresses if urls else ()))
-    missing = [name for name in domains if _domain(name) not in hashes]
-    return missing + [url for url in urls if links.link_id(url) not in hashes]
+    missing = [name for name in domains if make_id(_host(name)) not in hashes]
+    missing += [url for url in urls if hashes.isdisjoint(map(links.link_id, (url, mask_url(url))))]
+    return [name for name in missing if not takedowns.covers_query(name, dataset.manifest.takedowns)]
 
 
-def _ledger(dataset: Dataset) -> Iterator[pa.Table]:
-    for file in dataset.manifest.files_in("ledger"):
-        with open_parquet(dataset.path(file)) as ledger:
-            yield tables.conform(ledger.read(_COLUMNS), tables.LEDGER).select(_COLUMNS)
+def _copies(dataset: Dataset, rows: pa.Table) -> tuple[Takedowns, list[str]]:
+    """What keeps these rows' copies out: their texts, and the ids of all that dedup took for copies.
+
+    Also returns the ids of the rows for which no text was found.
+    """
+    duplicates = rows.filter(pc.field("reason") != DedupReason.IN_EARLIER_BUILD.value)
+    keepers = covered_rows(dataset, Takedowns(ids=tuple(duplicates["duplicate_of"].drop_null().to_pylist())))
+    family = pa.concat_tables([rows, keepers])
+    texts = _texts(dataset, family)
+    by_row = {row["id"]: texts.get(row["id"]) or texts.get(row["duplicate_of"]) for row in rows.to_pylist()}
+    listed = takedowns.of_rows(pa.concat_tables([family, duplicates_of(dataset, family)]))
+    listed |= takedowns.of_texts([text for some in by_row.values() for text in some or ()])
+    return listed, [row_id for row_id, some in by_row.items() if not some]
 
 
-def _of_rows(rows: pa.Table) -> Takedowns:
-    return Takedowns(ids=tuple(takedowns.plain_ids(rows).to_pylist()))
-
-
-def _of_texts(dataset: Dataset, rows: pa.Table) -> Takedowns:
-    """As they were extracted, or else as published. A duplicate's text is left to the document that stays."""
-    rows = rows.filter(rows["duplicate_of"].is_null())
-    documents = find_documents(dataset, rows["id"].to_pylist(), before="filter")
+def _texts(dataset: Dataset, rows: pa.Table) -> dict[str, list[str]]:
+    """By id, as each was extracted and as it was published, as far as those are still there."""
+    extracted = find_documents(dataset, rows["id"].to_pylist(), before="filter")
+    texts = {row_id: [document["text"]] for row_id, document in extracted.items()}
     for row in rows.filter(rows["shard"].is_valid()).to_pylist():
-        if row["id"] not in documents:
-            documents[row["id"]] = read_row(f"{dataset.folder}/text/{row['shard']}", row["row"])
-    return Takedowns(texts=tuple(make_id(document["text"]) for document in documents.values()))
+        document = read_row(f"{dataset.folder}/text/{row['shard']}", row["row"])
+        texts.setdefault(row["id"], []).append(document["text"])
+    return texts
 
 
 def _by_id(dataset: Dataset, query: str) -> list[dict[str, Any]]:
-    rows = [row for row in explain.find(dataset, query) if query.strip() in (row["id"], row["source_id"])]
-    if not rows:
+    rows = [row for row in explain.find(dataset, query) if query in (row["id"], row["source_id"])]
+    if not rows and not takedowns.covers_query(query, dataset.manifest.takedowns):
         raise UsageError(f"--id {query}: no row of the ledger has that id or source_id. Nothing was removed")
     if len(rows) > 1:
         raise UsageError(
@@ -96,6 +89,8 @@ def _by_id(dataset: Dataset, query: str) -> list[dict[str, Any]]:
 
 def _by_masked_url(dataset: Dataset, url: str) -> list[dict[str, Any]]:
     """The ledger has such a URL only masked, and others may look the same there."""
+    if takedowns.covers_query(url, dataset.manifest.takedowns):  # what is left there only looks the same
+        return []
     rows = explain.find(dataset, url)
     if sum(not row.get(explain.CONFIRMED) for row in rows) > 1:
         raise UsageError(
@@ -111,9 +106,9 @@ def _link(url: str) -> str:
     return link_id
 
 
-def _domain(name: str) -> str:
+def _host(name: str) -> str:
     if not (host := links.listed_domain(name.strip())):
         raise UsageError(
             f"--domain {links.without_credentials(name)} is not a domain: for one page, give --url"
         )
-    return make_id(host)
+    return host

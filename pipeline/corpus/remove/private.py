@@ -1,12 +1,14 @@
-"""Takes documents out of private/: the stored crawl and the stages' work."""
+"""Takes documents out of private/: the stored crawl, the stages' work, stored answers and marks."""
 
 from contextlib import suppress
+from itertools import compress
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.corpus import takedowns
+from webtext.pipeline.corpus import answers, takedowns
 from webtext.pipeline.corpus.dropped_texts import stored_records
 from webtext.pipeline.engine.build import crawl_folder, work_folder
 from webtext.pipeline.engine.lifecycle import RECORD
@@ -15,7 +17,12 @@ from webtext.pipeline.engine.records import path_of
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.crawl import store
 from webtext.pipeline.stages.vocab.encoder import TOKENIZER
+from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import Takedowns
+
+MARKS = "private/marks.jsonl"
+
+_MARK = pa.schema([(name, pa.string()) for name in ("id", "url", "text")])
 
 
 def redirected_links(output: str, listed: Takedowns) -> Takedowns:
@@ -29,6 +36,13 @@ def redirected_links(output: str, listed: Takedowns) -> Takedowns:
     return Takedowns(ids=tuple(found))
 
 
+def clean(output: str, listed: Takedowns) -> None:
+    answers.delete(output, listed.ids, listed.texts)
+    clean_marks(output, listed)
+    clean_crawl(output, listed)
+    clean_work(output, listed)
+
+
 def clean_crawl(output: str, listed: Takedowns) -> None:
     folder = crawl_folder(output)
     for segment in store.list_segments([folder]):
@@ -36,6 +50,18 @@ def clean_crawl(output: str, listed: Takedowns) -> None:
         if (goes := takedowns.matching(visits, listed)).any():
             store.replace_segment(folder, segment, visits.filter(~goes))
     store.remove_unindexed(folder)
+
+
+def clean_marks(output: str, listed: Takedowns) -> None:
+    if not storage.exists(path := f"{output}/{MARKS}"):
+        return
+    lines = [line for line in storage.read_bytes(path).splitlines() if line.strip()]
+    try:
+        marks = pa.Table.from_pylist(list(map(msgspec.json.decode, lines)), _MARK)
+    except (msgspec.DecodeError, pa.ArrowException, AttributeError) as error:
+        raise InputError(f"{path} is damaged ({error}): mend or delete it, and run this again") from None
+    if (goes := takedowns.matching(marks, listed)).any():
+        storage.write_bytes(path, b"".join(line + b"\n" for line in compress(lines, ~goes)))
 
 
 def clean_work(output: str, listed: Takedowns) -> None:

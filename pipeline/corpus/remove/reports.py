@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.dropped_texts import find_documents
 from webtext.pipeline.engine.task import SAMPLE_CHARACTERS
@@ -32,11 +31,10 @@ def render(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) 
                 yield table.read()
 
     def ledger() -> Iterator[pa.Table]:
-        for rows in each("ledger"):
-            yield tables.conform(rows.filter(~takedowns.matching(rows, manifest.takedowns)), tables.LEDGER)
+        return (tables.conform(rows, tables.LEDGER) for rows in each("ledger"))
 
     def measures() -> Iterator[ReportStatistics]:
-        score_files = len(manifest.files_in("measures", "select-"))
+        score_files = len(manifest.files_in("measures", "select"))
         for rows in each("measures"):
             yield summarise_measures(rows, max(1, score_files))
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from webtext.pipeline.common.ids import ranges, sort_keys
 from webtext.pipeline.common.url_secrets import publishable
+from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.engine import records
 from webtext.pipeline.engine.parts import Part, bundle
 from webtext.pipeline.engine.records import PLACES
@@ -58,7 +59,7 @@ def deal(task: Task[Verdicts]) -> None:
 
 
 def write(task: Task[int]) -> None:
-    rows = task.receive(tables.LEDGER).sort_by("id")
+    rows = takedowns.redacted(task.receive(tables.LEDGER)).sort_by("id")
     name = f"ledger/part-{task.index:05d}-of-{task.count:05d}.parquet"
     with task.create(records.FILES, name) as file, parquet.open_writer(file, tables.LEDGER) as writer:
         writer.write_table(rows, ROWS_PER_GROUP)

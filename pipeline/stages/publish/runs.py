@@ -14,10 +14,12 @@ class Run(msgspec.Struct):
     inputs: list[tuple[str, int]]  # each file's path and size
     reuse: list[str]
     opened: dict[str, str | None] = {}  # the files that users' code read, once the run has ended
+    against: list[str] = []  # the folders of dedup.against
 
 
 def save(build: Build, opened: dict[str, str | None]) -> None:
-    run = Run([(file.path, file.size) for file in build.files], list(build.reuse), opened)
+    against = list(map(storage.absolute, build.settings.dedup.against))
+    run = Run([(file.path, file.size) for file in build.files], list(build.reuse), opened, against)
     storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(run))
 
 

@@ -1,0 +1,114 @@
+"""Finds the rows of a build that a list of takedowns covers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.pipeline.corpus import takedowns
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.remove import private
+from webtext.pipeline.engine.build import work_folder
+from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.parquet import open_parquet
+from webtext.schemas import tables
+from webtext.schemas.manifest import Takedowns
+from webtext.schemas.reasons import KEPT
+from webtext.schemas.reasons.dedup import DedupReason
+from webtext.schemas.reasons.links import LinkReason
+
+BATCH_ROWS = 1024
+
+
+class Scope(NamedTuple):
+    takedowns: Takedowns  # with the ids of the copies, rewrites and redirecting links that were found
+    rows: pa.Table  # of the ledger, as they were
+    orphans: int  # duplicates of those rows that are not covered themselves, and that a rerun may keep
+
+    @property
+    def kept(self) -> pa.Table:
+        return self.rows.filter(pc.field("reason") == KEPT)
+
+
+def scope_of(dataset: Dataset, listed: Takedowns) -> Scope:
+    new = listed - dataset.manifest.takedowns
+    if new.texts or new.sketches:
+        listed |= _search(dataset, "text", Takedowns(texts=listed.texts, sketches=new.sketches))
+    listed |= private.redirected_links(dataset.folder, listed)
+    rows = covered_rows(dataset, listed)
+    if rewrites := _search(dataset, takedowns.ORIGINAL_ID, takedowns.of_rows(rows)) - listed:
+        listed |= rewrites
+        rows = covered_rows(dataset, listed)
+    # A row that is covered only by where it led would be fetched again, so it is listed too.
+    is_in_domain = takedowns.matching(rows.select(["url"]), Takedowns(domains=listed.domains))
+    listed |= takedowns.of_rows(rows.filter(~is_in_domain))
+    duplicates = duplicates_of(dataset, rows)
+    return Scope(listed, rows, int((~takedowns.matching(duplicates, listed)).sum()))
+
+
+def covered_rows(dataset: Dataset, listed: Takedowns) -> pa.Table:
+    """The ledger's rows that match by id or URL."""
+    return _ledger_rows(dataset, lambda rows: takedowns.matching(rows, listed))
+
+
+def duplicates_of(dataset: Dataset, keepers: pa.Table) -> pa.Table:
+    """The ledger's rows that dedup dropped in favour of these."""
+    wanted = keepers["id"].combine_chunks()
+    rows = _ledger_rows(dataset, lambda rows: pc.is_in(rows["duplicate_of"], wanted))
+    return rows.filter(pc.field("reason") != DedupReason.IN_EARLIER_BUILD.value)
+
+
+def _ledger_rows(dataset: Dataset, test: Callable[[pa.Table], np.ndarray]) -> pa.Table:
+    """Of those that have not been taken down yet."""
+    names = [
+        "id",
+        "source",
+        "source_id",
+        "url",
+        "final_url",
+        "stage",
+        "reason",
+        "duplicate_of",
+        "shard",
+        "row",
+    ]
+    found = []
+    for file in dataset.manifest.files_in("ledger"):
+        with open_parquet(dataset.path(file)) as ledger:
+            rows = tables.conform(ledger.read(names), tables.LEDGER).select(names)
+        found.append(rows.filter(test(rows)))
+    return pa.concat_tables(found).filter(pc.field("reason") != LinkReason.REMOVED.value)
+
+
+def _search(dataset: Dataset, column: str, listed: Takedowns) -> Takedowns:
+    """The ids of the documents, published or in private/work, that match by one column."""
+
+    def search(path: str) -> list[str]:
+        read = _work_batches if path.endswith(".arrow") else shard_batches
+        matches = (rows.filter(takedowns.matching(rows, listed)) for rows in read(path, ["id", column]))
+        return [each for rows in matches for each in rows["id"].to_pylist()]
+
+    paths = [dataset.path(file) for file in dataset.manifest.files_in("text")]
+    paths += [path for path in storage.walk(work_folder(dataset.folder)) if path.endswith(".arrow")]
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        found = {each for some in threads.map(search, paths) for each in some}
+    return Takedowns(ids=tuple(found - set(listed.ids)))
+
+
+def shard_batches(path: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+    with open_parquet(path) as shard:
+        if set(columns) <= set(shard.schema_arrow.names):
+            yield from map(pa.table, shard.iter_batches(BATCH_ROWS, columns=columns, use_threads=False))
+
+
+def _work_batches(path: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+    with suppress(pa.ArrowInvalid), storage.open_file(path) as stored:  # a damaged part will be deleted
+        names = pa.ipc.open_file(stored).schema.names
+        if set(columns) <= set(names):
+            options = pa.ipc.IpcReadOptions(included_fields=list(map(names.index, columns)))
+            part = pa.ipc.open_file(stored, options=options)
+            yield from (pa.table(part.get_batch(index)) for index in range(part.num_record_batches))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+from cluster.rig import MemoryStore
 from model_server import completion, error, serve_model
 from support import everything_in
 
@@ -16,6 +17,7 @@ from webtext.ask import asking
 from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.corpus import answers
 from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.io import storage
 from webtext.pipeline.io.storage import retries
 from webtext.schemas import extras
 from webtext.schemas.errors import WebtextError
@@ -241,3 +243,14 @@ def test_deleting_reaches_copies_changed_ids_and_what_a_kill_left(tmp_path):
     assert [path.name.split("-")[0] for path in tmp_path.rglob("*") if path.is_file()] == [ids[3]]
     assert answers.stored_ids(folder) == {ids[3]}
     assert [answers.AnswerStore(folder).find(request) for request in requests[2:4]] == [None, answer]
+
+
+def test_a_build_on_an_object_store(command, corpus, model, monkeypatch):
+    store = MemoryStore()
+    monkeypatch.setattr(storage, "_connect", lambda *_: store)
+    for path in storage.walk(str(corpus)):
+        storage.copy(path, path.replace(str(corpus), "s3://bucket/corpus"))
+    options = f"--prompt prompt.txt --server {model.url} --model judge --limit 3 -o s3://bucket/out.parquet"
+    assert [command("ask", "s3://bucket/corpus", *options.split())[0] for _ in range(2)] == [0, 0]
+    assert len(model.asked) == len(answers.stored_ids("s3://bucket/corpus")) == 3
+    assert storage.exists("s3://bucket/out.parquet")

@@ -90,6 +90,14 @@ def test_the_nearest_capture_wins_and_redirects_and_opt_outs_hold(tmp_path, is_o
     assert {row["archive"] for row in crawl.ledger if row["reason"] == "opt_out"} == {"CC-MAIN-2018-22"}
 
 
+def test_403s_during_the_lookup_and_the_downloads_cost_no_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage.common_crawl, "REST_SECONDS", 0.001)
+    count = itertools.count(1)
+    with serve_files(lay_out(PAGES)) as site:
+        site.meddle = lambda path: next(count) % 7 == 0 and (403, {})
+        assert len(join(tmp_path, site, [each.url for each in PAGES]).kept) == len(PAGES)
+
+
 def test_only_the_rest_go_to_their_sites(tmp_path, serve):
     live = serve({f"/{name}": reply() for name in ("held", "refused", "damaged", "new")})
     held, refused, damaged, new = links = [

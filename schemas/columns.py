@@ -20,6 +20,8 @@ from webtext.schemas.column_types import NoCommonType, mixed_field
 from webtext.schemas.column_types import is_mixed as is_mixed
 from webtext.schemas.mixed_values import cells, values_of
 
+MANY_TABLES, FEW_ROWS = 32, 16
+
 Column = tuple[pa.Field, pa.Array]
 
 
@@ -64,10 +66,13 @@ def widen(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def concat(tables: Sequence[pa.Table]) -> pa.Table:
-    if all(table.schema.equals(tables[0].schema, check_metadata=True) for table in tables[1:]):
-        return pa.concat_tables(tables)
-    schema = common_schema(table.schema for table in tables)
-    return pa.concat_tables(widen(table, schema) for table in tables)
+    if not all(table.schema.equals(tables[0].schema, check_metadata=True) for table in tables[1:]):
+        schema = common_schema(table.schema for table in tables)
+        tables = [widen(table, schema) for table in tables]
+    joined = pa.concat_tables(tables)
+    # Whatever reads or writes a table pays for each chunk of each column.
+    is_fragmented = len(tables) > MANY_TABLES and len(joined) < FEW_ROWS * len(tables)
+    return joined.combine_chunks() if is_fragmented else joined
 
 
 def with_column(table: pa.Table, field: pa.Field | str, values: Any) -> pa.Table:

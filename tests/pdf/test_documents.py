@@ -150,6 +150,13 @@ def fates(state, key):
     return {row[key].rpartition("/")[2]: row.get("reason") or row["text"] for row in found}
 
 
+def test_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(bodies, "MAX_DOCUMENT_BYTES", 50_000)
+    files = {"a.pdf": GOOD, "b.epub": epub({"a": OTHER}), "c.PDF": GOOD[:999], "d.pdf": GOOD + bytes(50_000)}
+    found = fates(run_on_files(EXTRACT, tmp_path, text=files), "source_id")
+    assert found == {"a.pdf": TEXT, "b.epub": OTHER, "c.PDF": "cut_short", "d.pdf": "page_past_limit"}
+
+
 def test_pdfs_in_an_archive_get_every_check(tmp_path, monkeypatch):
     def response(name, body, kind="application/pdf", header="Server: a", **fields):
         block = f"HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\n{header}\r\n\r\n".encode() + body

@@ -138,6 +138,7 @@ def test_the_margins_of_a_single_page():
         show("© 2020 The Authors. All rights reserved.", 70, 760, size=8),
         show("Downloaded on 1 May", 30, 500, matrix="0 1 -1 0"),
         show("DRAFT", 200, 500, size=60, matrix=".7 .7 -.7 .7"),
+        show(". " * 60, 70, 400),
         show("Beyond the page's edge", 700, 300),
     ]
     assert text_of([*margins, *page_of(paragraph(0))]) == paragraph(0)

@@ -1,4 +1,4 @@
-"""Removes page furniture: running heads and feet, page and line numbers, and dotted tables of contents."""
+"""Removes page furniture: running heads and feet, page and line numbers, rules, and dotted contents."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,6 +14,7 @@ _REACH = 0.25  # of the page's height: how far from an edge repeated furniture i
 _MARGIN = 0.11  # of the page's height: where a row may be furniture without being repeated
 _FEW_PAGES = 4  # too few to show what repeats
 
+_RULE_GLYPHS = ".·_-–—=*•… "
 _ROMAN = r"(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3})"
 _NUMBER = re.compile(rf"\d+|^{_ROMAN}\b|\b{_ROMAN}$")
 _OUTER_NUMBER = re.compile(r"^\W{0,3}(\d{1,5})\b|\b(\d{1,5})\W{0,3}$")
@@ -54,7 +55,10 @@ def remove_furniture(pages: list[Page], body_size: float) -> None:
             if number == 0 or len(pages) < _FEW_PAGES:
                 count = max(count, _count_in_margin(rows, body_size))
             gone.update(id(span) for row in rows[:count] for span in row.spans)
-        page.lines = _without_contents(_without_line_numbers([s for s in page.lines if id(s) not in gone]))
+        spans = _without_contents(
+            _without_line_numbers([span for span in page.lines if id(span) not in gone])
+        )
+        page.lines = [span for span in spans if span.text[0] not in _RULE_GLYPHS or not _is_rule(span)]
 
 
 def _outer_rows(page: Page, *, is_foot: bool) -> list[_Row]:
@@ -76,8 +80,6 @@ def _outer_rows(page: Page, *, is_foot: bool) -> list[_Row]:
         gap = abs(inner[0].baseline - first.baseline) / first.size if inner else height
         spans.sort(key=attrgetter("left"))
         rows.append(_Row(spans, " ".join([span.text for span in spans]), depth, gap, is_foot))
-        if not rows[-1].text:
-            break
     return rows
 
 
@@ -157,6 +159,11 @@ def _without_contents(spans: list[Line]) -> list[Line]:
             gone.update(map(id, between))
     heights = {round(spans[number].baseline) for number in entries}
     return [span for span in spans if id(span) not in gone and round(span.baseline) not in heights]
+
+
+def _is_rule(span: Line) -> bool:
+    """A line across the page that is made of dots or dashes."""
+    return len(span.text) > 9 and not span.text.strip(_RULE_GLYPHS) and span.code_share < 0.9
 
 
 def _has_leader(text: str) -> bool:

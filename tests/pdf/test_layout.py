@@ -144,6 +144,20 @@ def test_the_margins_of_a_single_page():
     assert text_of([*margins, *page_of(paragraph(0))]) == paragraph(0)
 
 
+def test_heads_that_name_a_new_section_on_each_page():
+    sections = ["LEAVES", "WATER", "POTS", "CUPS", "MILK"]
+    pages = [
+        [show("CHAPTER 2. MAKING TEA", 70, 40), show(section, 400, 40), *page_of(paragraph(5 * number))]
+        for number, section in enumerate(sections)
+    ]
+    assert text_of(*pages).split() == paragraph(0, 25).split()
+
+
+def test_text_that_reaches_a_single_pages_margin_stays():
+    page = [show("• a last item", 70, 60), *page_of(paragraph(0)), show("return 0", 70, 740, font="Code")]
+    assert text_of(page) == f"- a last item\n\n{paragraph(0)}\n\nreturn 0"
+
+
 def test_slides_keep_their_titles_and_long_tables_their_rows():
     slides = [[show("Results", 70, 60, size=24), *page_of(paragraph(5 * n))] for n in range(5)]
     assert text_of(*slides).count("Results") == 5

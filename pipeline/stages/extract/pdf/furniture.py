@@ -7,11 +7,11 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from webtext.pipeline.stages.extract.pdf.lines import Line, Page
+from webtext.pipeline.stages.extract.pdf.lines import RAISED, Line, Page
 
 _MOST_ROWS = 3  # of a head or a foot
 _REACH = 0.25  # of the page's height: how far from an edge repeated furniture is looked for
-_MARGIN = 0.11  # of the page's height: where a row may be furniture without being repeated
+_NARROW_MARGIN, _MARGIN, _WIDE_MARGIN = 0.08, 0.11, 0.16  # where a row may be furniture without repeating
 _FEW_PAGES = 4  # too few to show what repeats
 
 _RULE_GLYPHS = ".·_-–—=*•… "
@@ -96,7 +96,8 @@ def _mark_repeated(pages: list[list[_Row]], body_size: float) -> None:
                 continue
             by_place[row.place].append(row)
             offsets = [int(first or last) - number for first, last in _OUTER_NUMBER.findall(row.text)]
-            for key in (_NUMBER.sub("0", row.text), *offsets):
+            names = [row.text, row.spans[0].text[:20]] if row.gap > 2 else [row.text]  # a chapter, a section
+            for key in (*(_NUMBER.sub("0", name) for name in names), *offsets):
                 earlier_number, earlier = seen.get((row.is_foot, key), (-9, row))
                 if 0 < number - earlier_number <= 4 and abs(earlier.depth - row.depth) < 0.01:
                     repeated.update((id(row), id(earlier)))
@@ -117,16 +118,26 @@ def _count_in_margin(rows: list[_Row], body_size: float) -> int:
     count = 0
     for number, row in enumerate(rows, 1):
         size = max(span.size for span in row.spans)
-        is_imprint = bool(_IMPRINT.search(row.text))
-        if row.depth > (1.5 * _MARGIN if is_imprint else _MARGIN) or size > 1.15 * body_size:
-            break
-        is_marked = is_imprint or any(_PAGE_NUMBER.fullmatch(span.text) for span in row.spans)
-        is_sentence = row.text.endswith((".", ":", "?")) or (len(row.spans) == 1 and len(row.text) > 100)
-        if not is_marked and (is_sentence or (size > 1.02 * body_size and not row.is_foot)):
+        if not _may_be_furniture(row, size / body_size):
             break
         if row.gap * size > 1.9 * body_size:
             count = number
     return count
+
+
+def _may_be_furniture(row: _Row, relative_size: float) -> bool:
+    """The further from the edge a row is, the more it must look like furniture."""
+    if row.text[0] in (RAISED, "•") or relative_size > 1.3:  # a footnote, an item or a title
+        return False
+    is_numbered = len(row.spans) < 4 and any(_PAGE_NUMBER.fullmatch(row.spans[end].text) for end in (0, -1))
+    if is_numbered or _IMPRINT.search(row.text):
+        return row.depth < (_WIDE_MARGIN if relative_size < 1.15 else _NARROW_MARGIN)
+    is_sentence = row.text.endswith((".", ":", "?")) or (len(row.spans) == 1 and len(row.text) > 100)
+    if is_sentence or not row.text[0].isalnum() or row.spans[0].code_share > 0.9:
+        return False
+    if relative_size < 0.95 or len(row.spans) > 1:
+        return row.depth < _MARGIN
+    return row.depth < _NARROW_MARGIN and not row.text[0].islower()
 
 
 def _without_line_numbers(spans: list[Line]) -> list[Line]:

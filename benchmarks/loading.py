@@ -74,7 +74,7 @@ def time_loader(dataset: Dataset, scratch: str) -> None:
 
 def time_exports(dataset: Dataset, scratch: str) -> None:
     millions, cores = dataset.manifest.tokens() / 1e6, os.cpu_count() or 1
-    for format in FORMATS:
+    for format in (name for name in FORMATS if name != "hub"):
         folder, columns = ("text", None) if format == "jsonl" else ("tokens", ["input_ids"])
         read = partial(read_groups, [dataset.path(file) for file in dataset.require(folder)], columns)
         write = partial(export, dataset.folder, f"{scratch}/{format}", format)

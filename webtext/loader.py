@@ -107,8 +107,8 @@ class TokenStream:
     """The documents of one split, end to end. Holds no open file, so it can be forked and pickled."""
 
     def __init__(self, dataset: Dataset, split: str) -> None:
-        if split not in SPLITS:
-            raise UsageError(f"split is {' or '.join(map(repr, SPLITS))}, not {split!r}")
+        if split not in (names := dict.fromkeys([*dataset.manifest.splits, *SPLITS])):
+            raise UsageError(f"split is {' or '.join(map(repr, names))}, not {split!r}")
         self.dataset, self.files = dataset, dataset.require("tokens", split)
         self.vocab_size, self.end_of_text = (
             dataset.manifest.vocab_size or 0,

@@ -66,7 +66,7 @@ class Dataset(NamedTuple):
         if files := self.manifest.files_in(folder, split):
             return files
         if self.manifest.files_in(folder):
-            raise UsageError(f"{self.folder} has no {split} split")
+            raise UsageError(f"{self.folder} has no {split} split, only {' and '.join(self.manifest.splits)}")
         why = f"it was built with --until {self.manifest.until}" if self.manifest.kept else "it kept nothing"
         raise UsageError(f"{self.folder} has no {folder}/: {why}")
 

@@ -1,4 +1,5 @@
 import datetime
+import hashlib
 import itertools
 from pathlib import Path
 from typing import NamedTuple
@@ -35,19 +36,26 @@ def make_shards(tmp_path):
     """Writes a build by hand. In a small one only end-of-text occurs twice, so a token tells its position."""
     numbers = itertools.count()
 
-    def make(train=(23, 1, 30), validation=(5,), *, vocab_size=65536, group_rows=4, longest=40, seed=0):
+    def make(
+        train=(23, 1, 30), validation=(5,), *, vocab_size=65536, group_rows=4, longest=40, seed=0, **others
+    ):
         folder, random = tmp_path / f"build{next(numbers)}", np.random.default_rng(seed)
         end_of_text, written = vocab_size - 1, 0
         schema = tables.tokens_schema(pa.uint16() if vocab_size <= 65536 else pa.uint32())
-        files, documents = [], {"train": [], "validation": []}
+        splits = {"train": train, **others, "validation": validation}
+        files, documents = [], {split: [] for split in splits}
+
+        def describe(path, *counts):
+            data = (folder / path).read_bytes()
+            files.append(FileEntry(path, len(data), hashlib.sha256(data).hexdigest(), *counts))
 
         def write(path, table, tokens=None):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             with open(folder / path, "wb") as file, open_writer(file, table.schema) as writer:
                 writer.write_table(table, row_group_size=group_rows)
-            files.append(FileEntry(path, (folder / path).stat().st_size, "", len(table), tokens))
+            describe(path, len(table), tokens)
 
-        for split, shards in (("train", train), ("validation", validation)):
+        for split, shards in splits.items():
             for index, count in enumerate(shards):
                 ends = np.cumsum(random.integers(0, longest, count) + 1)
                 ids = end_of_text - 1 - np.arange(written, written + ends[-1], dtype=np.int32) % end_of_text
@@ -61,9 +69,8 @@ def make_shards(tmp_path):
                 text = pa.table({"id": names, "text": (TEXTS * count)[:count], "created": [CREATED] * count})
                 write(f"text/{name}", tables.conform(text, tables.TEXT))
         (folder / "tokenizer").mkdir()
-        files.append(
-            FileEntry("tokenizer/merges.txt", (folder / "tokenizer/merges.txt").write_text("#\n"), "")
-        )
+        (folder / "tokenizer/merges.txt").write_text("#\n")
+        describe("tokenizer/merges.txt")
         manifest = Manifest(
             webtext_version="0",
             key=None,

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import errno
 import json
+import re
 import struct
 
 import duckdb
@@ -12,14 +13,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from webtext.cli import main
-from webtext.export import folder, formats, json_lines
+from webtext.export import folder, formats
+from webtext.export.formats import jsonl, llmc, packed
 
 
 @pytest.fixture(autouse=True)
 def small_files(monkeypatch):
-    for name in ("FILE_TOKENS", "PACKED_FILE_TOKENS"):
-        monkeypatch.setattr(formats, name, 300)
-    monkeypatch.setattr(formats, "PACKED_GROUP_TOKENS", 50)
+    for module in (llmc, packed):
+        monkeypatch.setattr(module, "FILE_TOKENS", 300)
+    monkeypatch.setattr(packed, "GROUP_TOKENS", 50)
 
 
 @pytest.fixture
@@ -128,7 +130,7 @@ def test_jsonl(shards, output):
 def test_jsonl_carries_any_column(tmp_path, kind, value, expected):
     pq.write_table(pa.table({"my column": pa.array([value, value, value], kind)}), tmp_path / "text")
     table = pq.read_table(tmp_path / "text").take([0, 1, None] * 100)
-    rows = [json.loads(line) for line in b"".join(json_lines.encode(table)).splitlines()]
+    rows = [json.loads(line) for line in b"".join(jsonl.encode(table)).splitlines()]
     assert rows == [{"my column": each} for each in (expected, expected, None)] * 100
 
 
@@ -147,6 +149,8 @@ def test_workers_change_no_byte(shards, tmp_path, format):
         ("packed", ["--context", "5000"], "lower --context"),
         ("packed", ["--context", "10000000000000"], "lower --context"),
         ("packed", ["--context", "0"], "at least 1"),
+        ("megatron", ["--split", "anneal"], "no anneal split, only train and validation"),
+        ("hub", ["--split", "train"], "every split"),
         ("megatron", ["--context", "8"], "is for --format packed"),
     ],
 )
@@ -154,6 +158,31 @@ def test_refuses_before_writing(make_shards, output, capsys, format, options, me
     assert export(make_shards(vocab_size=65537), format, output, *options) == 2
     assert message in capsys.readouterr().err
     assert not output.exists()
+
+
+def test_another_split_takes_the_place_of_train(make_shards, output, capsys):
+    shards = make_shards(train2=(9, 4))
+    assert export(shards, "nanogpt", output) == 0
+    assert unpack("H", (output / "train.bin").read_bytes()) == shards.stream("train")
+    assert "--split train2" in capsys.readouterr().out
+    assert export(shards, "nanogpt", output, "--split", "train2") == 0
+    assert unpack("H", (output / "train.bin").read_bytes()) == shards.stream("train2")
+    assert unpack("H", (output / "val.bin").read_bytes()) == shards.stream("validation")
+    for format in ("llmc", "megatron", "packed", "jsonl"):
+        options = ["--context", "8"] if format == "packed" else []
+        assert export(shards, format, output, "--split", "train2", *options) == 0
+        names = {re.sub(r"^webtext_|[-_](\d{5}|text).*", "", path.name) for path in output.glob("[!.]*.*")}
+        assert names == {"train2", "val" if format == "llmc" else "validation"}
+
+
+def test_the_hub_gets_the_published_files_and_no_others(make_shards, output):
+    shards = make_shards(anneal=(3,))
+    expected = contents(shards.folder)
+    (shards.folder / "private").mkdir()
+    for name in ("private/report.html", "notes.txt"):
+        (shards.folder / name).write_text("not for others")
+    assert export(shards, "hub", output) == export(shards, "hub", output) == 0
+    assert {name: data for name, data in contents(output).items() if name != folder.RECORD} == expected
 
 
 def test_says_when_there_is_no_validation_split(make_shards, output, capsys):

@@ -1,3 +1,5 @@
+"""`webtext export`."""
+
 import argparse
 import os
 
@@ -12,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", required=True, metavar="DIR", help="an earlier export there is replaced"
     )
+    parser.add_argument("--split", metavar="NAME", help="the split to export in place of train")
     parser.add_argument("--context", type=int, metavar="N", help="tokens in a packed row (default: 1024)")
     parser.add_argument(
         "--workers",
@@ -28,4 +31,5 @@ def run(args: argparse.Namespace) -> None:
     context = 1024 if args.context is None else args.context
     if min(context, args.workers) < 1:
         raise UsageError("--context and --workers must be at least 1")
-    print(*export(args.folder, args.output, args.format, context=context, workers=args.workers), sep="\n")
+    options = {"split": args.split, "context": context, "workers": args.workers}
+    print(*export(args.folder, args.output, args.format, **options), sep="\n")

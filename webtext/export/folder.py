@@ -12,9 +12,9 @@ import msgspec
 
 from webtext.pipeline.corpus.dataset import FOLDERS, Dataset
 from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers.exports import RECORD
 from webtext.schemas.errors import InputError, UsageError
 
-RECORD = ".webtext-files.json"
 STAGING = ".webtext-unfinished"
 
 Writing = Generator[object, None, None]
@@ -28,7 +28,7 @@ class Output(NamedTuple):
 
 
 class _Written(msgspec.Struct, frozen=True):
-    name: Annotated[str, msgspec.Meta(pattern=r"^(tokenizer/)?\w[\w.-]*$")]  # never outside the folder
+    name: Annotated[str, msgspec.Meta(pattern=r"^(\w+/)?\w[\w.-]*$")]  # never outside the folder
     size: int
 
 

@@ -1,16 +1,35 @@
-"""Rows as JSON Lines, whatever their columns."""
+"""JSON Lines: one object for each row of text/, whatever its columns, in a file for each shard."""
 
+import os
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.export.base import Format, Split, count_documents
+from webtext.export.folder import Output, Writing
+from webtext.loader import open_shard
+from webtext.schemas.manifest import FileEntry
+
 BATCH_ROWS = 128  # so that their text stays in the processor's cache
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+
+
+def _outputs(split: Split) -> list[Output]:
+    def write(entry: FileEntry, file: BinaryIO) -> Writing:
+        with open_shard(split.dataset, entry) as shard:
+            for group in range(shard.num_row_groups):
+                yield from map(file.write, encode(shard.read_row_group(group, use_threads=False)))
+
+    return [
+        Output((os.path.basename(entry.path).replace(".parquet", ".jsonl"),), partial(write, entry))
+        for entry in split.dataset.require("text", split.name)
+    ]
 
 
 def encode(table: pa.Table) -> Iterator[bytes]:
@@ -37,3 +56,6 @@ def _values(array: pa.Array) -> list[Any]:
     if pa.types.is_duration(kind):
         return array.cast(pa.int64()).to_pylist()
     return (array.cast(pa.string()) if pa.types.is_temporal(kind) else array).to_pylist()
+
+
+FORMAT = Format(_outputs, shared_outputs=lambda dataset: [], contents=count_documents, reads="text")

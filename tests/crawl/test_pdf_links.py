@@ -1,12 +1,16 @@
 import gzip
 
+import pyarrow as pa
 from common_crawl import Captured, lay_out
 from crawl.small_web import Crawl, moved, reply, robots, stream
 from file_server import serve as serve_files
 from pdf_files import page_of, pdf
-from support import prose, rows
+from support import make_build, prose, rows
 
 from webtext.pipeline.io.readers import bodies
+from webtext.pipeline.stages.crawl import estimate
+from webtext.pipeline.stages.crawl.routing import History, Router
+from webtext.pipeline.stages.crawl.visits import Visit
 from webtext.pipeline.stages.extract.stage import EXTRACT
 
 TEXT = " ".join(prose(1)[0].split())
@@ -71,6 +75,21 @@ def test_a_rerun_fetches_the_pdfs_that_were_refused_and_nothing_else(tmp_path, s
     third = Crawl(tmp_path, links, pdf=False, then=[EXTRACT])
     assert [row["url"] for row in rows(third.state, "extract")] in ([], links[-1:])
     assert not site.requests
+
+
+def test_the_forecast_counts_the_pdfs(tmp_path):
+    build = make_build(tmp_path)
+    router = Router(build)
+    links = [
+        Visit("1", "http://a.example/paper", status="not_text", detail="application/pdf"),
+        Visit("2", "http://a.example/b.PDF?download=1"),
+        Visit("3", "http://a.example/page"),
+        Visit("4", "http://a.example/picture", status="not_text", detail="image/png"),
+    ]
+    due = list(filter(None, (router.resume(router.as_allowed(History(link))) for link in links)))
+    forecast = estimate.largest(pa.chunked_array([[visit.host for visit in due]]), due)
+    said = estimate.describe(forecast, build.settings.crawl)
+    assert "Links to fetch: 3," in said and "PDFs among them: 2." in said
 
 
 def test_a_capture_that_common_crawl_cut_short_is_left_to_its_site(tmp_path, serve):

@@ -89,7 +89,8 @@ def _mark_repeated(pages: list[list[_Row]], body_size: float) -> None:
     Judging by height also finds a head that is there only once, as in a chapter of two pages.
     """
     seen: dict[object, tuple[int, _Row]] = {}
-    by_place, repeated = defaultdict(list), set()
+    by_place = defaultdict(list)
+    repeated: set[int] = set()
     for number, rows in enumerate(pages):
         for row in rows:
             if max([span.size for span in row.spans]) > 1.3 * body_size:  # a heading, or a slide's title

@@ -2,11 +2,12 @@
 
 import re
 from itertools import starmap
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.pipeline.stages.extract.pdf.glyphs import WRITTEN_SPACE
 
 # Marks in a line's text, which spelling.py takes out. They are noncharacters, so no real text has them.
@@ -66,7 +67,7 @@ def _write_spans(glyphs: np.ndarray, codes: np.ndarray, places: np.ndarray) -> t
     while start < len(glyphs):
         stop = _span_end(glyphs, start)
         main = glyphs[_main_glyph(glyphs, start, stop)]
-        left, right, font = glyphs[start].left, glyphs[start].right, np.int64(main.font)
+        left, right, font = glyphs[start].left, glyphs[start].right, as_int(main.font)
         first_word, monospaced = 0.0, 0
         for index in range(start, stop):
             glyph = glyphs[index]
@@ -131,7 +132,7 @@ def _main_glyph(glyphs: np.ndarray, start: int, stop: int) -> int:
 
 
 @inlined
-def _spaces_between(before: np.void, glyph: np.void) -> int:
+def _spaces_between(before: Any, glyph: Any) -> int:
     """Gaps decide: groff writes spaces inside words to kern them, and leaves them out between words."""
     gap = _gap(before, glyph)
     if before.is_monospaced and glyph.is_monospaced and gap > 0.8 * glyph.size:
@@ -144,7 +145,7 @@ def _spaces_between(before: np.void, glyph: np.void) -> int:
 
 
 @inlined
-def _gap(one: np.void, other: np.void) -> float:
+def _gap(one: Any, other: Any) -> float:
     return max(other.left - one.right, one.left - other.right)
 
 

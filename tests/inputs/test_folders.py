@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pdf_files import epub, page_of, pdf
 from support import make_build, rows, run_stages
 
 from webtext.pipeline.io import storage
@@ -191,6 +192,7 @@ def test_a_file_has_its_own_licence_or_the_nearest(tmp_path, pattern):
         "stated.py": "(GPL-2.0+ OR BSD-3-Clause)",
         "both/c.py": "Apache-2.0 OR MIT",
         "private/d.py": None,
+        "unclear/f.py": "GPL-3.0 AND MIT",
         "vendor/e.py": None,
     }
     files = dict.fromkeys(expected, 'print("SPDX-License-Identifier: Zlib")') | {
@@ -198,7 +200,9 @@ def test_a_file_has_its_own_licence_or_the_nearest(tmp_path, pattern):
         "LICENSE.md": "# The MIT License\n\nIt bundles a work under the Apache License, Version 2.0.",
         "both/LICENSE-MIT": "MIT License",
         "both/LICENSE-APACHE": "   Apache License\n   Version 2.0, January 2004",
-        "private/COPYING": "All rights reserved.",
+        "private/COPYING": "All rights reserved. " * 50 + "Parts are under the Apache License, Version 2.0.",
+        "unclear/LICENSE": "MIT License",
+        "unclear/COPYING": "GNU GENERAL PUBLIC LICENSE\nVersion 3",
     }
     write(tmp_path / "repo", files)
     state = extract_from(tmp_path, {"extract": {"skip_generated": False}}, text=tmp_path / "repo" / pattern)
@@ -249,9 +253,18 @@ def test_partition_columns_are_carried(tmp_path, pattern):
     }
 
 
+def test_pdfs_and_epubs_are_documents(tmp_path):
+    write(tmp_path / "in", {"a/paper.pdf": pdf(page_of(PROSE)), "book.epub": epub({"a": f"<p>{PROSE}</p>"})})
+    found = rows(extract_from(tmp_path, text=tmp_path / "in"), "extract")
+    assert {row["source_id"] for row in found if "leaves at dawn" in row["text"]} == {
+        "a/paper.pdf",
+        "book.epub",
+    }
+
+
 def test_pdfs_and_epubs_are_told_by_name_or_by_start(tmp_path):
-    epub = b"PK\x03\x04" + bytes(26) + b"mimetypeapplication/epub+zip"
-    write(tmp_path / "in", {"a.PDF": "", "b": "%PDF-1.7", "c.epub": "", "d.zip": epub})
+    book = b"PK\x03\x04" + bytes(26) + b"mimetypeapplication/epub+zip"
+    write(tmp_path / "in", {"a.PDF": "", "b": "%PDF-1.7", "c.epub": "", "d.zip": book})
 
     def content_types(path, **settings):
         choices = documents.choose_readers(find_inputs("out", text=path).text, ExtractSettings(**settings))

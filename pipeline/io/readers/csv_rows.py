@@ -116,7 +116,7 @@ def _quoted(file: File, header: Header, expected: str, *, backslashes: bool) -> 
         except StopIteration:
             return
         except csv.Error as error:
-            if header.line + reader.line_num > line or "end of data" in str(error):  # it has swallowed rows
+            if header.line + reader.line_num > line or "end of data" in str(error):  # later rows were taken in
                 why = f"line {line}: a quote is never closed"
                 raise malformed.wrong_format(file.path, expected, why) from None
             yield line, None
@@ -131,8 +131,8 @@ def _tab_separated(file: File, header: Header) -> Iterator[Row]:
     """Many writers of TSV never quote, so there a text may start with a quotation mark."""
     for number, line in enumerate(_below(file, header), header.line + 1):
         cells = line.rstrip("\n").split("\t")
-        is_sound = len(cells) >= len(header.names) or not line.strip(PADDING)
-        yield number, list(map(_unquoted, cells)) if is_sound else None
+        is_valid = len(cells) >= len(header.names) or not line.strip(PADDING)
+        yield number, list(map(_unquoted, cells)) if is_valid else None
 
 
 def _unquoted(cell: str) -> str:

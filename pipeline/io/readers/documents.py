@@ -20,7 +20,7 @@ from webtext.pipeline.io.readers.lines import NotText
 from webtext.pipeline.io.readers.records import Record, paths_in, value_at
 from webtext.pipeline.io.readers.streams import for_each_file
 from webtext.pipeline.io.readers.text_formats import RECORD_READERS, Reader
-from webtext.pipeline.io.readers.text_formats.single import PdfOrEpub, PlainText, Skipped
+from webtext.pipeline.io.readers.text_formats.single import PdfOrEpub, PlainText, SkippedFile
 from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import InputError, UsageError
 from webtext.schemas.settings.extract import ExtractSettings
@@ -76,7 +76,7 @@ def _choose_in_folder(files: Sequence[File], settings: ExtractSettings) -> dict[
     choices: dict[File, Choice | None] = {}
     for file in files:
         if settings.skip_generated and (verdict := code_folders.judge_path(file, in_code_folder=is_code)):
-            choices[file] = Choice(Skipped, verdict._asdict())
+            choices[file] = Choice(SkippedFile, verdict._asdict())
         elif (choice := _choose(file, forms[file], is_data_set, settings)) and choice.reader is PlainText:
             choices[file] = Choice(PlainText, {"license": nearest.get(file), "is_code": is_code})
         else:

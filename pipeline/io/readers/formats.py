@@ -98,7 +98,7 @@ def format_of(file: File) -> Format:
 
 
 def refuse_bundle(file: File, expected: str) -> None:
-    """Text shows through a tar file, so a reader would find some of its records and lose others."""
+    """A tar file holds its text uncompressed, so a reader would find some of its records and lose others."""
     if (form := format_of(file)) in (Format.TAR, Format.ZIP, Format.EXCEL, Format.EPUB):
         raise InputError(f"{file.path} is not {expected} (it is {form.value})")
 

@@ -17,7 +17,7 @@ from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import InputError
 
 Record = TypeVar("Record")
-Decode = Callable[[Any], Record]  # of one line. Raises ValidationError for sound JSON that is no record
+Decode = Callable[[Any], Record]  # of one line. Raises ValidationError for valid JSON that is no record
 
 LINES_TO_CHECK = 1000
 
@@ -40,28 +40,28 @@ def read(span: Span, decode: Decode[Record], log: Log) -> Iterator[tuple[list[Re
 
 
 def first_records(file: File, decode: Decode[Record], expected: str) -> Iterator[Record]:
-    """The sound records among a file's first lines. If there are none, the file is refused."""
+    """The valid records among a file's first lines. If there are none, the file is refused."""
     refuse_bundle(file, expected)
     if format_of(file) is Format.JSON_VALUES:  # its last element alone would pass for a record
         raise wrong_format(file.path, expected, "write one object on each line, and not a JSON array")
     blocks = lines.blocks(Span.whole(file), 1 << 16)
     first_lines = islice((line for block, _ in blocks for line in lines.of_block(block)), LINES_TO_CHECK)
-    any_sound, why = False, None
+    any_valid, why = False, None
     for number, line in enumerate(first_lines, 1):
         try:
             for record in _decode_leniently(line, decode):
-                any_sound = True
+                any_valid = True
                 yield record
         except _Malformed as problem:
             why = why or f"line {number}: {problem}"
-    if not any_sound:
+    if not any_valid:
         form = format_by_start(head(file, START_BYTES))
         why = why if form in (Format.JSON, Format.SOURCE) else f"it is {form.value}"
         raise wrong_format(file.path, expected, why or "it is empty")
 
 
 def decode_all(texts: list[bytes], decode: Decode[Record], log: Log, file: File) -> list[Record]:
-    """The sound records among these lines or values. The others are logged."""
+    """The valid records among these lines or values. The others are logged."""
     try:
         records = list(map(decode, texts))
     except _REFUSALS:

@@ -17,11 +17,10 @@ from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import InputError
 
 LICENSE_BYTES = 16 << 10  # as much of a licence file as is read
+LATEST_START = 800  # characters. A licence that starts later is likely to be that of a bundled work
 
-_FILE_NAME = re.compile(
-    r"(?:(?:un|mit-)?licen[cs]e|copying)(?:[-._](?:mit|apache|bsd|l?gpl|lesser|lib)[-\w.]*?)?(?:\.(?:md|txt|rst))?",
-    re.I,
-)
+_VARIANT = re.compile(r"[-._](?:mit|apache|bsd|l?gpl|lesser|lib)[-\w.]*", re.I)
+_FILE_NAME = re.compile(rf"(?:(?:un|mit-)?licen[cs]e|copying)(?:{_VARIANT.pattern}|\.(?:md|txt|rst))?", re.I)
 _NAME_STARTS = ("LICEN", "Licen", "licen", "COPYING", "UNLICEN", "MIT-")
 _NAME = r"\(*[A-Za-z0-9](?:[\w.+-]*[\w+])?\)*"
 _SPDX_LINE = re.compile(
@@ -44,7 +43,7 @@ _WORDINGS = {
     "EPL-2.0": r"eclipse public license v 2 0",
     "EPL-1.0": r"eclipse public license v 1 0",
     "BSL-1.0": r"boost software license version 1 0",
-    "PSF-2.0": r"python software foundation license version 2",
+    "PSF-2.0": r"python software foundation license version 2|history of the software python was",
     "MIT": rf"^(?:the )?mit license\b(?! no attribution)|{_MIT}.{{300,450}} the above copyright notice",
     "BSD-4-Clause": rf"{_BSD}.{{1,700}} all advertising materials",
     "BSD-3-Clause": rf"^bsd 3 clause license|{_BSD}.{{1,900}} endorse or promote",
@@ -69,12 +68,13 @@ def stated_in(text: str) -> str | None:
 
 
 def identify(text: str) -> str | None:
-    """The licence that a licence file holds. Those of bundled works may follow it."""
+    """The licence that a licence file holds."""
     if stated := stated_in(text):
         return stated
     words = re.sub(r"[\W_]+", " ", text.lower()).strip()
+    matches = {name: re.search(wording, words) for name, wording in _WORDINGS.items()}
     starts = {
-        name: found.start() for name, wording in _WORDINGS.items() if (found := re.search(wording, words))
+        name: found.start() for name, found in matches.items() if found and found.start() < LATEST_START
     }
     return None if _RESTRICTION.search(words) else min(starts, key=starts.__getitem__, default=None)
 
@@ -105,11 +105,12 @@ def _license_files(files: Sequence[File], searched: set[str]) -> list[File]:
 
 
 def _of_folder(files: Sequence[File]) -> str | None:
-    """Several files offer a choice, as LICENSE-MIT and LICENSE-APACHE do. But the LGPL comes with the GPL."""
-    names = set()
+    """Files such as LICENSE-MIT and LICENSE-APACHE offer a choice. The LGPL comes with a copy of the GPL."""
+    found = {}
     for file in files:
         with suppress(InputError):
-            names.add(identify(decode_by_mark(streams.head(file, LICENSE_BYTES))))
-    known = sorted(filter(None, names))
-    lesser = [name for name in known if name.startswith("LGPL")]
-    return " OR ".join(lesser or known) or None
+            if name := identify(decode_by_mark(streams.head(file, LICENSE_BYTES))):
+                found[name] = file
+    names = sorted(name for name in found if name.startswith("LGPL")) or sorted(found)
+    is_choice = all(_VARIANT.search(found[name].name) for name in names)
+    return (" OR " if is_choice else " AND ").join(names) or None

@@ -29,7 +29,7 @@ _ENTRY = pa.schema(
         ("line", pa.int64()),
         ("problem", pa.string()),
         ("digest", pa.string()),
-        ("any_sound", pa.bool_()),
+        ("any_valid", pa.bool_()),
     ]
 )
 
@@ -42,7 +42,7 @@ class Skipped(NamedTuple):
 
 
 class Log:
-    """What a reader met in one span. `expected` names the format, for a file in which nothing is sound."""
+    """What a reader met in one span. `expected` names the format, for a file in which nothing is valid."""
 
     def __init__(self, send: Send, file: File, expected: str, unit: str = "line") -> None:
         self._send = send
@@ -62,7 +62,7 @@ class Log:
             self._flush()
 
     def close(self) -> None:
-        self._entries.append(self._source | {"line": self.lines, "any_sound": self.any_sound})
+        self._entries.append(self._source | {"line": self.lines, "any_valid": self.any_sound})
         self._flush()
 
     def _flush(self) -> None:
@@ -92,19 +92,19 @@ def review(batches: Iterable[pa.Table], note: Callable[[str], None]) -> Iterator
         path = raw_path.decode(errors="replace")
         name = path.rpartition("/")[2]  # notes and the ledger are published
         lines_before = count = 0
-        any_sound = False
+        any_valid = False
         listed: list[str] = []
         for entry in of_file:
             if entry["problem"] is None:
                 lines_before += entry["line"]
-                any_sound |= entry["any_sound"]
+                any_valid |= entry["any_valid"]
                 continue
             count += 1
             place = f"{unit} {lines_before + entry['line']}: {entry['problem']}"
             if len(listed) <= LISTED:  # one more shows that the list is cut short
                 listed.append(place)
             yield Skipped(entry["digest"], f"{plain_name(name)}, {place}")
-        if count and not any_sound:
+        if count and not any_valid:
             raise wrong_format(path, expected, listed[0])
         if count:
             note(f"{name}: skipped {counted(count, 'malformed records')} ({first_few(listed, LISTED, '; ')})")

@@ -26,7 +26,7 @@ from webtext.pipeline.io.readers import (
 from webtext.pipeline.io.readers.fields import Batch, Fields
 from webtext.pipeline.io.readers.records import value_at
 from webtext.pipeline.io.readers.text_formats import Reader
-from webtext.pipeline.io.readers.text_formats.single import PdfOrEpub, PlainText, Skipped
+from webtext.pipeline.io.readers.text_formats.single import PdfOrEpub, PlainText, SkippedFile
 from webtext.pipeline.io.storage import File
 from webtext.pipeline.stages.extract import mojibake
 from webtext.pipeline.stages.extract.collector import Advance, Collector
@@ -64,7 +64,7 @@ class Texts:
                 _add_plain_text(task, collector, reader)
             case PdfOrEpub():
                 _add_pdf_or_epub(task, collector, reader)
-            case Skipped():
+            case SkippedFile():
                 _drop_file(collector, reader.file, reader.reason, reader.detail)
             case _:
                 yield from _add_records(task, collector, reader)
@@ -129,9 +129,9 @@ def _add_plain_text(task: Task[Any], collector: Collector, reader: PlainText) ->
         _add_batch(collector, batch, mends=mends)
         return
     for text in texts:  # by row, as a table for each of a million small files would be slow
-        origin = {"id": make_id(name, "", text), "source_id": name, "license": license}
-        if collector.admits(origin):
-            collector.add(origin, _mended(text) if mends else text)
+        document = {"id": make_id(name, "", text), "source_id": name, "license": license}
+        if collector.admits(document):
+            collector.add(document, _mended(text) if mends else text)
 
 
 def _add_records(task: Task[Any], collector: Collector, reader: Reader) -> Iterator[Advance]:

@@ -66,7 +66,7 @@ class PdfOrEpub(Unparsed):
 
 
 @dataclass(frozen=True)
-class Skipped(Unparsed):
+class SkippedFile(Unparsed):
     """Its path shows that it is vendored or generated."""
 
     reason: ExtractReason = ExtractReason.VENDORED

@@ -274,6 +274,7 @@ REFUSED = {
         json_lines([{"body": "Words. " * 99, "comments": [{"text": "a"}]}]),
         "Its fields are `body`",
     ),
+    "deep.jsonl": (b'{"text": "a", "b": ' + b"[" * 50_000 + b"]" * 50_000 + b"}\n", "nested too deeply"),
     "numbers.jsonl": (b'{"text": [1, 2]}\n', "neither a string nor a list of paragraphs"),
     "columns.csv": (b"id;body\n1;a\n", "Its fields are `id`, `body`"),
     "cut.csv": (b'id,text\n1,"a b', "never closed"),

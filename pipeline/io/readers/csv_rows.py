@@ -116,7 +116,7 @@ def _quoted(file: File, header: Header, expected: str, *, backslashes: bool) -> 
         except StopIteration:
             return
         except csv.Error as error:
-            if header.line + reader.line_num > line or "end of data" in str(error):  # later rows were taken in
+            if header.line + reader.line_num > line or "end of data" in str(error):  # it ran past its row
                 why = f"line {line}: a quote is never closed"
                 raise malformed.wrong_format(file.path, expected, why) from None
             yield line, None

@@ -99,6 +99,8 @@ def _decode_leniently(line: bytes, decode: Decode[Record]) -> list[Record]:
         raise _Malformed(str(error)) from None
     except UnicodeDecodeError:
         raise _Malformed("not UTF-8") from None
+    except RecursionError:
+        raise _Malformed("nested too deeply") from None
     except _REFUSALS:
         raise _Malformed("not valid JSON") from None
 

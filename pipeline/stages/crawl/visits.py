@@ -7,7 +7,6 @@ import pyarrow as pa
 from msgspec import Struct, structs
 
 from webtext.pipeline.common import urls
-from webtext.pipeline.io.readers.faults import Fault as Fault
 
 # A visit's status is one of these two, or a CrawlReason.
 PENDING = "pending"  # `target` is yet to be requested

@@ -95,7 +95,7 @@ def read_excerpts(path: Path) -> tuple[np.ndarray, list[str], np.ndarray]:
 def distinct_slots(texts: list[str], folded: np.ndarray) -> list[np.ndarray]:
     strings, space, found = as_strings(texts), features.Workspace.empty(), []
     for row in range(len(texts)):
-        script = features.find_features(strings, row, features.WINDOWS, folded, space)
+        script = features.find_features(strings, row, features.Sample(), folded, space)
         found.append(np.unique(space.slots[script, : space.counts[script]]))
     return found
 

@@ -95,6 +95,26 @@ def test_quotations_and_code_do_not_hide_the_language(prose):
     assert languages_of([quoted, f"{prose['de']}\n{code}"]) == ["de", "de"]
 
 
+@pytest.mark.parametrize(
+    ("quotation", "code"),
+    [
+        ("यह पुरानी चक्की देखकर मुझे अपने गाँव की याद आ गई। बचपन में हम दादी के साथ गेहूँ पिसवाने जाते थे। ", "hi"),
+        ("เมื่อเรือลำแรกกลับมา ท่าเรือยังเงียบสงบและคนส่วนใหญ่ในเมืองยังคงนอนหลับอยู่ที่บ้านของตนเอง ", "th"),
+        ("Когда вернулись первые лодки, в порту было ещё тихо, и почти весь город спал у себя дома. ", "ru"),
+    ],
+    ids=["hi", "th", "ru"],
+)
+def test_the_script_with_most_letters_decides_unless_latin_is_code(prose, quotation, code):
+    english, commands = prose["en"], "\nbuf = np.memcpy(dst, src.ptr, sizeof(int32));" * 10
+    texts = [
+        english + quotation * 3,
+        quotation * 12 + english * 4,
+        english + quotation * 9,
+        quotation * 4 + commands,
+    ]
+    assert languages_of(texts) == ["en", "en", code, code]
+
+
 def test_langdetect_can_be_the_model(verdicts, prose):
     found = verdicts(
         [prose["en"], prose["zh"], prose["de"], "123"], language_model="langdetect", languages=["zh"]

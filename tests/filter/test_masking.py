@@ -1,12 +1,13 @@
 import random
 import string
+from functools import reduce
 
 import pyarrow as pa
 import pytest
 
 from webtext.pipeline.common.url_secrets import mask_url
 from webtext.pipeline.stages.filter.masking import mask_private_data
-from webtext.pipeline.stages.filter.private_data import mask
+from webtext.pipeline.stages.filter.private_data import KEY_BLOCK, WITHIN_A_LINE, mask
 
 EMAIL, IPV4, IPV6 = "email@example.com", "192.0.2.1", "2001:db8::1"
 BEGIN, END = (f"-----{edge} RSA PRIVATE KEY-----" for edge in ("BEGIN", "END"))
@@ -190,6 +191,35 @@ def test_a_private_key_loses_its_body_however_it_is_quoted(joint, fields):
     )
     assert masked(whole) == joint.join(["Key:", BEGIN, *fields, "REDACTED", END, "So on."])
     assert masked(cut_off) == joint.join(["Key:", BEGIN, *fields, "REDACTED", "So on."])
+
+
+def test_the_first_pass_misses_nothing_that_would_be_masked():
+    starts = ["AKIA", "sk-", "hf_", "a@b", "a%40b", "a＠b", r"a\u0040b", "?pwd=", "://a:b", "81.2", "2a00:1"]
+    pieces = [
+        *starts,
+        ".69.142",
+        ".cd",
+        "::1",
+        "450:1::",
+        "@c",
+        " ",
+        " ",
+        "\n",
+        "é",
+        draw(16).upper(),
+        draw(30),
+    ]
+    rng = random.Random(0)
+    texts = ["x " * rng.randrange(40) + "".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(5000)]
+    texts += [
+        f"{'x ' * n}{start}\n{draw(64)}" for n in range(40) for start in (BEGIN[5:-5], "Private-Lines: 1")
+    ]
+    expected = [
+        "\n".join(reduce(lambda line, kind: kind.replace(line), WITHIN_A_LINE, line) for line in lines)
+        for lines in (KEY_BLOCK.replace(text).split("\n") for text in texts)
+    ]
+    assert sum(map(str.__ne__, texts, expected)) > 300
+    assert mask(pa.array(texts)).to_pylist() == expected
 
 
 def test_columns_keep_their_type_and_nulls():

@@ -1,13 +1,18 @@
+import re
 import subprocess
 import sys
 import tomllib
+import unicodedata
 from importlib.resources import files
 
 import msgspec
+import numpy as np
+import pyarrow as pa
 import pytest
 from support import documents, rows
 
 from webtext.pipeline.stages.filter.quality.limits import RULES, rules_in_force
+from webtext.pipeline.stages.filter.quality.measures import measure
 from webtext.schemas.settings import Settings
 from webtext.schemas.settings.filter import FilterSettings
 
@@ -105,6 +110,56 @@ def test_prose_survives_and_junk_goes_in_each_language(verdicts, prose, language
     kept, *dropped = verdicts([text, *junk], languages=[language], rules=SETS)
     assert (kept["reason"], kept["text"]) == ("kept", text)
     assert all(row["reason"].startswith(("gopher", "language")) for row in dropped)
+
+
+def reason(text, language, **settings):
+    chosen = FilterSettings(**settings)
+    return measure(pa.array([text]), np.array([language]), chosen).verdicts(chosen)[0][0]
+
+
+FRENCH = """« Tu viens ? » demanda-t-elle.
+— Non !
+— Pourquoi ?
+— Il pleut ; je suis fatigué ; et le moulin est loin !
+— Vraiment ? Tu disais hier : « J'irai, quoi qu'il arrive ! »
+— Hier, oui ! Mais aujourd'hui ?
+— Alors reste ! Je prendrai le vélo de ton frère.
+— Et la farine ?
+— Je la rapporterai ce soir, avec le pain que tu aimes tant !
+Elle sortit sans attendre la réponse, et la porte claqua derrière elle."""
+DIALECT = """De boats is comin' slow tonight, an' I's a-waitin' hyeah,
+Wid supper gittin' col' ergin, lak ev'y night dis yeah.
+My ol' man say de fish is gone, dey's swum off down de bay,
+But I don' keer fu' fish no mo', ef he come home an' stay.
+So blow, you win', an' bring him in, befo' de lamp bu'n low."""
+
+
+@pytest.mark.parametrize("space", [" ", "\xa0", "\u202f"])
+def test_punctuation_between_spaces_is_no_symbol(space):
+    assert reason(re.sub(" (?=[?!:;»])", space, FRENCH), "fr") is None
+    assert reason(FRENCH + " !" * 30, "fr") == "gopher_letter_words"
+
+
+@pytest.mark.parametrize("ellipsis", ["……", "......"])
+def test_the_chinese_ellipsis_counts_once(prose, ellipsis):
+    assert reason(prose["zh"].replace("，", ellipsis), "zh", spare_structure=False) is None
+    assert reason(prose["zh"].replace("，", ellipsis * 2), "zh", spare_structure=False) == "gopher_ellipses"
+
+
+@pytest.mark.parametrize("language", ["ko", "ja", "de"])
+def test_decomposed_text_is_measured_as_composed_text_is_and_stays_unchanged(prose, language):
+    texts = pa.array([unicodedata.normalize(form, prose[language]) for form in ("NFC", "NFD")])
+    measured = measure(texts, np.array([language] * 2), FilterSettings())
+    np.testing.assert_array_equal(*np.array([*measured.values.values()]).T)
+    assert measured.texts is texts
+
+
+def test_dialect_needs_no_standard_stop_words(verdicts):
+    keywords = " ".join(f"de{n} boots{n} en tents{n} o maps{n} sale" for n in range(20))
+    assert verdicts([DIALECT])[0]["reason"] == "kept"
+    assert reason(DIALECT.replace("'", "’"), "en") is None
+    assert reason(DIALECT, "en", spare_structure=False) == "gopher_stop_words"
+    assert reason(keywords, "en") == "gopher_stop_words"
 
 
 def test_c4_removes_lines_and_keeps_the_layout(verdicts, prose):

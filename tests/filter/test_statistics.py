@@ -13,6 +13,11 @@ from webtext.pipeline.stages.filter.quality.statistics import gather
 PIECES = [
     *("the", "The", "of", "cat,", "naïve", "да", "42", "a.", "so...", "#", "{x", "\n", "\n", "\n \n", "\t"),
     *("boat Boat", "Harbour harbour", "islands ISLANDS"),
+    *(
+        "fishermen FISHERMEN, fisher-men",
+        "characterisation Characterisation's characterisations",
+        "so,, , b,c",
+    ),
 ]
 
 
@@ -78,6 +83,7 @@ def test_random_texts():
         ("自由で、平等である", 4),
         ("人人生而自由", 3),
         ("모든 인간은 자유롭다", 3),
+        ("አሮጌው፡ወፍጮ፡ይገኛል።ለሦስት ፡ መቶ", 5),
         ("- a | b", 2),
         ("a\u00a0b\r\nc", 3),
     ],
@@ -92,6 +98,17 @@ def test_sentences_and_their_ends():
     ).counts
     assert counts["sentences"].tolist() == [3, 2, 1, 1]
     assert counts["punctuated_lines"].tolist() == [1, 1, 0, 1]
+
+
+def test_plain_words_are_counted_as_others_are():
+    """A word before a tab is not plain."""
+    draw = random.Random(1)
+    pieces = [*PIECES, "Dr.", "3.", "x1,", "9a", "end.\n", "word\n", "a" * 16, "A" * 17, "-", '"']
+    texts = [" ".join(draw.choices(pieces, k=draw.randrange(90))) for _ in range(300)]
+    tabbed = [re.sub(r"(?=\s)", "\t", text) for text in texts]
+    plain, other = gather(texts, longest_ngram=4), gather(tabbed, longest_ngram=4)
+    assert plain.counts.tolist() == other.counts.tolist()
+    assert plain.ngrams.tolist() == other.ngrams.tolist()
 
 
 def test_repetition_is_measured_on_the_start_of_a_huge_text(monkeypatch):

@@ -1,4 +1,20 @@
+import random
+import re._parser
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.pipeline.stages.filter.quality import stubs
+from webtext.pipeline.stages.filter.quality.keywords import Keywords
+
 STUBS = [
+    ("stub_error", "Ошибка 404"),
+    ("stub_error", "404 エラー"),
+    ("stub_error", "Oh!\n— 404 —"),
+    ("stub_error", "СТРАНИЦА НЕ НАЙДЕНА"),
     (
         "stub_error",
         "404\nSorry, we can’t find that page. It may have moved, or you may have mistyped the address.",
@@ -50,6 +66,11 @@ STUBS = [
 ]
 
 ARTICLES = [
+    "सबसे पहले 500 ग्राम दाल को साफ पानी से दो बार धो लें।",
+    "شارك في السباق نحو 500 عداء من مختلف أنحاء البلاد.",
+    "В забеге участвовали 404 человека.",
+    "这座桥长502米，建于明代。",
+    "ซื้อข้าวสาร 500 กรัม",
     "Designing a better 404\nPage not found. Three words, and your reader is gone. Give your error page a "
     "search box, and check your server's log for broken links.",
     "Why we now have a paywall\nFrom May you must subscribe to read our stories. It costs $6 a month.",
@@ -100,3 +121,55 @@ def test_articles_about_stubs_are_kept(verdicts):
 def test_an_article_outweighs_its_banner(verdicts, prose):
     banner = "We use cookies to improve your experience. You can change your settings at any time.\n"
     assert [row["reason"] for row in verdicts([banner, banner + prose["en"]])] == ["stub_consent", "kept"]
+
+
+def sample(parsed, draw):
+    """A random text that a parsed pattern may match."""
+    text = ""
+    for operation, value in parsed:
+        match operation.name:
+            case "LITERAL":
+                text += chr(value)
+            case "ANY":
+                text += "x"
+            case "IN":
+                kind, member = draw.choice(value)
+                by_category = {"CATEGORY_NOT_WORD": " ", "CATEGORY_DIGIT": "7"}
+                text += by_category.get(member.name, "x") if kind.name == "CATEGORY" else chr(np.max(member))
+            case "BRANCH":
+                text += sample(draw.choice(value[1]), draw)
+            case "SUBPATTERN":
+                text += sample(value[3], draw)
+            case "MAX_REPEAT":
+                text += "".join(
+                    sample(value[2], draw) for _ in range(draw.randint(value[0], min(value[1], 2)))
+                )
+    return text
+
+
+def test_every_phrase_holds_a_keyword():
+    draw = random.Random(0)
+    phrases = tomllib.loads(Path(stubs.__file__).with_name("notices.toml").read_text(encoding="utf-8"))[
+        "phrases"
+    ]
+    for kind, lines in phrases.items():
+        parsed = [re._parser.parse(line) for line in lines.strip().splitlines()]
+        texts = [sample(line, draw) for line in parsed for _ in range(300)]
+        column = pa.array(texts + [text.replace("'", "’").upper() for text in texts])
+        expected = np.asarray(pc.match_substring_regex(stubs._lowered(column), stubs._patterns()[1][kind]))
+        assert expected.mean() > 0.9
+        missed = expected & ~stubs._phrases_in(column, np.arange(len(column)))[kind]
+        assert sorted(set(column.filter(missed).to_pylist()), key=len)[:9] == []
+
+
+def test_keywords_are_found_as_python_finds_them():
+    draw = random.Random(0)
+    sets = [["".join(draw.choices("ab", k=draw.randint(6, 9))) for _ in range(3)] for _ in range(3)]
+    texts = ["".join(draw.choices("aAbB" * 5 + "\n", k=draw.randrange(40))) for _ in range(400)]
+    found, excerpts = Keywords.of(sets).search(texts, np.arange(len(texts)))
+
+    def bits(text):
+        return sum(any(word in text.lower() for word in words) << place for place, words in enumerate(sets))
+
+    assert found.tolist() == list(map(bits, texts))
+    assert excerpts.to_pylist() == ["".join(filter(bits, text.splitlines(keepends=True))) for text in texts]

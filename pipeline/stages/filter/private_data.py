@@ -9,6 +9,7 @@ from webtext.pipeline.stages.filter.private.addresses import IP_ADDRESSES
 from webtext.pipeline.stages.filter.private.emails import EMAIL
 from webtext.pipeline.stages.filter.private.kind import Kind
 from webtext.pipeline.stages.filter.private.secrets import KEY_BLOCK, SECRETS
+from webtext.pipeline.stages.filter.private.suspects import suspect_lines
 
 WITHIN_A_LINE = (*SECRETS, EMAIL, *IP_ADDRESSES)
 ANY_HINT = "|".join(kind.hint for kind in (KEY_BLOCK, *WITHIN_A_LINE))
@@ -22,17 +23,21 @@ def mask(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
     """
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
-    is_suspect = pc.match_substring_regex(texts, ANY_HINT).fill_null(False)
+    is_suspect = _has_hint(texts)
     if not is_suspect.true_count:
         return texts
     split = pc.split_pattern(_mask_kind(texts.filter(is_suspect), KEY_BLOCK), "\n")
     lines = split.flatten()
-    has_hint = pc.match_substring_regex(lines, ANY_HINT)
+    has_hint = _has_hint(lines)
     lines = pc.replace_with_mask(lines, has_hint, reduce(_mask_kind, WITHIN_A_LINE, lines.filter(has_hint)))
     joined = pc.binary_join(pa.ListArray.from_arrays(split.offsets, lines), pa.scalar("\n", texts.type))
     return (
         texts if joined.equals(texts.filter(is_suspect)) else pc.replace_with_mask(texts, is_suspect, joined)
     )
+
+
+def _has_hint(strings: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(suspect_lines(strings), ANY_HINT)
 
 
 def _mask_kind(strings: pa.Array, kind: Kind) -> pa.Array:

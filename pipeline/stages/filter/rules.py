@@ -13,7 +13,9 @@ class Rules:
 
     def __call__(self, documents: pa.Table) -> Columns:
         languages = documents["language"].to_numpy().astype(str)
-        measured = measure(documents["text"].combine_chunks(), languages, self._settings)
+        texts = documents["text"]
+        measured = measure(texts, languages, self._settings)
         reasons, details = measured.verdicts(self._settings)
         measures = {rule.column: values for rule, values in measured.values.items()}
-        return {"text": measured.texts, "drop": reasons, "detail": details, "measures": measures}
+        verdicts = {"drop": reasons, "detail": details, "measures": measures}
+        return verdicts if measured.texts is texts else verdicts | {"text": measured.texts}

@@ -16,6 +16,7 @@ from webtext.kernels.intrinsics import prefetch
 from webtext.kernels.strings import Strings
 from webtext.kernels.unicode import decode_utf8, is_continuation
 
+CACHE_LINE = 64
 LANES = 256  # a lane for each profile, padded to whole cache lines
 GRAM_SLOTS = 1 << 16  # as many slots for words follow those for runs of four letters
 SLOTS = 2 * GRAM_SLOTS
@@ -24,6 +25,13 @@ SUMMED = 256  # this many weights of 8 bits can be added up in 16
 LONGEST_WORD = 24  # a window's edge moves by up to this many bytes, so as not to cut a word
 MOST_FEATURES = 2 * WINDOWS * (WINDOW_BYTES + LONGEST_WORD)
 IGNORED, BLANK = 0, ord(" ")
+
+
+class Sample(NamedTuple):
+    """Which parts of a text are read: windows of one size, evenly spaced."""
+
+    windows: int = WINDOWS
+    size: int = WINDOW_BYTES
 
 
 class Workspace(NamedTuple):
@@ -40,27 +48,33 @@ class Workspace(NamedTuple):
 
 @lean_kernel
 def mean_weights(
-    texts: Strings, windows: int, folded: np.ndarray, weights: np.ndarray, space: Workspace, means: np.ndarray
+    texts: Strings,
+    sample: Sample,
+    folded: np.ndarray,
+    weights: np.ndarray,
+    space: Workspace,
+    means: np.ndarray,
 ) -> None:
     """Sets `means[text, lane]`, which starts at 0, to the mean weight of the text's features."""
+    lanes = weights.shape[1]
     for row in range(len(means)):
-        script = find_features(texts, row, windows, folded, space)
+        script = find_features(texts, row, sample, folded, space)
         slots, count, sums, mean = space.slots[script], space.counts[script], space.sums, means[row]
         for first in range(0, count, SUMMED):
             for index in range(first, min(first + SUMMED, count)):
-                for line in range(0, LANES, 64):
-                    prefetch(weights, slots[min(index + 8, count - 1)] * LANES + line)
-                found = weights[np.uint64(slots[index])]
-                for lane in range(LANES):
-                    sums[lane] += found[lane]
-            for lane in range(LANES):
+                found, ahead = weights[np.uint64(slots[index])], slots[min(index + 16, count - 1)] * lanes
+                for line in range(0, lanes, CACHE_LINE):
+                    prefetch(weights, ahead + line)
+                    for lane in range(CACHE_LINE):
+                        sums[np.uint64(line + lane)] += found[np.uint64(line + lane)]
+            for lane in range(lanes):
                 mean[lane], sums[lane] = mean[lane] + np.float32(sums[lane]), 0
-        for lane in range(LANES):
+        for lane in range(lanes):
             mean[lane] /= max(count, 1)
 
 
 @lean_kernel
-def find_features(texts: Strings, row: int, windows: int, folded: np.ndarray, space: Workspace) -> int:
+def find_features(texts: Strings, row: int, sample: Sample, folded: np.ndarray, space: Workspace) -> int:
     """Fills `space` from evenly spaced windows of one text, and returns the script that has more bytes.
 
     Latin names and commands are common in other scripts, so only that script is to be judged.
@@ -69,9 +83,9 @@ def find_features(texts: Strings, row: int, windows: int, folded: np.ndarray, sp
     for script in range(2):
         space.counts[script] = space.letter_bytes[script] = 0
     first, end = texts.offsets[row], texts.offsets[row + 1]
-    stride = max(WINDOW_BYTES, (end - first + windows - 1) // windows)
+    stride = max(sample.size, (end - first + sample.windows - 1) // sample.windows)
     for start in range(first, end, stride):
-        stop = _word_edge(texts.data, min(start + WINDOW_BYTES, end), end)
+        stop = _word_edge(texts.data, min(start + sample.size, end), end)
         _read_window(
             texts.data, _word_edge(texts.data, start, end) if start > first else start, stop, folded, space
         )

@@ -8,7 +8,7 @@ the next best profiles. A related language scores nearly as well, but leads by m
 import re
 import unicodedata
 from functools import cache
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,15 +19,24 @@ import pyarrow.compute as pc
 from webtext.kernels.strings import Texts, as_strings
 from webtext.pipeline.stages.filter.identifier import features
 from webtext.pipeline.stages.filter.identifier.codes import UNCLAIMED, share_needed
+from webtext.pipeline.stages.filter.identifier.features import Sample
 
 STORED = Path(__file__).with_name("profiles.npz")
 RIVALS = 10
 MALAY_HANDICAP = 0.98  # the web has far more Indonesian, so a text that fits both alike is likelier that
-GLANCE, PLAIN_FIT = 3, 0.7  # a long text that fits English so well in this many windows is read no further
+FULL, ONE_WINDOW = Sample(), Sample(windows=1)
+QUICK = Sample(5, 64)
+PLAIN_FIT = 0.7  # a text that fits English so well is read no further, nor compared with far languages
 DOUBTFUL_FIT = 0.7  # a text that fits less well gets a second, slower look
 SECOND_LOOK = 16_384  # at this many characters
 FEWEST_CHARACTERS, STOPS = 300, (".", "。")
 SHORTEST_QUOTATION = 40  # characters. A shorter line says too little of its language
+
+# The letter that each byte of UTF-8 starts. A wide one is Chinese, Japanese or Korean.
+_LATIN, _OTHER, _WIDE = 1, 2, 3
+_STARTS = np.zeros(256, np.uint8)
+_STARTS[np.r_[65:91, 97:123, 0xC3:0xCA]], _STARTS[0xCE:0xE2], _STARTS[0xE3:0xEE] = _LATIN, _OTHER, _WIDE
+_NOT_LATIN = r"[\x{370}-\x{1DFF}\x{1F00}-\x{10FFFF}]+"
 
 
 class Profiles(NamedTuple):
@@ -36,9 +45,9 @@ class Profiles(NamedTuple):
     weights: np.ndarray  # by slot and lane: the logarithm of the feature's frequency, 0 if absent
     typical: np.ndarray  # by lane and lane: what text in the first scores in the second
 
-    def scores(self, texts: Texts, windows: int = features.WINDOWS) -> np.ndarray:
-        means, space = np.zeros((len(texts), features.LANES), np.float32), features.Workspace.empty()
-        features.mean_weights(as_strings(texts), windows, self.folded, self.weights, space, means)
+    def scores(self, texts: Texts, sample: Sample = FULL) -> np.ndarray:
+        means, space = np.zeros((len(texts), self.weights.shape[1]), np.float32), features.Workspace.empty()
+        features.mean_weights(as_strings(texts), sample, self.folded, self.weights, space, means)
         return means[:, : len(self.codes)]
 
     def judge(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,12 +57,13 @@ class Profiles(NamedTuple):
         languages = np.unique(self.codes, return_inverse=True)[1].astype(np.uint8)
         others = np.where(languages[best, None] == languages, -1, scores)
         is_rival = others >= np.partition(others, -RIVALS, axis=1)[:, -RIVALS, None]
-        lead = own - scores.mean(axis=1, where=is_rival)
-        usual_lead = usual - self.typical[best].mean(axis=1, where=is_rival)
+        rivals = is_rival / is_rival.sum(axis=1, keepdims=True, dtype=np.float32)
+        lead = own - (scores * rivals).sum(axis=1)
+        usual_lead = usual - (self.typical[best] * rivals).sum(axis=1)
         return best, own / usual * lead / usual_lead
 
-    def identify(self, texts: Texts, windows: int = features.WINDOWS) -> tuple[np.ndarray, np.ndarray]:
-        scores = self.scores(texts, windows)
+    def identify(self, texts: Texts, sample: Sample = FULL) -> tuple[np.ndarray, np.ndarray]:
+        scores = self.scores(texts, sample)
         scores[:, self.codes == "ms"] *= MALAY_HANDICAP
         best, fit = self.judge(scores)
         return self.codes[best], fit
@@ -61,13 +71,40 @@ class Profiles(NamedTuple):
 
 def nearest(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """The code of each text's best profile, and its fit."""
-    codes, fit = np.empty(len(texts), load().codes.dtype), np.zeros(len(texts), np.float32)
-    is_long = np.asarray(pc.binary_length(texts).fill_null(0)) > features.WINDOWS * features.WINDOW_BYTES
-    codes[is_long], fit[is_long] = load().identify(texts.filter(is_long), GLANCE)
-    is_open = (fit < PLAIN_FIT) | (codes != "en")
-    codes[is_open], fit[is_open] = load().identify(texts.filter(is_open))
+    codes, fit = _near_english().identify(texts, QUICK)
+    rows = np.flatnonzero((fit < PLAIN_FIT) & (codes == "en"))
+    codes[rows], fit[rows] = _near_english().identify(texts.take(rows))
+    rows = np.flatnonzero((fit < PLAIN_FIT) | (codes != "en"))
+    rest = texts.take(rows)
+    codes[rows], fit[rows] = _prefer_latin(rest, *load().identify(rest))
     _look_again(texts, codes, fit)
     return codes, fit
+
+
+def _prefer_latin(
+    texts: pa.Array | pa.ChunkedArray, codes: np.ndarray, fit: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A text is judged by the script with more bytes, so that Russian amid much code is still Russian.
+
+    But where most letters are Latin, and those are plainly a language, the other script is a quotation.
+    """
+    sizes, lengths = (np.asarray(count(texts).fill_null(0)) for count in (pc.binary_length, pc.utf8_length))
+    suspects = np.flatnonzero((sizes > 1.1 * lengths) & (sizes < 2 * lengths))
+    encoded = texts.take(suspects).cast(pa.large_binary()).to_pylist()
+    rows = suspects[np.flatnonzero([_has_latin_majority(text) for text in encoded])]
+    latin_codes, latin_fit = load().identify(pc.replace_substring_regex(texts.take(rows), _NOT_LATIN, " "))
+    is_plain = latin_fit >= PLAIN_FIT
+    codes[rows[is_plain]], fit[rows[is_plain]] = latin_codes[is_plain], latin_fit[is_plain]
+    return codes, fit
+
+
+def _has_latin_majority(text: bytes) -> bool:
+    """False too if there is so little of other scripts that the text was judged by Latin anyway."""
+    if text[::16].translate(_STARTS).count(_LATIN) < len(text) // 160:  # under a tenth, by a quick sample
+        return False
+    starts = text.translate(_STARTS)
+    others = starts.count(_OTHER) + 2 * starts.count(_WIDE)
+    return others < starts.count(_LATIN) < 4 * others
 
 
 def _look_again(texts: pa.Array | pa.ChunkedArray, codes: np.ndarray, fit: np.ndarray) -> None:
@@ -96,13 +133,14 @@ def _without_quotations(texts: list[str], codes: np.ndarray, fit: np.ndarray) ->
     """Without the lines that are plainly in another language. Empty where those are none, or most."""
     rests = [""] * len(texts)
     rows = np.flatnonzero((fit > DOUBTFUL_FIT / 2) & np.isin(codes, UNCLAIMED, invert=True))
-    for row in rows:
-        lines = [line for line in texts[row].split("\n") if len(line) >= SHORTEST_QUOTATION]
-        if len(lines) > 1:
-            line_codes, line_fit = load().identify(lines, 1)
-            rest = list(compress(lines, (line_codes == codes[row]) | (line_fit < DOUBTFUL_FIT)))
-            if len(rest) < len(lines) and 2 * sum(map(len, rest)) > sum(map(len, lines)):
-                rests[row] = "\n".join(rest)
+    by_text = [[line for line in texts[row].split("\n") if len(line) >= SHORTEST_QUOTATION] for row in rows]
+    line_codes, line_fit = load().identify(list(chain.from_iterable(by_text)), ONE_WINDOW)
+    counts = np.array(list(map(len, by_text)), int)
+    stays = (line_codes == codes[rows].repeat(counts)) | (line_fit < DOUBTFUL_FIT)
+    for row, lines, end in zip(rows, by_text, counts.cumsum(), strict=True):
+        rest = list(compress(lines, stays[end - len(lines) : end]))
+        if len(rest) < len(lines) and 2 * sum(map(len, rest)) > sum(map(len, lines)):
+            rests[row] = "\n".join(rest)
     return rests
 
 
@@ -119,6 +157,14 @@ def load() -> Profiles:
         weights = np.zeros((features.SLOTS, features.LANES), np.uint8)
         weights.ravel()[stored["place_steps"].cumsum(dtype=np.int32)] = stored["weights"]
         return Profiles(stored["codes"], stored["folded"], weights, stored["typical"])
+
+
+@cache
+def _near_english() -> Profiles:
+    """English and the profiles nearest to it. A feature's weights in these fill just one cache line."""
+    codes, folded, weights, typical = load()
+    lanes = np.argsort(-typical[codes == "en"][0], kind="stable")[: features.CACHE_LINE]
+    return Profiles(codes[lanes], folded, weights.take(lanes, axis=1), typical[np.ix_(lanes, lanes)])
 
 
 def stored_codes() -> set[str]:

@@ -1,6 +1,6 @@
 """E-mail addresses, and where one starts and ends in the text around it."""
 
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import regex
@@ -9,6 +9,7 @@ from webtext.pipeline.common.secret_forms import ESCAPE
 from webtext.pipeline.stages.filter.private.kind import Kind, Span
 
 CONTEXT = 40  # characters on either side that may show an address to be a login
+LONGEST_ESCAPE = 14
 FILE_TYPES = {
     *("png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "js", "css", "json", "html", "txt", "conf"),
     *("service", "socket", "timer", "target", "mount", "slice"),
@@ -38,13 +39,14 @@ _AFTER_LOGIN = regex.compile(r":(/|~|[\w.-]+/[\w./-]+\.git\b)")
 def _span(match: regex.Match) -> Span:
     """Without an escape before the address, or a word after it."""
     start, end = match.span("head")
-    before = _NOT_IN_NAME.search(match.string, max(0, start - 8), end)
-    return max(start, before.end() if before else 0), match.start("domain") + len(_domain(match))
+    before = _NOT_IN_NAME.search(match.string, max(0, start - LONGEST_ESCAPE), end)
+    return max(start, before.end() if before else 0), match.start("domain") + len(_domain(match["domain"]))
 
 
-def _domain(match: regex.Match) -> str:
+@lru_cache(maxsize=4096)
+def _domain(dotted: str) -> str:
     """Ends at its top-level domain, even if a word follows: "firm.org.Children" gives "firm.org"."""
-    labels = match["domain"].split(".")
+    labels = dotted.split(".")
     end = len(labels)
     for place, label in enumerate(labels[1:], 1):
         if label.lower() in _top_level_domains():
@@ -68,7 +70,7 @@ def _top_level_domains() -> set[str]:
 
 def _is_email(match: regex.Match) -> bool:
     r"""Not "logo@2x.png", "aes256-gcm@openssh.com", "\n@app.route" or the matrix product "x@self.weight"."""
-    name, domain = match.string[_span(match)[0] : match.end("head")], _domain(match).lower()
+    name, domain = match.string[_span(match)[0] : match.end("head")], _domain(match["domain"]).lower()
     labels, last = domain.split("."), match["domain"].rpartition(".")[2]
     is_product = labels[0] in ("self", "np", "torch") or match.string.startswith("()", match.end())
     is_file = last.lower() in FILE_TYPES and not last.istitle()

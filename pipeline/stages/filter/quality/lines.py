@@ -12,6 +12,12 @@ FEWEST_CODE_LINES = 5  # beside this many, lines of bare numbers are what the co
 # "Code" is the same thing over and over, unless this share of its lines is new, or else this many.
 LEAST_NEW_CODE, ENOUGH_NEW_CODE = 0.2, 40
 
+# RE2's \W takes every letter beyond ASCII for a sign. These ranges do not, and are far quicker than \PL.
+_SIGNS = (
+    r"\x00-/:-@\[-^`{-\x{BF}×÷،؛؟۔।॥\x{2000}-\x{2BFF}\x{3000}-\x{3004}\x{3008}-\x{3020}\x{FE00}-\x{FE6F}"
+    r"\x{FEFF}-\x{FF0F}\x{FF1A}-\x{FF20}\x{FF5B}-\x{FF65}\x{1F000}-\x{1FAFF}"
+)
+NOT_WORD, WORD = f"[{_SIGNS}]", f"[^{_SIGNS}]"
 LINK = r"</?a\b[^<>]*>|\]\([^()]*\)|(?:https?://|www\.)\S+"
 STOP = r"[.!?。！？।॥؟۔։።။។།]"
 ENDS_SENTENCE = rf"{STOP}[\"'”’»)」]?\s*$"
@@ -28,7 +34,8 @@ CODE = (
     r"|^\s*(?:>>>|\.\.\.(?: |$)|\$ \D|#include|#define|//|/\*|--?[a-z]|```|\"\w+\":)"
 )
 LOG = (
-    r"^.{0,24}\d\d:\d\d:\d\d|\d{4}(?:-\d\d-\d\dT|:)\d\d:\d\d|^\W*(?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL|TRACE)\W"
+    r"^.{0,24}\d\d:\d\d:\d\d|\d{4}(?:-\d\d-\d\dT|:)\d\d:\d\d"
+    rf"|^{NOT_WORD}*(?:DEBUG|INFO|WARN|WARNING|ERROR|FATAL|TRACE){NOT_WORD}"
     r"|^\[ *\d+\.\d+\]|^\s*at [\w$.<>]+ ?\(.*\)|^\s*File \".*\", line \d|^#\d+ +0x"
     r"| in /\S+ on line \d+$"
 )

@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.stages.filter.quality import c4, prose, stubs
+from webtext.kernels.strings import as_arrow, as_strings
+from webtext.pipeline.common.matching.words import composed
+from webtext.pipeline.stages.filter.quality import c4, dialect, prose, stubs
 from webtext.pipeline.stages.filter.quality.limits import REPEATED_NGRAMS, TOP_NGRAMS, Rule, rules_in_force
 from webtext.pipeline.stages.filter.quality.statistics import MOST_ITEMS, STOP_WORDS, Statistics, gather
 from webtext.schemas.reasons.filter import FilterReason
@@ -18,7 +20,7 @@ Measures = dict[str, np.ndarray]
 
 
 class Measured(NamedTuple):
-    texts: pa.Array  # without the lines that C4 removes
+    texts: pa.Array | pa.ChunkedArray  # without the lines that C4 removes
     is_wordless: np.ndarray
     is_emptied: np.ndarray  # wordless without those lines
     values: dict[Rule, np.ndarray]
@@ -36,26 +38,28 @@ class Measured(NamedTuple):
         return reasons, details
 
 
-def measure(texts: pa.Array, languages: np.ndarray, settings: FilterSettings) -> Measured:
+def measure(texts: pa.Array | pa.ChunkedArray, languages: np.ndarray, settings: FilterSettings) -> Measured:
     """C4's and FineWeb's rules see the text after C4 has removed lines. The others see it before."""
-    original = texts
+    strings = as_strings(texts)
+    normal = as_arrow(composed(strings), pa.large_string())
     longest_ngram = REPEATED_NGRAMS[-1] if "gopher_repetition" in settings.rules else 0
     short_line = settings.fineweb.short_line
-    whole = cleaned = gather(texts, languages, longest_ngram=longest_ngram, short_line=short_line)
+    whole = cleaned = gather(normal, languages, longest_ngram=longest_ngram, short_line=short_line)
     is_punctuated = np.isin(languages, UNPUNCTUATED, invert=True)
     sets = {"": {"words": whole.counts["words"]}, "gopher_quality": _gopher_quality(whole.counts, languages)}
     if "stub" in settings.rules:
-        sets["stub"] = stubs.notice_shares(texts, whole.counts["words"] <= settings.stub.longest)
+        sets["stub"] = stubs.notice_shares(normal, whole.counts["words"] <= settings.stub.longest)
     if "gopher_repetition" in settings.rules:
         sets["gopher_repetition"] = _gopher_repetition(whole)
     if "c4" in settings.rules:
-        texts = c4.remove_lines(texts, is_punctuated, settings.c4)
+        texts = c4.remove_lines(as_arrow(strings, pa.large_string()), is_punctuated, settings.c4)
         cleaned = gather(texts, short_line=short_line)
         sets["c4"] = _c4(texts, cleaned.counts, is_punctuated)
     sets["fineweb"] = _fineweb(cleaned, is_punctuated)
     values = {rule: sets[rule.rule_set][rule.measure].astype(float) for rule in rules_in_force(settings)}
     if settings.spare_structure:
-        _measure_prose(original, languages, whole.counts["words"], values, settings)
+        _measure_prose(normal, languages, whole.counts["words"], values, settings)
+        _spare_dialect(normal, languages, values, settings)
     return Measured(texts, whole.counts["letter_words"] == 0, cleaned.counts["letter_words"] == 0, values)
 
 
@@ -79,6 +83,17 @@ def _measure_prose(
     again = _gopher_quality(statistics.counts, languages[rows]) | _gopher_repetition(statistics)
     for rule in rules:
         values[rule][rows] = again[rule.measure]
+
+
+def _spare_dialect(
+    texts: pa.Array, languages: np.ndarray, values: dict[Rule, np.ndarray], settings: FilterSettings
+) -> None:
+    """The rule on stop words does not apply to English that only spells them otherwise."""
+    for rule in values:
+        if rule.reason == FilterReason.STOP_WORDS:
+            rows = np.flatnonzero(rule.fails(values[rule], settings) & (languages == "en"))
+            is_dialect = [dialect.is_dialect(text) for text in texts.take(rows).to_pylist()]
+            values[rule][rows[np.flatnonzero(is_dialect)]] = np.nan
 
 
 def _per(amounts: np.ndarray, totals: np.ndarray) -> np.ndarray:

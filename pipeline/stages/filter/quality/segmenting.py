@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from webtext.kernels.compiling import inlined
+from webtext.kernels.compiling import as_int, inlined
+from webtext.kernels.intrinsics import LANES, bytes_between, load_word, trailing_zeros, unchecked
 from webtext.kernels.unicode import (
     LETTER,
     MARK,
@@ -26,10 +27,19 @@ from webtext.kernels.unicode import (
 
 WORD_WIDTH = 5
 MOST_STOP_WORDS = 12
-HASH, BRACE, DOT, SMALL_A, SMALL_Z = map(ord, "#{.az")
+HASH, BRACE, DOT, COMMA, BLANK = map(ord, "#{., ")
+
+# A word's key is a sum of its first 16 bytes, each times its factor, so that two loads give it.
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_FACTORS = np.array(
+    [factor * 256**place % 2**64 for factor in (1, int(_ODD)) for place in range(8)], np.uint64
+)
+_KEY_BYTES = len(_FACTORS)
+_FIRST_BYTES = np.array([256 ** min(max(count, 0), 8) - 1 for count in range(-8, _KEY_BYTES + 1)], np.uint64)
+_CASE_BITS, _ONE = np.uint64(0x2020202020202020), np.uint64(1)
 
 # What a punctuation mark does, by code point. The last entry stands for all higher ones.
-BULLET, STOP, BRACKET, TRAILS_OFF, RULING = 1, 2, 4, 8, 16
+BULLET, STOP, BRACKET, TRAILS_OFF, RULING, SPACED, ENDS_WORD = (1 << bit for bit in range(7))
 ROLES = np.zeros(0x10000, np.uint8)
 for _role, _marks in {
     BULLET: "-*•‣⁃◦▪▫●○■□·・",
@@ -37,6 +47,8 @@ for _role, _marks in {
     BRACKET: "\"'”“’»«)]）「」『』",
     TRAILS_OFF: "…",
     RULING: "|",
+    SPACED: "?!:;«»‹›—–―।॥،؛؟۔፡።፣፤",  # French, Hindi and others set these between spaces
+    ENDS_WORD: "፡።፣፤፥፦፧᛫",  # Ethiopic has these in place of spaces
 }.items():
     ROLES[[ord(mark) for mark in _marks]] |= _role
 
@@ -83,17 +95,75 @@ def role_of(code_point: int) -> int:
 
 
 @inlined
-def extend_key(key: int, code_point: int) -> int:
-    """Folds one more letter into a word's key. Python makes the stop words' keys with it too."""
-    return (key * 1_299_709 + code_point) & (1 << 42) - 1  # no overflow, which the compiler may assume
+def extend_key(key: np.uint64, code_point: int, width: int) -> np.uint64:
+    """Folds one more letter into the key of a word that has this width so far."""
+    if code_point < 128 and width < _KEY_BYTES:
+        return key + np.uint64(code_point) * _FACTORS[np.uint64(width)]
+    return key * _ODD + np.uint64(code_point)
 
 
 @inlined
-def stop_word_bit(stop_words: np.ndarray, key: int) -> int:
+def stop_word_bit(stop_words: np.ndarray, key: np.uint64) -> int:
     bits = 0
     for place in range(MOST_STOP_WORDS):
         bits |= (stop_words[place] == key) << place
     return bits
+
+
+@inlined
+def read_plain_words(
+    data: np.ndarray,
+    position: int,
+    end: int,
+    counts: np.void,
+    words: Items,
+    section: np.uint64,
+    open_words: int,
+) -> tuple[int, int]:
+    """Counts the plain words within the next 64 bytes of a line. They are most of a text.
+
+    A plain word is ASCII letters and digits, perhaps a comma or a full stop, and one space or the line's end.
+    Returns the bytes read, with that space, and the number of words since a sentence ended.
+    """
+    count = counts["words"]
+    has_room = position + LANES + _KEY_BYTES <= len(data) and count + LANES <= len(words.hashes)
+    if data[np.uint64(position)] >= 128 or not has_room:
+        return 0, open_words
+    block = unchecked(data[position:])
+    letters, breaks = (
+        bytes_between(block, 65, 90) | bytes_between(block, 97, 122),
+        bytes_between(block, 10, 10),
+    )
+    inside, spaces = letters | bytes_between(block, 48, 57), bytes_between(block, BLANK, BLANK) | breaks
+    dots = bytes_between(block, DOT, DOT)
+    marks = (dots | bytes_between(block, COMMA, COMMA)) & inside << _ONE & spaces >> _ONE
+    spaces &= (inside | marks) << _ONE
+    limit = min(trailing_zeros(~(inside | marks | spaces) | breaks << _ONE), end - position, LANES - 1)
+    spaces &= (_ONE << np.uint64(limit)) - _ONE
+    edge, start, width, letter_words, sentences = words.edges[np.uint64(count)], 0, 0, 0, 0
+    while spaces:
+        stop = trailing_zeros(spaces)
+        length = stop - start - _bit(marks, stop - 1)
+        if length > _KEY_BYTES:
+            break
+        low = (load_word(block, start) | _CASE_BITS) & _FIRST_BYTES[np.uint64(length + 8)]
+        high = (load_word(block, start + 8) | _CASE_BITS) & _FIRST_BYTES[np.uint64(length)]
+        words.hashes[np.uint64(count)] = (low + high * _ODD) ^ section
+        words.edges[np.uint64(count + 1)] = edge + stop + 1
+        letter_words += trailing_zeros(letters >> np.uint64(start)) < length
+        ends_sentence = _bit(dots, stop - 1) & (open_words > 0)
+        sentences, open_words = sentences + ends_sentence, (open_words + 1) & (ends_sentence - 1)
+        count, start, width, spaces = count + 1, stop + 1, width + length, spaces & spaces - _ONE
+    counts["words"] = count
+    counts["letter_words"] += letter_words
+    counts["word_width"] += width
+    counts["sentences"] += sentences
+    return start, open_words
+
+
+@inlined
+def _bit(bits: np.uint64, place: int) -> int:
+    return as_int(bits >> np.uint64(place) & _ONE)
 
 
 @inlined
@@ -103,28 +173,28 @@ def read_word(data: np.ndarray, position: int, end: int, stop_words: np.ndarray,
     Returns the position after the word, the key of its letters and digits in lower case, their flags, their
     width, the whole word's width, and the roles of the marks that follow its last letter or digit.
     """
-    key = flags = width = marks = roles = dots = previous = 0
-    while position < end and SMALL_A <= data[position] <= SMALL_Z:  # most of a text, so it goes first
-        key, width, position = extend_key(key, data[position]), width + 1, position + 1
-        flags = previous = LETTER
+    key = np.uint64(0)
+    flags = width = marks = roles = dots = ellipses = previous = 0
     while position < end:
         code_point, after = decode_utf8(data, position)
         kind = flags_of(code_point)
         if kind & (LETTER | NUMBER | MARK):
             is_joint = (kind | previous) & UNSPACED and kind & LETTER and flags & LETTER
-            if is_joint and (width >= WORD_WIDTH or not previous):
+            if roles & ENDS_WORD or (is_joint and (width >= WORD_WIDTH or not previous)):
                 break
-            key = extend_key(key, lower_case(code_point) if kind & UPPER else code_point)
+            key = extend_key(key, lower_case(code_point) if kind & UPPER else code_point, width)
             letter_width = width_of(code_point)
             if letter_width > 1:  # a particle is one character within a word
-                counts["stop_word_bits"] |= stop_word_bit(stop_words, code_point)
+                counts["stop_word_bits"] |= stop_word_bit(stop_words, np.uint64(code_point))
             flags, previous, width, roles, dots = flags | kind, kind, width + letter_width, 0, 0
         elif kind & SPACE:
             break
         else:
             dots = dots + 1 if code_point == DOT else 0
             role = TRAILS_OFF if dots >= 3 else role_of(code_point)
-            counts["ellipses"] += role == TRAILS_OFF and dots % 3 == 0
+            is_ellipsis = role == TRAILS_OFF and dots % 3 == 0
+            ellipses = ellipses + is_ellipsis if roles & TRAILS_OFF else int(is_ellipsis)  # in a row
+            counts["ellipses"] += is_ellipsis and ellipses != 2  # the Chinese one is "……"
             counts["hashes"] += code_point == HASH
             counts["braces"] += code_point == BRACE
             roles = roles | role if role & BRACKET else role

@@ -5,14 +5,20 @@ says a stock phrase outright, neither in quotes nor as a report. The notice is t
 that address the reader on the same matters. The phrases are in notices.toml.
 """
 
+import re
 import tomllib
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.pipeline.stages.filter.quality.keywords import Keywords
+from webtext.pipeline.stages.filter.quality.lines import NOT_WORD, WORD
+
+WORD_EDGE = r"(?:^|$|[^0-9a-z_ß-öø-ɏ])"  # as \b, but an accented letter is a letter too
 LABEL_LENGTH = 45  # a heading or button this short addresses the reader without saying "you"
 SENTENCE_END = r"([.!?][\"”»]? |[。！？])"
 QUOTATION = r'"[^"\n]+"|[“„][^“”\n]+[”“]|«[^»\n]+»|「[^」\n]+」|‘[^’\n]+’|(^| )\'[^\n]+?\'\B'
@@ -20,21 +26,19 @@ QUOTATION = r'"[^"\n]+"|[“„][^“”\n]+[”“]|«[^»\n]+»|「[^」\n]+�
 
 def notice_shares(texts: pa.Array, is_short: np.ndarray) -> dict[str, np.ndarray]:
     """For each kind of notice, the share of each text that it takes up. Only short texts are looked at."""
-    phrases, cues = _patterns()
+    _, phrases, cues = _patterns()
     shares = {kind: np.zeros(len(texts)) for kind in phrases}
     rows = np.flatnonzero(is_short)
-    lowered = pc.replace_substring(pc.utf8_lower(texts.take(rows)), "’", "'")
-    # One kind at a time: joined, they outgrow RE2's automaton and take twice as long.
-    has_phrase = np.any([_match(lowered, pattern) for pattern in phrases.values()], axis=0)
-    rows, lowered = rows[has_phrase], lowered.filter(has_phrase)
+    rows = rows[np.any([*_phrases_in(texts, rows).values()], axis=0)]
     if not len(rows):
         return shares
+    lowered = _lowered(texts.take(rows))
     split = pc.split_pattern_regex(pc.replace_substring_regex(lowered, SENTENCE_END, "\\1\n"), r"\n\s*")
     sentences, owners = pc.utf8_trim_whitespace(split.flatten()), pc.list_parent_indices(split).to_numpy()
     lengths = pc.utf8_length(sentences).to_numpy()
     spoken = pc.replace_substring_regex(sentences, QUOTATION, " ")
     is_direct = ~_match(spoken, cues["reporting"])
-    says = {kind: _match(spoken, pattern) & is_direct for kind, pattern in phrases.items()}
+    says = {kind: found & is_direct for kind, found in _phrases_in(spoken, np.arange(len(spoken))).items()}
     addresses, on_topic = (_match(spoken, cues[name]) & is_direct for name in ("addressing", "matters"))
     in_notice = np.any([*says.values(), on_topic & (addresses | (lengths <= LABEL_LENGTH))], axis=0)
     # Straight after a sentence of the notice, one cue is enough.
@@ -42,11 +46,27 @@ def notice_shares(texts: pa.Array, is_short: np.ndarray) -> dict[str, np.ndarray
     share = np.bincount(owners, lengths * in_notice) / np.maximum(np.bincount(owners, lengths), 1)
     # A text that opens by reporting a phrase is about it, even if it then shows the phrase bare.
     firsts = split.offsets.to_numpy()[:-1]
-    share[~is_direct[firsts] & _match(sentences.take(firsts), "|".join(phrases.values()))] = 0
+    share[~is_direct[firsts] & np.any([*_phrases_in(sentences, firsts).values()], axis=0)] = 0
     share[_match(lowered, cues["naming"])] = 0
     for kind, is_said in says.items():
         shares[kind][rows] = share * (np.bincount(owners, is_said) > 0)
     return shares
+
+
+def _phrases_in(texts: pa.Array, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """For each kind of notice, which of these rows have one of its phrases."""
+    keywords, phrases, _ = _patterns()
+    kinds, excerpts = keywords.search(texts, rows.astype(np.int64))
+    excerpts = _lowered(excerpts)
+    found = {kind: np.zeros(len(rows), bool) for kind in phrases}
+    for place, (kind, pattern) in enumerate(phrases.items()):
+        has_keyword = kinds >> place & 1 > 0
+        found[kind][has_keyword] = _match(excerpts.filter(has_keyword), pattern)
+    return found
+
+
+def _lowered(texts: pa.Array) -> pa.Array:
+    return pc.replace_substring(pc.utf8_lower(texts), "’", "'")
 
 
 def _match(texts: pa.Array, pattern: str) -> np.ndarray:
@@ -54,10 +74,23 @@ def _match(texts: pa.Array, pattern: str) -> np.ndarray:
 
 
 @cache
-def _patterns() -> tuple[dict[str, str], dict[str, str]]:
+def _patterns() -> tuple[Keywords, dict[str, str], dict[str, str]]:
     tables = tomllib.loads(Path(__file__).with_name("notices.toml").read_text(encoding="utf-8"))
     phrases, cues = (
-        {name: "(?m)" + "|".join(lines.strip().splitlines()) for name, lines in tables[table].items()}
-        for table in ("phrases", "cues")
+        {name: _joined(lines) for name, lines in tables[key].items()} for key in ("phrases", "cues")
     )
-    return phrases, cues
+    return Keywords.of([_spelled_out(tables["keywords"][kind]) for kind in phrases]), phrases, cues
+
+
+def _spelled_out(lines: str) -> list[str]:
+    """
+    >>> _spelled_out("been {moved,lost}|not found")
+    ['been moved', 'been lost', 'not found']
+    """
+    entries = (re.split("[{}]", entry) for entry in re.split(r"[|\n]", lines.strip()))
+    return ["".join(choice) for parts in entries for choice in product(*(part.split(",") for part in parts))]
+
+
+def _joined(lines: str) -> str:
+    pattern = "(?m)" + "|".join(lines.strip().splitlines())
+    return pattern.replace(r"\W", NOT_WORD).replace(r"\w", WORD).replace(r"\b", WORD_EDGE)

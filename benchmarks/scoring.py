@@ -13,7 +13,7 @@ import pyarrow as pa
 from measure import arguments, cpu_seconds, print_row
 
 from webtext.pipeline.stages.score.classifier.builtin import builtin_scores
-from webtext.pipeline.stages.score.stage import BATCH_ROWS
+from webtext.pipeline.stages.score.computing import MOST_ROWS
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     records = pa.input_stream(data / "documents/labelled.jsonl.zst").read().splitlines()
     texts = [json.loads(record)["text"] for record in records]
     documents = pa.table({"text": pa.array(texts, pa.large_string()), "language": ["en"] * len(texts)})
-    batches = [documents.slice(start, BATCH_ROWS) for start in range(0, len(texts), BATCH_ROWS)]
+    batches = [documents.slice(start, MOST_ROWS) for start in range(0, len(texts), MOST_ROWS)]
     ours = cpu_seconds(lambda: list(map(builtin_scores, batches)), repeats=5)
 
     lines = [text.replace("\n", " ") for text in texts]

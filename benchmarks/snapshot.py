@@ -31,7 +31,7 @@ from webtext.pipeline.engine.task import Order, Supervisor, run_task, sort_batch
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.storage import File
 from webtext.pipeline.stages.extract import collector
-from webtext.pipeline.stages.extract.stage import MAX_PART_BYTES
+from webtext.pipeline.stages.extract.planning import MAX_PART_BYTES
 from webtext.pipeline.stages.publish.stage import publish_stage
 from webtext.schemas.configuration import load_settings
 
@@ -85,7 +85,6 @@ class Pretence(Progress):
 
     def __init__(self, sample: Sample, factor: int, store: CountedStore) -> None:
         self._sample, self._factor, self._store = sample, factor, store
-        self._close_phase = lifecycle.close_phase
         self.tasks = self.batches = self.exchanged = self.written = 0
 
     def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
@@ -98,7 +97,7 @@ class Pretence(Progress):
         self._sizes = {}  # of what one task writes: rows, bytes in memory, and bytes as stored
         for output in dict.fromkeys(part.output for part in self._total.parts):
             sums = np.sum([(part.rows, part.nbytes, part.size) for part in self._total.of(output)], axis=0)
-            grows = output not in (records.SAMPLES, "texts") and sums[0] and tasks > 1
+            grows = output != "texts" and sums[0] and tasks > 1
             self._sizes[output] = [math.ceil(each * (self._factor / tasks if grows else 1)) for each in sums]
 
     def submit(self, order: Order) -> Future[Outcome]:

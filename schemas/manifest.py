@@ -44,6 +44,7 @@ class StageEntry(Struct, frozen=True):
     exchanged_bytes: int  # what its tasks sent to each other
     reused: bool
     keeps: str = "documents"  # what its rows are
+    meanings: dict[str, str] = {}  # of the reasons in `drops`
 
 
 class Takedowns(Struct, frozen=True):

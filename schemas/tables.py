@@ -62,11 +62,6 @@ LEDGER = pa.schema(
     ]
 )
 
-# The start of a few dropped documents for each reason, for the report. Not yet masked.
-SAMPLES = pa.schema(
-    [*map(LEDGER.field, ("id", "source", "url", "final_url", "reason")), ("text", pa.large_string())]
-)
-
 TEXT = pa.schema(
     [*list(ORIGIN)[:3], ("text", pa.string()), ("language", pa.string()), *list(ORIGIN)[3:], *DECLARED]
 )
@@ -94,6 +89,11 @@ def text_schema(documents: pa.Schema) -> pa.Schema:
 def is_open(name: str) -> bool:
     """A stage's working columns start with "webtext.", so that no input's field is taken for one."""
     return name not in RESERVED and not name.startswith("webtext.")
+
+
+def is_shown(name: str) -> bool:
+    """Whether users' code sees this column."""
+    return name != "train_only" and not name.startswith("webtext.")
 
 
 def with_detail(documents: pa.Table, details: Sequence[str | None]) -> pa.Table:

@@ -1,4 +1,4 @@
-"""What tests share: sample text, and a way to run stages in this process, by the engine but without Beam."""
+"""What tests share: sample text, and a way to run stages in this process, with no pool of children."""
 
 import gzip
 import json
@@ -36,7 +36,7 @@ def documents(texts, **columns):
 def given(stage, *row_tables):
     """A stand-in for `stage` that keeps these tables, one part each."""
     phase = Phase(_keep_piece, over=lambda state: row_tables)
-    return Stage(stage, version="0", recipe=lambda build: time.time_ns(), phases=[phase])
+    return Stage(stage, find=lambda build: time.time_ns(), gives=tables.DOCUMENTS.names, phases=[phase])
 
 
 def _keep_piece(task):
@@ -59,6 +59,9 @@ def run_stages(build, *stages):
 def rows(state, stage, output=records.KEPT):
     """A stage's "kept", "ledger" or other output, as dictionaries."""
     found = state.records[stage].of(output)
+    if output == records.KEPT and state.records[stage].gives_verdicts:
+        done = list(state.records.values())[: list(state.records).index(stage) + 1]
+        found = records.passed_on(done, state.records[stage].branch)
     return parts.read(found).to_pylist() if found else []
 
 

@@ -8,14 +8,16 @@ from webtext.schemas.errors import InputError, UsageError, WebtextError
 if TYPE_CHECKING:
     from webtext.api import build
     from webtext.loader import Loader
+    from webtext.pipeline.engine.user_code.stages import Stage
     from webtext.pipeline.stages.extract.main_text import extract
     from webtext.tokenizer import Tokenizer
 
-__all__ = ["InputError", "Loader", "Tokenizer", "UsageError", "WebtextError", "build", "extract"]
+__all__ = ["InputError", "Loader", "Stage", "Tokenizer", "UsageError", "WebtextError", "build", "extract"]
 
-# Imported on first use: Beam and numba take a second each.
+# Imported on first use: numba takes a second.
 _HOMES = {
     "Loader": "webtext.loader",
+    "Stage": "webtext.pipeline.engine.user_code.stages",
     "Tokenizer": "webtext.tokenizer",
     "build": "webtext.api",
     "extract": "webtext.pipeline.stages.extract.main_text",

@@ -14,10 +14,12 @@ from webtext.pipeline.corpus import remove
 from webtext.pipeline.corpus.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
 from webtext.pipeline.engine.build import Build, Inputs, work_folder
+from webtext.pipeline.engine.code_digest import code_digest
 from webtext.pipeline.engine.executors.lock import locked
 from webtext.pipeline.engine.executors.running import Runner, choose, run_job
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Stage
+from webtext.pipeline.engine.user_code import stages as users
 from webtext.pipeline.engine.user_code.packing import name_objects
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers.inputs import Paths, download_notice, each_path, find_inputs
@@ -41,6 +43,7 @@ def build(
     config: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     steps: Sequence[Callable[..., Any] | str] = (),
+    stages: Sequence[users.Stage] = (),
     until: str | None = None,
     sample: float = 1.0,
     reuse: Paths = (),
@@ -59,6 +62,7 @@ def build(
         print(manifest.kept, manifest.tokens("train"))
 
     `steps` are your own functions or classes, which every source's documents pass after `filter.steps`.
+    `stages` are your own `webtext.Stage`s, for work that compares documents with each other.
     `runner` may also be a Dask client.
     `summary` prints the closing funnel, as the command does.
 
@@ -67,7 +71,8 @@ def build(
     """
     redo = (redo,) if isinstance(redo, str) else tuple(redo)
     steps = [steps] if callable(steps) or isinstance(steps, str) else steps
-    _check_arguments(os.fspath(output), sample, workers, redo)
+    stages = [stages] if isinstance(stages, users.Stage) else stages
+    _check_arguments(os.fspath(output), sample, workers, redo, stage_names(stages))
     storage_options, beam_options = storage.options.split_off(beam_options)
     storage.configure(storage_options)
     named, user_code = name_objects({"settings": settings or {}, "steps": steps})
@@ -86,7 +91,7 @@ def build(
     request = _with_inputs(request, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
     display = show_progress(names_branches=len(request.branches) > 1)
     with display if progress else nullcontext(Progress()) as watcher:
-        manifest, notes = _run(request, until or stage_names()[-1], replace, watcher, chosen)
+        manifest, notes = _run(request, stages, until or stage_names()[-1], replace, watcher, chosen)
         if not summary:  # which ends with them
             for note in notes:
                 watcher.note(note)
@@ -97,7 +102,9 @@ def build(
     return manifest
 
 
-def _check_arguments(output: str, sample: float, workers: int | None, redo: Sequence[str]) -> None:
+def _check_arguments(
+    output: str, sample: float, workers: int | None, redo: Sequence[str], names: Sequence[str]
+) -> None:
     if not 0 < sample <= 1:
         raise UsageError(f"--sample takes a fraction above 0 and at most 1, not {sample}")
     if workers is not None and workers < 1:
@@ -106,8 +113,8 @@ def _check_arguments(output: str, sample: float, workers: int | None, redo: Sequ
         raise UsageError("the output folder's name is empty")
     if storage.is_web(output):
         raise UsageError("the output folder must be local, s3:// or gs://")
-    if unknown := set(redo) - set(stage_names()):
-        raise UsageError(f"--redo takes {', '.join(stage_names())}, not {unknown.pop()}")
+    if unknown := set(redo) - set(names):
+        raise UsageError(f"--redo takes {', '.join(names)}, not {unknown.pop()}")
 
 
 def _with_inputs(request: Build, **given: Paths) -> Build:
@@ -135,7 +142,12 @@ def _with_inputs(request: Build, **given: Paths) -> Build:
 
 
 def _run(
-    request: Build, until: str, may_shrink: bool, progress: Progress, runner: Runner
+    request: Build,
+    own: Sequence[users.Stage],
+    until: str,
+    may_shrink: bool,
+    progress: Progress,
+    runner: Runner,
 ) -> tuple[Manifest | None, list[str]]:
     """The manifest, and what the user should know about this run."""
     output = request.output
@@ -143,8 +155,11 @@ def _run(
         if not storage.exists(f"{other}/{swap.NOTICE}"):
             raise UsageError(f"--reuse {other} is not a build with its private/ folder")
     swap.check_owner(output)
-    stages = [stage.prepared(request) for stage in chain(request.branches, until, request.settings)]
-    key = records.digest([version("webtext"), publishable(request.settings), until, [s.key for s in stages]])
+    stages = [stage.prepared(request) for stage in chain(request.branches, until, request.settings, own)]
+    asked = publishable(request.settings), until, request.sample, [*request.branches.items()]
+    key = records.digest(
+        [version("webtext"), asked, [stage.key for stage in stages], code_digest([publish_stage.__module__])]
+    )
     for note in idle_settings.notes(request):
         progress.note(note)
     swap.claim(output)
@@ -160,7 +175,7 @@ def _run(
                 progress.note(f"{output} is up to date")
                 return previous, []
             if not may_shrink:
-                replacing.refuse_less(request, previous, until, stage_names())
+                replacing.refuse_less(request, previous, until, stage_names(own))
             replacing.keep_tokenizer(output, previous)
         manifest = _run_stages(request, [*stages, publish_stage(request, until, key)], progress, runner)
         notes = replacing.tokenizer_notes(output, previous, manifest) if previous and manifest else []
@@ -169,13 +184,13 @@ def _run(
 
 def _run_stages(request: Build, stages: list[Stage], progress: Progress, runner: Runner) -> Manifest | None:
     """Runs the job, and records in private/ what later commands must know of it."""
-    runs.save(request, opened={})
+    runs.save(request)
     if notice := download_notice(request.files):
         progress.note(notice)
     done = run_job(request, stages, progress=progress, runner=runner)
     if not done:
         return None
-    runs.save(request, {path: stamp for record in done.values() for path, stamp in record.opened.items()})
+    runs.save(request, done.values())
     runs.forget_others(request)
     lifecycle.tidy(work_folder(request.output), list(done.values()))
     return Dataset.open(request.output).manifest

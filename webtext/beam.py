@@ -11,7 +11,7 @@ import msgspec
 
 from webtext.pipeline.chain import cleaning_stages
 from webtext.pipeline.common.url_secrets import publishable
-from webtext.pipeline.engine import lifecycle, records
+from webtext.pipeline.engine import records
 from webtext.pipeline.engine.build import Build, Inputs
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.beam import references
@@ -84,8 +84,7 @@ def _ReadRows(states: beam.PCollection, list_parts: Callable[[Any], Any], build:
 
 
 def _kept(state: Any) -> Any:
-    last = [state.records[label] for label in lifecycle.needs_of("", state.records)]
-    parts = records.passed_on(last)
+    parts = records.passed_on(state.records.values())
     schema = tables.text_schema(common_schema(parts))
     return [(part, schema) for part in parts]
 

@@ -48,13 +48,13 @@ class DomainRules:
         return bool(url and self.judge_host(urls.host_of(url)))
 
 
-def domain_recipe(settings: LinksSettings) -> object:
-    """All that decides the verdicts. A faulty list is refused."""
+def domain_files(settings: LinksSettings) -> list[list[File]]:
+    """The files that the lists name. A faulty list is refused."""
     lists = settings.block_domains, settings.allow_domains, settings.only_domains
     for entry in filter(_is_meant_as_file, chain(*lists)):
         raise UsageError(f"the links settings take {entry} for a domain: to read that file, write @{entry}")
     DomainRules(settings)
-    return lists, [files_in(entries) for entries in lists]
+    return [files_in(entries) for entries in lists]
 
 
 def _is_meant_as_file(entry: str) -> bool:

@@ -118,7 +118,7 @@ def shortfall(state: State) -> str | None:
             f"{outcome}, where shards.validation_fraction asks for {wanted:,} of {documents:,} documents: "
             "the rest may resemble training text. A lower dedup.threshold removes more such near-copies"
         )
-    if HELD_OUT in state.input[0].schema().names and not _tally(state, "held_out"):
+    if HELD_OUT in state.input[0].schema().names and not pc.any(read(state.input, [HELD_OUT])[0]).as_py():
         return "there is no validation split: raise shards.validation_fraction or select.tokens"
     return None
 
@@ -127,15 +127,8 @@ def _size(state: State) -> int:
     return sum(part.rows for part in state.input)
 
 
-def _tally(state: State, name: str) -> int:
-    return sum(record.counts.get(name, 0) for record in state.records.values())
-
-
 def _eligible(state: State) -> int:
-    """How many documents may be held out. If that is nearly all, this is a lower bound, and reads none."""
-    ineligible = _tally(state, "train_only") - _tally(state, "dropped_train_only")
-    if (at_least := _size(state) - ineligible) >= NEARLY_ALL * _size(state):
-        return at_least
+    """How many documents may be held out."""
     columns = storage.each(lambda part: read([part], ["train_only"]), state.input, near=state.build.output)
     return sum(int((~_train_only(column)).sum()) for column in columns)
 

@@ -14,7 +14,7 @@ from webtext.pipeline.common import ids
 from webtext.pipeline.common.url_secrets import mask_url
 from webtext.pipeline.common.urls import identify, link_id
 from webtext.pipeline.corpus.dataset import Dataset
-from webtext.pipeline.corpus.dropped_texts import find_documents
+from webtext.pipeline.corpus.work import find_documents
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers.parquet import read_row
 from webtext.schemas import tables

@@ -83,7 +83,7 @@ def overlap_stage(dataset: Dataset, paths: Sequence[str], worst: int) -> Stage:
         Phase(partial(search, query), over=lambda state: pieces, weight=20),
         Phase(partial(add_up, query), over=once),
     )
-    return Stage("overlap", recipe=lambda build: query, phases=phases)
+    return Stage("overlap", find=lambda build: query, phases=phases)
 
 
 def search(query: Query, task: Task[list[TextSlice]]) -> None:

@@ -33,11 +33,12 @@ class Build:
     branches: Mapping[str, Branch] = field(default_factory=dict)  # by name
     source: str = MAIN  # this, `inputs` and `settings` are a branch's own in the view that `on` gives
     inputs: Inputs = field(default_factory=Inputs)  # for planning: a task sees only its piece
-    user_code: Mapping[str, Any] = field(default_factory=dict)  # by name, for `Stage.prepare`
+    user_code: Mapping[str, Any] = field(default_factory=dict)  # by name, for `Stage.find`
     sample: float = 1.0
     reuse: tuple[str, ...] = ()  # other builds' folders, only ever read
     redo: tuple[str, ...] = ()  # stages whose earlier work is not to be used
     takedowns: Takedowns = field(default_factory=Takedowns)  # what no branch may let through
+    extras: tuple[str, ...] = ()  # that some stage needs, so that a worker without one fails at once
     workers: int = 1  # tasks that can run at once. No result may depend on it
     clustered: bool = False  # whether tasks run on other machines, and so perhaps twice at once
     storage_options: dict[str, str] = field(default_factory=dict, repr=False)
@@ -57,7 +58,8 @@ class Build:
         return replace(self, settings=self.settings.of(source), branches={}, source=source, inputs=inputs)
 
     def without_inputs(self) -> Self:
-        return replace(self, branches={}, inputs=Inputs(), user_code={})
+        branches = {name: Branch(branch.source, Inputs()) for name, branch in self.branches.items()}
+        return replace(self, branches=branches, inputs=Inputs(), user_code={})
 
 
 def work_folder(output: str) -> str:

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter
+from webtext.pipeline.engine.parts import ChecksumWriter
 from webtext.pipeline.engine.records import ADDRESS, SPILL, Outcome
 from webtext.pipeline.io import storage
 
@@ -38,6 +38,7 @@ SENDERS_AT_ONCE = 1024  # whose addresses are sorted together, as a snapshot has
 _PLACE = np.dtype([("sender", "<i4"), ("channel", "<u4"), ("offset", "<i8"), ("size", "<u4")])
 _FRAME = struct.Struct("<II")  # the channel and the size of what follows, in a group's batch
 _RECEIVER = "webtext.receiver"  # the column that says where a row in a group's batch is to go
+_WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 _READ_OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 
 
@@ -146,7 +147,7 @@ def _split_by_receiver(receivers: np.ndarray, rows: pa.Table) -> Iterator[tuple[
     rows, schema = rows.take(order), rows.schema
     for to, run in _runs(receivers[order]):
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, schema, options=WRITE_OPTIONS) as writer:
+        with pa.ipc.new_stream(sink, schema, options=_WRITE_OPTIONS) as writer:
             writer.write_table(rows.slice(run.start, run.stop - run.start))
         yield to, sink.getvalue()
 

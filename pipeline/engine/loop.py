@@ -1,4 +1,4 @@
-"""Runs stages on anything that can run a task."""
+"""Runs stages on anything that can run a task. On Flink and Dataflow, a Beam graph takes the same steps."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -23,24 +23,13 @@ class Executor(Protocol):
 def run_stages(
     build: Build, stages: Sequence[Stage], executor: Executor, progress: Progress | None = None
 ) -> State:
-    state = State(build)
-    for stage in stages:
-        state = run_stage(state, stage.prepared(build), executor, progress or Progress())
-    return state
-
-
-def run_stage(state: State, stage: Stage, executor: Executor, progress: Progress) -> State:
-    """On a cluster, Beam takes the same course as a graph: see executors/beam/transforms.py."""
-    state = lifecycle.begin(state, stage)
-    for phase in range(0 if state.current.reused else len(stage.phases)):
-        if phase:
-            state = lifecycle.close_sorting(state, _run(lifecycle.plan_sorting(state, phase - 1), executor))
-        orders = lifecycle.plan(state, stage, phase)
-        progress.phase_started(stage, phase, len(orders))
-        state = lifecycle.close_phase(state, _run(orders, executor))
-        del orders  # or two phases' orders would be held at once
-    state = lifecycle.commit(state, stage)
-    progress.stage_finished(state.current)
+    state, progress = State(build), progress or Progress()
+    for stage in (stage.prepared(build) for stage in stages):
+        state = lifecycle.begin(state, stage)
+        for step in lifecycle.steps(stage):
+            outcomes = _run(lifecycle.plan(state, stage, step, progress), executor)
+            state = lifecycle.close(state, stage, step, outcomes)
+        state = lifecycle.commit(state, stage, progress)
     return state
 
 

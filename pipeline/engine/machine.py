@@ -13,6 +13,8 @@ from webtext.schemas.errors import WebtextError
 TASK_BYTES = 3 << 29  # what a usual task may need: 1.5 GiB
 LARGEST_TASK_BYTES = 6 << 30  # of address space, for the largest page that is within the limits
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# The environment of a child process, which has one core to itself.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 
 
 def default_workers() -> int:

@@ -5,17 +5,22 @@ import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, BinaryIO, Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import force_setattr, replace
 
+from webtext.pipeline.engine import layers
+from webtext.pipeline.engine.layers import ROW
 from webtext.pipeline.io import storage
 from webtext.schemas.columns import common_schema as unite
 from webtext.schemas.columns import concat
 
-WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 SMALLEST_PIECE, USUAL_PIECE, LARGEST_PIECE = 8 << 20, 64 << 20, 128 << 20  # in bytes
 MOST_PIECES = 80_000  # beyond which pieces grow, so that the driver can hold their parts and addresses
 MANY_PARTS = 500  # for which listing a folder is quicker than asking after each
@@ -31,7 +36,7 @@ class Part(Struct, frozen=True, gc=False):
     rows: int = 0
     nbytes: int = 0  # of the rows in memory
     columns: str = ""  # a digest of its schema
-    beside: tuple["Part", ...] = ()  # more columns for the same rows, which are read as its own
+    layers: tuple["Part", ...] = ()  # what later stages made of its rows: see layers.py
 
     def __post_init__(self) -> None:
         for field in ("output", "folder", "columns"):  # a million parts share a few of these
@@ -41,48 +46,79 @@ class Part(Struct, frozen=True, gc=False):
     def path(self) -> str:
         return f"{self.folder}/{self.name}"
 
+    @property
+    def digest(self) -> str:
+        """Stands for the rows, wherever they are stored."""
+        return " ".join(file.sha256[:24] for file in (self, *self.layers))
+
+    def under(self, layer: "Part") -> "Part":
+        nbytes, columns = self.nbytes * layer.rows // max(self.rows, 1), self.columns + layer.columns
+        return replace(self, layers=(*self.layers, layer), rows=layer.rows, nbytes=nbytes, columns=columns)
+
     def schema(self) -> pa.Schema:
-        with self._open() as file:
-            own = pa.ipc.open_file(file).schema
-        return _joined_schema(own, [part.schema() for part in self.beside])
+        with ExitStack() as stack:
+            return pa.schema(column.field for column in _Reader(self, stack).columns.values())
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """The rows, as they were written. Columns not asked for are not decompressed."""
-        added = [read([part]) for part in self.beside]
-        more = [column for table in added for column in table.columns]
-        with self._open() as file:
-            own = pa.ipc.open_file(file).schema
-            schema = _joined_schema(own, [table.schema for table in added])
-            wanted = [schema.names.index(name) for name in columns or schema.names]
-            stored = sorted({place for place in wanted if place < len(own)}) or [0]
-            options = pa.ipc.IpcReadOptions(included_fields=stored, use_threads=False)
-            reader, start = pa.ipc.open_file(file, options=options), 0
-            chosen = pa.schema([schema[place] for place in wanted], schema.metadata)
-            for batch in map(reader.get_batch, range(reader.num_record_batches)):
-                arrays = dict(zip(stored, batch.columns, strict=True))
-                arrays |= enumerate((column.slice(start, len(batch)) for column in more), len(own))
-                yield pa.Table.from_arrays([arrays[place] for place in wanted], schema=chosen)
-                start += len(batch)
-
-    def joined(self, other: "Part") -> "Part":
-        """With the columns of a part that has a row for each of this one's."""
-        assert other.rows == self.rows
-        return replace(self, beside=(*self.beside, other), columns=self.columns + other.columns)
-
-    def _open(self) -> BinaryIO:
-        """With no stamp, since a second attempt at its task may store the same bytes again."""
-        return storage.open_file(storage.File(self.path, self.size, ""))
+        """The rows, in order. Columns not asked for are not decompressed. ROW can be asked for too."""
+        with ExitStack() as stack:
+            yield from _Reader(self, stack).batches(columns)
 
 
-def _joined_schema(own: pa.Schema, added: Sequence[pa.Schema]) -> pa.Schema:
-    """A column whose name an added one takes becomes input_NAME."""
-    fields = [field for schema in added for field in schema]
-    taken = {field.name.lower() for field in fields}  # SQL ignores case
-    names = own.names
-    for place, name in enumerate(names):
-        while names[place].lower() in taken or (names[place] != name and names.count(names[place]) > 1):
-            names[place] = f"input_{names[place]}"
-    return pa.schema([*map(pa.Field.with_name, own, names), *fields], own.metadata) if fields else own
+class _Reader:
+    """The open files of a part and its layers."""
+
+    def __init__(self, part: Part, stack: ExitStack) -> None:
+        # With no stamp, since a second attempt at a task may store the same bytes again.
+        stored = (storage.File(each.path, each.size, "") for each in (part, *part.layers))
+        self._files = [stack.enter_context(storage.open_file(file)) for file in stored]
+        self._schemas = [pa.ipc.open_file(file).schema for file in self._files]
+        outputs = (layer.output for layer in part.layers)
+        self.columns = layers.resolve(self._schemas[0], [*zip(outputs, self._schemas[1:], strict=True)])
+
+    def batches(self, names: Sequence[str] | None) -> Iterator[pa.Table]:
+        row_column = layers.Stored(pa.field(ROW, pa.int64()), ())
+        wanted = [row_column if name == ROW else self.columns[name] for name in names or self.columns]
+        schema = pa.schema([column.field for column in wanted], self._schemas[0].metadata)
+        places = {place for column in wanted for place in column.places}
+        in_layers = sorted({number for number, _ in places} - {0} | {len(self._files) - 1} - {0})
+        tables = {number: self._open(number, places).read_all() for number in in_layers}
+        staying = layers.positions(tables[in_layers[-1]]) if tables else None
+        for number in in_layers[:-1]:
+            tables[number] = tables[number].take(layers.positions(tables[number]).searchsorted(staying))
+
+        done = 0
+        for rows, own in self._own_rows(places, staying):
+            files = {0: own} | {number: table.slice(done, len(rows)) for number, table in tables.items()}
+            arrays = []
+            for column in wanted:
+                versions = [files[file][self._schemas[file].names[place]] for file, place in column.places]
+                arrays.append(pc.coalesce(*versions) if len(versions) > 1 else [*versions, rows][0])
+            yield pa.Table.from_arrays(arrays, schema=schema)
+            done += len(rows)
+
+    def _own_rows(
+        self, places: set[tuple[int, int]], staying: np.ndarray | None
+    ) -> Iterator[tuple[np.ndarray, pa.RecordBatch | None]]:
+        """Each batch of the part's own file that has rows which stay: their ROW, and their columns."""
+        if staying is not None and not any(file == 0 for file, _ in places):
+            yield staying, None
+            return
+        reader, first = self._open(0, places), 0
+        for batch in map(reader.get_batch, range(reader.num_record_batches)):
+            rows, first = layers.positions(batch, first), first + len(batch)
+            if staying is None or (stays := np.isin(rows, staying, kind="table")).all():
+                yield rows, batch
+            elif stays.any():
+                yield rows[stays], batch.filter(stays)
+        if not first or (staying is not None and not len(staying)):  # even an empty part has its columns
+            yield np.empty(0, int), pa.RecordBatch.from_pylist([], reader.schema)
+
+    def _open(self, number: int, places: set[tuple[int, int]]) -> pa.ipc.RecordBatchFileReader:
+        fields = {place for file, place in places if file == number}
+        fields |= set(self._schemas[number].get_all_field_indices(ROW))
+        options = pa.ipc.IpcReadOptions(included_fields=sorted(fields) or [0], use_threads=False)
+        return pa.ipc.open_file(self._files[number], options=options)
 
 
 def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Table:
@@ -93,18 +129,23 @@ def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Tabl
 
 
 def are_intact(parts: Sequence[Part]) -> bool:
-    """Whether these parts of one folder are as they were written.
+    """Whether these parts and their layers are as they were written.
 
     An object store guards its bytes with checksums of its own, so there the sizes tell.
     """
     if not parts:
         return True
+    parts = [file for part in parts for file in (part, *part.layers)]
     paths, folder = [part.path for part in parts], parts[0].folder
-    if not storage.is_remote(folder):
+    if not any(map(storage.is_remote, paths)):
         with ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:
             return list(threads.map(storage.sha256, paths)) == [part.sha256 for part in parts]
-    few = len(parts) < MANY_PARTS
-    files = storage.each(storage.describe, paths, near=folder) if few else storage.list_files(folder)
+    if len(parts) < MANY_PARTS:
+        files = list(storage.each(storage.describe, paths, near=folder))
+    else:  # a stage's parts lie in one folder, or in one for each task, side by side
+        is_one = all(part.folder == folder for part in parts)
+        parents = {folder} if is_one else {part.folder.rpartition("/")[0] for part in parts}
+        files = [file for parent in parents for file in storage.list_files(parent)]
     sizes = {file.path: file.size for file in files}
     return [sizes.get(path) for path in paths] == [part.size for part in parts]
 
@@ -130,17 +171,23 @@ class _Weighed(Protocol):
 Weighed = TypeVar("Weighed", bound=_Weighed)
 
 
-def bundle(items: Sequence[Weighed], least_bytes: int = 0) -> list[list[Weighed]]:
-    """Neighbouring parts, or anything else with `nbytes`, joined into pieces of work."""
-    limit = max(least_bytes, piece_bytes(sum(item.nbytes for item in items)))
+def bundle(
+    items: Sequence[Weighed], least_bytes: int = 0, *, least_row_bytes: int = 0
+) -> list[list[Weighed]]:
+    """Neighbouring parts, or anything else with `nbytes`, joined into pieces of work.
+
+    `least_row_bytes` is what a part's row weighs, however short its text.
+    """
+    weights = [max(item.nbytes, least_row_bytes and least_row_bytes * item.rows) for item in items]  # type: ignore[attr-defined]
+    limit = max(least_bytes, piece_bytes(sum(weights)))
     bundles: list[list[Weighed]] = []
     filled = 0
-    for item in items:
-        if not bundles or filled + item.nbytes > limit:
+    for item, weight in zip(items, weights, strict=True):
+        if not bundles or filled + weight > limit:
             bundles.append([])
             filled = 0
         bundles[-1].append(item)
-        filled += item.nbytes
+        filled += weight
     return bundles
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,19 +13,20 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from webtext.pipeline.engine.layers import COLUMNS, LAYERS
 from webtext.pipeline.engine.parts import Part, are_intact
 from webtext.pipeline.io import storage
 
 # Outputs that the engine knows by name.
-KEPT = "kept"  # the links or documents that go on to the next stage
-COLUMNS = "columns"  # added to the input: a part for each of its parts, in order
+KEPT = "kept"  # new links or documents for the next stage. Verdicts on those that came are in layers
 LEDGER = "ledger"  # the dropped ones
-SAMPLES = "samples"  # the start of a few dropped texts
 MEASURES = "measures"  # the numbers by which documents were judged
 SPILL = "spill"  # what a task sent through the exchange
 FILES = "files"  # those that move into the build's folder at the end, under their own names
 PLACES = "places"  # in which of those files each kept document lies, for the ledger
-REPORTS = (LEDGER, SAMPLES, MEASURES)  # published, but read by no stage
+REPORTS = (LEDGER, MEASURES)  # published, but read by no stage
+
+VARIABLE = "$"  # starts the name of an environment variable, among the paths of files
 
 MAX_NOTES = 20
 
@@ -41,7 +43,9 @@ class Outcome(Struct, kw_only=True):
     counts: dict[str, int] = {}
     facts: dict[str, Any] = {}
     notes: list[str] = []
-    opened: dict[str, str | None] = {}  # local files that a user's code read, with their stamps
+    opened: dict[str, str | None] = {}  # files and environment variables that a user's code read, with stamps
+    caches: list[str] = []  # the names of other folders in work/ that a later run will want
+    folder: str = ""  # where it was saved
     cpu_seconds: float = 0.0
     longest_task_seconds: float = 0.0  # of CPU time
     exchanged_bytes: int = 0
@@ -57,6 +61,7 @@ class Outcome(Struct, kw_only=True):
             source: _sum(self.by_source.get(source, {}), fates) for source, fates in other.by_source.items()
         }
         self.facts |= other.facts
+        self.caches += other.caches
         self.opened = self.opened | other.opened
         self.notes = list(dict.fromkeys(self.notes + other.notes))[:MAX_NOTES]
         self.cpu_seconds += other.cpu_seconds
@@ -77,9 +82,8 @@ class Record(Outcome, kw_only=True):
     variant: str = ""
     source: str | None = None  # that of its branch
     keeps: str = "documents"
-    needs: list[str] = []  # the labels of the stages whose output it reads
-    entered: int = 0  # rows of their output
-    folder: str
+    entered: int | None = None  # how many rows reached it. None for the first of a branch
+    meanings: dict[str, str] = {}  # of the reasons in `drops`
     started: float
     seconds: float = 0.0
     final: bool = True  # false if the same command, run again, could do more
@@ -87,23 +91,37 @@ class Record(Outcome, kw_only=True):
 
     @property
     def kept(self) -> int:
-        return sum(part.rows for part in self.of(KEPT))
+        return sum(part.rows for part in self.parts if part.output in (KEPT, LAYERS))
 
     @property
     def gives_verdicts(self) -> bool:
         """If not, its input goes on as it was. On a branch, a stage that no row reached has kept none."""
-        return bool(self.kept or self.drops or not self.needs or (self.branch and not self.entered))
-
-    def fingerprint(self) -> str:
-        """Stands for what the next stages read. A change of settings that leaves it alone stops here."""
-        return digest([part.sha256 for part in self.parts if part.output not in REPORTS])
+        return bool(self.kept or self.drops or self.entered is None or (self.branch and not self.entered))
 
 
-def passed_on(done: Sequence[Record]) -> list[Part]:
-    """What these stages kept, with the columns that any of them added."""
-    parts = [part for record in done for part in record.of(KEPT)]
-    for added in filter(None, (record.of(COLUMNS) for record in done)):
-        parts = [part.joined(other) for part, other in zip(parts, added, strict=True)]
+def passed_on(done: Iterable[Record], branch: str = "", *, scored: bool = True) -> list[Part]:
+    """The rows that these stages leave on a branch, or on all together.
+
+    Without `scored`, the columns are left out that stages have added since the last verdicts.
+    """
+    parts: dict[str, list[Part]] = {}
+    added: list[list[Part]] = []
+    for record in done:
+        if not record.branch:
+            parts = {"": [part for own in parts.values() for part in own]}
+        if record.gives_verdicts:
+            layered = _under([*added, record.of(LAYERS)], parts.get(record.branch, []))
+            parts[record.branch], added = layered if record.of(LAYERS) else record.of(KEPT), []
+        elif record.of(COLUMNS):
+            added.append(record.of(COLUMNS))
+    found = parts.get(branch, []) if branch else [part for own in parts.values() for part in own]
+    return _under(added, found) if scored else found
+
+
+def _under(stages: Sequence[Sequence[Part]], parts: list[Part]) -> list[Part]:
+    """Each stage has a layer for each part, in order. A part that is left with no rows goes."""
+    for layers in filter(None, stages):
+        parts = [part.under(layer) for part, layer in zip(parts, layers, strict=True) if layer.rows]
     return parts
 
 
@@ -111,7 +129,16 @@ Saved = TypeVar("Saved", bound=Outcome)
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="deterministic")).hexdigest()[:20]
+    return hashlib.sha256(msgspec.json.encode(_plain(value), order="deterministic")).hexdigest()[:20]
+
+
+def _plain(value: Any) -> Any:
+    """An object with an `identity` method is known by what that returns."""
+    if hasattr(type(value), "identity"):
+        return _plain(value.identity())
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()  # a file's name may be no UTF-8
+    return [*map(_plain, value)] if isinstance(value, list | tuple) else value
 
 
 def path_of(folder: str, name: str) -> str:
@@ -119,6 +146,7 @@ def path_of(folder: str, name: str) -> str:
 
 
 def save(outcome: Outcome, folder: str, name: str) -> None:
+    outcome.folder = folder
     storage.write_bytes(path_of(folder, name), gzip.compress(msgspec.json.encode(outcome), 1, mtime=0))
 
 
@@ -128,7 +156,15 @@ def read(kind: type[Saved], folder: str, name: str) -> Saved | None:
         outcome = msgspec.json.decode(gzip.decompress(storage.read_bytes(path_of(folder, name))), type=kind)
     except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError):
         return None
-    outcome.parts = [replace(part, folder=folder) for part in outcome.parts]
+    old, new = os.path.dirname(outcome.folder), os.path.dirname(folder)
+
+    def moved(part: Part) -> Part:
+        parent, own = os.path.split(part.folder)  # another parent is the work folder of a reused build
+        return replace(
+            part, folder=f"{new if parent == old else parent}/{own}", layers=(*map(moved, part.layers),)
+        )
+
+    outcome.folder, outcome.parts = folder, [*map(moved, outcome.parts)] if old != new else outcome.parts
     return outcome
 
 
@@ -141,6 +177,13 @@ def load(kind: type[Saved], folder: str, name: str) -> Saved | None:
     return None
 
 
-def stamps(paths: Iterable[str]) -> dict[str, str | None]:
-    """For each path, something that differs whenever the file may. None where there is no file."""
-    return {path: storage.describe(path).stamp if storage.exists(path) else None for path in paths}
+def stamps(names: Iterable[str]) -> dict[str, str | None]:
+    """For each file or variable, something that differs whenever it may. None where there is none."""
+    return {name: _stamp(name) for name in names}
+
+
+def _stamp(name: str) -> str | None:
+    if name.startswith(VARIABLE):
+        value = os.environ.get(name.removeprefix(VARIABLE))
+        return None if value is None else digest([name, value])
+    return storage.describe(name).stamp if storage.exists(name) else None

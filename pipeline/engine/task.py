@@ -1,5 +1,6 @@
 """A task: one piece of work, and everything that it can do."""
 
+import os
 import time
 import uuid
 from collections import Counter, defaultdict
@@ -16,17 +17,16 @@ from msgspec.structs import replace
 from webtext.pipeline.engine import exchange, records
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.exchange import Inbox
-from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part
+from webtext.pipeline.engine.layers import LAYERS, ROW
+from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part, read
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.storage import lease
-from webtext.schemas import columns, tables
+from webtext.schemas import columns, extras, tables
 
 Piece = TypeVar("Piece")
 Column: TypeAlias = str | Sequence[str | None] | pa.Array | pa.ChunkedArray | None
-
-SAMPLES_PER_REASON = 3
-SAMPLE_CHARACTERS = 1000
+RECEIPT = "receipt"  # the name of the outcome of a task that has a folder of its own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,12 +37,14 @@ class Order:
     piece: Any
     build: Build
     stage: str
-    folder: str  # the stage's
+    folder: str  # the stage's, or the task's own if its phase has a `cache_key`
     phase: int
     index: int
     count: int  # of the phase's tasks
     partitions: int
     receipt: str | None  # the name under which its outcome is saved. With none, it runs every time
+    look_in: Sequence[str] = ()  # the folders in which an earlier run may have left that receipt
+    counts_sources: bool = False  # where named sources meet. On a branch, the totals say all
     inbox: Inbox = field(default_factory=Inbox)
     group_size: int = 1  # see exchange.py
     memory_gb: int | None = None  # this and the next two are the phase's
@@ -52,7 +54,8 @@ class Order:
 
     @property
     def name(self) -> str:
-        return f"{self.phase}-{self.index:05d}"
+        """Cached work is the same, file for file, whichever task of its phase does it."""
+        return "own" if self.receipt == RECEIPT else f"{self.phase}-{self.index:05d}"
 
 
 class Supervisor:
@@ -93,9 +96,31 @@ class Task(Generic[Piece]):
     # Verdicts
 
     def keep(self, rows: pa.Table) -> None:
-        """Passes links or documents on to the next stage."""
+        """Passes new links or documents on to the next stage."""
         self.write(records.KEPT, rows)
         self._count_by_source(rows, pa.repeat(records.KEPT, len(rows)))
+
+    def keep_part(
+        self,
+        part: Part,
+        stays: np.ndarray | None = None,
+        changes: pa.Table | None = None,
+        output: str = LAYERS,
+    ) -> Part:
+        """Keeps rows of an input part with no copy of them. Call it once for each part, in order.
+
+        `stays` is a mask, and `changes` has the new or changed columns of the rows that stay: see layers.py.
+        """
+        rows = read([part], [ROW, "id", *["source"] * self._order.counts_sources])
+        rows = rows if stays is None else rows.filter(stays)
+        if output == LAYERS:
+            self._count_by_source(rows, pa.repeat(records.KEPT, len(rows)))
+        layer = rows.select([ROW, "id"])  # a takedown finds its rows by id
+        if changes is not None:
+            layer = layer.replace_schema_metadata(changes.schema.metadata)
+            for column, values in zip(changes.schema, changes.columns, strict=True):
+                layer = columns.with_column(layer, column, values)
+        return self.write_part(output, self.next_name(output), layer.combine_chunks())
 
     def drop(
         self, rows: pa.Table, reason: Column, detail: Column = None, duplicate_of: Column = None
@@ -117,18 +142,9 @@ class Task(Generic[Piece]):
         self.write(records.LEDGER, entries)
         self._outcome.add(Outcome(drops=_counts(entries["reason"])))
         self._count_by_source(entries, entries["reason"])
-        if "text" in rows.column_names:
-            self.write(records.SAMPLES, _samples(tables.conform(rows, tables.SAMPLES)))
-
-    def add_columns(self, added: pa.Table) -> None:
-        """Adds columns to the next part of the piece, with no copy of it. Call it for each part, in order."""
-        number = self._part_counts[records.COLUMNS] = self._part_counts[records.COLUMNS] + 1
-        name = f"{records.COLUMNS}/{self._order.name}-{number}.arrow"
-        self.write_part(records.COLUMNS, name, added.combine_chunks())
 
     def _count_by_source(self, rows: pa.Table, fates: pa.Array | pa.ChunkedArray) -> None:
-        """Only where sources meet. A stage on a branch has one source, and its totals say all."""
-        if self.settings.sources:
+        if self._order.counts_sources:
             for source in _counts(rows["source"]):
                 own = fates.filter(pc.equal(rows["source"], source))
                 self._outcome.add(Outcome(by_source={source: _counts(own)}))
@@ -141,10 +157,8 @@ class Task(Generic[Piece]):
             return
         file, writer = self._writers.get(output, (None, None))
         if file is None or writer is None or not rows.schema.equals(file.schema, check_metadata=True):
-            number = self._part_counts[output] = self._part_counts[output] + 1
-            name = f"{output}/{self._order.name}{f'-{number}' * (number > 1)}.arrow"
             self._open_parts[output].close()
-            file = self._open_parts[output].enter_context(self.create(output, name))
+            file = self._open_parts[output].enter_context(self.create(output, self.next_name(output)))
             writer = pa.ipc.new_file(file, rows.schema, options=WRITE_OPTIONS)
             self._open_parts[output].enter_context(writer)
             file.schema, self._writers[output] = rows.schema, (file, writer)
@@ -152,7 +166,11 @@ class Task(Generic[Piece]):
         file.rows += len(rows)
         file.content_bytes += rows.nbytes
 
-    def write_part(self, output: str, name: str, rows: pa.Table, *, nbytes: int | None = None) -> None:
+    def next_name(self, output: str) -> str:
+        self._part_counts[output] += 1
+        return f"{output}-{self._order.name}-{self._part_counts[output]}.arrow"
+
+    def write_part(self, output: str, name: str, rows: pa.Table, *, nbytes: int | None = None) -> Part:
         """A whole part, for a task that makes several. Give `nbytes` if the rows stand for more data."""
         with (
             self.create(output, name) as file,
@@ -161,6 +179,7 @@ class Task(Generic[Piece]):
             writer.write_table(rows)
             file.rows, file.content_bytes = len(rows), rows.nbytes if nbytes is None else nbytes
             file.schema = rows.schema
+        return self._outcome.parts[-1]
 
     @contextmanager
     def create(self, output: str, name: str) -> Iterator[ChecksumWriter]:
@@ -204,7 +223,7 @@ class Task(Generic[Piece]):
     def tally_rows(self, name: str, rows: pa.Table) -> None:
         """Counts them in all, and where there are named sources, for each as "SOURCE.NAME"."""
         self.tally(name, len(rows))
-        if self.settings.sources:
+        if self._order.counts_sources:
             for source, count in _counts(rows["source"]).items():
                 self.tally(f"{source}.{name}", count)
 
@@ -219,8 +238,17 @@ class Task(Generic[Piece]):
             self._supervisor.note(text)
 
     def depend_on(self, stamps: Mapping[str, str | None]) -> None:
-        """Names local files, with their `records.stamps`, whose change outdates this task's work."""
+        """Names files and variables, with their `records.stamps`, whose change outdates this task's work."""
         self._outcome.opened |= stamps
+
+    @property
+    def opened(self) -> dict[str, str | None]:
+        """All that `depend_on` has been given."""
+        return self._outcome.opened
+
+    def retain(self, folder: str) -> None:
+        """Names a folder in work/ that must outlast the tidying after this build."""
+        self._outcome.caches.append(os.path.basename(folder))
 
     def announce(self, text: str) -> None:
         """Tells the user something that holds for this run alone."""
@@ -245,7 +273,11 @@ def sort_batches(task: Task[None]) -> None:
 
 def run_task(order: Order, supervisor: Supervisor) -> Outcome:
     """Runs a task, unless its receipt shows that an earlier run did."""
-    storage.configure(order.build.storage_options, supervisor.note)
+    for extra in order.build.extras:
+        extras.require(extra, "a worker of this build")
+    storage.configure(
+        order.build.storage_options, supervisor.note, order.build.workers if order.build.clustered else 1
+    )
     if order.side_by_side and order.build.clustered:  # a runner may start two attempts at once
         with lease.alone(f"{order.folder}/owners/{order.index:05d}", supervisor.start_again):
             return _run_once(order, supervisor)
@@ -253,12 +285,18 @@ def run_task(order: Order, supervisor: Supervisor) -> Outcome:
 
 
 def _run_once(order: Order, supervisor: Supervisor) -> Outcome:
-    if order.receipt and (outcome := records.load(Outcome, order.folder, order.receipt)):
-        return outcome
+    for folder in order.look_in:
+        if order.receipt and (outcome := records.load(Outcome, folder, order.receipt)):
+            outcome.parts = [replace(part, task=order.index) for part in outcome.parts]
+            if order.receipt == RECEIPT:
+                outcome.cpu_seconds = outcome.longest_task_seconds = 0  # an earlier build paid for it
+            return outcome
     start = time.process_time()
     with ExitStack() as files:
         task: Task[Any] = Task(order, supervisor, files)
         order.work(task)
+        if order.receipt == RECEIPT:
+            task.retain(order.folder)
         addresses = task._outbox.close()
     outcome = task._outcome
     outcome.cpu_seconds = outcome.longest_task_seconds = time.process_time() - start
@@ -270,21 +308,3 @@ def _run_once(order: Order, supervisor: Supervisor) -> Outcome:
 
 def _counts(values: pa.Array | pa.ChunkedArray) -> dict[str, int]:
     return {row["values"]: row["counts"] for row in values.value_counts().to_pylist()}
-
-
-def _samples(rows: pa.Table) -> pa.Table:
-    """For each reason the rows with the lowest ids, a fair draw that no schedule can change."""
-    order = pc.sort_indices(rows["id"])
-    seen: Counter[str] = Counter()
-    chosen = []
-    for row, reason in zip(order.to_pylist(), rows["reason"].take(order).to_pylist(), strict=True):
-        seen[reason] += 1
-        if seen[reason] <= SAMPLES_PER_REASON:
-            chosen.append(row)
-    return excerpts(rows.take(chosen))
-
-
-def excerpts(rows: pa.Table) -> pa.Table:
-    """The same rows with only the start of each text."""
-    starts = pc.utf8_slice_codeunits(rows["text"], 0, SAMPLE_CHARACTERS)
-    return rows.set_column(rows.schema.get_field_index("text"), "text", starts)

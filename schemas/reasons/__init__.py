@@ -1,5 +1,6 @@
 """Why a link or document was dropped, by stage."""
 
+from webtext.schemas.reasons.base import meanings
 from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.dedup import DedupReason
 from webtext.schemas.reasons.extract import ExtractReason
@@ -9,11 +10,7 @@ from webtext.schemas.reasons.select import SelectReason
 
 KEPT = "kept"
 
-_MEANINGS = {
-    reason.value: reason.meaning
-    for reasons in (LinkReason, CrawlReason, ExtractReason, FilterReason, DedupReason, SelectReason)
-    for reason in reasons
-}
+_MEANINGS = meanings(LinkReason, CrawlReason, ExtractReason, FilterReason, DedupReason, SelectReason)
 
 
 def meaning(reason: str) -> str:

@@ -12,3 +12,7 @@ class Reason(StrEnum):
         reason._value_ = code
         reason.meaning = meaning
         return reason
+
+
+def meanings(*kinds: type[Reason]) -> dict[str, str]:
+    return {reason.value: reason.meaning for kind in kinds for reason in kind}

@@ -1,6 +1,5 @@
 """Users' own steps and stages. The examples are those of docs/extending.md, as they stand there."""
 
-import importlib
 import json
 import pickle
 import re
@@ -15,10 +14,6 @@ import pytest
 from support import prose, published, write_jsonl
 
 import webtext
-from webtext.pipeline import chain
-from webtext.pipeline.corpus.dataset import Dataset
-from webtext.pipeline.corpus.verify import problems
-from webtext.pipeline.engine.stage import Phase, Stage, input_parts
 from webtext.pipeline.engine.user_code.packing import find, name_objects
 from webtext.pipeline.engine.user_code.running import Loaded, load
 
@@ -31,7 +26,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     for name, source in EXAMPLES.items():
-        assert source.count("\n") < 30
+        assert source.count("\n") < 32
         (tmp_path / name).write_text(source)
     first, second, *others = prose(10)
     write_jsonl(tmp_path / "in.jsonl", [f"{first} Why?", second + "?" * 51, *others])
@@ -67,29 +62,6 @@ def test_a_step_that_loads_a_model_runs_again_when_its_file_changes(folder, with
         )
         assert max(row["sentiment"] for row in published("corpus", "text")) == weight
         assert ((folder / "corpus/manifest.json").read_text() != before) == is_redone
-
-
-def test_a_stage_with_an_exchange_needs_one_line_in_the_chain(folder, command, monkeypatch):
-    monkeypatch.setattr(
-        chain, "ALL_TOGETHER", [chain.DEDUP, importlib.import_module("cap").CAP, *chain.ALL_TOGETHER[1:]]
-    )
-    rows = [{"url": f"https://{'ab'[n < 120]}.org/{n}", "text": text} for n, text in enumerate(prose(150))]
-    (folder / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    status, summary, _ = command("build", "--text", "in.jsonl", "-o", "corpus", "--set", "vocab.size=300")
-    assert status == 0 and re.search(r"cap +150 +documents in\n +-20 +site_is_full", summary)
-    assert len(published("corpus", "tokens")) == 130 and problems(Dataset.open("corpus")) == []
-
-
-def keep_half(task):
-    for documents in task.batches():
-        task.keep(documents[: len(documents) // 2])
-
-
-def test_a_stage_cannot_lose_rows(folder, without_beam, monkeypatch):
-    careless = Stage("careless", phases=[Phase(keep_half, over=input_parts)])
-    monkeypatch.setattr(chain, "FOR_EACH_SOURCE", [*chain.FOR_EACH_SOURCE, careless])
-    with pytest.raises(webtext.WebtextError, match="careless stage neither kept nor dropped 5 of its rows"):
-        webtext.build("corpus", text="in.jsonl")
 
 
 NOTEBOOK = """

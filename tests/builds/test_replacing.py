@@ -126,9 +126,9 @@ def test_merging_cards_loses_no_line_of_the_users(seed):
 def test_a_part_with_a_flipped_bit_is_made_again(tmp_path, corpus, without_beam, stage):
     settings = {"vocab.size": 400, "shards.seed": 1}
     webtext.build(tmp_path / "out", text=corpus, settings={"vocab.size": 400})
-    part = max(
-        storage.list_files(str(*(tmp_path / "out/private/work").glob(f"{stage}-*"))), key=lambda f: f.size
-    )
+    files = storage.list_files(f"{tmp_path}/out/private/work")
+    own = (file for file in files if f"/work/{stage}-" in file.path and "/receipt" not in file.path)
+    part = max(own, key=lambda file: file.size)
     content = bytearray(storage.read_bytes(part.path))
     content[len(content) // 2] ^= 1
     storage.write_bytes(part.path, content)

@@ -37,7 +37,7 @@ def test_a_change_reruns_from_its_stage_and_equals_a_fresh_build(tmp_path, corpu
     assert (reused(manifest), 0 < manifest.kept < 60) == (["extract"], True)
     build(tmp_path / "fresh", corpus, change)
     assert published(tmp_path / "out", "tokens") == published(tmp_path / "fresh", "tokens")
-    assert len(list((tmp_path / "out/private/work").glob("filter-*"))) == 1
+    assert len(list((tmp_path / "out/private/work").glob("filter-*/layers-*"))) == 1
 
 
 def test_an_edit_that_keeps_size_and_date_is_seen(tmp_path, corpus):

@@ -31,7 +31,7 @@ def build(tmp_path, without_beam, monkeypatch):
     for name, some in ("a", [*rows[:12], {"text": GERMAN}]), ("b", rows[12:]):
         (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, some)))
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("webtext.pipeline.stages.score.stage.BATCH_ROWS", 5)
+    monkeypatch.setattr("webtext.pipeline.stages.score.computing.MOST_ROWS", 5)
 
     def run(until="score", **scores):
         settings = {"sources.a.text": "a.jsonl", "sources.b.text": "b.jsonl", "scores": scores}

@@ -122,7 +122,7 @@ def test_fields_of_several_sources_share_the_columns_of_text(folder, command):
         row["source"]: [row[name] for name in ("year", "stars", "key", "title")]
         for row in published("out", "text")
     }
-    assert found == {"web": ["1999", 1.0, None, "T"], "code": ['"c. 1850"', 2.5, ["k"], None]}
+    assert found == {"web": ["1999", 1.0, None, "T"], "code": ["c. 1850", 2.5, ["k"], None]}
     assert "title    T\nyear     1999\nstars    1.0\n" in command("explain", "out", "w")[1]
 
 

@@ -14,7 +14,7 @@ def held_out(folder, train_only, fraction, texts=None):
     """The rows that are held out, and the note."""
     table = documents(texts or [""] * len(train_only), train_only=train_only)
     build = make_build(folder, {"shards": {"validation_fraction": fraction}})
-    state = run_stages(build, given("dedup", table[:7], table[7:]), Stage("next", version="0", phases=()))
+    state = run_stages(build, given("dedup", table[:7], table[7:]), Stage("next", settings=["shards"]))
     state.records["dedup"].counts["train_only"] = sum(train_only)
     chosen = split.is_validation(read(state.input), split.validation_cutoff(state))
     return set(chosen.nonzero()[0].tolist()), split.shortfall(state)

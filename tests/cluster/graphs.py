@@ -12,7 +12,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.beam import references, relay, transforms
-from webtext.pipeline.engine.executors.beam.local import quiet_beam
+from webtext.pipeline.engine.executors.beam.driver import quiet_beam
 
 _sizes, _lock = defaultdict(list), threading.Lock()
 

@@ -14,6 +14,7 @@ from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.beam import relay
 from webtext.pipeline.engine.executors.lock import locked
+from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Phase, State
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.pipeline.io import storage
@@ -93,7 +94,9 @@ def test_of_two_attempts_at_a_crawl_task_one_works_and_both_give_its_outcome(on_
 
     stage = toys.stage(Phase(fetch, over=toys.over(0), side_by_side=True), is_final=lambda *_: False)
     build = make_build(OUTPUT if on_a_store else tmp_path, clustered=True)
-    orders = lifecycle.plan(lifecycle.begin(State(build), stage), stage, 0) * 2
+    orders = (
+        lifecycle.plan(lifecycle.begin(State(build), stage), stage, lifecycle.Step(0, False), Progress()) * 2
+    )
     with ThreadPoolExecutor(2) as threads:
         outcomes = list(threads.map(run_task, orders, [Supervisor()] * 2))
     assert [outcome.facts for outcome in outcomes] == [{"attempt": 1}] * 2

@@ -7,6 +7,7 @@ import pytest
 from support import make_build, rows, run_stages
 
 from webtext.pipeline.engine import lifecycle
+from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers.inputs import find_inputs
@@ -35,7 +36,12 @@ def test_the_driver_opens_no_more_however_many_there_are(kind, memory, tmp_path,
     for count in (10, 100):
         build = build_of(kind, count, tmp_path)
         memory.reads.clear()
-        lifecycle.plan(lifecycle.begin(State(build), stage := EXTRACT.prepared(build)), stage, 0)
+        lifecycle.plan(
+            lifecycle.begin(State(build), stage := EXTRACT.prepared(build)),
+            stage,
+            lifecycle.Step(0, False),
+            Progress(),
+        )
         reads.append(len(memory.reads))
     assert reads[0] == reads[1] > 0
     kept = rows(run_stages(build, EXTRACT), "extract")

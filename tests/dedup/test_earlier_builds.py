@@ -8,7 +8,7 @@ from dedup.published import publish, snapshot
 from support import documents, given, make_build, rows, run_stages
 
 import webtext
-from webtext.pipeline.stages.dedup.stage import DEDUP
+from webtext.pipeline.stages.dedup.stage import DEDUP, SIGN
 from webtext.schemas.errors import InputError, UsageError
 
 TEXTS = [" ".join(fresh(random.Random(seed), 104)) for seed in range(1300)]
@@ -29,7 +29,7 @@ def test_copies_of_earlier_documents_go_whatever_their_karma(tmp_path):
     before = snapshot(tmp_path / "january")
     near = f"{TEXTS[1100]} more"
     new = documents([TEXTS[0], near, near, TEXTS[1200].upper(), TEXTS[1201]], karma=[99] * 5)
-    state = run_stages(against(tmp_path / "new", january), given("filter", new), DEDUP)
+    state = run_stages(against(tmp_path / "new", january), given("filter", new), SIGN, DEDUP)
     ids, old_ids = new["id"].to_pylist(), train["id"].to_pylist()
     assert ids[0] == old_ids[0]  # the same link, in both builds
     assert verdicts(state) == {
@@ -45,7 +45,7 @@ def test_copies_of_earlier_documents_go_whatever_their_karma(tmp_path):
 def test_a_link_whose_text_has_changed_stays(tmp_path):
     earlier = publish(tmp_path / "earlier", train=documents(TEXTS[:1], id=["a" * 24]))
     new = documents(TEXTS[1:2], id=["a" * 24])
-    assert run_stages(against(tmp_path / "new", earlier), given("filter", new), DEDUP).current.kept == 1
+    assert run_stages(against(tmp_path / "new", earlier), given("filter", new), SIGN, DEDUP).current.kept == 1
 
 
 def test_earlier_builds_that_overlap_each_other_all_count(tmp_path):
@@ -54,7 +54,7 @@ def test_earlier_builds_that_overlap_each_other_all_count(tmp_path):
     first = publish(tmp_path / "first", train=documents([start]))
     second = publish(tmp_path / "second", train=documents([middle, start]))
     state = run_stages(
-        against(tmp_path / "new", first, second), given("filter", documents([end, start])), DEDUP
+        against(tmp_path / "new", first, second), given("filter", documents([end, start])), SIGN, DEDUP
     )
     details = sorted(detail for _, detail, _ in verdicts(state).values())
     assert details == ["Jaccard 0.7778, in second", "Jaccard 1.0000, in first"]
@@ -62,7 +62,7 @@ def test_earlier_builds_that_overlap_each_other_all_count(tmp_path):
 
 def test_the_key_follows_the_earlier_text_and_not_its_place(tmp_path):
     def key(parent, texts):
-        return DEDUP.recipe(
+        return DEDUP.find(
             against(tmp_path / "new", publish(tmp_path / parent / "old", train=documents(texts)))
         )
 
@@ -71,17 +71,17 @@ def test_the_key_follows_the_earlier_text_and_not_its_place(tmp_path):
 
 def test_refusals(tmp_path):
     with pytest.raises(UsageError, match="not a finished build"):
-        DEDUP.recipe(against(tmp_path / "new", str(tmp_path / "nowhere")))
+        DEDUP.find(against(tmp_path / "new", str(tmp_path / "nowhere")))
     earlier = publish(tmp_path / "earlier", train=documents(TEXTS[:2]))
     with pytest.raises(UsageError, match="the output"):
-        DEDUP.recipe(against(earlier, f"{earlier}/"))
+        DEDUP.find(against(earlier, f"{earlier}/"))
     (shard,) = (tmp_path / "earlier" / "text").iterdir()
     shard.write_bytes(bytes(shard.stat().st_size))
     with pytest.raises(InputError, match="is damaged"):
-        run_stages(against(tmp_path / "new", earlier), given("filter", documents(["text"])), DEDUP)
+        run_stages(against(tmp_path / "new", earlier), given("filter", documents(["text"])), SIGN, DEDUP)
     shard.unlink()
     with pytest.raises(InputError, match="is missing"):
-        DEDUP.recipe(against(tmp_path / "new", earlier))
+        DEDUP.find(against(tmp_path / "new", earlier))
 
 
 def test_a_corpus_grows_month_by_month(tmp_path):

@@ -9,7 +9,7 @@ from dedup.published import publish
 from support import documents, given, make_build, rows, run_stages
 
 from webtext.pipeline.stages.dedup.passages import rounds
-from webtext.pipeline.stages.dedup.stage import DEDUP
+from webtext.pipeline.stages.dedup.stage import DEDUP, SIGN
 
 
 def run(folder, texts, length, parts=1, least=0, **dedup):
@@ -24,7 +24,7 @@ def run(folder, texts, length, parts=1, least=0, **dedup):
     )
     settings = {"dedup": {"threshold": None, "passage_words": length} | dedup}
     state = run_stages(
-        make_build(folder, settings | {"filter": {"rules": [], "min_words": least}}), source, DEDUP
+        make_build(folder, settings | {"filter": {"rules": [], "min_words": least}}), source, SIGN, DEDUP
     )
     kept = {row["id"]: row for row in rows(state, "dedup")}
     dropped = {row["id"]: row for row in rows(state, "dedup", "ledger")}
@@ -78,7 +78,7 @@ def brute_force(by_document, length, least):
 @pytest.mark.parametrize(("seed", "length"), [(0, 5), (1, 8), (2, 13), (3, 16), (4, 50), (5, 50)])
 def test_against_brute_force(tmp_path, monkeypatch, seed, length):
     rng = random.Random(seed)
-    for module in ("engine.parts", "engine.stage", "dedup.pieces"):
+    for module in ("engine.parts", "engine.stage"):
         monkeypatch.setattr(f"webtext.pipeline.{module}.piece_bytes", lambda total: total // 3 + 1)
     monkeypatch.setattr("webtext.pipeline.common.matching.words.BATCH_BYTES", 5000)
     monkeypatch.setattr(rounds, "ROUNDS", 2 + seed % 3)

@@ -10,7 +10,7 @@ from support import documents, given, make_build, rows, run_stages
 from webtext.pipeline.common.matching import minhash
 from webtext.pipeline.engine.task import run_task
 from webtext.pipeline.stages.dedup import buckets, pieces, short, verdicts, verify
-from webtext.pipeline.stages.dedup.stage import DEDUP
+from webtext.pipeline.stages.dedup.stage import DEDUP, SIGN
 
 
 class Result:
@@ -23,7 +23,7 @@ class Result:
         if shuffle is not None:
             random.Random(shuffle).shuffle(order)
         source = given("filter", *(table.take(order[part::parts]) for part in range(min(parts, len(texts)))))
-        state = run_stages(make_build(folder, {"dedup": {"threshold": threshold}}), source, DEDUP)
+        state = run_stages(make_build(folder, {"dedup": {"threshold": threshold}}), source, SIGN, DEDUP)
         kept, ledger = rows(state, "dedup"), rows(state, "dedup", "ledger")
         self.counts, self.pieces = state.current.counts, len(pieces.pieces(state))
         self.kept = {place[row["id"]] for row in kept}
@@ -81,7 +81,7 @@ def test_steps_with_nothing_to_do_have_no_tasks(dedup, monkeypatch):
     steps = []
     monkeypatch.setattr("support.run_task", lambda order, _: steps.append(order.work) or run_task(order, _))
     dedup(["one text", "another text"])
-    assert steps[1:] == [buckets.sign_documents, buckets.add_up_buckets, verdicts.write_results]
+    assert steps[2:] == [buckets.count_buckets, buckets.add_up_buckets, verdicts.write_results]
 
 
 def test_the_limit_on_rivals_hides_little_and_none_of_it_reaches_validation(dedup):
@@ -188,7 +188,7 @@ def test_recall_and_precision_on_real_text(dedup, real_passages, threshold):
 def test_near_copies_of_a_template_cost_a_few_comparisons_each(dedup):
     rng = random.Random(0)
     template = fresh(rng, 200)
-    result = dedup([" ".join(edited(rng, template, 1)) for _ in range(4000)], check_every=100)
+    result = dedup([" ".join(edited(rng, template, 1)) for _ in range(4000)], parts=4, check_every=100)
     assert len(result.kept) == 1 and result.pieces > 1
     assert result.train_only == result.kept  # among so many, MinHash may miss a copy
     assert result.counts["pairs_compared"] <= 4000 * (verify.BEST_RANKED + verify.MOST_ALIKE)
@@ -214,8 +214,8 @@ def test_verdicts_do_not_depend_on_the_layout(dedup, monkeypatch):
     texts = [" ".join(words) for words in family] + chain(12)
     karma = [rng.randint(0, 3) for _ in family] + falling(12)
     outcomes = []
-    for limit, parts in [(1 << 30, 1), (1 << 20, 7), (1 << 18, 2)]:
-        for module in ("dedup.pieces", "engine.parts", "engine.stage"):
+    for limit, parts in [(1 << 30, 1), (1 << 20, 7), (1 << 18, 20)]:
+        for module in ("engine.parts", "engine.stage"):
             monkeypatch.setattr(f"webtext.pipeline.{module}.piece_bytes", lambda total, limit=limit: limit)
         result = dedup(texts, karma=karma, parts=parts, shuffle=parts, check_every=10)
         outcomes.append((result.pieces, (result.keepers, result.reasons, result.train_only, result.counts)))
@@ -272,6 +272,6 @@ def test_families_of_short_texts_take_little_scratch(dedup, monkeypatch, words, 
 
     monkeypatch.setattr("support.run_task", run_and_weigh)
     stems = [" ".join(fresh(random.Random(family), words)) for family in range(200)]
-    result = dedup([f"{stems[row % 200]} {row}" for row in range(6600)], check_every=50)
+    result = dedup([f"{stems[row % 200]} {row}" for row in range(6600)], parts=4, check_every=50)
     assert (len(result.kept), result.train_only) == (kept, set())
     assert result.pieces > 3 and sum(sizes) < 6600 * 900

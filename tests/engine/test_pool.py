@@ -3,6 +3,7 @@ from support import make_build
 
 from webtext.pipeline.engine import lifecycle, loop
 from webtext.pipeline.engine.executors.pool import ATTEMPTS, Pool
+from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Phase, State
 
 
@@ -19,7 +20,9 @@ def test_tasks_wait_for_the_memory_that_they_declare(tmp_path):
 
 def test_children_killed_at_one_stroke_cost_a_task_one_attempt(tmp_path):
     stage = toys.stage(Phase(toys.guarded_items, over=toys.over(["fine"])))
-    [order] = lifecycle.plan(lifecycle.begin(State(make_build(tmp_path)), stage), stage, 0)
+    [order] = lifecycle.plan(
+        lifecycle.begin(State(make_build(tmp_path)), stage), stage, lifecycle.Step(0, False), Progress()
+    )
     with Pool(ATTEMPTS) as pool:
         for _ in range(ATTEMPTS):
             pool.warm_up([])

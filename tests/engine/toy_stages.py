@@ -15,7 +15,7 @@ NUMBERS = pa.schema([("number", pa.int64())])
 
 
 def stage(*phases, name="toy", recipe=None, **fields):
-    return Stage(name, recipe=lambda build: recipe, phases=phases, **fields)
+    return Stage(name, find=lambda build: recipe, phases=phases, **fields)
 
 
 def over(*pieces):

@@ -27,9 +27,9 @@ WRITERS = {"a.jsonl": json_lines, "a.parquet": lambda records: parquet(pa.Table.
 
 
 def extracted(folder, files, **settings):
-    """All kept rows. Joining them fails unless every part has the same schema."""
+    """All kept rows."""
     record = run_on_files(EXTRACT, folder, {"extract": settings}, text=files).current
-    return pa.concat_tables(parts.read([part]) for part in record.of("kept"))
+    return parts.read(record.of("kept"))
 
 
 def open_columns(table):
@@ -114,7 +114,7 @@ def test_the_types_of_parquet_stay(tmp_path):
 
 @pytest.mark.parametrize("piece_bytes", [3000, 1 << 20])
 def test_a_field_whose_type_varies_anywhere_is_mixed(tmp_path, monkeypatch, piece_bytes):
-    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", piece_bytes)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.planning", piece_bytes)
     records = [
         {"text": "a", "year": n, "n": n, "inner": {f"k{n % 2}": n}, "flag": [True], "counts": {f"w{n}": 1}}
         | {"meta": {"a": n}, "big": 1}
@@ -136,7 +136,7 @@ def test_a_field_whose_type_varies_anywhere_is_mixed(tmp_path, monkeypatch, piec
 
 @pytest.mark.parametrize("piece_bytes", [1000, 1 << 20])
 def test_the_limit_on_width(tmp_path, monkeypatch, piece_bytes):
-    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", piece_bytes)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.planning", piece_bytes)
     files = {"a.jsonl": json_lines({"text": "a", f"field {n}": n} for n in range(257))}
     with pytest.raises(InputError, match=r"more than 256 different fields.*extract\.columns"):
         extracted(tmp_path, files)

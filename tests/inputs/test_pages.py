@@ -188,7 +188,7 @@ def test_no_packing_or_split_changes_the_rows(tmp_path, monkeypatch, pack):
         run_on_files(EXTRACT, tmp_path, warc={"a.wet.zst": CODECS["zst"](b"".join(records))}), "extract"
     )
     assert len({row["id"] for row in whole}) == 120
-    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", 40_000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.planning", 40_000)
     assert rows(run_on_files(EXTRACT, tmp_path, warc={"b": pack(records)}), "extract") == whole
 
 
@@ -207,7 +207,7 @@ def test_an_archive_inside_a_record_is_never_taken_for_records(tmp_path, pack):
 
 @pytest.mark.parametrize("pack", [members, b"".join])
 def test_a_cut_anywhere_in_a_record_is_an_error(tmp_path, monkeypatch, pack):
-    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", 9000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.planning", 9000)
     records = text_records(8)
     start, content = len(pack(records[:-1])), pack(records)
     for cut in (

@@ -57,7 +57,7 @@ def extracted(output, sample=1.0, **paths):
 def test_a_file_on_a_server_gives_the_rows_of_one_on_disk(tmp_path, monkeypatch, name, faults):
     kind = "warc" if "wet" in name else "text"
     expected = rows(run_on_files(EXTRACT, tmp_path, **{kind: {name: FILES[name]}}), "extract")
-    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", 100_000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.planning", 100_000)
     monkeypatch.setattr(streams, "LEAST_WEB_SPAN", 0)
     with serve(FILES, **faults) as site:
         assert extracted(tmp_path / "out", **{kind: f"{site.url}/{name}?signature=a/b"}) == expected
@@ -76,7 +76,7 @@ def test_a_sample_of_a_listing_is_of_whole_files_and_no_other_is_downloaded(tmp_
 def test_a_long_listing_starts_at_once_and_a_resumed_build_reads_no_file_twice(tmp_path, monkeypatch):
     monkeypatch.setattr(listings, "MOST_DESCRIBED", 2)
     monkeypatch.setattr(retries, "PATIENCE_SECONDS", 0.02)
-    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.stage", 1000)
+    use_small_pieces(monkeypatch, "webtext.pipeline.stages.extract.planning", 1000)
     (tmp_path / "wet.paths.gz").write_bytes(CRAWL["crawl-data/X/wet.paths.gz"])
     with serve(CRAWL) as site:
         given = {"warc": tmp_path / "wet.paths.gz", "common_crawl_url": site.url}

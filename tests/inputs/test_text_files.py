@@ -17,7 +17,7 @@ from webtext.pipeline.io.readers.text_formats.base import WholeFile
 from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError
 
-STAGE = "webtext.pipeline.stages.extract.stage"
+STAGE = "webtext.pipeline.stages.extract.planning"
 RECORDS = [
     {"id": n % 7, "url": f"http://a.com/{n % 90}", "text": f"Text {n % 90}: é 日本語\u2028\r\n" * 5}
     for n in range(700)
@@ -202,7 +202,7 @@ def test_odd_rows_of_tables(tmp_path):
 
 
 def test_a_file_that_cannot_be_split_still_gives_small_parts(tmp_path, monkeypatch):
-    monkeypatch.setattr("webtext.pipeline.stages.extract.stage.MAX_PART_BYTES", 2 << 20)
+    monkeypatch.setattr("webtext.pipeline.stages.extract.planning.MAX_PART_BYTES", 2 << 20)
     records = [{"text": f"{n} " * 2000} for n in range(1000)]
     parts = run_text(tmp_path, "a.jsonl.gz", CODECS["gz"](json_lines(records))).current.of("kept")
     assert len(parts) > 2 and max(part.nbytes for part in parts) < 4 << 20

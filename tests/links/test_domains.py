@@ -54,7 +54,7 @@ def test_a_file_without_its_mark_is_not_taken_for_a_domain(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     (tmp_path / "hosts").write_text("a.com")
     with pytest.raises(UsageError, match=f"write @{name}"):
-        domains.domain_recipe(LinksSettings(block_domains=("b.com", name)))
+        domains.domain_files(LinksSettings(block_domains=("b.com", name)))
 
 
 def wet(urls):

@@ -12,8 +12,8 @@ from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.common.url_secrets import MASKED, mask_url
 from webtext.pipeline.corpus import explain, takedowns
 from webtext.pipeline.corpus.dataset import Dataset
-from webtext.pipeline.corpus.dropped_texts import find_documents
 from webtext.pipeline.corpus.remove.scope import covered_rows, duplicates_of
+from webtext.pipeline.corpus.work import find_documents
 from webtext.pipeline.io.readers.parquet import read_row
 from webtext.schemas import tables
 from webtext.schemas.errors import UsageError

@@ -1,22 +1,16 @@
 """Takes documents out of private/: the stored crawl, the stages' work, stored answers and marks."""
 
-from contextlib import suppress
 from itertools import compress
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline.corpus import answers, takedowns
-from webtext.pipeline.corpus.dropped_texts import stored_records
-from webtext.pipeline.engine.build import crawl_folder, work_folder
-from webtext.pipeline.engine.lifecycle import RECORD
-from webtext.pipeline.engine.parts import WRITE_OPTIONS, Part
-from webtext.pipeline.engine.records import path_of
+from webtext.pipeline.corpus.remove import work_files
+from webtext.pipeline.engine.build import crawl_folder
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.crawl import store
-from webtext.pipeline.stages.vocab.encoder import TOKENIZER
 from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import Takedowns
 
@@ -40,7 +34,7 @@ def clean(output: str, listed: Takedowns) -> None:
     answers.delete(output, listed.ids, listed.texts)
     clean_marks(output, listed)
     clean_crawl(output, listed)
-    clean_work(output, listed)
+    work_files.clean(output, listed)
 
 
 def clean_crawl(output: str, listed: Takedowns) -> None:
@@ -62,33 +56,3 @@ def clean_marks(output: str, listed: Takedowns) -> None:
         raise InputError(f"{path} is damaged ({error}): mend or delete it, and run this again") from None
     if (goes := takedowns.matching(marks, listed)).any():
         storage.write_bytes(path, b"".join(line + b"\n" for line in compress(lines, ~goes)))
-
-
-def clean_work(output: str, listed: Takedowns) -> None:
-    """The parts of finished stages lose those rows. Whatever can't be searched for them goes."""
-    wanted = set()
-    for record in stored_records(output):
-        wanted.add(path_of(record.folder, RECORD))
-        for part in record.parts:
-            with suppress(FileNotFoundError, pa.ArrowInvalid):
-                if part.output == TOKENIZER or (part.name.endswith(".arrow") and _clean(part, listed)):
-                    wanted.add(part.path)
-    storage.remove(path for path in storage.walk(work_folder(output)) if path not in wanted)
-    storage.remove_empty_folders(work_folder(output))
-
-
-def _clean(part: Part, listed: Takedowns) -> bool:
-    """Whether the part is now free of them. Its checksum will keep a later run from reusing a changed one."""
-    schema = part.schema()
-    if "id" not in schema.names:
-        return False
-    names = [name for name in ("id", "source", "url", "final_url") if name in schema.names]
-    goes = [takedowns.matching(batch, listed) for batch in part.batches(names)]
-    if any(map(np.any, goes)):
-        with (
-            storage.create(part.path) as file,
-            pa.ipc.new_file(file, schema, options=WRITE_OPTIONS) as writer,
-        ):
-            for batch, its_rows in zip(part.batches(), goes, strict=True):
-                writer.write_table(batch.filter(~its_rows))
-    return True

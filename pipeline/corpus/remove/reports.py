@@ -6,11 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline.corpus.dataset import Dataset
-from webtext.pipeline.corpus.dropped_texts import find_documents
-from webtext.pipeline.engine.task import SAMPLE_CHARACTERS
+from webtext.pipeline.corpus.work import find_documents
 from webtext.pipeline.io.readers.parquet import open_parquet, read_row
 from webtext.pipeline.stages.publish.report import rendering
-from webtext.pipeline.stages.publish.report.evidence import Evidence
+from webtext.pipeline.stages.publish.report.evidence import EXCERPT_CHARACTERS, Evidence
 from webtext.pipeline.stages.publish.report.tallies import (
     ReportStatistics,
     merge,
@@ -51,7 +50,7 @@ def render(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) 
     )
     for row in (row for rows in ledger() for row in rows.filter(is_shown).to_pylist()):
         documents[row["id"]] = read_row(path_of(f"text/{row['shard']}"), row["row"])
-    texts = {row_id: document["text"][:SAMPLE_CHARACTERS] for row_id, document in documents.items()}
+    texts = {row_id: document["text"][:EXCERPT_CHARACTERS] for row_id, document in documents.items()}
     tokenizer = f"{dataset.folder}/tokenizer" if manifest.tokens() else None
     return rendering.reports(
         manifest, from_published(manifest.settings), Evidence(statistics, texts, tokenizer)

@@ -7,7 +7,6 @@ import signal
 import struct
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ import pyarrow as pa
 
 from webtext.kernels import watching
 from webtext.pipeline.engine.machine import out_of_memory
+from webtext.pipeline.engine.progress import Relay
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.schemas.errors import WebtextError
 
@@ -33,20 +33,19 @@ class _Parent(Supervisor):
     def __init__(self, connection: Connection, item_file: int) -> None:
         self._connection, self._item_file = connection, item_file
         self._lock = threading.Lock()
-        self._unreported, self._reported_at = 0, 0.0
+        self._relay = Relay(self.tell, SECONDS_BETWEEN_REPORTS)
+        self.task = 0  # the index of the one that is running
 
-    def tell(self, kind: str, content: object) -> None:
+    def tell(self, *report: object) -> None:
         with self._lock, suppress(ConnectionError):  # the parent is dead, and we are about to be
-            self._connection.send((kind, content))
+            self._connection.send(report)
 
     def advance(self, count: int, fraction: float | None) -> None:
-        self._unreported += count
-        if fraction == 1 or time.monotonic() - self._reported_at > SECONDS_BETWEEN_REPORTS:
-            self.tell("advance", (self._unreported, fraction))
-            self._unreported, self._reported_at = 0, time.monotonic()
+        self._relay.advance(self.task, count, fraction)
 
     def note(self, text: str) -> None:
-        self.tell("note", text)
+        self._relay.flush()
+        self._relay.note(text)
 
     def start_again(self) -> None:
         os._exit(START_AGAIN)
@@ -80,6 +79,7 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
     while True:
         try:
             order = connection.recv()
+            parent.task = order.index
             with suppress(OSError):  # a cluster's worker may not have it
                 os.chdir(order.build.current_folder)
             outcome = run_task(order, parent)

@@ -17,7 +17,7 @@ from typing import Self
 
 from webtext.pipeline.engine import machine
 from webtext.pipeline.engine.executors.child import DEADLINE_SIGNAL, GUARDED_ITEM, NO_ITEM, START_AGAIN
-from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.progress import Progress, deliver
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.task import Order
 from webtext.schemas.errors import WebtextError
@@ -34,11 +34,6 @@ sys.path[:] = path.split(os.pathsep)
 from webtext.pipeline.engine.executors.child import serve
 serve(int(socket), int(item_file), preload)
 """
-_ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "TOKENIZERS_PARALLELISM": "false",
-}
 # By default, Arrow and the C library reserve address space by the gigabyte, and `ulimit` counts that.
 _NO_RESERVES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
 # Or glibc gives the memory of each large page back to the system, and asks for it again for the next.
@@ -63,7 +58,11 @@ class _Child:
                     [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
                     stdin=subprocess.PIPE,
                     pass_fds=handles,
-                    env={**os.environ, **_ONE_THREAD, **(_NO_RESERVES if machine.is_held_down() else _REUSE)},
+                    env={
+                        **os.environ,
+                        **machine.ONE_THREAD,
+                        **(_NO_RESERVES if machine.is_held_down() else _REUSE),
+                    },
                 )
             self._connection = Connection(ours.detach())
         finally:
@@ -78,15 +77,10 @@ class _Child:
         try:
             self._connection.send(order)
             while True:
-                kind, content = self._connection.recv()
-                if kind == "advance":
-                    progress.advance(order.index, *content)
-                elif kind == "compiling":
-                    progress.compiling(content)
-                elif kind == "note":
-                    progress.note(content)
-                else:
-                    return content
+                kind, *details = self._connection.recv()
+                if kind in ("done", "failed"):
+                    return details[0]
+                deliver(progress, kind, *details)
         except (EOFError, ConnectionError):
             return None
 
@@ -120,7 +114,7 @@ class Pool:
         self._closed = False
 
     def warm_up(self, modules: Sequence[str]) -> None:
-        """Has every child import `modules`, and starts one now, while the driver imports Beam."""
+        """Has every child import `modules`, and starts one now, while the driver plans."""
         self._preload = modules
         self._start_child()
 

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.executors.beam import beam_options, driver, local
+from webtext.pipeline.engine.executors import local
+from webtext.pipeline.engine.executors.beam import beam_options, driver
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
@@ -47,4 +48,6 @@ def choose(
 def run_job(
     build: Build, stages: Sequence[Stage], *, progress: Progress | None = None, runner: Runner = local.run
 ) -> dict[str, Record]:
-    return runner(build, [stage.prepared(build) for stage in stages], progress or Progress())
+    stages = [stage.prepared(build) for stage in stages]
+    extras = tuple(sorted({stage.extra for stage in stages} - {""}))
+    return runner(replace(build, extras=extras), stages, progress or Progress())

@@ -32,7 +32,7 @@ def name_objects(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, U
             return value
         owner = _owner(value)
         name = f"{owner.__module__}:{owner.__name__}"
-        code = _pack(name, value)
+        code = pack(name, value)
         if packed.get(name, code).digest != code.digest:  # two lambdas, or two objects of one class
             code = code._replace(name=f"{name}#{len(packed) + 1}")
         packed[code.name] = code
@@ -58,7 +58,7 @@ def find(name: str, setting: str, given: Mapping[str, UserCode]) -> UserCode:
         raise UsageError(f"{setting}: can't load {name}: {type(error).__name__}: {error}") from error
     if not callable(found):
         raise UsageError(f"{setting}: {name} is not a function or a class")
-    return _pack(name, found if module == "__main__" else _ByName(module, path), module)
+    return pack(name, found if module == "__main__" else _ByName(module, path), module)
 
 
 class _ByName:
@@ -77,7 +77,7 @@ def _owner(target: Any) -> Any:
     return target if hasattr(target, "__name__") else type(target)
 
 
-def _pack(name: str, target: Any, home: str | None = None) -> UserCode:
+def pack(name: str, target: Any, home: str | None = None) -> UserCode:
     home = home or _owner(target).__module__
     pickled, content = io.BytesIO(), io.BytesIO()
     describer = Describer(content)
@@ -94,4 +94,5 @@ def _pack(name: str, target: Any, home: str | None = None) -> UserCode:
     if home != "__main__" and (file := getattr(sys.modules.get(home), "__file__", None)):
         with suppress(OSError):
             content.write(Path(file).read_bytes())  # it may be installed, and so is not among `modules`
-    return UserCode(name, pickled.getvalue(), modules, hashlib.sha256(content.getvalue()).hexdigest())
+    digest = hashlib.sha256(content.getvalue()).hexdigest()
+    return UserCode(name, pickled.getvalue(), modules, digest, home.partition(".")[0])

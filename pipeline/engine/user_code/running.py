@@ -1,12 +1,10 @@
-"""A worker's side: loads a user's code once, calls it on documents, and notes the files that it reads."""
+"""A worker's side: loads a user's code once, calls it, and notes the files and variables that it reads."""
 
 import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Mapping
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
@@ -16,9 +14,8 @@ import pyarrow as pa
 
 from webtext.pipeline.engine.records import stamps
 from webtext.pipeline.engine.user_code.modules import Module, is_users
+from webtext.pipeline.engine.user_code.watching import watching, written
 from webtext.schemas.errors import WebtextError
-
-_WRITING = os.O_WRONLY | os.O_RDWR
 
 
 class UserCode(NamedTuple):
@@ -28,6 +25,10 @@ class UserCode(NamedTuple):
     pickled: bytes
     modules: Mapping[str, Module]  # the user's own that it needs, by name
     digest: str  # differs whenever its code or theirs does
+    package: str  # the top of the module that holds it, which may be installed
+
+    def identity(self) -> str:
+        return self.digest
 
 
 class Loaded:
@@ -36,10 +37,11 @@ class Loaded:
     def __init__(self, code: UserCode) -> None:
         self.name, self._opened = code.name, dict[str, str | None]()
         self._importer, self._modules = _Importer(code.modules), set(code.modules)
+        self._package = code.package
         try:
-            with self._importer, _watching(_opened_by_imports):
+            with self._importer, watching(_opened_by_imports, code.package):
                 target = pickle.loads(code.pickled)
-            with self._importer, _watching(self._opened):
+            with self._importer, watching(self._opened, self._package):
                 self._target = target() if isinstance(target, type) else target
         except MemoryError:
             raise
@@ -47,7 +49,7 @@ class Loaded:
             raise WebtextError(f"{code.name} could not start: it raised {describe_error(error)}") from error
 
     def __call__(self, argument: Any) -> Any:
-        with self._importer, _watching(self._opened):
+        with self._importer, watching(self._opened, self._package):
             return self._target(argument)
 
     @property
@@ -59,10 +61,11 @@ class Loaded:
         opened = dict(_opened_by_imports)
         for other in _loaded.values():
             opened |= other._opened if other._modules & self._modules else {}
-        return {path: stamp for path, stamp in (opened | self._opened).items() if path not in _written}
+        return {path: stamp for path, stamp in (opened | self._opened).items() if path not in written}
 
 
 _loaded: dict[tuple[str, str], Loaded] = {}
+_opened_by_imports: dict[str, str | None] = {}  # shared, as a module is imported only once for all its steps
 
 
 def load(code: UserCode) -> Loaded:
@@ -129,37 +132,3 @@ class _Importer(SourceLoader):
             return self._sources[path]
         with open(path, "rb") as file:  # for pkgutil.get_data
             return file.read()
-
-
-_watchers: list[dict[str, str | None]] = []
-_opened_by_imports: dict[str, str | None] = {}  # shared, as a module is imported only once for all its steps
-_written: set[str] = set()
-
-
-@contextmanager
-def _watching(opened: dict[str, str | None]) -> Iterator[None]:
-    """Adds the files that the block reads, each with the stamp that it had then."""
-    _add_hook()
-    _watchers.append(opened)
-    try:
-        yield
-    finally:
-        _watchers.pop()
-
-
-@cache
-def _add_hook() -> None:
-    sys.addaudithook(_on_event)
-
-
-def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if not _watchers or event not in ("open", "sqlite3.connect") or isinstance(arguments[0], int):
-        return
-    path, opened = os.path.abspath(os.fsdecode(arguments[0])), _watchers[-1]
-    if event == "open" and arguments[2] & _WRITING:
-        _written.add(path)
-    elif path.endswith(".pyc"):  # a module that no import statement names, read from its cache
-        folder, name = os.path.split(path)
-        _on_event(event, (f"{os.path.dirname(folder)}/{name.partition('.')[0]}.py", None, 0))
-    elif path not in opened and path.isprintable() and is_users(path):
-        opened |= stamps([path])

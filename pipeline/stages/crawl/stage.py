@@ -12,7 +12,6 @@ are added to the store first of all.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -37,7 +36,11 @@ from webtext.pipeline.stages.crawl.store import Segment
 from webtext.pipeline.stages.crawl.visits import PAGE, Visit
 from webtext.pipeline.stages.links import rules
 from webtext.schemas import tables
+from webtext.schemas.reasons.base import meanings
 from webtext.schemas.reasons.crawl import CrawlReason
+from webtext.schemas.reasons.links import LinkReason
+from webtext.schemas.settings.crawl import CrawlSettings
+from webtext.schemas.settings.links import LinksSettings
 
 LARGEST_PART_BYTES, SMALLEST_PART_BYTES = 16 << 20, 256 << 10  # of stored pages
 
@@ -94,8 +97,8 @@ def fetch_from_common_crawl(task: Task[int]) -> None:
 
 def route(task: Task[int]) -> None:
     following = map(Router(task.build).resume, _histories(task, task.receive(tables.ORIGIN, _LINKS)))
-    sent = frontier.send(task, list(filter(None, following)))
-    task.write(estimate.FORECAST, estimate.largest(sent["host"]))
+    sent = frontier.send(task, due := list(filter(None, following)))
+    task.write(estimate.FORECAST, estimate.largest(sent["host"], due))
     task.tally("links_due", len(sent))
     task.tally("hosts_due", len(sent["host"].unique()))
 
@@ -152,20 +155,21 @@ def settle(task: Task[int]) -> None:
             task.tally("links_failed")
 
 
-def part_sizes(state: State) -> list[int]:
-    total = state.current.counts.get("stored_bytes", 0)
-    return [min(max(total // 32, SMALLEST_PART_BYTES), LARGEST_PART_BYTES)] * state.partitions
-
-
 def lay_out(task: Task[int]) -> None:
-    """Cuts the pages into parts of about equal weight, each of which is read front to back."""
+    """Cuts each segment's pages into parts, so that pages fetched later leave these parts as they are."""
     rows = task.receive(PAGES).sort_by([("segment", "ascending"), ("offset", "ascending")])
-    sizes = rows["size"].to_numpy()
-    numbers = (np.cumsum(sizes) - sizes) // task.piece
-    for number, start, count in zip(*np.unique(numbers, return_index=True, return_counts=True), strict=True):
-        pages = rows.take(np.arange(start, start + count)).combine_chunks()
-        stored = int(sizes[start : start + count].sum())
-        task.write_part(KEPT, f"{KEPT}/{task.index:05d}-{number:05d}.arrow", pages, nbytes=stored)
+    first = 0
+    for count in rows["segment"].value_counts().field("counts").to_pylist():
+        pages, first = rows.slice(first, count), first + count
+        sizes = pages["size"].to_numpy()
+        numbers = (np.cumsum(sizes) - sizes) // np.clip(
+            sizes.sum() // 16, SMALLEST_PART_BYTES, LARGEST_PART_BYTES
+        )
+        for number in np.unique(numbers):
+            own = numbers == number
+            task.write_part(
+                KEPT, task.next_name(KEPT), pages.filter(own).combine_chunks(), nbytes=int(sizes[own].sum())
+            )
 
 
 def _spread(keys: list[str], task: Task[int]) -> np.ndarray:
@@ -195,14 +199,6 @@ def _histories(task: Task[int], links: pa.Table) -> Iterator[History]:
         yield router.as_allowed(History.of(link, stored.pop(link.id, ())))
 
 
-def recipe(build: Build) -> object:
-    """The pace and the limits are left out: they change when a page is fetched, not what is kept."""
-    links, crawl = build.settings.links, build.settings.crawl
-    domains = links.block_domains, links.allow_domains, links.only_domains
-    archive = crawl.wayback and (crawl.wayback_url, links.until)
-    return domains, rules.list_files(links), crawl.allow_networks, crawl.ai_agents, archive, crawl.live
-
-
 def is_final(build: Build, record: Record) -> bool:
     if "store" not in record.facts:  # there were no links
         return True
@@ -212,27 +208,13 @@ def is_final(build: Build, record: Record) -> bool:
     return record.facts["store"] == store.fingerprint(store.list_segments(crawl_folders(build)))
 
 
-@dataclass(frozen=True)
-class _CrawlStage(Stage):
-    def prepare(self, build: Build) -> Stage:
-        first = [
-            Phase(gather, over=bundles_with_captures, weight=0.2),
-            Phase(fetch_from_common_crawl, over=if_sent(partitions), weight=60),
-        ]
-        phases = [*first, *self.phases] if build.settings.crawl.common_crawl else self.phases
-        return replace(super().prepare(build), phases=phases)
-
-
-CRAWL = _CrawlStage(
-    "crawl",
-    version="83b56389",
-    recipe=recipe,
-    is_final=is_final,
-    unit="links",
-    keeps="pages",
-    # A link with its visits, as Python objects, takes many times its size in Arrow.
-    input_bytes=lambda state: 4 * sum(part.nbytes for part in state.input + state.output(captures.OUTPUT)),
-    phases=(
+def phases(build: Build, found: object) -> list[Phase]:
+    from_common_crawl = [
+        Phase(gather, over=bundles_with_captures, weight=0.2),
+        Phase(fetch_from_common_crawl, over=if_sent(partitions), weight=60),
+    ]
+    return [
+        *(from_common_crawl if build.settings.crawl.common_crawl else ()),
         Phase(gather, over=bundles, weight=0.2),
         Phase(route, over=if_sent(partitions), weight=0.3),
         *(
@@ -246,6 +228,39 @@ CRAWL = _CrawlStage(
         Phase(gather, over=bundles, weight=0.2),
         Phase(group, over=if_sent(partitions), weight=0.2),
         Phase(settle, over=if_sent(partitions), weight=0.3),
-        Phase(lay_out, over=if_sent(part_sizes), weight=0.2),
+        Phase(lay_out, over=if_sent(partitions), weight=0.2),
+    ]
+
+
+# These change when a page is fetched, and not what is kept.
+_PACE = (
+    "contact",
+    "delay",
+    "timeout",
+    "max_rate",
+    "connections",
+    "max_hours",
+    "retry_failed",
+    "proxy",
+    "check_network",
+)
+
+CRAWL = Stage(
+    "crawl",
+    settings=(
+        *(f"crawl.{name}" for name in CrawlSettings.__struct_fields__ if name not in _PACE),
+        *(f"links.{name}" for name in LinksSettings.__struct_fields__ if name not in ("min_karma", "since")),
+        "extract.pdf",
     ),
+    pace_settings=[f"crawl.{name}" for name in _PACE],
+    needs=("links", "takedowns"),
+    optional_needs=(captures.OUTPUT,),
+    reasons=meanings(CrawlReason, LinkReason),
+    find=lambda build: rules.list_files(build.settings.links),
+    make_phases=phases,
+    is_final=is_final,
+    unit="links",
+    keeps="pages",
+    # A link with its visits, as Python objects, takes many times its size in Arrow.
+    input_bytes=lambda state: 4 * sum(part.nbytes for part in state.input + state.output(captures.OUTPUT)),
 )

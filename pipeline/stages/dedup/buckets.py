@@ -22,7 +22,8 @@ from webtext.pipeline.stages.dedup.channels import (
     MEMBERS,
     NOMINEES,
     ORIGINALS,
-    SIGNATURES,
+    RANKS,
+    SIGNED,
     SIZES,
     address_of,
     piece_of,
@@ -32,15 +33,17 @@ from webtext.pipeline.stages.dedup.pieces import MinHashPiece
 LEADERS = 4  # of a bucket. With more members it is crowded
 
 
-def sign_documents(task: Task[MinHashPiece]) -> None:
-    signed = [np.empty(0, SIGNATURES.dtype)]
-    own = ["source"] if task.piece.build == ranks.THIS_BUILD else []
-    for _, batch in task.piece.batches([*ranks.COLUMNS, *own, "text"]):
-        rank = ranks.ranks_of(batch, task.piece.build, task.settings.source_names)
-        signed.append(SIGNATURES.records(rank=rank))
-        signed[-1][list(minhash.SIGNED.names or ())] = minhash.sign(batch["text"], task.piece.scheme)
+def count_buckets(task: Task[MinHashPiece]) -> None:
+    is_own = task.piece.build == ranks.THIS_BUILD  # and so signed already
+    found, signed = [np.empty(0, ranks.RANK)], []
+    for _, batch in task.piece.batches([*ranks.COLUMNS, "source" if is_own else "text"]):
+        found.append(ranks.ranks_of(batch, task.piece.build, task.settings.source_names))
+        if not is_own:
+            signed.append(minhash.sign(batch["text"], task.piece.scheme))
+            SIGNED.save(task, signed[-1])
         task.advance(len(batch))
-    documents = np.concatenate(signed)
+    RANKS.save(task, own_ranks := RANKS.records(rank=np.concatenate(found)))
+    documents = _joined(task, own_ranks, np.concatenate([SIGNED.load(task), *signed]))
     originals = _best_copies(task, documents)
     originals = originals[originals["address"] == address_of(task, np.arange(len(documents)))]
     digest_starts = originals["digest"].astype("S8").view(np.uint64)
@@ -50,15 +53,18 @@ def sign_documents(task: Task[MinHashPiece]) -> None:
     keys, sizes = np.unique(keys, return_counts=True)
     records = SIZES.records(key=keys, piece=task.index, size=np.minimum(sizes, short.TOO_COMMON))
     SIZES.send(task, ranges(keys, task.partitions), records)
-    documents["signature"][documents["size"] > 0] = 0
-    SIGNATURES.save(task, documents)
 
 
 def load_documents(task: Task[MinHashPiece]) -> np.ndarray:
-    """The piece's SIGNATURES, with those of short documents made again."""
-    documents = SIGNATURES.load(task)
+    return _joined(task, RANKS.load(task), SIGNED.load(task))
+
+
+def _joined(task: Task[MinHashPiece], ranked: np.ndarray, signed: np.ndarray) -> np.ndarray:
+    """The piece's RANKS and SIGNED as one record for each document. Short ones are signed again."""
+    documents = np.empty(len(signed), RANKS.dtype.descr + SIGNED.dtype.descr)
+    documents["rank"], documents[list(SIGNED.dtype.names or ())] = ranked["rank"], signed
     if (is_short := documents["size"] > 0).any():
-        documents, sets = documents.copy(), minhash.few_shingles(documents[is_short])
+        sets = minhash.few_shingles(documents[is_short])
         documents["signature"][is_short] = minhash.signatures_of(sets, task.piece.scheme)
     return documents
 
@@ -66,8 +72,8 @@ def load_documents(task: Task[MinHashPiece]) -> np.ndarray:
 def add_up_buckets(task: Task[int]) -> None:
     originals = ORIGINALS.receive(task)
     best = first_of_group(originals["digest"], np.argsort(originals["rank"]))
-    beaten = best != np.arange(len(best))
-    ORIGINALS.send(task, piece_of(originals["address"][beaten]), originals[best[beaten]])
+    outranked = best != np.arange(len(best))
+    ORIGINALS.send(task, piece_of(originals["address"][outranked]), originals[best[outranked]])
     sizes = SIZES.receive(task)
     buckets = np.unique(sizes["key"], return_inverse=True)[1]
     totals = np.bincount(buckets, sizes["size"])[buckets]
@@ -151,8 +157,8 @@ def _set_copies_aside(task: Task[MinHashPiece], documents: np.ndarray) -> np.nda
     """Returns the rows that go on to MinHash: those that are no copies, and have words."""
     originals = _best_copies(task, documents)
     elsewhere = np.sort(ORIGINALS.receive(task), order="digest")
-    beaten, winners = join(originals["digest"], elsewhere["digest"])
-    originals[beaten] = elsewhere[winners]
+    outranked, winners = join(originals["digest"], elsewhere["digest"])
+    originals[outranked] = elsewhere[winners]
     rows = np.arange(len(documents))
     is_copy = originals["address"] != address_of(task, rows)
     if task.piece.build == ranks.THIS_BUILD:

@@ -4,12 +4,15 @@ A document's address is the number of its piece in the high 32 bits, and its row
 Addresses only route records. They follow the input's layout, so nothing is ever decided by them.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.common.matching.minhash import SHINGLE_SET, SIGNED, SKETCH_WORDS
+from webtext.pipeline.common.matching import minhash
+from webtext.pipeline.common.matching.minhash import SHINGLE_SET, SKETCH_WORDS
+from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.dedup.pieces import MinHashPiece, Piece
 from webtext.pipeline.stages.dedup.ranks import RANK
@@ -56,7 +59,9 @@ class Channel:
         task.write(self.name, self._to_arrow(records))
 
     def load(self, task: Task[MinHashPiece] | Task[Piece]) -> np.ndarray:
-        parts = [part for part in task.piece.scratch if part.output == self.name]
+        return self.read([part for part in task.piece.scratch if part.output == self.name])
+
+    def read(self, parts: Sequence[Part]) -> np.ndarray:
         return self._from_arrow([batch for part in parts for batch in part.batches()])
 
     def _to_arrow(self, records: np.ndarray) -> pa.Table:
@@ -76,8 +81,9 @@ class Channel:
 
 _SKETCH = (np.uint64, SKETCH_WORDS)
 
-# Every document of a piece, by row. A short one is saved with a blank signature.
-SIGNATURES = Channel("signatures", rank=RANK, **{name: SIGNED[name] for name in SIGNED.names or ()})
+# Every document of a part, by row. A short one is saved with a blank signature.
+SIGNED = Channel("signatures", **{name: minhash.SIGNED[name] for name in minhash.SIGNED.names or ()})
+RANKS = Channel("ranks", rank=RANK)  # of every document of a piece
 # A piece's best document with each digest. In the answer, the best of all, where that is another.
 ORIGINALS = Channel("originals", digest="S16", rank=RANK, address=ADDRESS)
 # How many documents a piece has in a bucket. In the answer, how many there are in all, if several.

@@ -1,18 +1,18 @@
-"""How the stage's documents, this build's and those of earlier builds, are dealt to tasks."""
+"""How the stage's documents, this build's and those of earlier builds, are divided among tasks."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
 
 import pyarrow as pa
 
 from webtext.pipeline.common.matching.minhash import Scheme, scheme_for
 from webtext.pipeline.corpus.dataset import Dataset
-from webtext.pipeline.corpus.text_slices import TextSlice, check_present, even_cuts, text_slices
+from webtext.pipeline.corpus.text_slices import TextSlice, check_present, text_slices
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.parts import Part, bundle, piece_bytes
+from webtext.pipeline.engine.parts import Part, bundle
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.dedup.ranks import THIS_BUILD
@@ -22,25 +22,9 @@ from webtext.schemas.errors import UsageError
 PIECE_BYTES_PER_BAND = 200
 PARTITION_BYTES_PER_BAND = 64
 
-UNCUT = "uncut"  # the output that holds the documents that stay, while their passages are yet to be cut
-
-
-class PartSlice(NamedTuple):
-    """A range of the rows of a part."""
-
-    part: Part
-    start: int
-    stop: int
-    nbytes: int
-
-    def batches(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
-        row = 0
-        for batch in self.part.batches(columns):
-            if row + len(batch) > self.start:
-                yield batch[max(self.start - row, 0) : self.stop - row]
-            row += len(batch)
-            if row >= self.stop:
-                return
+SIGNATURES = "signatures"  # the output of signing.py
+KEEPERS = "keepers"  # an output: for each duplicate that is dropped, the id of the document that stays
+UNCUT = "uncut"  # the layers of the documents that stay, while their passages are yet to be cut
 
 
 @dataclass(frozen=True)
@@ -48,7 +32,7 @@ class Piece:
     """Each phase that works on pieces gets the same ones, so a task's index stands for its documents."""
 
     build: int  # its place in `dedup.against`, or THIS_BUILD
-    slices: Sequence[PartSlice | TextSlice]
+    slices: Sequence[Part | TextSlice]
     scratch: Sequence[Part]  # what earlier phases wrote for this piece
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, pa.Table]]:
@@ -71,22 +55,27 @@ def pieces(state: State) -> list[MinHashPiece]:
     if not state.input or (threshold := state.build.settings.dedup.threshold) is None:
         return []
     scheme = scheme_for(threshold)
-    dealt = deal(state, state.input, scheme.bands * PIECE_BYTES_PER_BAND)
-    return [MinHashPiece(each.build, each.slices, each.scratch, threshold, scheme) for each in dealt]
+    found = divide(state, state.input, scheme.bands * PIECE_BYTES_PER_BAND)
+    signed = iter(state.output(SIGNATURES))  # a part for each of the input's
+    return [
+        MinHashPiece(
+            piece.build,
+            piece.slices,
+            [*piece.scratch, *islice(signed, len(piece.slices) if piece.build == THIS_BUILD else 0)],
+            threshold,
+            scheme,
+        )
+        for piece in found
+    ]
 
 
-def deal(state: State, parts: Sequence[Part], row_bytes: int) -> list[Piece]:
+def divide(state: State, parts: Sequence[Part], row_bytes: int) -> list[Piece]:
     """This build's pieces come first. No document weighs less than `row_bytes`."""
     if not parts:
         return []
-    weights = [max(part.nbytes, part.rows * row_bytes) for part in parts]
-    limit = piece_bytes(sum(weights))
-    slices = [
-        PartSlice(part, *cut)
-        for part, weight in zip(parts, weights, strict=True)
-        for cut in even_cuts(part.rows, weight, limit)
+    bundles: list[tuple[int, Sequence[Part | TextSlice]]] = [
+        (THIS_BUILD, run) for run in bundle(parts, least_row_bytes=row_bytes)
     ]
-    bundles: list[tuple[int, Sequence[PartSlice | TextSlice]]] = [(THIS_BUILD, run) for run in bundle(slices)]
     for number, dataset in enumerate(earlier_builds(state.build)):
         bundles += [(number, run) for run in bundle(text_slices(dataset, row_bytes))]
     scratch = defaultdict(list)
@@ -100,7 +89,7 @@ def partition_bytes(state: State) -> int:
     documents, settings = sum(part.rows for part in state.input), state.build.settings.dedup
     text_bytes = 0
     if settings.passage_words:
-        text_bytes = sum(each.nbytes for piece in deal(state, state.input, 0) for each in piece.slices)
+        text_bytes = sum(each.nbytes for piece in divide(state, state.input, 0) for each in piece.slices)
     if not documents or settings.threshold is None:
         return text_bytes
     documents += sum(dataset.manifest.kept for dataset in earlier_builds(state.build))
@@ -116,8 +105,8 @@ def name_of(folder: str) -> str:
     return os.path.basename(storage.absolute(folder)).encode(errors="replace").decode()
 
 
-def recipe(build: Build) -> object:
-    """The threshold, and the earlier builds' text. Where they lie makes no difference."""
+def find_earlier_text(build: Build) -> object:
+    """The earlier builds' text. Where they lie makes no difference."""
     earlier = [os.path.realpath(storage.absolute(folder)) for folder in build.settings.dedup.against]
     if os.path.realpath(build.output) in earlier:
         raise UsageError(f"dedup.against names {build.output}, the output: build into a new folder")
@@ -126,4 +115,4 @@ def recipe(build: Build) -> object:
         files = dataset.require("text") if dataset.manifest.kept else []
         check_present(dataset, files)
         contents.append((name_of(dataset.folder), [file.sha256 for file in files]))
-    return build.settings.dedup.threshold, contents, build.settings.source_names
+    return contents

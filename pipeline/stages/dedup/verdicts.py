@@ -7,12 +7,12 @@ keeps A, round 2 removes B, and round 3 keeps C.
 A round acts only on the verdicts of earlier rounds, even within a piece, so the layout decides nothing.
 """
 
-from functools import partial
-
 import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.common.matching.keyed import join, places
+from webtext.pipeline.engine.layers import LAYERS
+from webtext.pipeline.engine.parts import Part, read
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.dedup import ranks
 from webtext.pipeline.stages.dedup.channels import (
@@ -24,7 +24,8 @@ from webtext.pipeline.stages.dedup.channels import (
     address_of,
     row_of,
 )
-from webtext.pipeline.stages.dedup.pieces import UNCUT, MinHashPiece, name_of
+from webtext.pipeline.stages.dedup.pieces import KEEPERS, UNCUT, MinHashPiece, name_of
+from webtext.schemas import tables
 from webtext.schemas.reasons.dedup import DedupReason
 
 ROUNDS = 6
@@ -85,8 +86,10 @@ def write_results(task: Task[MinHashPiece]) -> None:
     heard = np.concatenate([VERDICTS.load(task), VERDICTS.receive(task)])
     heard = _by_address(heard[heard["for_ledger"]])
     copies, unchecked = COPIES.load(task), UNCHECKED.load(task)["address"]
-    keep = partial(task.write, UNCUT) if task.settings.dedup.passage_words else task.keep
-    for start, batch in task.piece.batches():
+    start = 0
+    for part in task.piece.slices:
+        assert isinstance(part, Part)
+        batch = read([part], [*tables.ORIGIN.names, "language"])
         verdicts = VERDICTS.records(address=address_of(task, np.arange(start, start + len(batch))), fate=KEPT)
         # An exact copy goes where its original went: to that one's keeper, at the same similarity.
         is_copy = np.zeros(len(batch), bool)
@@ -102,9 +105,10 @@ def write_results(task: Task[MinHashPiece]) -> None:
         task.tally("undecided", undecided.sum())
         train_only = undecided | np.isin(verdicts["address"][stays], unchecked)
         task.tally("train_only", train_only.sum())
-        kept = batch if stays.all() else batch.filter(stays)
-        keep(kept.set_column(kept.schema.get_field_index("train_only"), "train_only", [train_only]))
+        output = UNCUT if task.settings.dedup.passage_words else LAYERS
+        task.keep_part(part, stays, pa.table({"train_only": train_only}), output)
         _drop(task, batch.filter(~stays), verdicts[~stays])
+        start += part.rows
 
 
 def _drop(task: Task[MinHashPiece], documents: pa.Table, verdicts: np.ndarray) -> None:
@@ -119,4 +123,6 @@ def _drop(task: Task[MinHashPiece], documents: pa.Table, verdicts: np.ndarray) -
         else:
             reasons.append(DedupReason.NEAR_DUPLICATE if fate == REMOVED else DedupReason.EXACT_DUPLICATE)
             details.append(f"Jaccard {value:.4f}")
-    task.drop(documents, reasons, details, ranks.ids_of(verdicts["keeper"]))
+    keepers = pa.array(ranks.ids_of(verdicts["keeper"]), pa.string())
+    task.drop(documents, reasons, details, keepers)
+    task.write(KEEPERS, pa.table({"id": keepers}).filter(np.array(builds, int) == ranks.THIS_BUILD))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -16,10 +16,8 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io.readers import (
     bodies,
     code_folders,
-    documents,
     licenses,
     lines,
-    malformed,
     streams,
     unread_urls,
 )
@@ -35,7 +33,7 @@ from webtext.schemas import tables
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.links import LinkReason
 
-_UNREADABLE = "unreadable"  # a channel
+MALFORMED, UNREADABLE = "malformed", "unreadable"  # scratch outputs
 _OURS = [tables.DOCUMENTS.field(name) for name in ("id", "source_id", "url", "text")]
 _NAMES = pa.schema([("name", pa.string())])
 # Every text that mojibake.py suspects holds one of these. A fixed first byte makes each search fast.
@@ -85,12 +83,6 @@ class LeftOut:
         yield 0, 1.0
 
 
-def note_unreadable(task: Task[Any]) -> None:
-    """One note for all such files, which the ledger names one by one."""
-    if names := task.receive(_NAMES, _UNREADABLE)["name"].to_pylist():
-        task.note(documents.unreadable_note(names))
-
-
 def _name_of(file: File) -> str:
     return streams.plain_name(file.subfolder + file.name)
 
@@ -115,7 +107,7 @@ def _add_plain_text(task: Task[Any], collector: Collector, reader: PlainText) ->
     except lines.NotText as fault:
         origin = {"id": make_id(name), "source_id": name}
         collector.drop(origin, ExtractReason.MALFORMED, f"not UTF-8 text ({fault.detail})")
-        task.send(0, pa.table([[f"{name} ({fault.detail})"]], schema=_NAMES), _UNREADABLE)
+        task.write(UNREADABLE, pa.table([[f"{name} ({fault.detail})"]], schema=_NAMES))
         return
     if reader.is_code and settings.skip_generated and (why := code_folders.why_generated(file, texts[0])):
         _drop_file(collector, file, ExtractReason.GENERATED, why)
@@ -137,7 +129,7 @@ def _add_plain_text(task: Task[Any], collector: Collector, reader: PlainText) ->
 def _add_records(task: Task[Any], collector: Collector, reader: Reader) -> Iterator[Advance]:
     fields, unread, with_url = Fields(task.settings.extract), set(), 0
     needs_urls = collector.domains and fields.url
-    for batch, fraction in reader.batches(fields, malformed.sender(task)):
+    for batch, fraction in reader.batches(fields, partial(task.write, MALFORMED)):
         _add_batch(collector, batch, mends=task.settings.extract.mend_encoding)
         if needs_urls and not (
             with_url := with_url + sum(isinstance(url, str) and url != "" for url in batch.urls)

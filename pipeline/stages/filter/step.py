@@ -47,7 +47,7 @@ def dropping(reason: str, details: Sequence[str | None]) -> Columns:
 
 def apply(name: str, step: Step, documents: pa.Table) -> Answer:
     """Calls a step, and refuses an answer that is not of the form above."""
-    shown = documents.select([column for column in documents.column_names if column != "train_only"])
+    shown = documents.select([column for column in documents.column_names if tables.is_shown(column)])
     returned = call_on(shown, step, f"step {name}")
     try:
         return _answer(name, {} if returned is None else returned, documents)
@@ -73,8 +73,11 @@ def _answer(name: str, returned: Any, documents: pa.Table) -> Answer:
                 array = pc.if_else(array, name, None)
             verdict[key] = array.cast(pa.string())
             continue
-        if key in documents.column_names and documents.schema.field(key).type == field.type:
-            field = documents.schema.field(key)  # JSON text stays so
+        own = documents.schema.field(key) if key in documents.column_names else None
+        if own and columns.is_mixed(own) and own.type == field.type:
+            field = own
+        elif tables.is_open(key) and not columns.is_mixed(field):
+            field, array = columns.from_array(key, array)
         if pa.types.is_integer(field.type) or pa.types.is_floating(field.type):
             measures[key] = array
         documents = columns.with_column(documents, field, array)

@@ -18,12 +18,13 @@ from webtext.pipeline.io.readers.streams import Span
 from webtext.pipeline.io.storage import File
 from webtext.pipeline.stages.links import listed, mentions, posts, rules
 from webtext.schemas import tables
+from webtext.schemas.reasons.base import meanings
 from webtext.schemas.reasons.links import LinkReason
 
 MENTION_BYTES = 240  # about, for each line of input, with the copy that sorting makes
 
 
-class Portion(NamedTuple):
+class InputSplit(NamedTuple):
     """As much of one file as one task reads."""
 
     span: Span
@@ -34,25 +35,23 @@ class Portion(NamedTuple):
         return self.span.nbytes
 
 
-def recipe(build: Build) -> object:
-    settings = build.settings.links
-    rules.LinkRules(settings)  # refuses a faulty list
+def check(build: Build) -> None:
+    rules.LinkRules(build.settings.links)  # refuses a faulty list
     for file in build.inputs.reddit:
         reddit.check(file)
     for file in build.inputs.urls:
         listed.check(file)
-    return build.inputs.reddit, build.inputs.urls, build.sample, settings, rules.list_files(settings)
 
 
-def portions(state: State) -> list[list[Portion]]:
+def splits(state: State) -> list[list[InputSplit]]:
     inputs = state.build.inputs
     limit = piece_bytes(sum(file.size for file in (*inputs.reddit, *inputs.urls)))
-    dumps = [Portion(span, True) for file in inputs.reddit for span in lines.split(file, limit)]
-    lists = [Portion(span, False) for file in inputs.urls for span in url_lists.split(file, limit)]
+    dumps = [InputSplit(span, True) for file in inputs.reddit for span in lines.split(file, limit)]
+    lists = [InputSplit(span, False) for file in inputs.urls for span in url_lists.split(file, limit)]
     return bundle(dumps + lists)
 
 
-def find_links(task: Task[list[Portion]]) -> None:
+def find_links(task: Task[list[InputSplit]]) -> None:
     """Sends all mentions of a link to one task."""
     for done, (span, is_dump) in enumerate(task.piece):
         for found, fraction in (posts.read if is_dump else listed.read)(task, span):
@@ -78,7 +77,7 @@ def choose_links(task: Task[int]) -> None:
     passes = pc.is_null(links["reason"]).to_numpy()
     failed, links = links.filter(in_sample & ~passes), links.filter(in_sample & passes)
     task.drop(failed, failed["reason"], failed["detail"])
-    verdict = rules.LinkRules(task.settings.links).verdict_on_canonical
+    verdict = rules.LinkRules(task.settings.links, pdf=task.settings.extract.pdf).verdict_on_canonical
     reasons = pa.array(map(verdict, links["url"].to_pylist()), pa.string())
     task.drop(links.filter(reasons.is_valid()), reasons.drop_null())
     task.keep(tables.conform(links.filter(reasons.is_null()), tables.ORIGIN))
@@ -97,10 +96,13 @@ def _expected_lines(file: File) -> int:
 
 LINKS = Stage(
     "links",
-    version="9c31284b",
-    recipe=recipe,
+    settings=("links", "extract.pdf"),
+    needs=("inputs", "sample", "takedowns"),
+    reasons=meanings(LinkReason),
+    check=check,
+    find=lambda build: rules.list_files(build.settings.links),
     phases=(
-        Phase(find_links, over=portions, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
+        Phase(find_links, over=splits, weight=4, memory_gb=4),  # a dump's zstd window is 2 GiB
         Phase(choose_links, over=partitions),
     ),
     unit="posts",

@@ -58,7 +58,10 @@ def why_nothing_survived(manifest: Manifest) -> str:
 
 
 def _drops(stage: StageEntry) -> list[Drop]:
-    return [Drop(reason, count, meaning(reason)) for reason, count in stage.drops.items()]
+    return [
+        Drop(reason, count, stage.meanings.get(reason) or meaning(reason))
+        for reason, count in stage.drops.items()
+    ]
 
 
 def asides(manifest: Manifest, stage: str, source: str | None = None) -> str:

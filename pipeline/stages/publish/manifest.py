@@ -112,7 +112,9 @@ def _entries(inputs: Inputs) -> list[InputEntry]:
 
 def _is_one_document(file: File) -> bool:
     named = format_by_name(file)
-    return named in (Format.TEXT, Format.SOURCE) or (bool(file.found_in) and named in (None, Format.HTML))
+    return named in (Format.TEXT, Format.SOURCE, Format.PDF, Format.EPUB) or (
+        bool(file.found_in) and named in (None, Format.HTML)
+    )
 
 
 def _summed(stages: Sequence[Record]) -> list[StageEntry]:
@@ -150,6 +152,7 @@ def _entry(branches: Sequence[Record]) -> StageEntry:
     return StageEntry(
         name=branches[0].stage,
         keeps=branches[0].keeps,
+        meanings={reason: text for record in branches for reason, text in record.meanings.items()},
         kept=sum(each.kept for each in branches) if any(each.gives_verdicts for each in branches) else None,
         drops=_commonest_first(total.drops),
         counts=total.counts,

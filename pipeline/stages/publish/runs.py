@@ -1,11 +1,13 @@
 """What a later command must know of the run that made a build, and that is too private for its manifest."""
 
+import os
+from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
 
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.records import stamps
+from webtext.pipeline.engine.records import Record, stamps
 from webtext.pipeline.io import storage
 from webtext.schemas.manifest import Manifest
 
@@ -15,11 +17,17 @@ class Run(msgspec.Struct):
     reuse: list[str]
     opened: dict[str, str | None] = {}  # the files that users' code read, once the run has ended
     against: list[str] = []  # the folders of dedup.against
+    stages: list[str] = []  # the names of their folders in work/, in order, once the run has ended
 
 
-def save(build: Build, opened: dict[str, str | None]) -> None:
-    against = list(map(storage.absolute, build.settings.dedup.against))
-    run = Run([(file.path, file.size) for file in build.files], list(build.reuse), opened, against)
+def save(build: Build, done: Collection[Record] = ()) -> None:
+    run = Run(
+        inputs=[(file.path, file.size) for file in build.files],
+        reuse=list(build.reuse),
+        opened={path: stamp for record in done for path, stamp in record.opened.items()},
+        against=list(map(storage.absolute, build.settings.dedup.against)),
+        stages=[os.path.basename(record.folder) for record in done],
+    )
     storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(run))
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from webtext.pipeline.corpus.dataset import CARD, previous_manifest
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
-from webtext.pipeline.engine.records import FILES
-from webtext.pipeline.engine.stage import Phase, Stage, State
+from webtext.pipeline.engine.records import FILES, PLACES
+from webtext.pipeline.engine.stage import RECORDS, Phase, Stage, State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.publish import card, funnel, ledger, measures, swap
 from webtext.pipeline.stages.publish.manifest import (
@@ -19,8 +19,10 @@ from webtext.pipeline.stages.publish.manifest import (
 )
 from webtext.pipeline.stages.publish.report import evidence
 from webtext.pipeline.stages.publish.report.evidence import EvidenceParts
+from webtext.pipeline.stages.vocab.encoder import TOKENIZER
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.manifest import Manifest
+from webtext.schemas.settings import Settings
 
 
 def publish_stage(build: Build, until: str, key: str) -> Stage:
@@ -34,9 +36,11 @@ def publish_stage(build: Build, until: str, key: str) -> Stage:
 
     return Stage(
         "publish",
-        version="1",
+        settings=Settings.__struct_fields__,
+        needs=(RECORDS, "sample", "takedowns"),
+        optional_needs=(PLACES, TOKENIZER),
         unit="ledger rows",
-        recipe=lambda build: key,
+        find=lambda build: key,
         is_final=lambda build, record: False,  # its parts leave its folder
         phases=(
             Phase(ledger.deal, over=partial(ledger.verdicts, until)),

@@ -22,12 +22,15 @@ _REQUIREMENTS = {
 }
 
 
-def find_scorer(name: str, build: Build) -> Scorer:
-    settings, setting = build.settings.scores[name], f"scores.{name}.model"
-    model, label = settings.model, settings.label
+def check_name(name: str, build: Build) -> None:
     taken = [*tables.RESERVED, *(other for other in build.settings.scores if other != name)]
     if name.lower() in map(str.lower, taken):  # SQL ignores case
         raise UsageError(f"scores.{name}: there is a column of that name already, so choose another")
+
+
+def find_scorer(name: str, build: Build) -> Scorer:
+    settings, setting = build.settings.scores[name], f"scores.{name}.model"
+    model, label = settings.model, settings.label
     if not model:
         raise UsageError(f"{setting} is not set")
     if model in build.user_code or (re.match(r"[^/]+:(?!//)", model) and not _is_file(model)):

@@ -1,6 +1,5 @@
 """What computes a score. A scorer is made on the driver and travels to the workers, which load its model."""
 
-import hashlib
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -14,7 +13,7 @@ from webtext.pipeline.engine import machine
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.engine.user_code import running
 from webtext.pipeline.stages.filter.step import apply
-from webtext.pipeline.stages.score.classifier.builtin import MODEL_FILE, builtin_scores
+from webtext.pipeline.stages.score.classifier.builtin import builtin_scores
 from webtext.schemas.errors import UsageError
 
 
@@ -37,7 +36,7 @@ class Scorer(ABC):
 
 class BuiltIn(Scorer):
     def identity(self) -> object:
-        return hashlib.sha256(MODEL_FILE.read_bytes()).hexdigest()
+        return None  # its model counts as part of the stage's code
 
     def score(self, documents: pa.Table, task: Task[Any]) -> pa.Table:
         return builtin_scores(documents)

@@ -82,9 +82,9 @@ def _on_the_sample(plan: Callable[[State], Plan], state: State) -> Plan:
     """Plans as if a stage before had kept the sample."""
     parts = [replace(part, output=KEPT) for part in state.current.of(SAMPLE)]
     counts = {"train_only": state.current.counts.get("sampled_train_only", 0)}
-    sample = Record(stage=SAMPLE, folder="", started=0, parts=parts, counts=counts)
-    records = {SAMPLE: sample, state.current.stage: replace(state.current, needs=[SAMPLE])}
-    return plan(dataclasses.replace(state, records=records))
+    sample = Record(stage=SAMPLE, started=0, parts=parts, counts=counts)
+    records = {SAMPLE: sample, state.current.stage: state.current}
+    return plan(dataclasses.replace(state, done=records))
 
 
 def count_tokens(task: Task[Counting]) -> None:

@@ -158,13 +158,15 @@ def _places(documents: pa.Table, shard: str, first_row: int) -> pa.Table:
 def _shards(tokenizers: Callable[[State], Sequence[str | None]], folders: Sequence[str]) -> Stage:
     return Stage(
         "shards",
-        version="9b6ce053",
-        outputs=(FILES, PLACES),
-        recipe=lambda build: (build.settings.shards, folders),
+        variant="" if "tokens" in folders else "text",
+        settings=("shards",),
+        needs=("documents", *[TOKENIZER] * ("tokens" in folders)),
+        optional_needs=(split.COPIES,),
+        gives=(FILES, PLACES),
         input_bytes=lambda state: sum(part.nbytes for part in _with_copies(state)),
         phases=(
             Phase(_deal, over=_documents),
-            Phase(_encode, over=tokenizers, weight=2),
+            Phase(_encode, over=tokenizers, weight=2, frees_inbox=True),
             Phase(_write, over=partial(_files, folders), weight=3),
         ),
     )

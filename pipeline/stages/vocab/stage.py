@@ -7,7 +7,6 @@ largest of these samples that fits.
 
 import os
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +18,6 @@ from webtext.pipeline.common import ids, split
 from webtext.pipeline.engine import parts
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
-from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io import storage
@@ -145,40 +143,37 @@ def _pattern(settings: VocabSettings) -> patterns.Pattern:
     return patterns.choose(settings.pattern, settings.max_digits)
 
 
-def _recipe(build: Build) -> object:
-    settings = build.settings.vocab
-    merges_wanted(settings.size, special_names(settings.special_tokens, _pattern(settings)))  # may refuse
-    return settings, build.settings.shards.validation_fraction
-
-
 def _only(piece: bytes, state: State) -> list[bytes]:
     return [piece]
 
 
-class _VocabStage(Stage):
-    def prepare(self, build: Build) -> Stage:
-        """A pretrained tokenizer is read on the driver and travels with the job, so no worker fetches it."""
-        if build.settings.select.tokens:  # the select stage has trained the tokenizer, to count them
-            phase = Phase(adopt, over=lambda state: [early] if (early := state.output(TRAINED_EARLY)) else [])
-            return replace(self, phases=(phase,), key=digest([self.version, TRAINED_EARLY]))
-        if not build.settings.vocab.pretrained:
-            return super().prepare(build)
-        pattern = _pattern(build.settings.vocab)
-        tokenizer = find_pretrained(
-            build.settings.vocab.pretrained, None if pattern == patterns.DEFAULT else pattern
-        )
-        phase = Phase(copy, over=partial(_only, tokenizer.pack()))
-        return replace(self, phases=(phase,), key=digest([self.version, tokenizer]))
+def _find(build: Build) -> Finished | None:
+    """A pretrained tokenizer is read on the driver and travels with the job, so no worker fetches it."""
+    settings, pattern = build.settings.vocab, _pattern(build.settings.vocab)
+    if settings.pretrained:
+        return find_pretrained(settings.pretrained, None if pattern == patterns.DEFAULT else pattern)
+    merges_wanted(settings.size, special_names(settings.special_tokens, pattern))  # may refuse
+    return None
 
 
-VOCAB: Stage = _VocabStage(
-    "vocab",
-    version="69b1e4e3",
-    outputs=(TOKENIZER,),
-    recipe=_recipe,
-    phases=(
+def _phases(build: Build, pretrained: Finished | None) -> list[Phase]:
+    if build.settings.select.tokens:  # the select stage has trained the tokenizer, to count them
+        return [Phase(adopt, over=lambda state: [early] if (early := state.output(TRAINED_EARLY)) else [])]
+    if pretrained:
+        return [Phase(copy, over=partial(_only, pretrained.pack()))]
+    return [
         Phase(count, over=plan_counting),
         Phase(add_up, over=partitions),
         Phase(merge, over=plan_merging, weight=2, memory_gb=16),
-    ),
+    ]
+
+
+VOCAB = Stage(
+    "vocab",
+    settings=("vocab", "shards.validation_fraction", "select.tokens"),
+    needs=("documents",),
+    optional_needs=(TRAINED_EARLY,),
+    gives=(TOKENIZER,),
+    find=_find,
+    make_phases=_phases,
 )

@@ -1,11 +1,13 @@
 """Runs the job on Flink or Dataflow."""
 
+import logging
 import re
+import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +15,6 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.beam import beam_options, references, relay
 from webtext.pipeline.engine.executors.beam.beam_options import DATAFLOW, LOCAL
-from webtext.pipeline.engine.executors.beam.local import quiet_beam
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
@@ -23,6 +24,21 @@ from webtext.schemas.errors import UsageError, WebtextError
 SECONDS_BETWEEN_LOOKS = 2
 LONGEST_CAUSE = 500
 CRAWL_TASKS = 8  # on a cluster whose size the options don't give
+FRAMES_PER_PHASE = 200  # Beam walks a graph by recursion, and ours is one long line
+
+
+@contextmanager
+def quiet_beam() -> Iterator[None]:
+    """Silences Beam's log. It writes to the root logger too, which would install a handler."""
+    beam_log, mute = logging.getLogger("apache_beam"), logging.NullHandler()
+    level = beam_log.level
+    beam_log.setLevel(logging.CRITICAL)
+    logging.root.addHandler(mute)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(mute)
+        beam_log.setLevel(level)
 
 
 def prepare(
@@ -74,6 +90,8 @@ def _pipeline(build: Build, stages: Sequence[Stage], options: Any) -> Any:
         pipeline = Pipeline(options=options)
     except ValueError as error:
         raise UsageError(" ".join(str(error).splitlines()[1:]) or str(error)) from None
+    frames = FRAMES_PER_PHASE * sum(len(stage.phases) for stage in stages)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
     add_stages(pipeline, build, stages, splits_bundles=on_dataflow)
     return pipeline
 

@@ -6,7 +6,6 @@ Java stack trace, if at all.
 
 import time
 import uuid
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,7 +15,7 @@ import msgspec
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.pool import MOST_TASKS, Pool
-from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.progress import Progress, Relay, deliver
 from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.io import storage
@@ -36,38 +35,26 @@ def clear(output: str) -> None:
     storage.remove_empty_folders(folder_of(output))
 
 
-class Sender(Progress):
+class Sender(Relay):
     """A worker's end."""
 
     def __init__(self, build: Build) -> None:
+        super().__init__(self._write, SECONDS_BETWEEN_REPORTS)
         self._build = build
-        self._unreported: Counter[int] = Counter()
-        self._due: dict[int, float] = {}
 
     def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
-        self._send("phase", stage.label, phase, tasks)
-
-    def advance(self, task: int, count: int, fraction: float | None) -> None:
-        self._unreported[task] += count
-        due = self._due.setdefault(task, time.monotonic() + SECONDS_BETWEEN_REPORTS)
-        if fraction != 1 and time.monotonic() < due:
-            return
-        self._due.pop(task, None)
-        if fraction != 1:  # a long task, such as a crawl, must not go on beside another build
-            with suppress(OSError):
-                jobs.check_ticket(self._build)
-        self._send("advance", task, int(self._unreported.pop(task, 0)), fraction and float(fraction))
-
-    def note(self, text: str) -> None:
-        self._send("note", text)
+        self._write("phase", stage.label, phase, tasks)
 
     def stage_finished(self, record: Record) -> None:
-        self._send("stage", record)
+        self._write("stage", record)
 
     def failed(self, error: Exception) -> None:
-        self._send("error", type(error).__name__, without_passwords(str(error)))
+        self._write("error", type(error).__name__, without_passwords(str(error)))
 
-    def _send(self, *report: object) -> None:
+    def _write(self, *report: object) -> None:
+        if report[0] == "advance" and report[-1] != 1:  # a long task must not go on beside another build
+            with suppress(OSError):
+                jobs.check_ticket(self._build)
         name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
         with suppress(OSError):  # no report is worth a task
             data = msgspec.json.encode([self._build.run_id, *report])
@@ -113,11 +100,9 @@ class Receiver:
         if kind == "phase":
             self.error = None
             self._progress.phase_started(self._stages[details[0]], *details[1:])
-        elif kind == "advance":
-            self._progress.advance(*details)
-        elif kind == "note":
-            self._progress.note(*details)
         elif kind == "stage":
             self._progress.stage_finished(msgspec.convert(details[0], Record))
         elif kind == "error":
             self.error = self.error or _ERRORS.get(details[0], WebtextError)(details[1])
+        else:
+            deliver(self._progress, kind, *details)

@@ -15,7 +15,7 @@ from webtext.pipeline.engine import loop
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.dask import worker
-from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.progress import Progress, deliver
 from webtext.pipeline.engine.records import Outcome, Record, digest
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.engine.task import Order, sort_batches
@@ -140,12 +140,7 @@ class _Executor:
             raise
 
     def _deliver(self, event: tuple[float, Any]) -> None:
-        kind, content = event[1]
-        if kind == "note":
-            self._progress.note(content)
-        else:
-            for report in content:
-                self._progress.advance(*report)
+        deliver(self._progress, *event[1])
 
     def _watch(self) -> None:
         with suppress(Exception):  # a scheduler that is lost also fails the tasks, which tells the user

@@ -13,7 +13,7 @@ from distributed.utils import sync
 from webtext.pipeline.engine import machine
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.pool import MOST_TASKS, Pool
-from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.progress import Progress, Relay
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.task import Order
 from webtext.pipeline.io import storage
@@ -80,14 +80,14 @@ def end(run_id: str, dask_worker: Worker) -> None:
         session.close()
 
 
-class _Session(Progress):
+class _Session:
     """One build on one worker. It ends by itself if the driver or the scheduler is lost."""
 
     def __init__(self, worker: Worker, run_id: str) -> None:
         self._worker, self._run_id = worker, run_id
-        self._pool = Pool(MOST_TASKS, self)
-        self._unreported: dict[int, tuple[int, float | None]] = {}
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._relay = Relay(lambda *report: worker.log_event(name_of(run_id), report), seconds=None)
+        self._pool = Pool(MOST_TASKS, self._relay)
+        self._closed = threading.Event()
         threading.Thread(target=self._watch, daemon=True).start()
 
     def run(self, order: Order) -> Reply:
@@ -104,17 +104,7 @@ class _Session(Progress):
         # It does so only once its fellows have been placed, or they might all come here.
         if order.side_by_side and not wait([future], SECONDS_BETWEEN_REPORTS).done:
             secede()
-        outcome = future.result()
-        with self._lock:
-            return Reply(outcome, self._unreported.pop(order.index, (0, None))[0])
-
-    def advance(self, task: int, count: int, fraction: float | None) -> None:
-        with self._lock:
-            earlier_count, earlier_fraction = self._unreported.get(task, (0, None))
-            self._unreported[task] = earlier_count + int(count), float(fraction or 0) or earlier_fraction
-
-    def note(self, text: str) -> None:
-        self._worker.log_event(name_of(self._run_id), ("note", text))
+        return Reply(future.result(), self._relay.take(order.index)[0])
 
     def close(self) -> None:
         self._closed.set()
@@ -124,10 +114,7 @@ class _Session(Progress):
         name, worker = name_of(self._run_id), self._worker
         with suppress(OSError, RuntimeError):  # the worker is closing
             while not self._closed.wait(SECONDS_BETWEEN_REPORTS):
-                with self._lock:
-                    unreported, self._unreported = self._unreported, {}
-                if unreported:
-                    worker.log_event(name, ("advance", [(task, *done) for task, done in unreported.items()]))
+                self._relay.flush()
                 if sync(worker.loop, worker.scheduler.get_task_status, keys=[name])[name] is None:
                     break
         end(self._run_id, worker)

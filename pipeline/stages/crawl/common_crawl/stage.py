@@ -1,6 +1,6 @@
 """The lookup stage: finds each link's captures in Common Crawl's index.
 
-    outline -> collect -> deal -> find redirects, in rounds -> deal -> find pages
+    outline -> collect -> send links -> find redirects, in rounds -> send links -> find pages
 
 A link is sent only to the files of the index whose keys may hold its host, and one task reads each file.
 So a task holds the links of one file, and a batch of its rows. Redirects lie in files of their own. They
@@ -20,7 +20,6 @@ from rich.filesize import decimal
 
 from webtext.pipeline.common import ids, urls
 from webtext.pipeline.engine import parts
-from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, once
 from webtext.pipeline.engine.task import Task
@@ -43,7 +42,7 @@ _GROUPS = pa.schema(
 _WANTED = pa.schema(dict.fromkeys(("id", "target", "host", "key"), pa.string()))
 
 
-class Deal(NamedTuple):
+class Sending(NamedTuple):
     subset: str
     outline: list[Part]
     links: list[Part]
@@ -79,16 +78,16 @@ def collect(task: Task[None]) -> None:
     )
 
 
-def deals(subset: str, state: State) -> list[Deal]:
+def sendings(subset: str, state: State) -> list[Sending]:
     if not (groups := state.current.of(_OUTLINE)):
         return []
     return [
-        *(Deal(subset, groups, links, []) for links in parts.bundle(state.input)),
-        *(Deal(subset, groups, [], led_to) for led_to in parts.bundle(state.current.of(_LED_TO))),
+        *(Sending(subset, groups, links, []) for links in parts.bundle(state.input)),
+        *(Sending(subset, groups, [], led_to) for led_to in parts.bundle(state.current.of(_LED_TO))),
     ]
 
 
-def deal(task: Task[Deal]) -> None:
+def send_links(task: Task[Sending]) -> None:
     groups = _groups(task.piece.outline, task.piece.subset)
     for part in task.piece.links:
         for links in part.batches(["id", "url"]):
@@ -172,26 +171,22 @@ def _within(prefixes: list[str], group: dict) -> range:
     return range(bisect_left(prefixes, host + bracket), bisect_right(prefixes, group["greatest"]))
 
 
-def recipe(build: Build) -> object:
-    """A crawl never changes once it is published."""
-    return sorted(set(build.settings.crawl.common_crawl)), build.settings.crawl.common_crawl_url
-
-
 LOOKUP = Stage(
     "lookup",
-    recipe=recipe,
-    outputs=(captures.OUTPUT,),
+    settings=("crawl.common_crawl", "crawl.common_crawl_url"),  # a crawl never changes once it is published
+    needs=("links",),
+    gives=(captures.OUTPUT,),
     unit="captures",
     keeps="links",
     phases=(
         Phase(outline, over=index_files),
         Phase(collect, over=if_sent(once), weight=0.1),
-        Phase(deal, over=partial(deals, REDIRECTS)),
+        Phase(send_links, over=partial(sendings, REDIRECTS)),
         *(
             Phase(find_redirects, over=if_sent(partial(searches, REDIRECTS, left == 1)), weight=left)
             for left in range(MAX_REDIRECTS, 0, -1)
         ),
-        Phase(deal, over=partial(deals, PAGES)),
+        Phase(send_links, over=partial(sendings, PAGES)),
         Phase(find_pages, over=if_sent(partial(searches, PAGES, True)), weight=40),
     ),
 )

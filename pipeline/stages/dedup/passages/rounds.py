@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 from webtext.pipeline.common.ids import ranges
 from webtext.pipeline.common.matching import words
 from webtext.pipeline.common.matching.keyed import is_among, least_in_group, places, run_starts
-from webtext.pipeline.engine.parts import read
+from webtext.pipeline.engine.parts import Part, read
 from webtext.pipeline.engine.stage import Phase, State, if_sent, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.dedup import ranks
 from webtext.pipeline.stages.dedup.channels import Channel
 from webtext.pipeline.stages.dedup.passages import cutting
 from webtext.pipeline.stages.dedup.passages.anchors import Passages, find_passages
-from webtext.pipeline.stages.dedup.pieces import UNCUT, Piece, deal
+from webtext.pipeline.stages.dedup.pieces import UNCUT, Piece, divide
 from webtext.schemas import tables
 from webtext.schemas.columns import concat, with_column
 from webtext.schemas.reasons.dedup import DedupReason
@@ -36,11 +36,11 @@ LEAST_ROW_BYTES = 200  # what a document weighs, however short its text
 # The anchors of a piece's documents at a round's start, in order. Those of a text that just changed are new.
 ANCHORS = Channel("anchors", key=np.uint64, row=np.int32, is_new=bool)
 # That a piece has an anchor. In the answer, only those that are new somewhere and occur more than once.
-SIGHTINGS = Channel("sightings", key=np.uint64, piece=np.int32, is_new=bool, is_repeated=bool)
+OCCURRENCES = Channel("occurrences", key=np.uint64, piece=np.int32, is_new=bool, is_repeated=bool)
 # The passages under those anchors, in a piece's best document with each, and in its others.
 # `end` counts a text's words up to the passage's last.
 CLAIMED = Channel("claimed", key=np.uint64, row=np.int32, end=np.int32)
-BEATEN = Channel("beaten", key=np.uint64, row=np.int32, end=np.int32)
+OUTRANKED = Channel("outranked", key=np.uint64, row=np.int32, end=np.int32)
 # A piece's best document with each of those passages.
 CLAIMS = Channel("claims", key=np.uint64, piece=np.int32, rank=ranks.RANK)
 LOSSES = Channel("losses", key=np.uint64)
@@ -56,7 +56,7 @@ def phases() -> list[Phase]:
             Phase(find_shared_anchors, over=if_sent(partitions), weight=weight),
             Phase(partial(claim_passages, number), over=if_sent(_pieces), weight=6 * weight),
             Phase(elect_owners, over=if_sent(partitions), weight=weight),
-            Phase(partial(cut_passages, number), over=partial(_if_beaten, number), weight=6 * weight),
+            Phase(partial(cut_passages, number), over=partial(_if_outranked, number), weight=6 * weight),
         ]
     return [*found, Phase(write_results, over=_pieces, weight=8)]
 
@@ -72,13 +72,15 @@ def least_words(settings: Settings) -> dict[str, int]:
 
 
 def _pieces(state: State) -> list[Piece]:
-    has_verdicts = state.build.settings.dedup.threshold is not None
-    return deal(state, state.current.of(UNCUT) if has_verdicts else state.input, LEAST_ROW_BYTES)
+    parts = state.input
+    if state.build.settings.dedup.threshold is not None:
+        parts = [part.under(layer) for part, layer in zip(parts, state.current.of(UNCUT), strict=True)]
+    return divide(state, parts, LEAST_ROW_BYTES)
 
 
-def _if_beaten(number: int, state: State) -> Sequence[Piece]:
-    is_beaten_at_home = state.current.of(BEATEN.numbered(number).name)
-    return _pieces(state) if is_beaten_at_home else if_sent(_pieces)(state)
+def _if_outranked(number: int, state: State) -> Sequence[Piece]:
+    is_outranked_in_a_piece = state.current.of(OUTRANKED.numbered(number).name)
+    return _pieces(state) if is_outranked_in_a_piece else if_sent(_pieces)(state)
 
 
 def send_anchors(task: Task[Piece]) -> None:
@@ -107,41 +109,41 @@ def _send_anchors(task: Task[Piece], number: int, anchors: np.ndarray) -> None:
     ANCHORS.numbered(number).save(task, anchors)
     keys, counts = np.unique(anchors["key"], return_counts=True)
     is_new = is_among(keys, anchors["key"][anchors["is_new"]])
-    sightings = SIGHTINGS.records(key=keys, piece=task.index, is_new=is_new, is_repeated=counts > 1)
-    SIGHTINGS.send(task, ranges(keys, task.partitions), sightings)
+    occurrences = OCCURRENCES.records(key=keys, piece=task.index, is_new=is_new, is_repeated=counts > 1)
+    OCCURRENCES.send(task, ranges(keys, task.partitions), occurrences)
 
 
 def find_shared_anchors(task: Task[int]) -> None:
-    sightings = SIGHTINGS.receive(task)
-    keys = sightings["key"]
-    sightings = sightings[is_among(keys, keys[sightings["is_repeated"] | (places(keys) > 0)])]
-    shared = sightings[is_among(sightings["key"], sightings["key"][sightings["is_new"]])]
-    SIGHTINGS.send(task, shared["piece"], shared)
+    occurrences = OCCURRENCES.receive(task)
+    keys = occurrences["key"]
+    occurrences = occurrences[is_among(keys, keys[occurrences["is_repeated"] | (places(keys) > 0)])]
+    shared = occurrences[is_among(occurrences["key"], occurrences["key"][occurrences["is_new"]])]
+    OCCURRENCES.send(task, shared["piece"], shared)
 
 
 def claim_passages(number: int, task: Task[Piece]) -> None:
-    if not len(shared := SIGHTINGS.receive(task)["key"]):
+    if not len(shared := OCCURRENCES.receive(task)["key"]):
         return
     anchors, is_own = ANCHORS.numbered(number).load(task), task.piece.build == ranks.THIS_BUILD
     is_shared = is_among(anchors["key"], shared)
     rows = anchors["row"][is_shared]
     rows = rows[run_starts(rows)]
     documents = _current(task, rows, [*ranks.COLUMNS, *["source"] * is_own])
-    suspects = _suspects(task, documents["text"], is_shared[np.isin(anchors["row"], rows)])
+    shared_passages = _shared_passages(task, documents["text"], is_shared[np.isin(anchors["row"], rows)])
     rank = ranks.ranks_of(documents, task.piece.build, task.settings.source_names)
-    is_beaten = _is_beaten(suspects["key"], rank, suspects["row"])
+    is_outranked = _is_outranked(shared_passages["key"], rank, shared_passages["row"])
 
-    best = suspects[~is_beaten]
+    best = shared_passages[~is_outranked]
     best = best[places(best["key"]) == 0]
     claims = CLAIMS.records(key=best["key"], piece=task.index, rank=rank[best["row"]])
     CLAIMS.send(task, ranges(best["key"], task.partitions), claims)
     if is_own:  # an earlier build is never cut
-        suspects["row"] = rows[suspects["row"]]
-        BEATEN.numbered(number).save(task, suspects[is_beaten])
-        CLAIMED.numbered(number).save(task, suspects[~is_beaten])
+        shared_passages["row"] = rows[shared_passages["row"]]
+        OUTRANKED.numbered(number).save(task, shared_passages[is_outranked])
+        CLAIMED.numbered(number).save(task, shared_passages[~is_outranked])
 
 
-def _suspects(task: Task[Piece], texts: pa.ChunkedArray, is_shared: np.ndarray) -> np.ndarray:
+def _shared_passages(task: Task[Piece], texts: pa.ChunkedArray, is_shared: np.ndarray) -> np.ndarray:
     """The passages under shared anchors. `is_shared` has a value for each anchor of the texts, in order."""
     found = []
     for rows, passages in _passages(task, np.arange(len(texts)), texts):
@@ -151,7 +153,7 @@ def _suspects(task: Task[Piece], texts: pa.ChunkedArray, is_shared: np.ndarray) 
     return np.concatenate(found)
 
 
-def _is_beaten(keys: np.ndarray, rank: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _is_outranked(keys: np.ndarray, rank: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Whether a better-ranked document than that of `rows[i]` has `keys[i]` too."""
     order = np.unique(rank, return_inverse=True)[1][rows]
     return order > least_in_group(keys, order)
@@ -162,15 +164,15 @@ def elect_owners(task: Task[int]) -> None:
     claims = claims[is_among(claims["key"], claims["key"][places(claims["key"]) > 0])]
     starts = run_starts(claims["rank"])  # ranks are slow to sort, and a document's claims come together
     rows = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(claims)))
-    beaten = claims[_is_beaten(claims["key"], claims["rank"][starts], rows)]
-    LOSSES.send(task, beaten["piece"], LOSSES.records(key=beaten["key"]))
+    outranked = claims[_is_outranked(claims["key"], claims["rank"][starts], rows)]
+    LOSSES.send(task, outranked["piece"], LOSSES.records(key=outranked["key"]))
 
 
 def cut_passages(number: int, task: Task[Piece]) -> None:
     """Also opens the next round."""
     claimed = CLAIMED.numbered(number).load(task)
     claimed = claimed[is_among(claimed["key"], LOSSES.receive(task)["key"])]
-    lost = np.concatenate([claimed, BEATEN.numbered(number).load(task)])
+    lost = np.concatenate([claimed, OUTRANKED.numbered(number).load(task)])
     is_last = number == ROUNDS - 1
     anchors = ANCHORS.numbered(number).load(task)
     anchors = anchors[~np.isin(anchors["row"], lost["row"])]
@@ -235,12 +237,15 @@ def _current(task: Task[Piece], rows: np.ndarray, columns: Sequence[str]) -> pa.
 def write_results(task: Task[Piece]) -> None:
     if task.piece.build != ranks.THIS_BUILD:
         return
-    changes = _changes(task)
-    for start, batch in task.piece.batches():
-        if not changes:
-            task.keep(batch)
+    changes, start = _changes(task), 0
+    for part in task.piece.slices:
+        assert isinstance(part, Part)
+        rows, start = np.arange(start, start + part.rows), start + part.rows
+        if not changes or not part.rows:
+            task.keep_part(part, changes=read([part], ["train_only"]))
             continue
-        documents, own = _changed(batch, np.arange(start, start + len(batch)), changes)
+        batch = read([part], [*tables.ORIGIN.names, "language", "train_only", "text"])
+        documents, own = _changed(batch, rows, changes)
         before, after = (
             pc.binary_length(each["text"]).fill_null(0).to_numpy() for each in (batch, documents)
         )
@@ -249,7 +254,8 @@ def write_results(task: Task[Piece]) -> None:
             f"cut {old - new:,} of {old:,} bytes as repeated passages" if new < old else None
             for old, new in zip(before[stays].tolist(), after[stays].tolist(), strict=True)
         ]
-        task.keep(tables.with_detail(documents.filter(stays), details))
+        kept = pa.table({"train_only": batch["train_only"], "text": own["text"]}).filter(stays)
+        task.keep_part(part, stays, tables.with_detail(kept, details))
         task.tally_rows("cut_documents", batch.select(["source"]).filter(stays & (after < before)))
         task.tally("cut_bytes", (before - after)[stays].sum())
         _drop(task, batch.filter(~stays), own["words"].filter(~stays).to_pylist())

@@ -8,14 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline.engine.parts import Part, bundle, read
-from webtext.pipeline.engine.records import KEPT, PLACES, SAMPLES
+from webtext.pipeline.engine.records import KEPT, PLACES
 from webtext.pipeline.engine.stage import State
-from webtext.pipeline.engine.task import Task, excerpts
+from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.publish.report.tallies import ReportStatistics, merge
 from webtext.pipeline.stages.vocab.encoder import TOKENIZER
 
 STATISTICS, TEXTS = "statistics", "texts"
+EXCERPT_CHARACTERS = 1000
 
 
 class Evidence(NamedTuple):
@@ -49,13 +50,11 @@ def save_statistics(task: Task[Any], statistics: ReportStatistics, kind: str) ->
 
 
 def places_to_look(state: State) -> list[tuple[list[Part], list[str]]]:
-    """A kept text is quoted only as text/ has it. A dropped one is among the samples, or was a duplicate."""
-    statistics, records = EvidenceParts.of(state).read().statistics, state.records
+    """A kept text is quoted only as text/ has it, and a dropped one as it was extracted."""
+    statistics = EvidenceParts.of(state).read().statistics
     kept = state.input if state.output(PLACES) else []
-    dropped = [part for record in records.values() for part in record.of(SAMPLES)]
-    if statistics.groups:
-        where_sources_meet = next(record for record in records.values() if not record.branch)
-        dropped += [part for label in where_sources_meet.needs for part in records[label].of(KEPT)]
+    extracted = (record for record in state.records.values() if record.keeps == "documents")
+    dropped = [part for record in extracted if record.branch for part in record.of(KEPT)]
     wanted = (kept, statistics.kept_ids()), (dropped, statistics.dropped_ids())
     return [(piece, ids) for parts, ids in wanted for piece in bundle(parts, least_bytes=64 << 20)]
 
@@ -66,3 +65,9 @@ def find_texts(task: Task[tuple[list[Part], list[str]]]) -> None:
     for part in parts:
         if len(read([part], ["id"]).filter(is_wanted)):
             task.write(TEXTS, excerpts(read([part], ["id", "text"]).filter(is_wanted)))
+
+
+def excerpts(rows: pa.Table) -> pa.Table:
+    """The same rows with only the start of each text."""
+    starts = pc.utf8_slice_codeunits(rows["text"], 0, EXCERPT_CHARACTERS)
+    return rows.set_column(rows.schema.get_field_index("text"), "text", starts)

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from webtext.pipeline.common.urls import registrable_domain
-from webtext.pipeline.engine.task import SAMPLES_PER_REASON
 from webtext.pipeline.stages.filter.quality.limits import RULES
 from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT
@@ -21,6 +20,7 @@ from webtext.schemas.reasons.links import LinkReason
 
 LABELS_KEPT = 500  # per file. Files are random draws, so the top few overall are in every file's list
 GROUPS_SHOWN = 5
+SAMPLES_PER_REASON = 3
 SCORES_SAMPLED, LEAST_SAMPLED = 10_000, 100  # documents of each source: in all, and from one file
 SAMPLES_ALONG = 5
 DEAD_LINK = (

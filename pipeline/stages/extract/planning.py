@@ -1,0 +1,102 @@
+"""Cuts the inputs into pieces of work, so that adding a file leaves the pieces of the others as they were."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, Protocol
+
+import xxhash
+
+from webtext.pipeline.engine.parts import MOST_PIECES, piece_bytes
+from webtext.pipeline.engine.stage import State
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.io.readers import documents, streams, warc
+from webtext.pipeline.io.readers.streams import for_each_file
+from webtext.pipeline.io.storage import File
+from webtext.pipeline.stages.extract.archives import Archive
+from webtext.pipeline.stages.extract.collector import Advance, Collector
+from webtext.pipeline.stages.extract.pages import CrawledPages, SavedPage
+from webtext.pipeline.stages.extract.texts import LeftOut, Texts
+from webtext.pipeline.stages.extract.unopened import set_aside
+
+MAX_PART_BYTES = 48 << 20
+# A task for each of a million small files would be slow, so they share tasks of about this size.
+GROUP_BYTES, GROUP_FILES = 4 << 20, 64
+FEW_FILES = 64  # so many files of records get a task each, however small
+
+
+class InputSplit(Protocol):
+    """As much of one input as one task reads. Its `repr` must hold all that decides its documents."""
+
+    @property
+    def nbytes(self) -> int:
+        """A measure of the work, in stored bytes."""
+
+    @property
+    def file(self) -> File | None: ...
+
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]: ...
+
+
+class Work(NamedTuple):
+    splits: list[InputSplit]
+    part_bytes: int
+
+    def cache_key(self) -> object:
+        """Crawled pages are known by their rows, since the folder of those changes with each new link."""
+        own = (
+            (each.part.digest, str(each.rows)) if isinstance(each, CrawledPages) else repr(each)
+            for each in self.splits
+        )
+        return [*own, self.part_bytes]
+
+
+def plan(state: State) -> list[Work]:
+    return [Work(splits, _part_bytes(splits)) for splits in _groups(_splits(state))]
+
+
+def _splits(state: State) -> list[InputSplit]:
+    total = sum(file.size for files in state.build.inputs for file in files)
+    least = 1 << (total // MOST_PIECES).bit_length()  # a power of two, so that it seldom changes
+
+    def limit(file: File) -> int:
+        return max(piece_bytes(file.size), least)
+
+    inputs, unopened = set_aside(state.build.inputs)
+    found: list[InputSplit] = [*map(SavedPage, inputs.html), *unopened]
+    found += [pages for part in state.input for pages in CrawledPages.split(part, piece_bytes(part.nbytes))]
+    found += map(Archive, chain(*for_each_file(lambda file: warc.split(file, limit(file)), inputs.warc)))
+    readers = documents.choose_readers(inputs.text, state.build.settings.extract)
+    split = {file: reader.split for file, reader in readers.items() if reader}
+    found += map(Texts, chain(*for_each_file(lambda file: split[file](file, limit(file)), list(split))))
+    if left_out := list(readers.values()).count(None):
+        found.append(LeftOut(left_out))
+    return found
+
+
+def _groups(splits: Sequence[InputSplit]) -> list[list[InputSplit]]:
+    """A group of small files ends where a path's hash says so, and a new file therefore changes one group."""
+    small = [each for each in splits if each.file and each.file.size < GROUP_BYTES // 4]
+    of_records = [
+        each for each in small if isinstance(each, Archive) or documents.is_named_as_data(each.file)
+    ]  # type: ignore[arg-type]
+    grouped = set(map(id, small)) - set(map(id, of_records if len(of_records) <= FEW_FILES else ()))
+    groups: list[list[InputSplit]] = []
+    is_open = False
+    for split in splits:
+        if not (is_open and id(split) in grouped):
+            groups.append([])
+        groups[-1].append(split)
+        is_open = id(split) in grouped and _draw(split) > max(split.nbytes / GROUP_BYTES, 1 / GROUP_FILES)
+    return groups
+
+
+def _draw(split: InputSplit) -> float:
+    """Uniform from 0 to 1, and the same wherever the input's folder lies."""
+    name = split.file.subfolder + split.file.name if split.file else ""
+    return xxhash.xxh32_intdigest(name.encode(errors="surrogateescape")) / 2**32
+
+
+def _part_bytes(splits: Sequence[InputSplit]) -> int:
+    """A large file gives enough parts to share out."""
+    file = splits[0].file
+    return min(piece_bytes(streams.expected_size(file) if file else 0), MAX_PART_BYTES)

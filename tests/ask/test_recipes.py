@@ -5,9 +5,12 @@ import shlex
 from pathlib import Path
 from string import Template
 
+import pyarrow.parquet as pq
 import pytest
 from input_files import json_lines
-from support import prose, published
+from support import everything_in, prose, published
+
+from webtext.pipeline.corpus import answers
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -66,3 +69,28 @@ def test_the_best_pages_are_rewritten_once_and_mixed_in(rewritten, model):
     assert all(row["url"] == pages[row["original_id"]]["url"] for row in mixed_in)
     rewritten("shards.validation_fraction=0")
     assert len(model.asked) == len(rewrites) and published("corpus", "text") == rows
+
+
+@pytest.mark.parametrize(("option", "column"), [("--id", "id"), ("--url", "url"), ("--domain", "url")])
+def test_a_takedown_takes_the_originals_answers_and_rewrites(rewritten, command, model, option, column):
+    rewrites = rewritten("shards.validation_fraction=0")
+    before = published("corpus", "text")
+    page = next(row for row in before if row["text"] in rewrites)
+    model.reply = lambda prompt: f"A note on this: {page_in(prompt)}"  # also on the rewrite
+    asking = "--prompt", EXAMPLES / "grade.txt", "--server", model.url, "--model", "judge"
+    assert command("ask", "corpus", *asking, "-o", "notes.parquet")[0] == 0
+    assert pq.read_table("notes.parquet")["original_id"].to_pylist().count(page["id"]) == 2
+    name = page[column].split("/")[2] if option == "--domain" else page[column]
+    assert command("remove", "corpus", option, name)[0] == 0
+
+    def is_gone():
+        everything = everything_in("corpus")
+        return not any(text[:300] in everything for text in (page["text"], rewrites[page["text"]]))
+
+    assert is_gone() and len(answers.stored_ids("corpus")) == len(before) - 2
+    assert command("verify", "corpus")[0] == 0
+    again = "--set=sources.rewrites.text=rewrites.parquet", "--set=shards.validation_fraction=0"
+    assert command("build", "--text", "texts", *again, "--set=vocab.size=300", "-o", "corpus")[0] == 0
+    assert is_gone() and len(published("corpus", "text")) == len(before) - 2
+    assert command("ask", "corpus", *asking, "-o", "notes.parquet")[1].startswith("0 requests")
+    assert page["id"] not in pq.read_table("notes.parquet")["original_id"].to_pylist()

@@ -17,7 +17,8 @@ END
 python -m pip install --quiet --no-cache-dir "apache-beam==$1" "${root}[$extras]"
 python -m pip check
 
-# The demo runs every stage, and so leaves each kernel compiled beside its source.
+# The demo runs every stage, and so leaves each kernel compiled beside its source. It has no PDF.
 scratch=$(mktemp -d)
 webtext demo -o "$scratch/demo"
 rm -r "$scratch"
+python -P -c 'from webtext.pipeline.stages.extract.pdf.document import warm_up; warm_up()'

@@ -81,7 +81,7 @@ def test_the_launch_script_hands_values_on_whole(tmp_path):
 
 @pytest.mark.parametrize("extras", ["", "fasttext,train", "fastext"])
 def test_the_image_takes_extras_and_refuses_a_misspelt_one(tmp_path, extras):
-    (tmp_path / "python").write_text(f'#!/bin/sh\n[ "$1" = -m ] && echo "$@" || exec {sys.executable} "$@"\n')
+    (tmp_path / "python").write_text(f'#!/bin/sh\n[ "$1" != - ] && echo "$@" || exec {sys.executable} "$@"\n')
     (tmp_path / "webtext").write_text("#!/bin/sh\n")
     for name in ("python", "webtext"):
         (tmp_path / name).chmod(0o755)

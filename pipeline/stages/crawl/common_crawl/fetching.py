@@ -32,7 +32,8 @@ def fetch_captures(task: Task[Any], histories: Iterable[History], found: Iterabl
                 if (record := records.unpack(capture, member)) is None:
                     task.tally("unreadable_captures")
                     continue
-                made, stored = _judge(replace(link, crawl=capture.crawl, captured=capture.time), record)
+                dated = replace(link, crawl=capture.crawl, captured=capture.time)
+                made, stored = _judge(dated, record, pdf=task.settings.extract.pdf)
                 if made.status in NOT_FAILURES:
                     writer.add(made, stored)
             if writer.is_due:
@@ -63,10 +64,10 @@ def _due(
     return [due[place] for place in sorted(due)]
 
 
-def _judge(link: Visit, record: Any) -> tuple[Visit, bytes | None]:
+def _judge(link: Visit, record: Any, *, pdf: bool) -> tuple[Visit, bytes | None]:
     """As if the site had just sent the page."""
     try:
-        body, content_type = read_payload(record, record.reader.read(), bodies.MAX_BODY_BYTES)
+        body, content_type = read_payload(record, record.reader.read(), bodies.MAX_BODY_BYTES, pdf=pdf)
         headers = CIMultiDict({"Content-Type": content_type} if content_type else {})
         raw = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()]
         return answers.judge(link, Response(200, CIMultiDictProxy(headers), raw, body, (), answered=0))

@@ -1,11 +1,11 @@
 """The answers that `webtext ask` has received, in a build's private/answers/.
 
 Each is a file of its own, so that it is safe as soon as it arrives, on any store, and a takedown rewrites
-nothing. The file's name holds its `Key`, so neither a lookup nor a takedown opens other files.
+nothing. The file's name holds its `Key`, so a lookup opens no other file.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -28,6 +28,7 @@ class Answer(msgspec.Struct, frozen=True):
     finish_reason: str | None  # as the server gave it
     max_tokens: int | None  # the limit that it was asked with
     characters: int  # of the document, that the model was shown
+    url: str | None = None  # the document's
 
 
 class AnswerStore:
@@ -39,12 +40,8 @@ class AnswerStore:
 
     def find(self, request: str) -> Answer | None:
         """The answer to this request, for whichever document it was made. A damaged one counts as absent."""
-        if not (key := self._keys.get(request)):
-            return None
-        try:
-            return msgspec.json.decode(storage.read_bytes(_path(self._folder, key)), type=Answer)
-        except msgspec.DecodeError:
-            return None
+        key = self._keys.get(request)
+        return _read(_path(self._folder, key)) if key else None
 
     def save(self, key: Key, answer: Answer) -> None:
         earlier = self._keys.get(key.request, key)
@@ -63,6 +60,13 @@ def stored_ids(folder: str) -> set[str]:
     return {key.document for _, key in _files(folder)}
 
 
+def ids_by_url(folder: str, is_listed: Callable[[str | None], bool]) -> set[str]:
+    """Those whose URL is listed, which may have left the ledger since. It reads every answer."""
+    files = list(_files(folder))
+    found = zip(files, storage.each(_read, (path for path, _ in files), near=folder), strict=True)
+    return {key.document for (_, key), answer in found if answer and is_listed(answer.url)}
+
+
 def delete(folder: str, document_ids: Iterable[str], text_hashes: Iterable[str] = ()) -> None:
     """Deletes for good every answer about these documents, also under a copy's id. It can be repeated."""
     documents, files = set(document_ids), list(_files(folder))
@@ -73,6 +77,13 @@ def delete(folder: str, document_ids: Iterable[str], text_hashes: Iterable[str] 
     storage.remove(path for path, key in found if key.text not in texts)
     storage.remove(path for path, key in found if key.text in texts and key.document not in documents)
     storage.remove(path for path, key in found if key.document in documents)
+
+
+def _read(path: str) -> Answer | None:
+    try:
+        return msgspec.json.decode(storage.read_bytes(path), type=Answer)
+    except msgspec.DecodeError:
+        return None
 
 
 def _path(folder: str, key: Key) -> str:

@@ -245,6 +245,12 @@ def test_deleting_reaches_copies_changed_ids_and_what_a_kill_left(tmp_path):
     assert [answers.AnswerStore(folder).find(request) for request in requests[2:4]] == [None, answer]
 
 
+def test_answers_are_found_by_their_documents_url(ask, corpus, training):
+    assert ask()[0] == 0
+    id, row = next(iter(training.items()))
+    assert answers.ids_by_url(str(corpus), lambda url: url == row["url"]) == {id}
+
+
 def test_a_build_on_an_object_store(command, corpus, model, monkeypatch):
     store = MemoryStore()
     monkeypatch.setattr(storage, "_connect", lambda *_: store)

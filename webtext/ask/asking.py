@@ -23,6 +23,7 @@ MOST_REFUSED_IN_A_ROW = 100
 class Request(NamedTuple):
     key: Key
     text: str  # masked, and cut to the user's limit
+    url: str | None
 
 
 class Plan(NamedTuple):
@@ -48,7 +49,7 @@ class Asker:
         count, due, size = 0, set(), 0
         for document in documents:
             count += 1
-            key, text = self._request(document)
+            key, text, _ = self._request(document)
             if key.request not in due and self._is_due(self._store.find(key.request)):
                 due.add(key.request)
                 size += len(self._prompt.about(text).encode())
@@ -68,7 +69,7 @@ class Asker:
         text = cut(document.masked, self._most_characters)
         asked = self._server.model, self._server.temperature, self._prompt.about(text)
         digest = hashlib.sha256(msgspec.json.encode(asked)).hexdigest()[:32]
-        return Request(Key(document.id, make_id(document.text), digest), text)
+        return Request(Key(document.id, make_id(document.text), digest), text, document.url)
 
     def _is_due(self, stored: Answer | None) -> bool:
         """An answer that was cut off is asked for again only with more room."""
@@ -115,7 +116,7 @@ class Asker:
 
     def _send_one(self, request: Request, advance: Callable[[], None]) -> None:
         try:
-            self._store.save(request.key, self._ask(request.text))
+            self._store.save(request.key, self._ask(request.text, request.url))
         except Refused as refusal:
             self.refusals[request.key.request] = refusal.with_traceback(None)
             self._refused_in_a_row += 1
@@ -128,12 +129,12 @@ class Asker:
             self._refused_in_a_row = 0
             advance()
 
-    def _ask(self, text: str) -> Answer:
+    def _ask(self, text: str, url: str | None) -> Answer:
         """A document that does not fit the model's context is shortened until it does."""
         while True:
             try:
                 content, finish_reason = self._server.complete(self._prompt.about(text))
-                return Answer(content, finish_reason, self._server.max_tokens, len(text))
+                return Answer(content, finish_reason, self._server.max_tokens, len(text), url)
             except TooLong:
                 if len(text) < LEAST_CHARACTERS:
                     raise

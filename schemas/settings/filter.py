@@ -97,13 +97,13 @@ class FilterSettings(Section, frozen=True):
     ] = ("stub", "gopher_quality", "gopher_repetition")
     spare_structure: Annotated[
         bool,
-        Meta(description="Gopher's rules spare code, tables, formulas and labels; false is as published"),
+        Meta(description="Gopher's rules spare code, tables, formulas and dialect; false is as published"),
     ] = True
     min_words: Annotated[Count, Meta(description="Fewest words, whichever rules are in force")] = 0
     steps: Annotated[tuple[str, ...], Meta(description='Your own steps, as "module:name"')] = ()
     custom: Annotated[tuple[str, ...], Meta(description='Filters of one document, as "module:function"')] = ()
     benchmarks: Annotated[tuple[str, ...], Meta(description="Files whose text must stay out")] = ()
-    mask_pii: Annotated[bool, Meta(description="Mask keys, passwords, e-mail and public IP addresses")] = True
+    mask_pii: Annotated[bool, Meta(description="Mask credentials, e-mail and public IP addresses")] = True
     stub: StubSettings = StubSettings()
     gopher_quality: GopherQualitySettings = GopherQualitySettings()
     gopher_repetition: GopherRepetitionSettings = GopherRepetitionSettings()

@@ -50,6 +50,9 @@ GOOD = {
     "dividers": lambda prose: under_each(prose, "{0}\n\n."),
     "a growing example": lambda prose: under_each(prose, "{0}\n\n" + numbered("add_item({n});\n", 45)),
     "code": lambda prose: under_each(prose, "{0}\n\n>>> x = add({1}, 2)\n>>> x * 3\n[1, 2, 3]\n# 4 5 6"),
+    "a session with times": lambda prose: under_each(
+        prose, "{0}\n\nR> z{1} <- read\nR> z{1}\n\n" + numbered("{n} 7:10:{n} AM 61{n}.5 6119.5\n", 9)
+    ),
     "table": lambda prose: f"{prose}\n\nYear | Catch | Boats\n" + numbered("19{n} | {n}.5 | 7\n"),
     "formulas": lambda prose: under_each(prose, "{0} So $a + b = {1}$.\n\n$$x ^ 2 + y ^ 2 = z _ {1} - 1$$"),
     "sums": lambda prose: under_each(prose, "{0} That is 80 × {1} = 400."),

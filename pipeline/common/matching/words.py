@@ -35,7 +35,7 @@ from webtext.kernels.unicode import (
 
 BATCH_BYTES = 1 << 19  # of text, so that its hashes stay in the processor's cache
 
-# The top three bits of a hash hold the word's worth, in sixths.
+# The top three bits of a hash hold the word's worth: how much of an n-gram's word it counts as, in sixths.
 WHOLE_WORD, _SYLLABLE, _UNSPACED_LETTER = 6, 3, 2
 
 # Printers' forms of letters, as text from a PDF has them: Latin and Armenian ligatures, the Chinese radicals

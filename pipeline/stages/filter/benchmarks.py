@@ -12,7 +12,7 @@ from webtext.schemas.settings.filter import FilterSettings
 
 
 class BenchmarkOverlap:
-    """A benchmark may hold an address or its stand-in, so both are looked for. Only masked text is quoted."""
+    """A benchmark may hold an address or its placeholder, so both are tried. Only masked text is quoted."""
 
     def __init__(self, settings: FilterSettings) -> None:
         self._benchmarks, self._masks = load_benchmarks(settings.benchmarks), settings.mask_pii

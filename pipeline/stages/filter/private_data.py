@@ -1,4 +1,4 @@
-"""Replaces secrets, e-mail addresses and public IP addresses with stand-ins."""
+"""Replaces secrets, e-mail addresses and public IP addresses with placeholders."""
 
 from functools import reduce
 
@@ -37,11 +37,14 @@ def mask(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _has_hint(strings: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(suspect_lines(strings), ANY_HINT)
+    lines = suspect_lines(strings)
+    has_lines = pc.binary_length(lines).cast(pa.bool_())
+    # Compiling the pattern takes longer than all else, for the many fields that have no such line.
+    return pc.match_substring_regex(lines, ANY_HINT) if has_lines.true_count else has_lines
 
 
 def _mask_kind(strings: pa.Array, kind: Kind) -> pa.Array:
-    """Only the strings with a hint become Python's."""
+    """Only the strings that match the hint are converted to Python and searched."""
     has_hint = pc.match_substring_regex(strings, kind.hint)
     if not has_hint.true_count:
         return strings

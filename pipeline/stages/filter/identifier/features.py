@@ -17,7 +17,7 @@ from webtext.kernels.strings import Strings
 from webtext.kernels.unicode import decode_utf8, is_continuation
 
 CACHE_LINE = 64
-LANES = 256  # a lane for each profile, padded to whole cache lines
+LANES = 256  # columns of weights: one for each profile, padded to whole cache lines
 GRAM_SLOTS = 1 << 16  # as many slots for words follow those for runs of four letters
 SLOTS = 2 * GRAM_SLOTS
 WINDOWS, WINDOW_BYTES = 8, 256  # the most that is read of a text
@@ -78,7 +78,7 @@ def find_features(texts: Strings, row: int, sample: Sample, folded: np.ndarray, 
     """Fills `space` from evenly spaced windows of one text, and returns the script that has more bytes.
 
     Latin names and commands are common in other scripts, so only that script is to be judged.
-    `folded` gives each code point's stand-in: a letter, BLANK or IGNORED.
+    `folded` maps each code point to a letter, BLANK or IGNORED.
     """
     for script in range(2):
         space.counts[script] = space.letter_bytes[script] = 0
@@ -112,7 +112,7 @@ def _read_window(data: np.ndarray, position: int, stop: int, folded: np.ndarray,
             letter = folded[min(code_point, len(folded) - 1)]
         if letter == IGNORED:
             continue
-        if recent != BLANK and (letter == BLANK or _is_word_itself(letter)):
+        if recent != BLANK and (letter == BLANK or _is_one_letter_word(letter)):
             _add(space, script, 0, combine(np.uint64(0), np.uint64(recent << 16 | BLANK)))
             _add(space, script, GRAM_SLOTS, word)
             recent, word = BLANK, np.uint64(0)
@@ -120,7 +120,7 @@ def _read_window(data: np.ndarray, position: int, stop: int, folded: np.ndarray,
             continue
         script = 0 if letter < 0x370 or 0x1E00 <= letter < 0x1F00 else 1
         space.letter_bytes[script] += position - before
-        if _is_word_itself(letter):
+        if _is_one_letter_word(letter):
             _add(space, script, GRAM_SLOTS, combine(np.uint64(0), np.uint64(letter)))
             continue
         is_first, recent, word = recent == BLANK, recent << 16 | letter, combine(word, np.uint64(letter))
@@ -129,7 +129,7 @@ def _read_window(data: np.ndarray, position: int, stop: int, folded: np.ndarray,
 
 
 @inlined
-def _is_word_itself(letter: int) -> bool:
+def _is_one_letter_word(letter: int) -> bool:
     """Kana, Chinese characters and Hangul syllables are too many for their runs to recur."""
     return 0x3040 <= letter < 0xA000 or 0xAC00 <= letter < 0xD7A4
 

@@ -1,8 +1,8 @@
 """The built-in identifier: naive Bayes on words and runs of letters. scripts/language_profiles.py trains it.
 
 The best profile must also fit, or every text would get the name of its nearest known neighbour. The fit is
-the product of two ratios, each 1 in the language's typical web text: the text's score, and its lead over
-the next best profiles. A related language scores nearly as well, but leads by much less.
+the product of two ratios, each 1 in the language's typical web text: the text's score, and its margin over
+the next best profiles. A related language scores nearly as well, but has a much smaller margin.
 """
 
 import re
@@ -22,14 +22,15 @@ from webtext.pipeline.stages.filter.identifier.codes import UNCLAIMED, share_nee
 from webtext.pipeline.stages.filter.identifier.features import Sample
 
 STORED = Path(__file__).with_name("profiles.npz")
-RIVALS = 10
-MALAY_HANDICAP = 0.98  # the web has far more Indonesian, so a text that fits both alike is likelier that
+RUNNERS_UP = 10
+MALAY_WEIGHT = 0.98  # the web has far more Indonesian, so a text that fits both alike is likelier that
 FULL, ONE_WINDOW = Sample(), Sample(windows=1)
 QUICK = Sample(5, 64)
-PLAIN_FIT = 0.7  # a text that fits English so well is read no further, nor compared with far languages
-DOUBTFUL_FIT = 0.7  # a text that fits less well gets a second, slower look
-SECOND_LOOK = 16_384  # at this many characters
-FEWEST_CHARACTERS, STOPS = 300, (".", "。")
+CLEAR_FIT = 0.7  # a text that fits English so well is read no further, nor compared with far languages
+DOUBTFUL_FIT = 0.7  # a text that fits less well is tried again in other forms
+RETRY_CHARACTERS = 16_384
+FEWEST_CHARACTERS = 300  # of sentences, for a text to be judged by those alone
+_SENTENCE_END = re.compile(r"\S[.。]")
 SHORTEST_QUOTATION = 40  # characters. A shorter line says too little of its language
 
 # The letter that each byte of UTF-8 starts. A wide one is Chinese, Japanese or Korean.
@@ -41,7 +42,7 @@ _NOT_LATIN = r"[\x{370}-\x{1DFF}\x{1F00}-\x{10FFFF}]+"
 
 class Profiles(NamedTuple):
     codes: np.ndarray  # by lane. A language that is written in two ways has two lanes
-    folded: np.ndarray  # by code point: its stand-in
+    folded: np.ndarray  # by code point: the letter that it is read as
     weights: np.ndarray  # by slot and lane: the logarithm of the feature's frequency, 0 if absent
     typical: np.ndarray  # by lane and lane: what text in the first scores in the second
 
@@ -56,15 +57,15 @@ class Profiles(NamedTuple):
         own, usual = scores.max(axis=1), self.typical[best, best]
         languages = np.unique(self.codes, return_inverse=True)[1].astype(np.uint8)
         others = np.where(languages[best, None] == languages, -1, scores)
-        is_rival = others >= np.partition(others, -RIVALS, axis=1)[:, -RIVALS, None]
-        rivals = is_rival / is_rival.sum(axis=1, keepdims=True, dtype=np.float32)
-        lead = own - (scores * rivals).sum(axis=1)
-        usual_lead = usual - (self.typical[best] * rivals).sum(axis=1)
-        return best, own / usual * lead / usual_lead
+        is_runner_up = others >= np.partition(others, -RUNNERS_UP, axis=1)[:, -RUNNERS_UP, None]
+        shares = is_runner_up / is_runner_up.sum(axis=1, keepdims=True, dtype=np.float32)
+        margin = own - (scores * shares).sum(axis=1)
+        usual_margin = usual - (self.typical[best] * shares).sum(axis=1)
+        return best, own / usual * margin / usual_margin
 
     def identify(self, texts: Texts, sample: Sample = FULL) -> tuple[np.ndarray, np.ndarray]:
         scores = self.scores(texts, sample)
-        scores[:, self.codes == "ms"] *= MALAY_HANDICAP
+        scores[:, self.codes == "ms"] *= MALAY_WEIGHT
         best, fit = self.judge(scores)
         return self.codes[best], fit
 
@@ -72,12 +73,12 @@ class Profiles(NamedTuple):
 def nearest(texts: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     """The code of each text's best profile, and its fit."""
     codes, fit = _near_english().identify(texts, QUICK)
-    rows = np.flatnonzero((fit < PLAIN_FIT) & (codes == "en"))
+    rows = np.flatnonzero((fit < CLEAR_FIT) & (codes == "en"))
     codes[rows], fit[rows] = _near_english().identify(texts.take(rows))
-    rows = np.flatnonzero((fit < PLAIN_FIT) | (codes != "en"))
+    rows = np.flatnonzero((fit < CLEAR_FIT) | (codes != "en"))
     rest = texts.take(rows)
     codes[rows], fit[rows] = _prefer_latin(rest, *load().identify(rest))
-    _look_again(texts, codes, fit)
+    _retry_doubtful(texts, codes, fit)
     return codes, fit
 
 
@@ -93,8 +94,8 @@ def _prefer_latin(
     encoded = texts.take(suspects).cast(pa.large_binary()).to_pylist()
     rows = suspects[np.flatnonzero([_has_latin_majority(text) for text in encoded])]
     latin_codes, latin_fit = load().identify(pc.replace_substring_regex(texts.take(rows), _NOT_LATIN, " "))
-    is_plain = latin_fit >= PLAIN_FIT
-    codes[rows[is_plain]], fit[rows[is_plain]] = latin_codes[is_plain], latin_fit[is_plain]
+    is_clear = latin_fit >= CLEAR_FIT
+    codes[rows[is_clear]], fit[rows[is_clear]] = latin_codes[is_clear], latin_fit[is_clear]
     return codes, fit
 
 
@@ -107,11 +108,14 @@ def _has_latin_majority(text: bytes) -> bool:
     return others < starts.count(_LATIN) < 4 * others
 
 
-def _look_again(texts: pa.Array | pa.ChunkedArray, codes: np.ndarray, fit: np.ndarray) -> None:
-    """Mends `codes` and `fit`. Another spelling may change the language, and a part may only confirm it."""
+def _retry_doubtful(texts: pa.Array | pa.ChunkedArray, codes: np.ndarray, fit: np.ndarray) -> None:
+    """Tries other forms of the texts that fit badly, and updates `codes` and `fit` where one fits better.
+
+    The normalised text may give another language. A part of the text counts only if it gives the same one.
+    """
     rows = np.flatnonzero(fit < DOUBTFUL_FIT * share_needed(codes))
-    starts = pc.utf8_slice_codeunits(texts.take(rows), 0, SECOND_LOOK).fill_null("").to_pylist()
-    respelled = list(map(_as_learned, starts, codes[rows]))
+    starts = pc.utf8_slice_codeunits(texts.take(rows), 0, RETRY_CHARACTERS).fill_null("").to_pylist()
+    respelled = list(map(_normalised, starts, codes[rows]))
     for forms, may_change in (
         ([new if new != old else "" for old, new in zip(starts, respelled, strict=True)], True),
         (list(map(_sentences_amid_code, respelled)), False),
@@ -125,7 +129,7 @@ def _look_again(texts: pa.Array | pa.ChunkedArray, codes: np.ndarray, fit: np.nd
 
 def _sentences_amid_code(text: str) -> str:
     """Empty unless most of the text is code, tables and the like."""
-    sentences = "\n".join([line for line in text.split("\n") if line.endswith(STOPS)])
+    sentences = "\n".join([line for line in text.split("\n") if _SENTENCE_END.fullmatch(line[-2:])])
     return sentences if FEWEST_CHARACTERS <= len(sentences) < len(text) / 2 else ""
 
 
@@ -144,7 +148,7 @@ def _without_quotations(texts: list[str], codes: np.ndarray, fit: np.ndarray) ->
     return rests
 
 
-def _as_learned(text: str, code: str) -> str:
+def _normalised(text: str, code: str) -> str:
     """The training text has composed accents, and hardly any tone marks where those are optional."""
     if code in ("ig", "yo"):
         text = re.sub("[\u0300\u0301\u0304]", "", unicodedata.normalize("NFD", text))

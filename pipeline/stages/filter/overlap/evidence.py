@@ -40,7 +40,7 @@ def without_labels(texts: pa.Array) -> pa.Array:
     return texts
 
 
-def telling_ngrams(fields: Strings, bounds: list[int], length: int) -> np.ndarray:
+def distinctive_ngrams(fields: Strings, bounds: list[int], length: int) -> np.ndarray:
     """The n-grams of each run of fields between `bounds`, but not those that any page may hold.
 
     These are the alphabet, counting, and numbers with hardly a word. A run's first n-gram needs just one
@@ -55,8 +55,8 @@ def telling_ngrams(fields: Strings, bounds: list[int], length: int) -> np.ndarra
     shifts = words.offsets[bounds][1:] - ngrams.offsets[1:]
     ends = np.arange(1, len(ngrams.values) + 1) + np.repeat(shifts, np.diff(ngrams.offsets))
     counts = words_before[ends] - words_before[ends - length]
-    is_telling = counts >= FEWEST_WORDS
+    is_distinctive = counts >= FEWEST_WORDS
     firsts = ngrams.offsets[:-1][np.diff(ngrams.offsets) > 0]
-    is_telling[firsts] |= counts[firsts] > 0
+    is_distinctive[firsts] |= counts[firsts] > 0
     common = hash_ngrams(hash_words(as_strings(_COMMON_SEQUENCES)), length).values
-    return ngrams.values[is_telling & np.isin(ngrams.values, common, invert=True)]
+    return ngrams.values[is_distinctive & np.isin(ngrams.values, common, invert=True)]

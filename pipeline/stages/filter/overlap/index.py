@@ -19,7 +19,7 @@ from webtext.pipeline.common.matching.ngrams import hash_ngrams
 from webtext.pipeline.common.matching.words import Hashes, composed, hash_words
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.storage import File
-from webtext.pipeline.stages.filter.overlap.evidence import telling_ngrams, without_labels
+from webtext.pipeline.stages.filter.overlap.evidence import distinctive_ngrams, without_labels
 from webtext.pipeline.stages.filter.overlap.items import has_records, read_items
 from webtext.schemas.errors import UsageError
 
@@ -93,10 +93,10 @@ class NgramIndex:
 
     def _passages(self, fields: Strings, runs: list[int]) -> Iterator[np.ndarray]:
         """The n-grams as written, and without the labels of choices."""
-        yield telling_ngrams(fields, runs, self.length)
+        yield distinctive_ngrams(fields, runs, self.length)
         column = as_arrow(fields, pa.large_string())
         if not (bare := without_labels(column)).equals(column):
-            yield telling_ngrams(as_strings(bare), runs, self.length)
+            yield distinctive_ngrams(as_strings(bare), runs, self.length)
 
 
 def load_index(paths: Sequence[str], length: int, *, across_fields: bool) -> NgramIndex:

@@ -1,4 +1,4 @@
-"""Public IP addresses. Their stand-ins are reserved for examples."""
+"""Public IP addresses. Their replacements are reserved for examples."""
 
 import ipaddress
 

@@ -75,8 +75,8 @@ def _is_email(match: regex.Match) -> bool:
     is_product = labels[0] in ("self", "np", "torch") or match.string.startswith("()", match.end())
     is_file = last.lower() in FILE_TYPES and not last.istitle()
     is_code = (is_file or is_product) and COMMON_LABELS.isdisjoint(labels)
-    is_nobodys = _RESERVED_DOMAIN.search(domain) or _SSH_EXTENSION.fullmatch(f"{name}@{domain}")
-    return bool(name) and not (is_code or is_nobodys or _is_login(match))
+    is_impersonal = _RESERVED_DOMAIN.search(domain) or _SSH_EXTENSION.fullmatch(f"{name}@{domain}")
+    return bool(name) and not (is_code or is_impersonal or _is_login(match))
 
 
 def _is_login(match: regex.Match) -> bool:

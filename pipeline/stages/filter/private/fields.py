@@ -19,12 +19,13 @@ from webtext.pipeline.stages.filter.private.credentials import (
     is_credential,
     names_credential,
 )
-from webtext.pipeline.stages.filter.private.secrets import STAND_IN
+from webtext.pipeline.stages.filter.private.secrets import REDACTED
 from webtext.pipeline.stages.filter.private_data import ANY_HINT, mask
 
 LINK = r"^\s*(?i:https?://|www\.|/)\S+\s*$"
 LIKE_JSON = r"^\s*[\[{]"
 JSON_HINT = rf"{ANY_HINT}|{url_secrets.HINT}|{NAME_HINT}|\\[u/]"  # an escape may hide any of the others
+DEEPEST_JSON = 8  # JSON text in a string in JSON text, and so on. Any deeper is masked as plain text
 
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _BINARIES = (pa.binary(), pa.large_binary(), pa.binary_view())
@@ -44,6 +45,7 @@ class FieldMasker:
 
     def __init__(self) -> None:
         self.redacted: set[str] = set()  # the names under which a value was redacted
+        self._json_depth = 0
 
     def mask_column(self, name: str, values: pa.Array) -> pa.Array:
         return self._any(values, name if names_credential(name) else None)
@@ -84,7 +86,7 @@ class FieldMasker:
         if not (value and credential and is_credential(credential, value)):
             return value
         self.redacted.add(credential)
-        return STAND_IN
+        return REDACTED
 
     def _bytes(self, values: pa.Array, credential: str | None) -> pa.Array:
         """Masks those that are UTF-8 text. Values of a fixed size lose that type if one changes."""
@@ -102,7 +104,12 @@ class FieldMasker:
         suspects = texts.filter(is_suspect).to_pylist()
         by_text = [list(json_text.strings_in(text, credential)) for text in suspects]
         values = [self._redact(each.value, each.credential) for strings in by_text for each in strings]
-        masked = iter(self._any(pa.array(values, pa.large_string()), None).to_pylist())
+        self._json_depth += 1
+        inner = pa.array(values, pa.large_string())
+        masked = iter(
+            (self._any(inner, None) if self._json_depth < DEEPEST_JSON else mask(inner)).to_pylist()
+        )
+        self._json_depth -= 1
         new = [
             _rewritten(text, [(each, next(masked)) for each in strings])
             for text, strings in zip(suspects, by_text, strict=True)

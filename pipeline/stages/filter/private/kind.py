@@ -12,7 +12,7 @@ class Kind(NamedTuple):
     hint: str  # an RE2 pattern that rules out most texts at once
     pattern: regex.Pattern  # is quickest if it starts at a fixed sign, and looks back for the group "head"
     is_private: Callable[[regex.Match], bool]
-    stand_in: str
+    replacement: str
     span: Callable[[regex.Match], Span] = lambda match: (match.start("head"), match.end())  # what is replaced
 
     def replace(self, text: str) -> str:
@@ -21,6 +21,6 @@ class Kind(NamedTuple):
         for match in self.pattern.finditer(text):
             if self.is_private(match):
                 start, end = self.span(match)
-                pieces += text[copied:start], self.stand_in
+                pieces += text[copied:start], self.replacement
                 copied = end
         return "".join([*pieces, text[copied:]])

@@ -5,11 +5,11 @@ import regex
 from webtext.pipeline.common.secret_forms import SECRET_NAME, TOKEN, TOKEN_HINT, WEBHOOK, WEBHOOK_HINT
 from webtext.pipeline.stages.filter.private.kind import Kind
 
-STAND_IN = "REDACTED"
+REDACTED = "REDACTED"
 _BASE64 = r"(?:[A-Za-z0-9+/=]|\\/)"  # JSON may escape a slash
 
 # What stands before a secret that has no form of its own, in any case, and the secret.
-_QUOTE = r"""(?:\\*["']|&quot;)?"""
+_QUOTE = r"""(?:\\{0,7}["']|&quot;)?"""
 _IS = rf"{_QUOTE}[ \t]*(?:=>|[=:])[ \t]*{_QUOTE}"
 _BEARER = r"(?a:(?=[\w.~+/\\-]{0,99}[0-9=])(?:[\w.~+/=-]|\\/){15,}[\w=])"
 LABELLED = {
@@ -26,7 +26,7 @@ _PASSWORD_NAME = regex.compile(r"(?i)(passw(or)?d|pwd)\]?$")
 
 _SEPARATOR = r"(?:[?&]|\\u0026)(?:amp;)?"
 _PARAMETER = rf"=(?<={_SEPARATOR}(?P<name>[\w.\[\]-]{{1,64}})=)"
-_PARAMETER_HINT = rf"{_SEPARATOR}[\w.\[\]-]+=\S"
+_PARAMETER_HINT = rf"{_SEPARATOR}[^\s=?&]+=\S"
 
 # Between the lines of a key, as code and JSON hold them too.
 _GAP = r"(?:\\[nr]|[^A-Za-z0-9]){0,80}+"
@@ -34,18 +34,18 @@ _VALUE = rf"[\w,.-]++(?= [A-Z][\w-]+:| {_BASE64}{{40}})|[^\n\\]{{0,200}}+"  # th
 _FIELDS = f"(?:{_GAP}(?:Proc-Type|DEK-Info|Version|Comment): (?:{_VALUE})){{0,4}}"
 
 
-def _is_filled_in(match: regex.Match) -> bool:
+def _is_no_placeholder(match: regex.Match) -> bool:
     return not _PLACEHOLDER.fullmatch(match["head"])
 
 
 def _is_password_parameter(match: regex.Match) -> bool:
-    return bool(_PASSWORD_NAME.search(match["name"])) and _is_filled_in(match)
+    return bool(_PASSWORD_NAME.search(match["name"])) and _is_no_placeholder(match)
 
 
 def _is_key_parameter(match: regex.Match) -> bool:
     """Manuals show "?token=abc", and code adds variables, so a key must be long and have a digit."""
     has_digit = any(map(str.isdigit, match["head"]))
-    return bool(SECRET_NAME.search(match["name"])) and has_digit and _is_filled_in(match)
+    return bool(SECRET_NAME.search(match["name"])) and has_digit and _is_no_placeholder(match)
 
 
 KEY_BLOCK = Kind(
@@ -55,8 +55,8 @@ KEY_BLOCK = Kind(
         rf"(?P<head>{_BASE64}{{20,}}+)(?:{_GAP}{_BASE64}{{20,}}+)*+"
         rf"(?:(?:{_GAP}{_BASE64}{{1,19}}+){{1,2}}?(?={_GAP}(?:END |Private-MAC)))?"
     ),
-    _is_filled_in,
-    STAND_IN,
+    _is_no_placeholder,
+    REDACTED,
 )
 SECRETS = (
     Kind(
@@ -66,31 +66,31 @@ SECRETS = (
             r""":(?:\\?/){2}[^\s/:?#"'<>\[\]]{0,200}+:(?!\d{1,5}[?#,;|)])"""
             r"""(?P<head><[\w -]+>|[^\s/"<>]{1,200})(?=@[\w\[{$<%])"""
         ),
-        _is_filled_in,
-        STAND_IN,
+        _is_no_placeholder,
+        REDACTED,
     ),
-    Kind(TOKEN_HINT, regex.compile(f"(?P<head>{TOKEN})"), _is_filled_in, STAND_IN),
-    Kind(WEBHOOK_HINT, regex.compile(f"(?P<head>{WEBHOOK})"), _is_filled_in, STAND_IN),
+    Kind(TOKEN_HINT, regex.compile(f"(?P<head>{TOKEN})"), _is_no_placeholder, REDACTED),
+    Kind(WEBHOOK_HINT, regex.compile(f"(?P<head>{WEBHOOK})"), _is_no_placeholder, REDACTED),
     Kind(
         _PARAMETER_HINT,
         # A password ends at a quote or an escape, and before closing punctuation.
         regex.compile(
-            rf"""{_PARAMETER}(?P<head>(?:[^\s&#?"'<>\\“”。，]|\\(?!\\*["'nrtu])){{1,4000}}(?<![.,;)`\\]))"""
+            rf"""{_PARAMETER}(?P<head>(?:[^\s&#?"'<>\\“”。，]|\\(?!\\{{0,7}}["'nrtu])){{1,4000}}(?<![.,;)`\\]))"""
         ),
         _is_password_parameter,
-        STAND_IN,
+        REDACTED,
     ),
     Kind(
         _PARAMETER_HINT,
         # A key ends with its own characters, whatever follows.
         regex.compile(rf"{_PARAMETER}(?P<head>(?a:[\w.~%+/:=-]|\\/|\\u00(?i:2b|3d)){{16,}}(?<![.:]))"),
         _is_key_parameter,
-        STAND_IN,
+        REDACTED,
     ),
     Kind(
         f"(?i:{'|'.join(LABELLED)})",
         regex.compile("|".join(f"(?i:{label})(?P<head>{secret})" for label, secret in LABELLED.items())),
-        _is_filled_in,
-        STAND_IN,
+        _is_no_placeholder,
+        REDACTED,
     ),
 )

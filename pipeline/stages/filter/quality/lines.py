@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 LONG_LINE = 50  # letters. A line this long needs no full stop to be prose
 LABEL_WORDS = 4
-FEWEST_CODE_LINES = 5  # beside this many, lines of bare numbers are what the code prints
-# "Code" is the same thing over and over, unless this share of its lines is new, or else this many.
+FEWEST_CODE_LINES = 5  # beside this many, lines that are mostly numbers are what the code prints
+# Code and tables are spared only if this share of their lines is distinct, or else this many lines.
 LEAST_NEW_CODE, ENOUGH_NEW_CODE = 0.2, 40
 
 # RE2's \W takes every letter beyond ASCII for a sign. These ranges do not, and are far quicker than \PL.
@@ -30,8 +30,8 @@ LIST_MARK = r"^\s*(?:[-*•]|\d+\.) "
 FIELD = r"^[A-Z][a-z]+(?: [A-Za-z]+){0,2}:(?: [A-Za-z]+){1,3}$|^[.*·⁂ ]{1,5}$"  # "Type: String", "* * *"
 CODE = (
     r"[A-Za-z_>]\w*\(|\w \(\)|[A-Za-z]_+[A-Za-z]|\w::\w|\b[a-z]{2,}[A-Z][a-z]|\b[a-z]\w+\.[A-Za-z]\w+\.\w"
-    r"|[;{}]\s*$|[\w\])] [-+*:]?= \S|->|</?[a-z]\w*[ >]|\w< ?\w.*>"
-    r"|^\s*(?:>>>|\.\.\.(?: |$)|\$ \D|#include|#define|//|/\*|--?[a-z]|```|\"\w+\":)"
+    r"|[;{}]\s*$|[\w\])] (?:[-+*:]?=|<-) \S|->|</?[a-z]\w*[ >]|\w< ?\w.*>"
+    r"|^\s*(?:>>>|R> |\.\.\.(?: |$)|\$ \D|#include|#define|//|/\*|--?[a-z]|```|\"\w+\":)"
 )
 LOG = (
     r"^.{0,24}\d\d:\d\d:\d\d|\d{4}(?:-\d\d-\d\dT|:)\d\d:\d\d"
@@ -42,7 +42,7 @@ LOG = (
 
 
 class Lines(NamedTuple):
-    """The lines of many texts. `owners` says whose each is."""
+    """The lines of many texts. `owners` gives the row of each line's text."""
 
     texts: pa.Array
     owners: np.ndarray
@@ -75,13 +75,15 @@ class Kinds(NamedTuple):
 def kinds_of(lines: Lines, counts: np.ndarray) -> Kinds:
     """`counts` are each line's statistics. A line of a log is of no kind, whatever it looks like."""
     is_blank, has_letters = counts["lines"] == 0, counts["letter_words"] > 0
-    is_log, has_stop = lines.match(LOG), lines.match(ENDS_SENTENCE)
+    is_log, has_stop = lines.match(LOG) & (counts["letter_words"] > 1), lines.match(ENDS_SENTENCE)
     has_signs = lines.replace(LINK, "", lines.match(LINK)).match(CODE) & ~has_stop
     is_wordy = 2 * counts["letter_words"] >= counts["words"] + counts["symbol_words"]
     is_long = has_stop | (counts["word_width"] >= LONG_LINE)
     is_prose = lines.match(PLAIN_WORDS) & is_wordy & is_long & ~has_signs & ~is_log
 
-    is_output = ~has_letters & (lines.total(has_signs & ~is_log) >= FEWEST_CODE_LINES)[lines.owners]
+    is_output = (~has_letters | ~is_wordy) & (lines.total(has_signs & ~is_log) >= FEWEST_CODE_LINES)[
+        lines.owners
+    ]
     is_code = (_code(lines, has_signs, is_blank) | is_output) & ~is_prose
     is_structure = (is_code | _table_rows(lines)) & ~is_log & ~is_blank
     is_new = is_structure & _is_first(lines)

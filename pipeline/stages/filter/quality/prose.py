@@ -18,8 +18,8 @@ from webtext.pipeline.stages.filter.quality.statistics import SECTION, gather
 
 MOST_CHARACTERS = 1 << 20  # a longer text is judged by its start, which bounds memory
 SECTION_BYTES = 1 << 16  # the longer a book, the more of its phrases have come before
-# The words of prose that are no repeats must be this many, this share of all, and enough for each line with a
-# price, of which a shop's list has many.
+# A text has enough prose if its unrepeated words of prose reach three limits: a count, a share of all words,
+# and a count for each line with a price. The last keeps shops' lists out.
 LEAST_WORDS, LEAST_SHARE, WORDS_PER_PRICE = 50, 0.05, 50
 
 FORMULA = (

@@ -39,14 +39,14 @@ _FIRST_BYTES = np.array([256 ** min(max(count, 0), 8) - 1 for count in range(-8,
 _CASE_BITS, _ONE = np.uint64(0x2020202020202020), np.uint64(1)
 
 # What a punctuation mark does, by code point. The last entry stands for all higher ones.
-BULLET, STOP, BRACKET, TRAILS_OFF, RULING, SPACED, ENDS_WORD = (1 << bit for bit in range(7))
+BULLET, STOP, BRACKET, ELLIPSIS, TABLE_BAR, SPACED, ENDS_WORD = (1 << bit for bit in range(7))
 ROLES = np.zeros(0x10000, np.uint8)
 for _role, _marks in {
     BULLET: "-*•‣⁃◦▪▫●○■□·・",
     STOP: ".!?‼⁇⁈⁉。．！？｡।॥؟۔։።፧။។།",
     BRACKET: "\"'”“’»«)]）「」『』",
-    TRAILS_OFF: "…",
-    RULING: "|",
+    ELLIPSIS: "…",
+    TABLE_BAR: "|",
     SPACED: "?!:;«»‹›—–―।॥،؛؟۔፡።፣፤",  # French, Hindi and others set these between spaces
     ENDS_WORD: "፡።፣፤፥፦፧᛫",  # Ethiopic has these in place of spaces
 }.items():
@@ -118,7 +118,7 @@ def read_plain_words(
     counts: np.void,
     words: Items,
     section: np.uint64,
-    open_words: int,
+    sentence_words: int,
 ) -> tuple[int, int]:
     """Counts the plain words within the next 64 bytes of a line. They are most of a text.
 
@@ -128,7 +128,7 @@ def read_plain_words(
     count = counts["words"]
     has_room = position + LANES + _KEY_BYTES <= len(data) and count + LANES <= len(words.hashes)
     if data[np.uint64(position)] >= 128 or not has_room:
-        return 0, open_words
+        return 0, sentence_words
     block = unchecked(data[position:])
     letters, breaks = (
         bytes_between(block, 65, 90) | bytes_between(block, 97, 122),
@@ -151,14 +151,14 @@ def read_plain_words(
         words.hashes[np.uint64(count)] = (low + high * _ODD) ^ section
         words.edges[np.uint64(count + 1)] = edge + stop + 1
         letter_words += trailing_zeros(letters >> np.uint64(start)) < length
-        ends_sentence = _bit(dots, stop - 1) & (open_words > 0)
-        sentences, open_words = sentences + ends_sentence, (open_words + 1) & (ends_sentence - 1)
+        ends_sentence = _bit(dots, stop - 1) & (sentence_words > 0)
+        sentences, sentence_words = sentences + ends_sentence, (sentence_words + 1) & (ends_sentence - 1)
         count, start, width, spaces = count + 1, stop + 1, width + length, spaces & spaces - _ONE
     counts["words"] = count
     counts["letter_words"] += letter_words
     counts["word_width"] += width
     counts["sentences"] += sentences
-    return start, open_words
+    return start, sentence_words
 
 
 @inlined
@@ -179,8 +179,8 @@ def read_word(data: np.ndarray, position: int, end: int, stop_words: np.ndarray,
         code_point, after = decode_utf8(data, position)
         kind = flags_of(code_point)
         if kind & (LETTER | NUMBER | MARK):
-            is_joint = (kind | previous) & UNSPACED and kind & LETTER and flags & LETTER
-            if roles & ENDS_WORD or (is_joint and (width >= WORD_WIDTH or not previous)):
+            is_unspaced = (kind | previous) & UNSPACED and kind & LETTER and flags & LETTER
+            if roles & ENDS_WORD or (is_unspaced and (width >= WORD_WIDTH or not previous)):
                 break
             key = extend_key(key, lower_case(code_point) if kind & UPPER else code_point, width)
             letter_width = width_of(code_point)
@@ -191,9 +191,9 @@ def read_word(data: np.ndarray, position: int, end: int, stop_words: np.ndarray,
             break
         else:
             dots = dots + 1 if code_point == DOT else 0
-            role = TRAILS_OFF if dots >= 3 else role_of(code_point)
-            is_ellipsis = role == TRAILS_OFF and dots % 3 == 0
-            ellipses = ellipses + is_ellipsis if roles & TRAILS_OFF else int(is_ellipsis)  # in a row
+            role = ELLIPSIS if dots >= 3 else role_of(code_point)
+            is_ellipsis = role == ELLIPSIS and dots % 3 == 0
+            ellipses = ellipses + is_ellipsis if roles & ELLIPSIS else int(is_ellipsis)  # in a row
             counts["ellipses"] += is_ellipsis and ellipses != 2  # the Chinese one is "……"
             counts["hashes"] += code_point == HASH
             counts["braces"] += code_point == BRACE

@@ -17,11 +17,11 @@ from webtext.pipeline.stages.filter.quality.segmenting import (
     BULLET,
     COUNTS,
     DOT,
+    ELLIPSIS,
     MOST_STOP_WORDS,
-    RULING,
     SPACED,
     STOP,
-    TRAILS_OFF,
+    TABLE_BAR,
     Items,
     append,
     extend_key,
@@ -170,9 +170,9 @@ def _read_line(
 ) -> tuple[int, np.uint64, int]:
     """Counts a line. Returns the position after it, and its hash and width without the space around it."""
     first = last = position
-    line_width = spaces = roles = open_words = lone_marks = 0
+    line_width = spaces = roles = sentence_words = lone_marks = 0
     while position < end:
-        size, open_words = read_plain_words(data, position, end, counts, words, section, open_words)
+        size, sentence_words = read_plain_words(data, position, end, counts, words, section, sentence_words)
         if size:
             first = first if line_width else position
             line_width = (line_width + spaces if line_width else 0) + size - 1
@@ -197,20 +197,22 @@ def _read_line(
             counts["words"] += 1
             counts["letter_words"] += flags & LETTER != 0
             counts["word_width"] += width
-            open_words, roles, lone_marks = open_words + 1, ending, 0
+            sentence_words, roles, lone_marks = sentence_words + 1, ending, 0
         else:  # bullets, a table's bars and punctuation between spaces are no symbols
             lone_marks += 1
             is_punctuation = role_of(code_point) & ending & SPACED and lone_marks <= MOST_SPACED_MARKS
-            counts["symbol_words"] += not (is_bullet or ending & RULING or is_punctuation)
+            counts["symbol_words"] += not (is_bullet or ending & TABLE_BAR or is_punctuation)
             roles = roles | ending if ending & ~SPACED == BRACKET else ending
-        if roles & STOP and open_words > (0 if flags & UNSPACED else 1):  # "1." and "Dr." are no sentences
+        if roles & STOP and sentence_words > (
+            0 if flags & UNSPACED else 1
+        ):  # "1." and "Dr." are no sentences
             counts["sentences"] += 1
-            open_words = 0
+            sentence_words = 0
         counts["bullet_lines"] += is_bullet
         line_width, last, spaces = line_width + spaces + whole_width, position, 0
         if position < end and data[np.uint64(position)] == BLANK:
             position, spaces = position + 1, 1
-    counts["sentences"] += open_words > 0
+    counts["sentences"] += sentence_words > 0
     counts["punctuated_lines"] += roles & STOP != 0
-    counts["ellipsis_lines"] += roles & TRAILS_OFF != 0
+    counts["ellipsis_lines"] += roles & ELLIPSIS != 0
     return position, hash_bytes(data, first, last) ^ section, line_width

@@ -1,8 +1,8 @@
 """Finds notices that a site serves in place of its page.
 
-What tells a notice from an article about notices is who speaks. A text has a notice if one of its sentences
-says a stock phrase outright, neither in quotes nor as a report. The notice is then those sentences, and all
-that address the reader on the same matters. The phrases are in notices.toml.
+A notice addresses the reader, and an article about notices only quotes or reports them. So a text has a
+notice if a sentence holds a stock phrase that is neither quoted nor reported. The notice is those sentences,
+and all that address the reader on the same topics. The phrases are in notices.toml.
 """
 
 import re
@@ -20,7 +20,7 @@ from webtext.pipeline.stages.filter.quality.lines import NOT_WORD, WORD
 
 WORD_EDGE = r"(?:^|$|[^0-9a-z_ß-öø-ɏ])"  # as \b, but an accented letter is a letter too
 LABEL_LENGTH = 45  # a heading or button this short addresses the reader without saying "you"
-SENTENCE_END = r"([.!?][\"”»]? |[。！？])"
+SENTENCE_END = r"([.!?؟۔।॥][\"”»]? |[。！？])"
 QUOTATION = r'"[^"\n]+"|[“„][^“”\n]+[”“]|«[^»\n]+»|「[^」\n]+」|‘[^’\n]+’|(^| )\'[^\n]+?\'\B'
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import everything_in, prose, published
 
@@ -47,6 +48,34 @@ def test_an_address_or_a_web_token_goes_wherever_it_stands(secret, place):
 @pytest.mark.parametrize("rest", PLAIN_URLS)
 def test_what_only_names_the_page_stays(rest):
     assert mask_url(f"https://a.org/{rest}") == f"https://a.org/{rest}"
+
+
+def test_fields_of_every_kind_are_masked_in_all_that_is_published(tmp_path):
+    texts, count = prose(12), 12
+    headers = [("Cookie", "s3cret"), ("jo@firm.com", "a"), ("al@firm.com", "b")]
+    fields = {
+        "headers": pa.array([headers] * count, pa.map_(pa.string(), pa.string())),
+        "raw": [b"from jo@firm.com"] * count,
+        "password": ["s3cret"] * count,
+        "meta": ['{"auth": {"api_key": "s3cret"}, "n": 1.50}'] * count,
+        "votes": [{"jo@firm.com": 1, "al@firm.com": 2}] * count,
+        "jo@firm.com": [1] * count,
+    }
+    pq.write_table(pa.table({"text": texts, **fields}), tmp_path / "in.parquet")
+    webtext.build(tmp_path / "out", text=tmp_path / "in.parquet", settings={"vocab.size": 300})
+
+    public = everything_in(tmp_path / "out", private=False)
+    assert "credentials: Cookie (in headers), api_key (in meta), password" in public
+    assert "s3cret" not in public and "firm.com" not in public
+    row = published(tmp_path / "out", "text")[0]
+    assert row["headers"] == [
+        ("Cookie", "REDACTED"),
+        ("email@example.com", "a"),
+        ("email@example.com (2)", "b"),
+    ]
+    assert (row["raw"], row["email@example.com"]) == (b"from email@example.com", 1)
+    assert row["meta"] == '{"auth": {"api_key": "REDACTED"}, "n": 1.50}'
+    assert row["votes"] == {"email@example.com": 1, "email@example.com (2)": 2}
 
 
 def confidential(document):

@@ -35,8 +35,12 @@ SHORTEST_QUOTATION = 40  # characters. A shorter line says too little of its lan
 
 # The letter that each byte of UTF-8 starts. A wide one is Chinese, Japanese or Korean.
 _LATIN, _OTHER, _WIDE = 1, 2, 3
-_STARTS = np.zeros(256, np.uint8)
-_STARTS[np.r_[65:91, 97:123, 0xC3:0xCA]], _STARTS[0xCE:0xE2], _STARTS[0xE3:0xEE] = _LATIN, _OTHER, _WIDE
+_LEADS = {
+    _LATIN: [*range(65, 91), *range(97, 123), *range(0xC3, 0xCA)],
+    _OTHER: range(0xCE, 0xE2),
+    _WIDE: range(0xE3, 0xEE),
+}
+_STARTS = bytes(sum(kind for kind, leads in _LEADS.items() if byte in leads) for byte in range(256))
 _NOT_LATIN = r"[\x{370}-\x{1DFF}\x{1F00}-\x{10FFFF}]+"
 
 

@@ -9,7 +9,7 @@ from support import documents, given, make_build, rows, run_stages
 
 from webtext.pipeline.common.matching import minhash
 from webtext.pipeline.engine.task import run_task
-from webtext.pipeline.stages.dedup import buckets, pieces, short, verdicts, verify
+from webtext.pipeline.stages.dedup import buckets, containment, pieces, short, verdicts, verify
 from webtext.pipeline.stages.dedup.stage import DEDUP, SIGN
 
 
@@ -81,7 +81,12 @@ def test_steps_with_nothing_to_do_have_no_tasks(dedup, monkeypatch):
     steps = []
     monkeypatch.setattr("support.run_task", lambda order, _: steps.append(order.work) or run_task(order, _))
     dedup(["one text", "another text"])
-    assert steps[2:] == [buckets.count_buckets, buckets.add_up_buckets, verdicts.write_results]
+    assert steps[2:] == [
+        buckets.count_buckets,
+        buckets.add_up_buckets,
+        verdicts.drop_duplicates,
+        containment.write_layers,
+    ]
 
 
 def test_the_limit_on_rivals_hides_little_and_none_of_it_reaches_validation(dedup):
@@ -119,7 +124,8 @@ def test_karma_then_date_then_id_chooses_the_copy(dedup, exact):
     assert dedup(texts, id=ids, fetched=[old, new, old]).kept == {1}
 
 
-def test_a_chain_does_not_lose_its_far_end(dedup):
+def test_a_chain_does_not_lose_its_far_end(dedup, monkeypatch):
+    monkeypatch.setattr(containment, "SHARE", 1)  # which would mark all of a chain
     result = dedup(chain(3), karma=falling(3))
     assert (result.keepers, result.reasons, result.train_only) == ({1: 0}, {1: "near_duplicate"}, set())
 
@@ -130,7 +136,8 @@ def test_an_exact_copy_follows_its_removed_original(dedup):
     assert (result.keepers, result.reasons[2]) == ({1: 0, 2: 0}, "near_duplicate")
 
 
-def test_what_the_rounds_leave_undecided_stays_out_of_validation(dedup):
+def test_what_the_rounds_leave_undecided_stays_out_of_validation(dedup, monkeypatch):
+    monkeypatch.setattr(containment, "SHARE", 1)  # which would mark all of a chain
     texts = chain(12)
     result = dedup([*texts, texts[-1]], karma=falling(13))
     assert result.keepers == {link: link - 1 for link in range(1, verdicts.ROUNDS, 2)} | {12: 11}

@@ -16,7 +16,7 @@ from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.file_cache import FileCache
 from webtext.kernels.hashing import EMPTY
 from webtext.kernels.intrinsics import unchecked
-from webtext.kernels.strings import Texts, read_only
+from webtext.kernels.strings import Strings, Texts, read_only
 from webtext.pipeline.common.matching.ngrams import hash_ngrams
 from webtext.pipeline.common.matching.words import Hashes, batches, hash_words
 
@@ -70,21 +70,23 @@ def shingles_of(words: Hashes) -> Hashes:
 
 def sign(texts: Texts, scheme: Scheme) -> np.ndarray:
     """A SIGNED record for each text."""
-    signed = np.zeros(len(texts), SIGNED)
-    for start, batch in batches(texts):
-        words = hash_words(batch)
-        shingles = shingles_of(words)
-        records = signed[start : start + len(batch.offsets) - 1]
-        records["signature"] = signatures_of(shingles, scheme)
-        few, sizes = np.full((len(records), FEW_SHINGLES), EMPTY), np.zeros(len(records), np.uint8)
-        _collect_few(shingles, few, sizes)
-        records["size"], records["shingles"][sizes > 0] = sizes, np.sort(few[sizes > 0])
-        digests = []
-        for row, hashes in enumerate(words.rows()):
-            # A text without words, such as "👍", is a copy only of the same bytes.
-            content = hashes if len(hashes) else batch.data[batch.offsets[row] : batch.offsets[row + 1]]
-            digests.append(xxhash.xxh3_128_digest(content.data))
-        records["digest"] = digests
+    signed = (sign_words(batch, hash_words(batch), scheme) for _, batch in batches(texts))
+    return np.concatenate([np.zeros(0, SIGNED), *signed])
+
+
+def sign_words(texts: Strings, words: Hashes, scheme: Scheme) -> np.ndarray:
+    """The same, for texts whose words are hashed already."""
+    shingles, signed = shingles_of(words), np.zeros(len(texts.offsets) - 1, SIGNED)
+    signed["signature"] = signatures_of(shingles, scheme)
+    few, sizes = np.full((len(signed), FEW_SHINGLES), EMPTY), np.zeros(len(signed), np.uint8)
+    _collect_few(shingles, few, sizes)
+    signed["size"], signed["shingles"][sizes > 0] = sizes, np.sort(few[sizes > 0])
+    digests = []
+    for row, hashes in enumerate(words.rows()):
+        # A text without words, such as "👍", is a copy only of the same bytes.
+        content = hashes if len(hashes) else texts.data[texts.offsets[row] : texts.offsets[row + 1]]
+        digests.append(xxhash.xxh3_128_digest(content.data))
+    signed["digest"] = digests
     return signed
 
 

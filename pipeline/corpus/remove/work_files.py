@@ -19,6 +19,7 @@ from webtext.pipeline.engine.parts import WRITE_OPTIONS, Part, read
 from webtext.pipeline.engine.records import KEPT
 from webtext.pipeline.engine.task import RECEIPT
 from webtext.pipeline.io import storage
+from webtext.pipeline.stages.dedup.pieces import FINGERPRINTS
 from webtext.pipeline.stages.score.cache import is_cache_file
 from webtext.pipeline.stages.vocab.encoder import TOKENIZER
 from webtext.schemas.manifest import Takedowns
@@ -69,7 +70,7 @@ def _remove_rows(path: str, gone: pa.Array, changed: dict[str, int]) -> bool:
     with storage.open_file(path) as old:
         schema = pa.ipc.open_file(old).schema
         if "id" not in schema.names:
-            return all(pa.types.is_fixed_size_binary(field.type) for field in schema)  # such as signatures
+            return schema.names in (["record"], [FINGERPRINTS])  # dedup's hashes
         only_ids = pa.ipc.IpcReadOptions(included_fields=[schema.get_field_index("id")], use_threads=False)
         goes = pc.is_in(pa.ipc.open_file(old, options=only_ids).read_all()["id"], gone)
         if not pc.any(goes).as_py():

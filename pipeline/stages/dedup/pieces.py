@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import pyarrow as pa
 
@@ -22,7 +21,7 @@ from webtext.schemas.errors import UsageError
 PIECE_BYTES_PER_BAND = 200
 PARTITION_BYTES_PER_BAND = 64
 
-SIGNATURES = "signatures"  # the output of signing.py
+SIGNATURES, FINGERPRINTS = "signatures", "fingerprints"  # the outputs of signing.py
 KEEPERS = "keepers"  # an output: for each duplicate that is dropped, the id of the document that stays
 UNCUT = "uncut"  # the layers of the documents that stay, while their passages are yet to be cut
 
@@ -43,6 +42,14 @@ class Piece:
                 yield row, batch
                 row += len(batch)
 
+    def parts(self) -> Iterator[tuple[Part, slice]]:
+        """This build's parts, each with its rows in the piece."""
+        start = 0
+        for part in self.slices:
+            if isinstance(part, Part):
+                yield part, slice(start, start + part.rows)
+                start += part.rows
+
 
 @dataclass(frozen=True)
 class MinHashPiece(Piece):
@@ -56,12 +63,12 @@ def pieces(state: State) -> list[MinHashPiece]:
         return []
     scheme = scheme_for(threshold)
     found = divide(state, state.input, scheme.bands * PIECE_BYTES_PER_BAND)
-    signed = iter(state.output(SIGNATURES))  # a part for each of the input's
+    signed = zip(state.output(SIGNATURES), state.output(FINGERPRINTS), strict=True)  # for each input part
     return [
         MinHashPiece(
             piece.build,
             piece.slices,
-            [*piece.scratch, *islice(signed, len(piece.slices) if piece.build == THIS_BUILD else 0)],
+            [*piece.scratch, *(output for _ in piece.parts() for output in next(signed))],
             threshold,
             scheme,
         )
@@ -87,7 +94,7 @@ def divide(state: State, parts: Sequence[Part], row_bytes: int) -> list[Piece]:
 def partition_bytes(state: State) -> int:
     """The stage's size as its partitions see it: they get records of buckets or of passages, and no text."""
     documents, settings = sum(part.rows for part in state.input), state.build.settings.dedup
-    text_bytes = 0
+    text_bytes = sum(part.nbytes for part in state.input) // 4  # for the fingerprints
     if settings.passage_words:
         text_bytes = sum(each.nbytes for piece in divide(state, state.input, 0) for each in piece.slices)
     if not documents or settings.threshold is None:

@@ -6,10 +6,11 @@ from typing import Any
 from webtext.pipeline.common.matching.minhash import scheme_for
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, partitions
-from webtext.pipeline.stages.dedup import buckets, signing, verdicts, verify
+from webtext.pipeline.stages.dedup import buckets, containment, signing, verdicts, verify
 from webtext.pipeline.stages.dedup.channels import COPIES
 from webtext.pipeline.stages.dedup.passages import rounds
 from webtext.pipeline.stages.dedup.pieces import (
+    FINGERPRINTS,
     KEEPERS,
     SIGNATURES,
     find_earlier_text,
@@ -36,7 +37,9 @@ def phases(build: Build, found: object) -> list[Phase]:
         Phase(verify.compare_texts, over=if_sent(pieces), weight=8),  # and the first round
         *[Phase(verdicts.next_round, over=if_sent(pieces))] * (verdicts.ROUNDS - 2),
         Phase(verdicts.last_round, over=if_sent(pieces)),
-        Phase(verdicts.write_results, over=pieces, weight=2),
+        Phase(verdicts.drop_duplicates, over=pieces, weight=2),
+        Phase(containment.find_shared_fingerprints, over=if_sent(partitions)),
+        Phase(containment.write_layers, over=pieces),
         *(rounds.phases() if build.settings.dedup.passage_words else ()),
     ]
 
@@ -45,7 +48,7 @@ SIGN = Stage(
     "dedup",
     variant="signatures",
     needs=("documents",),
-    gives=(SIGNATURES,),
+    gives=(SIGNATURES, FINGERPRINTS),
     find=lambda build: scheme_for(signing.ANY_THRESHOLD),
     make_phases=signing.phases,
 )
@@ -55,7 +58,7 @@ DEDUP = Stage(
     # What is left of a text that loses a passage must still be as long as its source's filter asks.
     settings=("dedup", "sources", "filter.min_words", "filter.rules", "filter.gopher_quality"),
     needs=("documents",),
-    optional_needs=(SIGNATURES,),
+    optional_needs=(SIGNATURES, FINGERPRINTS),
     gives=("train_only", KEEPERS),
     reasons=meanings(DedupReason),
     find=find_earlier_text,

@@ -1,4 +1,4 @@
-"""The last phases: decide in rounds which documents stay, and write the result.
+"""The last phases: decide in rounds which documents stay.
 
 An edge leads from a document to a better-ranked rival whose similarity reaches the threshold. A document is
 removed once a rival is kept, and is kept once all its rivals are removed. With edges C -> B -> A, round 1
@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.common.matching.keyed import join, places
-from webtext.pipeline.engine.layers import LAYERS
-from webtext.pipeline.engine.parts import Part, read
+from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.dedup import ranks
+from webtext.pipeline.stages.dedup import containment, ranks
 from webtext.pipeline.stages.dedup.channels import (
     COPIES,
     EDGES,
@@ -24,7 +23,7 @@ from webtext.pipeline.stages.dedup.channels import (
     address_of,
     row_of,
 )
-from webtext.pipeline.stages.dedup.pieces import KEEPERS, UNCUT, MinHashPiece, name_of
+from webtext.pipeline.stages.dedup.pieces import KEEPERS, MinHashPiece, name_of
 from webtext.schemas import tables
 from webtext.schemas.reasons.dedup import DedupReason
 
@@ -80,17 +79,16 @@ def _by_address(heard: np.ndarray) -> np.ndarray:
     return heard[np.unique(heard["address"], return_index=True)[1]]
 
 
-def write_results(task: Task[MinHashPiece]) -> None:
+def drop_duplicates(task: Task[MinHashPiece]) -> None:
     if task.piece.build != ranks.THIS_BUILD:
         return
     heard = np.concatenate([VERDICTS.load(task), VERDICTS.receive(task)])
     heard = _by_address(heard[heard["for_ledger"]])
     copies, unchecked = COPIES.load(task), UNCHECKED.load(task)["address"]
-    start = 0
-    for part in task.piece.slices:
-        assert isinstance(part, Part)
+    fates = []
+    for part, own in task.piece.parts():
         batch = read([part], [*tables.ORIGIN.names, "language"])
-        verdicts = VERDICTS.records(address=address_of(task, np.arange(start, start + len(batch))), fate=KEPT)
+        verdicts = VERDICTS.records(address=address_of(task, np.arange(own.start, own.stop)), fate=KEPT)
         # An exact copy goes where its original went: to that one's keeper, at the same similarity.
         is_copy = np.zeros(len(batch), bool)
         copied, copy = join(row_of(verdicts["address"]), copies["row"])
@@ -101,14 +99,12 @@ def write_results(task: Task[MinHashPiece]) -> None:
         verdicts["keeper"][copied[has_original]] = copies["rank"][copy[has_original]]
         verdicts["similarity"][copied[has_original]] = 1
         stays = ~is_copy & (verdicts["fate"] != REMOVED)
-        undecided = verdicts["fate"][stays] == UNDECIDED
+        undecided = stays & (verdicts["fate"] == UNDECIDED)
         task.tally("undecided", undecided.sum())
-        train_only = undecided | np.isin(verdicts["address"][stays], unchecked)
-        task.tally("train_only", train_only.sum())
-        output = UNCUT if task.settings.dedup.passage_words else LAYERS
-        task.keep_part(part, stays, pa.table({"train_only": train_only}), output)
+        train_only = undecided | (stays & np.isin(verdicts["address"], unchecked))
+        fates.append(containment.FATES.records(stays=stays, train_only=train_only))
         _drop(task, batch.filter(~stays), verdicts[~stays])
-        start += part.rows
+    containment.send_fingerprints(task, np.concatenate(fates))
 
 
 def _drop(task: Task[MinHashPiece], documents: pa.Table, verdicts: np.ndarray) -> None:

@@ -5,22 +5,22 @@ whole sentence lies in two at most, so one of them goes. A sentence that a passa
 as happens when two texts both go on with "The", stays.
 """
 
-import re
 from collections.abc import Sequence
 from itertools import chain, pairwise
 
 import numpy as np
+import regex
 
 from webtext.kernels.strings import as_strings
 from webtext.pipeline.common.matching.words import WHOLE_WORD, composed, hash_words, worth_of
 
-_END = re.compile(
+_END = regex.compile(
     r"""[\n.!?…؟۔।॥።։。！？](?:
         (?<=\n)(?:\s*\n)?  # the next line keeps its indentation
         | (?<=[。！？])[。！？"”’」』）)]*+[^\S\n]*+(?!\n)
         | (?<!\b\w\.)(?<!\b(?:Mr|Ms|Dr|St|vs|cf)\.)(?<!\bMrs\.)["'”’»)\]]*+[^\S\n]++(?!\n)
     )""",
-    re.VERBOSE,
+    regex.VERBOSE,
 )
 
 

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from webtext.pipeline.common.ids import ranges
 from webtext.pipeline.common.matching import words
 from webtext.pipeline.common.matching.keyed import is_among, least_in_group, places, run_starts
-from webtext.pipeline.engine.parts import Part, read
+from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.stage import Phase, State, if_sent, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.dedup import ranks
@@ -235,17 +235,13 @@ def _current(task: Task[Piece], rows: np.ndarray, columns: Sequence[str]) -> pa.
 
 
 def write_results(task: Task[Piece]) -> None:
-    if task.piece.build != ranks.THIS_BUILD:
-        return
-    changes, start = _changes(task), 0
-    for part in task.piece.slices:
-        assert isinstance(part, Part)
-        rows, start = np.arange(start, start + part.rows), start + part.rows
+    changes = _changes(task)
+    for part, rows in task.piece.parts():
         if not changes or not part.rows:
             task.keep_part(part, changes=read([part], ["train_only"]))
             continue
         batch = read([part], [*tables.ORIGIN.names, "language", "train_only", "text"])
-        documents, own = _changed(batch, rows, changes)
+        documents, own = _changed(batch, np.arange(rows.start, rows.stop), changes)
         before, after = (
             pc.binary_length(each["text"]).fill_null(0).to_numpy() for each in (batch, documents)
         )

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 FORMAT = "webtext"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SPLITS = ("train", "validation")
 
 
@@ -69,6 +69,28 @@ class Takedowns(Struct, frozen=True):
         return Takedowns(*(tuple(sorted(set(ours) - set(theirs))) for ours, theirs in pairs))
 
 
+class RecipeFile(Struct, frozen=True, order=True, omit_defaults=True):
+    """An input or a model."""
+
+    setting: str  # that names it, or the kind of an input on the command line
+    name: str
+    size: int
+    sha256: str = ""
+
+
+class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a build was asked to do. Only the copy in private/ names folders."""
+
+    version: str
+    until: str | None = None
+    sample: float = 1.0
+    inputs: dict[str, list[str]] = {}  # those on the command line, by kind
+    settings: dict[str, Any] = {}  # those that differ from the defaults, by dotted key
+    steps: list[str] = []
+    needs: list[str] = []  # Python objects and secrets, which the next run must be given again
+    files: list[RecipeFile] = []
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
@@ -86,6 +108,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     takedowns: Takedowns = Takedowns()
     run_id: str = ""  # names a file in private/runs/
     opened_files: int = 0  # that users' code read
+    recipe: Recipe | None = None  # from format 3 on
+    languages: dict[str, int] = {}  # the documents in text/, by language
+    licenses: dict[str, int] = {}  # and by the licence that they declare
 
     def files_in(self, folder: str, split: str = "") -> list[FileEntry]:
         """The files of a folder such as tokens/, in order."""
@@ -94,9 +119,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def splits(self) -> list[str]:
-        """The names of those that hold documents, with train first and validation last."""
+        """The names of those that hold documents, in the order in which the ledger looks for one."""
         names = {file.series for file in self.files_in("text")}
-        return sorted(names, key=lambda name: (name != "train", name == "validation", name))
+        return [name for name in ("train", *self.settings.get("splits", ()), "validation") if name in names]
 
     @property
     def kept(self) -> int:

@@ -4,10 +4,11 @@ import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from webtext import idle_settings
+from webtext import idle_settings, recipes
 from webtext.display import print_summary, show_progress
 from webtext.pipeline.chain import branches_of, chain, stage_names
 from webtext.pipeline.corpus import remove
@@ -25,7 +26,7 @@ from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers.inputs import Paths, download_notice, each_path, find_inputs
 from webtext.pipeline.stages.publish import funnel, replacing, runs, swap
 from webtext.pipeline.stages.publish.stage import publish_stage
-from webtext.schemas.configuration import load_settings, publishable
+from webtext.schemas.configuration import publishable
 from webtext.schemas.errors import UsageError, WebtextError
 from webtext.schemas.manifest import Manifest
 from webtext.schemas.settings import MAIN, Source
@@ -45,7 +46,7 @@ def build(
     steps: Sequence[Callable[..., Any] | str] = (),
     stages: Sequence[users.Stage] = (),
     until: str | None = None,
-    sample: float = 1.0,
+    sample: float | None = None,
     reuse: Paths = (),
     replace: bool = False,
     redo: str | Sequence[str] = (),
@@ -61,6 +62,7 @@ def build(
         manifest = build("corpus", text="books/*.jsonl", settings={"vocab.size": 32768})
         print(manifest.kept, manifest.tokens("train"))
 
+    With no inputs, the other arguments change the recipe of the build that is in `output`.
     `steps` are your own functions or classes, which every source's documents pass after `filter.steps`.
     `stages` are your own `webtext.Stage`s, for work that compares documents with each other.
     `runner` may also be a Dask client.
@@ -72,26 +74,38 @@ def build(
     redo = (redo,) if isinstance(redo, str) else tuple(redo)
     steps = [steps] if callable(steps) or isinstance(steps, str) else steps
     stages = [stages] if isinstance(stages, users.Stage) else stages
-    _check_arguments(os.fspath(output), sample, workers, redo, stage_names(stages))
+    _check_arguments(os.fspath(output), workers, redo, stage_names(stages))
     storage_options, beam_options = storage.options.split_off(beam_options)
     storage.configure(storage_options)
     named, user_code = name_objects({"settings": settings or {}, "steps": steps})
-    loaded = load_settings(preset, config, named["settings"], storage.read_bytes)
+    paths = {"reddit": reddit, "urls": urls, "warc": warc, "html": html, "text": text}
+    arguments = recipes.Arguments(
+        inputs={kind: found for kind, given in paths.items() if (found := each_path(given))},
+        preset=preset,
+        config=config,
+        until=until,
+        sample=sample,
+        objects=user_code,
+        stages=[getattr(stage, "name", "") for stage in stages],
+        **named,
+    )
+    plan = recipes.plan(storage.absolute(output), arguments)
     request = Build(
         output=storage.absolute(output),
-        settings=loaded.with_steps(named["steps"]),
+        settings=plan.settings,
         user_code=user_code,
-        sample=float(sample),
-        reuse=tuple(each_path(reuse)),
+        sample=plan.recipe.sample,
+        reuse=tuple(each_path(reuse) or plan.start.reuse),
+        takedowns=plan.start.takedowns,
         redo=redo,
         workers=workers or machine.default_workers(),
         storage_options=storage_options,
     )
     request, chosen = choose(request, runner, scheduler, beam_options, workers)
-    request = _with_inputs(request, reddit=reddit, urls=urls, warc=warc, html=html, text=text)
+    request = _with_inputs(request, plan.recipe.inputs)
     display = show_progress(names_branches=len(request.branches) > 1)
     with display if progress else nullcontext(Progress()) as watcher:
-        manifest, notes = _run(request, stages, until or stage_names()[-1], replace, watcher, chosen)
+        manifest, notes = _run(request, stages, plan, replace, watcher, chosen)
         if not summary:  # which ends with them
             for note in notes:
                 watcher.note(note)
@@ -102,11 +116,7 @@ def build(
     return manifest
 
 
-def _check_arguments(
-    output: str, sample: float, workers: int | None, redo: Sequence[str], names: Sequence[str]
-) -> None:
-    if not 0 < sample <= 1:
-        raise UsageError(f"--sample takes a fraction above 0 and at most 1, not {sample}")
+def _check_arguments(output: str, workers: int | None, redo: Sequence[str], names: Sequence[str]) -> None:
     if workers is not None and workers < 1:
         raise UsageError(f"--workers must be at least 1, not {workers}")
     if not output:
@@ -117,14 +127,14 @@ def _check_arguments(
         raise UsageError(f"--redo takes {', '.join(names)}, not {unknown.pop()}")
 
 
-def _with_inputs(request: Build, **given: Paths) -> Build:
+def _with_inputs(request: Build, given: Mapping[str, list[str]]) -> Build:
     """Finds each source's files. Those that are `given` belong to the main source."""
     sources: dict[str, Inputs] = {}
     for name in request.settings.source_names:
         source = request.settings.sources.get(name, Source())
-        paths = {kind: list(getattr(source, kind)) for kind in given}
+        paths = {kind: list(getattr(source, kind)) for kind in Inputs._fields}
         if name == MAIN:
-            paths = {kind: paths[kind] + each_path(given[kind]) for kind in given}
+            paths = {kind: paths[kind] + given.get(kind, []) for kind in paths}
         if any(paths.values()):
             sources[name] = find_inputs(
                 request.output,
@@ -133,7 +143,7 @@ def _with_inputs(request: Build, **given: Paths) -> Build:
                 **paths,
             )
         elif name in request.settings.sources:
-            raise UsageError(f"sources.{name} has no input: give it one of {', '.join(given)}")
+            raise UsageError(f"sources.{name} has no input: give it one of {', '.join(paths)}")
     if not sources:
         raise UsageError("there is no input: give --reddit, --urls, --warc, --html or --text")
     return dataclasses.replace(
@@ -144,13 +154,13 @@ def _with_inputs(request: Build, **given: Paths) -> Build:
 def _run(
     request: Build,
     own: Sequence[users.Stage],
-    until: str,
+    plan: recipes.Plan,
     may_shrink: bool,
     progress: Progress,
     runner: Runner,
 ) -> tuple[Manifest | None, list[str]]:
     """The manifest, and what the user should know about this run."""
-    output = request.output
+    output, until = request.output, plan.recipe.until or stage_names()[-1]
     for other in request.reuse:
         if not storage.exists(f"{other}/{swap.NOTICE}"):
             raise UsageError(f"--reuse {other} is not a build with its private/ folder")
@@ -160,7 +170,8 @@ def _run(
     key = records.digest(
         [version("webtext"), asked, [stage.key for stage in stages], code_digest([publish_stage.__module__])]
     )
-    for note in idle_settings.notes(request):
+    checksums = recipes.checked_files(request, plan)
+    for note in (*recipes.notes(plan), *idle_settings.notes(request)):
         progress.note(note)
     swap.claim(output)
     with locked(request, progress):
@@ -177,20 +188,27 @@ def _run(
             if not may_shrink:
                 replacing.refuse_less(request, previous, until, stage_names(own))
             replacing.keep_tokenizer(output, previous)
-        manifest = _run_stages(request, [*stages, publish_stage(request, until, key)], progress, runner)
-        notes = replacing.tokenizer_notes(output, previous, manifest) if previous and manifest else []
-        return manifest, notes
+        baseline = replacing.baseline(request, previous) if previous and not may_shrink else None
+        publish = publish_stage(request, until, key, recipes.published(plan, checksums.entries), baseline)
+        save_run = partial(runs.save, request, plan.recipe, checksums.known)
+        manifest = _run_stages(request, [*stages, publish], save_run, progress, runner)
+        if not (previous and manifest):
+            return manifest, []
+        notes = replacing.settings_note(previous, manifest)
+        return manifest, notes + replacing.tokenizer_notes(output, previous, manifest)
 
 
-def _run_stages(request: Build, stages: list[Stage], progress: Progress, runner: Runner) -> Manifest | None:
+def _run_stages(
+    request: Build, stages: list[Stage], save_run: Callable[..., None], progress: Progress, runner: Runner
+) -> Manifest | None:
     """Runs the job, and records in private/ what later commands must know of it."""
-    runs.save(request)
+    save_run()
     if notice := download_notice(request.files):
         progress.note(notice)
     done = run_job(request, stages, progress=progress, runner=runner)
     if not done:
         return None
-    runs.save(request, done.values())
+    save_run(done.values())
     runs.forget_others(request)
     lifecycle.tidy(work_folder(request.output), list(done.values()))
     return Dataset.open(request.output).manifest

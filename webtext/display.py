@@ -19,7 +19,7 @@ from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import MAX_NOTES, Record
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.stages.publish import funnel
-from webtext.schemas.manifest import Manifest
+from webtext.schemas.manifest import SPLITS, Manifest
 from webtext.schemas.wording import counted
 from webtext.terminal import printable
 
@@ -178,6 +178,10 @@ def print_summary(manifest: Manifest, output: str, notes: Sequence[str] = ()) ->
     if manifest.tokens():
         about = f"{manifest.tokens('validation'):,} for validation; vocabulary of {manifest.vocab_size:,}"
         table.add_row("", f"{manifest.tokens():,}", "tokens", about, style="bold")
+    if set(manifest.splits) - set(SPLITS):
+        for split in manifest.splits:
+            about = f"{manifest.tokens(split):,} tokens" if manifest.tokens() else ""
+            table.add_row("", f"{manifest.rows('text', split):,}", f"rows in {split}", about)
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 140)
     if console.width < LEAST_WIDTH_FOR_MEANINGS:
         table.columns.pop()
@@ -185,6 +189,8 @@ def print_summary(manifest: Manifest, output: str, notes: Sequence[str] = ()) ->
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()  # a table pads its last column
         console.print(line)
+    for line in funnel.selection_remarks(manifest):
+        print(printable(line))
     folders = [f"{name}/" for name in FOLDERS if manifest.files_in(name)]
     print(f"Output in {printable(output)}: {', '.join(folders)} and report.html")
     for note in notes:

@@ -12,7 +12,7 @@ from webtext.pipeline.io import storage
 from webtext.schemas.errors import InputError, UsageError, WebtextError
 from webtext.schemas.manifest import FORMAT, FORMAT_VERSION, FileEntry, Manifest, Takedowns
 
-MANIFEST, CARD, REPORT = "manifest.json", "README.md", "report.html"
+MANIFEST, CARD, REPORT, RECIPE = "manifest.json", "README.md", "report.html", "recipe.toml"
 FOLDERS = ("tokens", "text", "tokenizer", "ledger", "measures")
 PRIVATE_REPORT = f"private/{REPORT}"  # the same, with dropped texts
 AMENDMENT = "private/amendment.json"  # a change to the published files that is under way

@@ -51,11 +51,11 @@ def find(dataset: Dataset, query: str) -> list[Row]:
             for row in rows
         }
     if mask_url(query) != query:
-        found = _told_apart(dataset, found, query)
+        found = _by_real_url(dataset, found, query)
     return list((found | {row["id"]: row for row in rows}).values())
 
 
-def _told_apart(dataset: Dataset, rows: dict[str, Row], query: str) -> dict[str, Row]:
+def _by_real_url(dataset: Dataset, rows: dict[str, Row], query: str) -> dict[str, Row]:
     """Masked URLs may look alike. Where private/ still has the real ones, only the right rows stay."""
     for row_id, real in find_documents(dataset, rows).items():
         if real["source_id"] == query or link_id(query) in (link_id(real[name] or "") for name in _URLS):
@@ -95,7 +95,7 @@ def _search(dataset: Dataset, query: str, file: FileEntry) -> list[Row]:
         hits = set(pc.indices_nonzero(pc.equal(names["source_id"], query)).to_pylist())
         for column in _URLS:
             candidates = pa.table({"url": names[column], "row": pa.arange(0, len(names))})
-            for word in _sure_words(url) if is_url else [query]:
+            for word in _invariant_words(url) if is_url else [query]:
                 candidates = candidates.filter(
                     pc.match_substring(pc.ascii_lower(candidates["url"]), word.lower())
                 )
@@ -103,7 +103,7 @@ def _search(dataset: Dataset, query: str, file: FileEntry) -> list[Row]:
         return ledger.read().take(sorted(hits)).to_pylist() if hits else []
 
 
-def _sure_words(url: str) -> list[str]:
+def _invariant_words(url: str) -> list[str]:
     """A few long runs of characters that every usual spelling of a canonical URL holds."""
     plain = re.sub(r"^\w+://|%..|xn--[\w-]+", " ", url)
     return sorted(re.findall(r"[A-Za-z0-9.-]+", plain), key=len, reverse=True)[:3]
@@ -139,7 +139,11 @@ def story(dataset: Dataset, row: Row, document: Row | None) -> Iterator[tuple[st
         if row["detail"]:
             yield "detail", row["detail"]
         return
-    yield "dropped", f"by the {row['stage']} stage, as {row['reason']}. {meaning(row['reason'])}"
+    stated = (
+        stage.meanings.get(row["reason"]) for stage in dataset.manifest.stages if stage.name == row["stage"]
+    )
+    why = next(stated, None) or meaning(row["reason"])
+    yield "dropped", f"by the {row['stage']} stage, as {row['reason']}. {why}"
     if row["detail"]:
         yield "detail", row["detail"]
     if row["duplicate_of"]:

@@ -112,24 +112,21 @@ def covers_query(query: str, takedowns: Takedowns) -> bool:
 def url_test(takedowns: Takedowns) -> Callable[[str | None], bool]:
     links, domains = set(takedowns.links), set(takedowns.domains)
 
-    @lru_cache(1 << 16)
-    def is_in_domains(host: str) -> bool:
-        return not domains.isdisjoint(domains_of(host))
-
     def is_listed(url: str | None) -> bool:
         if not url:
             return False
-        if domains and is_in_domains(urls.host_of(url)):
+        if domains and not domains.isdisjoint(domains_of(urls.host_of(url))):
             return True
         return bool(links) and urls.link_id(url) in links
 
     return is_listed
 
 
-def domains_of(host: str) -> list[str]:
+@lru_cache(1 << 17)
+def domains_of(host: str) -> tuple[str, ...]:
     """The hashes of a host and of each domain that it lies in."""
-    labels = host.split(".")
-    return [ids.make_id(".".join(labels[start:])) for start in range(len(labels))]
+    _, dot, parent = host.partition(".")
+    return ids.make_id(host), *(domains_of(parent) if dot else ())
 
 
 def _plain_ids(rows: pa.Table) -> pa.Array:

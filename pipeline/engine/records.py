@@ -27,6 +27,7 @@ PLACES = "places"  # in which of those files each kept document lies, for the le
 REPORTS = (LEDGER, MEASURES)  # published, but read by no stage
 
 VARIABLE = "$"  # starts the name of an environment variable, among the paths of files
+READ_FROM = "read from "  # starts the name of the count of an input file's records, before its path
 
 MAX_NOTES = 20
 

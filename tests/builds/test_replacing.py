@@ -179,3 +179,22 @@ def test_a_setting_that_cannot_matter_gets_a_note(tmp_path, corpus, command, set
         "build", "--text", corpus, "-o", tmp_path / "out", "--until", "extract", "--set", setting
     )
     assert note in notes if note else "no effect" not in notes
+
+
+@pytest.mark.parametrize("has_private", [True, False])
+def test_an_input_that_loses_over_half_needs_replace(tmp_path, command, has_private):
+    out, shrinking = tmp_path / "out", write_jsonl(tmp_path / "a.jsonl", prose(40))
+    others = [write_jsonl(tmp_path / "b.jsonl", prose(60, seed=1))] if has_private else []
+    arguments = ("build", "--text", shrinking, *others, "-o", out, "--until", "filter")
+    command(*arguments)
+    before = published(out, "text")
+    if not has_private:
+        shutil.rmtree(out / "private")
+    write_jsonl(shrinking, prose(2))
+    for _ in range(2):
+        status, _, message = command(*arguments)
+        assert (
+            status == 2 and "a.jsonl" in message and "its 40 documents" in message and "--replace" in message
+        )
+    assert published(out, "text") == before
+    assert command(*arguments, "--replace")[0] == 0 and len(published(out, "text")) == len(before) - 38

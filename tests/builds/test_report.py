@@ -5,13 +5,15 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 
 import lxml.html
 import pytest
-from support import prose
+from support import prose, write_jsonl
 
 import webtext
-from webtext.pipeline.stages.publish.report import charts
+from webtext.pipeline.stages.publish.report import charts, rendering, scores
+from webtext.pipeline.stages.publish.report.tallies import Scored
 
 ATTACK = (
     "</div></svg><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">\x1b[31m"
@@ -42,7 +44,8 @@ def test_text_stays_text_and_masked_details_stay_masked(hostile, command):
     sample, *_, kept, removed = (element.text for element in page.xpath("//div[@class='text']"))
     assert sample.startswith(ATTACK[:40]) and "too short to keep" in sample
     assert kept == removed and "3 documents" in page.text_content()
-    assert not re.search(r"(?<!\\)[<\[]", (hostile / "README.md").read_text().partition("## Settings")[0])
+    card = (hostile / "README.md").read_text().partition("# A webtext")[2]
+    assert not re.search(r"(?<!\\)[<\[]", card.partition("## Settings")[0])
     status, story, _ = command("explain", hostile, ATTACK)
     assert (status, story.count("\nurl "), "\x1b" in story) == (0, 15, False)
 
@@ -55,6 +58,32 @@ def test_the_demos_report_has_every_section(demo):
         figure.xpath(".//svg//rect[contains(@class, 'reactive')]") for figure in page.xpath("//figure")
     )
     assert len(page.xpath("//*[@class='tokens']/span")) > 100
+
+
+def test_the_report_of_many_sources_stays_small(tmp_path, without_beam):
+    texts = prose(24)
+    settings = {f"sources.s{n}.text": write_jsonl(tmp_path / f"{n}.jsonl", texts[n::12]) for n in range(12)}
+    webtext.build(tmp_path / "out", settings=settings, until="filter")
+    page = lxml.html.parse(tmp_path / "out/report.html").getroot()
+    assert len(page.xpath("//details/summary/code")) == 12
+    assert len(page.xpath("//h2[starts-with(., 'Quality rules of')]")) == 4
+
+
+@pytest.mark.parametrize(
+    ("months", "expected"),
+    [
+        ({"2020-11": 2, "2021-02": 1}, {"2020-11": 2, "2020-12": 0, "2021-01": 0, "2021-02": 1}),
+        ({"0001-01": 1, "2015-12": 500, "2018-12": 500}, {"2015": 501, "2016": 0, "2017": 0, "2018": 500}),
+    ],
+)
+def test_documents_over_time(months, expected):
+    assert rendering._over_time(Counter(months)) == expected
+
+
+@pytest.mark.parametrize("values", [[1e18, 1e18 + 128], [0.3, 0.1 + 0.2], [0, 0], [-1e308, 1e308]])
+def test_scores_of_any_range_get_bins(values):
+    bins = scores._bins([Scored(value, "", True, 1) for value in values], [])
+    assert sum(count for *_, count in bins) == 2 and all(low < high for low, high, *_ in bins)
 
 
 def test_a_bar_chart_shows_no_number_but_its_values():

@@ -22,6 +22,11 @@ def stored(request, tmp_path):
     return shutil.copytree(STORED / f"format-{request.param}", tmp_path / "stored")
 
 
+def links_of(folder):
+    """The ledger, less what was taken down."""
+    return [row for row in published(folder, "ledger") if row["url"]]
+
+
 def test_shards_tokenizer_and_ledger_are_read(stored, command, tmp_path):
     assert command("verify", stored)[0] == 0
     texts, tokens = published(stored, "text"), published(stored, "tokens")
@@ -29,7 +34,7 @@ def test_shards_tokenizer_and_ledger_are_read(stored, command, tmp_path):
     assert [tokenizer.decode(row["input_ids"][:-1]) for row in tokens] == [row["text"] for row in texts]
     inputs, _ = webtext.Loader(stored, context=16, batch_size=1, shuffle=False)[0]
     assert inputs.tolist() == [tokens[0]["input_ids"][:16]]
-    for row in published(stored, "ledger"):
+    for row in links_of(stored):
         status, story, _ = command("explain", stored, row["url"])
         assert status == 0 and row["id"] in story and row["reason"] in story
     assert command("export", stored, "--format", "jsonl", "-o", tmp_path / "lines")[0] == 0
@@ -39,22 +44,22 @@ def test_shards_tokenizer_and_ledger_are_read(stored, command, tmp_path):
 
 def test_its_crawl_is_built_again_without_the_site(stored, without_beam, tmp_path):
     """Loopback is not allowed here, so a link that was fetched again would end as `private_address`."""
-    before = published(stored, "ledger")
+    before = links_of(stored)
     (tmp_path / "urls.txt").write_text("\n".join(row["url"] for row in before))
     webtext.build(stored, urls=tmp_path / "urls.txt", settings={"filter.rules": [], "vocab.size": 270})
-    after = published(stored, "ledger")
+    after = links_of(stored)
     assert [(row["id"], row["fetched"]) for row in after] == [(row["id"], row["fetched"]) for row in before]
     assert {row["url"].rpartition("/")[2]: row["reason"] for row in after}.items() >= FATES.items()
 
 
 def test_another_build_reuses_its_crawl(stored, without_beam, tmp_path):
-    before = published(stored, "ledger")
+    before = links_of(stored)
     (tmp_path / "urls.txt").write_text("\n".join(row["url"] for row in before))
     other = tmp_path / "other"
     webtext.build(
         other, urls=tmp_path / "urls.txt", reuse=stored, until="filter", settings={"filter.rules": []}
     )
-    assert {row["id"]: row["fetched"] for row in published(other, "ledger")} == {
+    assert {row["id"]: row["fetched"] for row in links_of(other)} == {
         row["id"]: row["fetched"] for row in before
     }
 
@@ -73,3 +78,16 @@ def test_a_later_build_is_deduplicated_against_it(stored, without_beam, tmp_path
     settings = {"filter.rules": [], "dedup.against": [str(stored)]}
     webtext.build(tmp_path / "later", text=tmp_path / "in.jsonl", until="dedup", settings=settings)
     assert [row["text"] for row in published(tmp_path / "later", "text")] == [new]
+
+
+def test_the_sketches_of_format_3_still_match(without_beam, tmp_path):
+    """They hold only while words and shingles are hashed as they were."""
+    owls = (
+        "ABOUT OWLS! An owl hears a mouse under the snow from across a field. Its ears are set at different "
+        "heights, and its face gathers the sound as a dish does. Read more."
+    )
+    (tmp_path / "in.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in (owls, "Other")))
+    settings = {"filter.rules": [], "filter.languages": [], "filter.min_words": 0}
+    settings["dedup.against"] = [STORED / "format-3"]
+    webtext.build(tmp_path / "later", text=tmp_path / "in.jsonl", until="dedup", settings=settings)
+    assert sorted(row["reason"] for row in published(tmp_path / "later", "ledger")) == ["kept", "removed"]

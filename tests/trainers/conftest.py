@@ -76,7 +76,7 @@ def make_shards(tmp_path):
             key=None,
             until="shards",
             sample=1.0,
-            settings={},
+            settings={"splits": {name: {} for name in others}},
             inputs=[],
             stages=[],
             vocab_size=vocab_size,

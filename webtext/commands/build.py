@@ -14,7 +14,7 @@ INPUTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Other options go to Beam. The same command again resumes a build."
+    parser.epilog = "Other options go to Beam. With no inputs, it goes on from the output's own recipe."
     parser.set_defaults(beam_options=[])
     several = {"nargs": "+", "action": "extend", "default": []}
     inputs = parser.add_argument_group("inputs, alone or together: local, s3://, gs://, http(s):// or hf://")
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="DIR", required=True, help="local, gs:// or s3://")
     add_settings_arguments(parser)
     parser.add_argument("--until", metavar="STAGE", help="stop after this stage, such as links or filter")
-    parser.add_argument("--sample", metavar="FRACTION", type=float, default=1.0, help="take a share, by hash")
+    parser.add_argument("--sample", metavar="FRACTION", type=float, help="take a share, by hash")
     parser.add_argument(
         "--reuse", metavar="DIR", action="append", default=[], help="read another build's crawl and stages"
     )

@@ -31,7 +31,8 @@ def redirected_links(output: str, listed: Takedowns) -> Takedowns:
 
 
 def clean(output: str, listed: Takedowns) -> None:
-    answers.delete(output, listed.ids, listed.texts)
+    by_url = answers.ids_by_url(output, takedowns.url_test(listed)) if listed.links or listed.domains else ()
+    answers.delete(output, (*listed.ids, *by_url), listed.texts)
     clean_marks(output, listed)
     clean_crawl(output, listed)
     work_files.clean(output, listed)

@@ -9,15 +9,16 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from webtext.pipeline.corpus import takedowns
-from webtext.pipeline.corpus.dataset import CARD, Dataset
+from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import reports, shards
 from webtext.pipeline.corpus.remove.scope import Scope
 from webtext.pipeline.corpus.remove.shards import ShardChange
 from webtext.pipeline.corpus.remove.staging import StagedFiles
 from webtext.pipeline.io.readers.parquet import open_parquet
-from webtext.pipeline.stages.publish import card
+from webtext.pipeline.stages.publish import descriptions
 from webtext.pipeline.stages.publish.swap import Amendment
 from webtext.schemas.columns import with_column
+from webtext.schemas.configuration import from_published
 from webtext.schemas.manifest import FileEntry, Manifest, StageEntry
 from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.links import LinkReason
@@ -33,8 +34,9 @@ def amendment(dataset: Dataset, scope: Scope) -> Amendment:
     for file in dataset.manifest.files_in("ledger"):
         _change_ledger(files, file, gone, {change.name: change for change in changes})
     manifest = _with_files(_recounted(dataset.manifest, scope, lost), files)
-    texts = reports.render(dataset, manifest, files.current_path) | {CARD: card.render(manifest)}
-    for name, text in texts.items():
+    evidence = reports.gather(dataset, manifest, files.current_path)
+    manifest = descriptions.with_tallies(manifest, evidence.statistics)
+    for name, text in descriptions.render(manifest, from_published(manifest.settings), evidence).items():
         with files.create(name) as file:
             file.write(text.encode())
     moves = [(path, name) for name, path in sorted(files.moves.items())]

@@ -1,4 +1,4 @@
-"""Makes the reports again from a build's files, where a run makes them from its stages' parts."""
+"""Gathers what the card and the reports show from a build's files, where a run gathers it from its parts."""
 
 from collections.abc import Callable, Iterator
 
@@ -8,20 +8,19 @@ import pyarrow.compute as pc
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.work import find_documents
 from webtext.pipeline.io.readers.parquet import open_parquet, read_row
-from webtext.pipeline.stages.publish.report import rendering
 from webtext.pipeline.stages.publish.report.evidence import EXCERPT_CHARACTERS, Evidence
 from webtext.pipeline.stages.publish.report.tallies import (
     ReportStatistics,
     merge,
     summarise,
     summarise_measures,
+    summarise_shard,
 )
 from webtext.schemas import tables
-from webtext.schemas.configuration import from_published
 from webtext.schemas.manifest import Manifest
 
 
-def render(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) -> dict[str, str]:
+def gather(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) -> Evidence:
     """`manifest` is the new one, and `path_of` says where each of its files lies for now."""
 
     def each(folder: str) -> Iterator[pa.Table]:
@@ -42,6 +41,7 @@ def render(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) 
         [
             merge(summarise(rows, duplicates) for rows in ledger()),
             merge(measures()),
+            merge(summarise_shard(path_of(file.path)) for file in manifest.files_in("text")),
         ]
     )
     documents = find_documents(dataset, statistics.dropped_ids())
@@ -52,6 +52,4 @@ def render(dataset: Dataset, manifest: Manifest, path_of: Callable[[str], str]) 
         documents[row["id"]] = read_row(path_of(f"text/{row['shard']}"), row["row"])
     texts = {row_id: document["text"][:EXCERPT_CHARACTERS] for row_id, document in documents.items()}
     tokenizer = f"{dataset.folder}/tokenizer" if manifest.tokens() else None
-    return rendering.reports(
-        manifest, from_published(manifest.settings), Evidence(statistics, texts, tokenizer)
-    )
+    return Evidence(statistics, texts, tokenizer)

@@ -33,7 +33,7 @@ def splice(
             groups.append(_copy_group(group, source, target))
         elif len(rows):
             with open_writer(encoded := io.BytesIO(), rows.schema) as writer:
-                writer.write_table(rows, most_rows)
+                writer.write_table(rows.combine_chunks(), most_rows)
             groups += [_copy_group(new, encoded, target) for new in _items(_footer(encoded), _ROW_GROUPS)]
     footer[_ROW_GROUPS] = thrift.LIST, (thrift.STRUCT, groups)
     footer[_NUM_ROWS] = thrift.I64, sum(group[_GROUP_ROWS][1] for group in groups)

@@ -3,8 +3,12 @@
 A part keeps its old checksum in its record, so that no later run takes it for what its stage would make.
 """
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,26 +31,31 @@ from webtext.schemas.manifest import Takedowns
 _UNREADABLE = FileNotFoundError, pa.ArrowInvalid
 
 
+class _Contents(NamedTuple):
+    size: int
+    rows: int
+
+
 def clean(output: str, listed: Takedowns) -> None:
     """Finished stages' files and stored scores lose those rows. Whatever can't be searched for them goes."""
     folder, done = work_folder(output), list(stored_records(output))
     own = [part for record in done for part in record.parts if part.folder.startswith(f"{folder}/")]
     found = (
-        row_id for part in own if part.output in (KEPT, records.LEDGER) for row_id in _matching(part, listed)
+        each for part in own if part.output in (KEPT, records.LEDGER) for each in _matching(part, listed)
     )
     gone = pa.array({*listed.ids, *found}, pa.string())
     files = {file.path: file for part in own for file in (part, *part.layers)}
     wanted = {path for path, file in files.items() if file.output == TOKENIZER}
-    changed: dict[str, int] = {}  # how many rows each has left
-    for path in (*files.keys() - wanted, *filter(is_cache_file, storage.walk(folder))):
-        with suppress(*_UNREADABLE):
-            if path.endswith(".arrow") and _remove_rows(path, gone, changed):
-                wanted.add(path)
+    paths = [*files.keys() - wanted, *filter(is_cache_file, storage.walk(folder))]
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        results = zip(paths, threads.map(partial(_clean_file, gone), paths), strict=True)
+        left = {path: result for path, result in results if result}
+    wanted |= left.keys()
 
     def as_it_is(part: Part) -> Part:
-        size = storage.describe(part.path).size if part.path in changed else part.size
-        rows = changed.get((part, *part.layers)[-1].path, part.rows)
-        return replace(part, size=size, rows=rows, layers=tuple(map(as_it_is, part.layers)))
+        as_recorded = _Contents(part.size, part.rows)
+        own, top = (left.get(file.path, as_recorded) for file in (part, (part, *part.layers)[-1]))
+        return replace(part, size=own.size, rows=top.rows, layers=tuple(map(as_it_is, part.layers)))
 
     for record in done:
         records.save(replace(record, parts=list(map(as_it_is, record.parts))), record.folder, RECORD)
@@ -65,21 +74,28 @@ def _matching(part: Part, listed: Takedowns) -> Iterator[str]:
         yield from (row_id for rows in versions for row_id in rows["id"].filter(goes).to_pylist())
 
 
-def _remove_rows(path: str, gone: pa.Array, changed: dict[str, int]) -> bool:
-    """Whether the file is now free of them."""
+def _clean_file(gone: pa.Array, path: str) -> _Contents | None:
+    """What is left of the file, or None if it can't be searched."""
+    with suppress(*_UNREADABLE):
+        return _remove_rows(path, gone) if path.endswith(".arrow") else None
+    return None
+
+
+def _remove_rows(path: str, gone: pa.Array) -> _Contents | None:
     with storage.open_file(path) as old:
         schema = pa.ipc.open_file(old).schema
-        if "id" not in schema.names:
-            return schema.names in (["record"], [FINGERPRINTS])  # dedup's hashes
-        only_ids = pa.ipc.IpcReadOptions(included_fields=[schema.get_field_index("id")], use_threads=False)
-        goes = pc.is_in(pa.ipc.open_file(old, options=only_ids).read_all()["id"], gone)
-        if not pc.any(goes).as_py():
-            return True
+        has_ids = "id" in schema.names
+        if not has_ids and schema.names not in (["record"], [FINGERPRINTS]):  # dedup's hashes
+            return None
+        one_column = pa.ipc.IpcReadOptions(included_fields=[schema.names.index("id") if has_ids else 0])
+        column = pa.ipc.open_file(old, options=one_column).read_all()[0]
+        if not has_ids or not pc.any(goes := pc.is_in(column, gone)).as_py():
+            return _Contents(old.seek(0, os.SEEK_END), len(column))
         rows = pa.ipc.open_file(old).read_all()
     if layers.ROW not in schema.names and "text" in schema.names:  # so that its layers still fit
         rows = rows.append_column(layers.ROW, pa.array(layers.positions(rows)))
     rows = rows.filter(pc.invert(goes))
-    with storage.create(path) as new, pa.ipc.new_file(new, rows.schema, options=WRITE_OPTIONS) as writer:
-        writer.write_table(rows)
-    changed[path] = len(rows)
-    return True
+    with storage.create(path) as new:
+        with pa.ipc.new_file(new, rows.schema, options=WRITE_OPTIONS) as writer:
+            writer.write_table(rows)
+        return _Contents(new.tell(), len(rows))

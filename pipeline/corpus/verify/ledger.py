@@ -19,7 +19,7 @@ from webtext.schemas.tables import COPY_NUMBER
 def problems(dataset: Dataset) -> Iterator[str]:
     manifest = dataset.manifest
     reasons: Counter[str] = Counter()
-    placed: Counter[str] = Counter()  # by shard, the sum of `_marks`
+    placed: Counter[str] = Counter()  # by shard, the sum of `_place_hashes`
     last_id = ""
     for file in manifest.files_in("ledger"):
         for rows in _batches(dataset, file, ["id", "reason", "shard", "row"]):
@@ -29,9 +29,11 @@ def problems(dataset: Dataset) -> Iterator[str]:
             last_id = rows["id"][-1].as_py()
             reasons.update(rows["reason"].to_pylist())
             rows = rows.filter(rows["shard"].is_valid())
-            marks = rows.append_column("mark", [_marks(rows["id"], rows["row"].fill_null(-1).to_numpy())])
-            totals = marks.group_by("shard", use_threads=False).aggregate([("mark", "sum")])
-            placed.update(dict(zip(totals["shard"].to_pylist(), totals["mark_sum"].to_pylist(), strict=True)))
+            hashed = rows.append_column(
+                "hash", [_place_hashes(rows["id"], rows["row"].fill_null(-1).to_numpy())]
+            )
+            totals = hashed.group_by("shard", use_threads=False).aggregate([("hash", "sum")])
+            placed.update(dict(zip(totals["shard"].to_pylist(), totals["hash_sum"].to_pylist(), strict=True)))
 
     expected = sum((Counter(stage.drops) for stage in manifest.stages), Counter({KEPT: manifest.kept}))
     for reason in sorted(reasons | expected, key=str):
@@ -53,25 +55,37 @@ def _disorder(last_id: str, row_ids: pa.ChunkedArray) -> str | None:
 
 
 def _misplaced(dataset: Dataset, placed: Counter[str]) -> Iterator[str]:
-    documents = 0
-    for file in dataset.manifest.files_in("text"):
-        start = total = 0
-        for rows in _batches(dataset, file, ["id", COPY_NUMBER]):
-            marks = _marks(rows["id"], np.arange(start, start + len(rows)))
-            if COPY_NUMBER in rows.column_names:
-                marks = marks[rows[COPY_NUMBER].to_numpy() == 0]
-            if len(marks) < len(rows) and file.path.startswith("text/validation"):
-                yield f"{file.path} holds a copy of a document"
-            start, total, documents = start + len(rows), total + int(marks.sum()), documents + len(marks)
-        if (placed.pop(os.path.basename(file.path), 0) - total) % 2**64:
-            yield f"{file.path} does not hold the documents that ledger/ places there"
+    """The ledger places a document's first copy in the first split that holds it."""
+    manifest, documents = dataset.manifest, 0
+    training = [split for split in manifest.splits if split != "validation"]
+    earlier = np.empty(0, np.uint64)  # the hashes of the ids in the training splits so far, sorted
+    for split in manifest.splits:
+        seen = [earlier]
+        for file in manifest.files_in("text", split):
+            start = total = 0
+            for rows in _batches(dataset, file, ["id", COPY_NUMBER]):
+                hashes = ids.hashes(rows["id"], ids.Purpose.PARTITION)
+                is_placed = np.ones(len(rows), bool)
+                if COPY_NUMBER in rows.column_names:
+                    is_placed = rows[COPY_NUMBER].to_numpy() == 0
+                if split in training:
+                    is_placed &= earlier.searchsorted(hashes) == earlier.searchsorted(hashes, "right")
+                elif not is_placed.all():
+                    yield f"{file.path} holds a copy of a document"
+                if split in training[:-1]:
+                    seen.append(hashes[is_placed])
+                total += int(_place_hashes(rows["id"], np.arange(start, start + len(rows)))[is_placed].sum())
+                start, documents = start + len(rows), documents + int(is_placed.sum())
+            if (placed.pop(os.path.basename(file.path), 0) - total) % 2**64:
+                yield f"{file.path} does not hold the documents that ledger/ places there"
+        earlier = np.sort(np.concatenate(seen))
     yield from (f"text/{name} is missing, but ledger/ places documents there" for name in sorted(placed))
-    if documents and documents != dataset.manifest.kept:
-        yield f"text/ has {documents:,} documents, but {dataset.manifest.kept:,} were kept"
+    if documents and documents != manifest.kept:
+        yield f"text/ has {documents:,} documents, but {manifest.kept:,} were kept"
 
 
-def _marks(row_ids: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
-    """A number for each id in its row. Two sets of those are the same if their sums are, in any order."""
+def _place_hashes(row_ids: pa.ChunkedArray, rows: np.ndarray) -> np.ndarray:
+    """A hash of each id with its row. Two sets of those are the same if their sums are, in any order."""
     return ids.hashes(row_ids, ids.Purpose.PARTITION) * (2 * rows.astype(np.uint64) + 1)
 
 

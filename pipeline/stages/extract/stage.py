@@ -13,6 +13,7 @@ from webtext.pipeline.common.domains import domain_files
 from webtext.pipeline.common.ids import assign_to, make_id
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, common_schema, read
+from webtext.pipeline.engine.records import READ_FROM
 from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io.readers import documents, fields, malformed, unread_urls, warc
@@ -48,8 +49,12 @@ def read_inputs(task: Task[Work]) -> None:
     for split in task.piece.splits:
         # A listing's files were sampled whole.
         found.sample = 1.0 if split.file and split.file.listing else task.build.sample
+        count = 0
         for records, fraction in split.read(task, found):
+            count += records
             task.advance(records, (done + fraction * split.nbytes) / total)
+        if split.file and count > 1:  # there may be a million files that are one document each
+            task.tally(READ_FROM + split.file.path, count)
         done += split.nbytes
     found.close()
 

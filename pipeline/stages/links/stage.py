@@ -11,6 +11,7 @@ from webtext.pipeline.common import ids
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import bundle, piece_bytes
+from webtext.pipeline.engine.records import READ_FROM
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io.readers import lines, malformed, reddit, url_lists
@@ -56,6 +57,7 @@ def find_links(task: Task[list[InputSplit]]) -> None:
     for done, (span, is_dump) in enumerate(task.piece):
         for found, fraction in (posts.read if is_dump else listed.read)(task, span):
             task.send(ids.partition(found["id"], task.partitions), found)
+            task.tally(READ_FROM + span.file.path, len(found))
             task.advance(0, (done + (fraction or 0)) / len(task.piece))
 
 

@@ -2,14 +2,18 @@
 
 import json
 import re
+import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.stages.publish import funnel
+from webtext.pipeline.stages.publish.recipe import toml_file
 from webtext.schemas.manifest import SPLITS, Manifest
 
 MAX_INPUTS = 50
+MAX_LICENSES = 12
+LEAST_LANGUAGE_SHARE = 0.01  # for a tag
 
 
 def render(manifest: Manifest) -> str:
@@ -20,13 +24,14 @@ def render(manifest: Manifest) -> str:
         + (f", from a {manifest.sample:g} sample of its inputs." if manifest.sample < 1 else ".")
         + " The texts belong to their authors.",
         *_contents(manifest),
+        *_licenses(manifest),
         "## Sources",
         *_by_source(manifest, ["Kind", "File", "Bytes"], _inputs),
         "## What was dropped",
         "`ledger/` has one row for each link or document, kept or not.",
         *_by_source(manifest, ["Stage", "Reason", "Count", "Meaning"], _verdicts),
         "## Settings",
-        "\n".join(f"    {line}" for line in json.dumps(manifest.settings, indent=2).splitlines()),
+        *_settings(manifest),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
@@ -38,19 +43,68 @@ def _front_matter(manifest: Manifest) -> str:
         # `datasets` keys its cache on these lines, not on the files, and would serve an earlier build's rows.
         content = digest([file.sha256 for file in manifest.files_in(folder)])
         lines += [f"  description: Content {content}", "  data_files:"]
-        for split in SPLITS:
-            if manifest.files_in(folder, split):
-                lines += [f"  - split: {split}", f"    path: {folder}/{split}-*.parquet"]
-    return "\n".join(["---", "configs:", *lines, "---"]) if lines else ""
+        for split in manifest.splits:
+            name = split if split in SPLITS else f'"{split}"'  # YAML would read `no` or `null` as a value
+            lines += [f"  - split: {name}", f"    path: {folder}/{split}-*.parquet"]
+    return "\n".join(["---", "configs:", *lines, *_tags(manifest), "---"]) if lines else ""
+
+
+def _tags(manifest: Manifest) -> Iterator[str]:
+    """Those by which the hub's visitors search."""
+    if not manifest.recipe:
+        return
+    least = LEAST_LANGUAGE_SHARE * sum(manifest.languages.values())
+    codes = [code for code, count in manifest.languages.items() if count >= least and code != "und"]
+    if codes := [code for code in codes if re.fullmatch("[a-z]{2,3}", code)]:
+        yield f"language: {json.dumps(codes)}"
+    yield f"size_categories: [{size_category(manifest.rows('text'))}]"
+
+
+def size_category(rows: int) -> str:
+    """
+    >>> size_category(999), size_category(1000), size_category(250_000)
+    ('n<1K', '1K<n<10K', '100K<n<1M')
+    """
+    digits = len(str(rows))
+    low, high = (f"{10 ** (power % 3)}{' KMBT'[power // 3]}" for power in (digits - 1, digits))
+    return f"{low}<n<{high}" if rows >= 1000 else "n<1K"
+
+
+def _licenses(manifest: Manifest) -> list[str]:
+    if not manifest.licenses:
+        return []
+    counts = list(manifest.licenses.items())
+    if rest := counts[MAX_LICENSES:]:
+        counts[MAX_LICENSES:] = [("others", sum(count for _, count in rest))]
+    total = sum(manifest.licenses.values())
+    rows = ((name or "none declared", count, f"{count / total:.1%}") for name, count in counts)
+    about = "These are what the pages and records declare, and were not checked."
+    return ["## Licences", about, _table(["Licence", "Documents", "Share"], rows)]
+
+
+def _settings(manifest: Manifest) -> list[str]:
+    """A build from before format 3 keeps the card that it had, so that its user's edits can be told."""
+    if not manifest.recipe:
+        return [textwrap.indent(json.dumps(manifest.settings, indent=2), "    ")]
+    changed = toml_file.settings_tables(manifest.recipe)
+    about = "These differ from the defaults." if changed else "All have their defaults."
+    return [
+        f"{about} `recipe.toml` makes the build again.",
+        "\n".join(f"    {line}" for line in changed.splitlines()),
+    ]
 
 
 def _contents(manifest: Manifest) -> list[str]:
     if not manifest.files_in("text"):
         return []
     rows = [
-        (split, manifest.rows("text", split), manifest.tokens(split) or "", len(files))
-        for split in SPLITS
-        if (files := manifest.files_in("text", split))
+        (
+            split,
+            manifest.rows("text", split),
+            manifest.tokens(split) or "",
+            len(manifest.files_in("text", split)),
+        )
+        for split in manifest.splits
     ]
     about = "`text/` holds the documents, shuffled."
     if manifest.tokens():

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from webtext.schemas.manifest import Manifest, StageEntry
 from webtext.schemas.reasons import meaning
+from webtext.schemas.wording import counted
 
 _COUNTS = {
     "posts": "post{s}",
@@ -76,8 +77,16 @@ def asides(manifest: Manifest, stage: str, source: str | None = None) -> str:
     )
 
 
+def selection_remarks(manifest: Manifest) -> list[str]:
+    """What the counts alone don't show: shortfalls of the budget, and drops for want of a score."""
+    remarks = [note for stage in manifest.stages if stage.name == "budget" for note in stage.notes]
+    if count := sum(stage.counts.get("missing_score", 0) for stage in manifest.stages):
+        remarks.append(f"A cut or select.where dropped {counted(count, 'documents')} for a missing score.")
+    return remarks
+
+
 def joined_from_files(funnel: Sequence[Level]) -> dict[str, int]:
-    """By stage, the documents that join a crawl's pages there, so that the funnel widens."""
+    """By stage, the documents from files that join a crawl's pages there."""
     return {
         level.stage: level.entered - before.kept
         for before, level in pairwise(funnel)

@@ -45,7 +45,7 @@ def _parts(state: State) -> list[Part]:
     return dropped + (state.output(PLACES) or state.input)
 
 
-def deal(task: Task[Verdicts]) -> None:
+def distribute(task: Task[Verdicts]) -> None:
     parts, stage, file_count = task.piece
     for part in parts:
         for rows in part.batches([name for name in part.schema().names if name in tables.LEDGER.names]):

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -13,13 +13,13 @@ from webtext.pipeline.common.url_secrets import mask_url
 from webtext.pipeline.corpus.dataset import PRIVATE_REPORT
 from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.parts import Part
-from webtext.pipeline.engine.records import FILES, KEPT, Outcome, Record
+from webtext.pipeline.engine.records import FILES, KEPT, READ_FROM, Outcome, Record
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.io.readers.formats import Format, format_by_name
 from webtext.pipeline.io.storage import WEB, File
 from webtext.pipeline.stages.vocab.encoder import TOKENIZER
 from webtext.schemas.configuration import publishable
-from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, StageEntry
+from webtext.schemas.manifest import FileEntry, InputEntry, Manifest, Recipe, StageEntry
 from webtext.schemas.settings import Settings
 from webtext.schemas.wording import counted
 
@@ -31,6 +31,7 @@ class Provenance(NamedTuple):
     until: str
     settings: dict[str, Any]
     inputs: list[InputEntry]
+    recipe: Recipe | None
 
 
 def published_parts(state: State) -> list[Part]:
@@ -47,6 +48,7 @@ def describe(state: State, provenance: Provenance) -> Manifest:
         sample=state.build.sample,
         settings=provenance.settings,
         inputs=provenance.inputs,
+        recipe=provenance.recipe,
         stages=_summed(stages),
         takedowns=state.build.takedowns,
         run_id=state.build.run_id,
@@ -69,15 +71,22 @@ def describe(state: State, provenance: Provenance) -> Manifest:
 
 
 def public_settings(settings: Settings) -> dict[str, Any]:
-    return _without_folders(publishable(settings, withheld=("secret", "personal")))
+    return public_value(publishable(settings, withheld=("secret", "personal")))
 
 
-def _without_folders(value: Any, name: str = "") -> Any:
+def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for name, value in table.items():
+        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value}
+    return flat
+
+
+def public_value(value: Any, name: str = "") -> Any:
     """Settings that name files keep only the last part: a path may hold a user's or a bucket's name."""
     if isinstance(value, dict):
-        return {key: _without_folders(item, key) for key, item in value.items()}
+        return {key: public_value(item, key) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_folders(item, name) for item in value]
+        return [public_value(item, name) for item in value]
     if isinstance(value, str) and value.removeprefix("@").startswith(WEB):
         value = value.partition("?")[0]  # it may be signed
     if not isinstance(value, str) or not (path := re.fullmatch(r"(@?)(.*/)([^/]+/?)", value, re.DOTALL)):
@@ -97,7 +106,7 @@ def _entries(inputs: Inputs) -> list[InputEntry]:
     shared: dict[tuple[str, str], list[File]] = {}
     for kind in ("reddit", "urls", "warc", "text", "html"):
         for file in getattr(inputs, kind):
-            if file.listing or kind == "html" or (kind == "text" and _is_one_document(file)):
+            if file.listing or kind == "html" or (kind == "text" and is_one_document(file)):
                 shared.setdefault((kind, file.listing), []).append(file)
             else:
                 entries.append(InputEntry(kind, file.name, file.size))
@@ -110,7 +119,7 @@ def _entries(inputs: Inputs) -> list[InputEntry]:
     return entries
 
 
-def _is_one_document(file: File) -> bool:
+def is_one_document(file: File) -> bool:
     named = format_by_name(file)
     return named in (Format.TEXT, Format.SOURCE, Format.PDF, Format.EPUB) or (
         bool(file.found_in) and named in (None, Format.HTML)
@@ -155,7 +164,7 @@ def _entry(branches: Sequence[Record]) -> StageEntry:
         meanings={reason: text for record in branches for reason, text in record.meanings.items()},
         kept=sum(each.kept for each in branches) if any(each.gives_verdicts for each in branches) else None,
         drops=_commonest_first(total.drops),
-        counts=total.counts,
+        counts={name: count for name, count in total.counts.items() if not name.startswith(READ_FROM)},
         facts={name: fact for name, fact in total.facts.items() if name not in files},
         notes=list(map(mask_url, total.notes)),
         seconds=round(sum(record.seconds for record in branches), 2),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from webtext.pipeline.engine.parts import Part, bundle, common_schema
-from webtext.pipeline.engine.records import FILES, MEASURES
+from webtext.pipeline.engine.records import FILES, MEASURES, Record
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.publish.report.evidence import save_statistics
@@ -27,8 +27,7 @@ class MeasureFile(NamedTuple):
 def files(state: State) -> list[MeasureFile]:
     """Each stage that measures has a series of files with the same columns."""
     planned = []
-    records = sorted(state.records.values(), key=lambda record: record.stage)
-    for stage, branches in groupby(records, lambda record: record.stage):
+    for stage, branches in groupby(sorted(state.records.values(), key=_series), _series):
         parts = [part for record in branches for part in record.of(MEASURES)]
         schema, bundles = common_schema(parts), bundle(parts, least_bytes=64 << 20)
         names = (
@@ -38,6 +37,11 @@ def files(state: State) -> list[MeasureFile]:
             MeasureFile(name, some, schema, len(bundles)) for name, some in zip(names, bundles, strict=True)
         ]
     return planned
+
+
+def _series(record: Record) -> str:
+    """The budget stage measures the documents that select has passed on to it."""
+    return "select" if record.stage == "budget" else record.stage
 
 
 def write(task: Task[MeasureFile]) -> None:

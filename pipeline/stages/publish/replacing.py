@@ -3,17 +3,24 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from webtext.pipeline.engine.build import Build, crawl_folder
+from webtext.pipeline.engine.records import Record
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.storage import File
-from webtext.pipeline.stages.publish import runs
-from webtext.pipeline.stages.publish.manifest import input_entries
+from webtext.pipeline.stages.publish import funnel, runs
+from webtext.pipeline.stages.publish.manifest import dotted, input_entries
+from webtext.schemas.configuration import toml_value
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import InputEntry, Manifest
+from webtext.schemas.reasons.extract import ExtractReason
+from webtext.schemas.settings import MAIN
+from webtext.schemas.wording import first_few
 
 _FILE_COUNT = re.compile(r"([\d,]+) files?( from .*|)")  # the name of an entry that stands for many
+_NO_DOCUMENT = (ExtractReason.NO_TEXT, ExtractReason.MALFORMED)
 
 
 def refuse_less(build: Build, previous: Manifest, until: str, stage_names: Sequence[str]) -> None:
@@ -43,6 +50,63 @@ def _inputs_left_out(build: Build, previous: Manifest) -> list[str]:
         gone = Counter((File(path, size, "").name, size) for path, size in run.inputs if path not in paths)
         return [name for name, _ in (gone - arrived).elements()]
     return list(_names(previous.inputs) - _names(input_entries(build.branches.values())))
+
+
+class Baseline(NamedTuple):
+    """What the last run found in the inputs that have changed since."""
+
+    output: str
+    files: dict[str, int]  # records, by path
+    sources: dict[str, int]  # links and documents, by name. These need no private/, and cover folders too
+
+
+def baseline(build: Build, previous: Manifest) -> Baseline | None:
+    if not previous.files_in("text"):
+        return None
+    files, run = {}, runs.load(build.output, previous)
+    if run:
+        changed = {path for path, _ in {(file.path, file.size) for file in build.files} - set(run.inputs)}
+        files = {path: count for path, count in run.records.items() if path in changed}
+    changed = {entry.source for entry in set(input_entries(build.branches.values())) - set(previous.inputs)}
+    sources = {source: _found_in(previous, source) for source in changed & set(previous.sources or [MAIN])}
+    return Baseline(build.output, files, sources)
+
+
+def shrinkage(before: Baseline, manifest: Manifest, done: Iterable[Record]) -> str | None:
+    """Why a run may not be published, if a changed input has lost over half of what it held."""
+    now = runs.records_by_file(done)
+    counts = [(path, count, now.get(path, 0)) for path, count in before.files.items() if count > 2]
+    for source, count in before.sources.items():
+        names = first_few((entry.name for entry in manifest.inputs if entry.source == source), 3)
+        counts.append((f"the input ({names})", count, _found_in(manifest, source)))
+    for name, old, new in counts:
+        if 2 * new < old:
+            return (
+                f"{name} has changed, and has lost over half of its {old:,} documents. The corpus in "
+                f"{before.output} is left as it was: restore the input, or add --replace"
+            )
+    return None
+
+
+def _found_in(manifest: Manifest, source: str) -> int:
+    """The source's rows in the ledger, less those for records with no text."""
+    levels = funnel.levels(manifest, source if manifest.sources else None)
+    drops = (drop for level in levels for drop in level.drops)
+    return levels[-1].kept + sum(drop.rows for drop in drops if drop.reason not in _NO_DOCUMENT)
+
+
+def settings_note(previous: Manifest, manifest: Manifest) -> list[str]:
+    """Lists the settings that differ from the last run's."""
+    old, new = (dotted(each.settings) for each in (previous, manifest))
+    # A key that only one of them has is a new version's, unless the user has set it.
+    stated = {key for each in (previous, manifest) if each.recipe for key in dotted(each.recipe.settings)}
+    keys = [key for key in old | new if (key in old and key in new) or key in stated]
+    changes = [
+        f"{key} = {toml_value(new.get(key))} (was {toml_value(old.get(key))})"
+        for key in keys
+        if old.get(key) != new.get(key)
+    ]
+    return [f"Settings that differ from the last run's: {first_few(changes, 20)}"] if changes else []
 
 
 def crawls_left_out(build: Build, previous: Manifest) -> list[str]:

@@ -1,15 +1,16 @@
 """What a later command must know of the run that made a build, and that is too private for its manifest."""
 
 import os
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 import msgspec
 
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.records import Record, stamps
+from webtext.pipeline.engine.records import READ_FROM, Record, stamps
 from webtext.pipeline.io import storage
-from webtext.schemas.manifest import Manifest
+from webtext.schemas.manifest import Manifest, Recipe
 
 
 class Run(msgspec.Struct):
@@ -18,22 +19,45 @@ class Run(msgspec.Struct):
     opened: dict[str, str | None] = {}  # the files that users' code read, once the run has ended
     against: list[str] = []  # the folders of dedup.against
     stages: list[str] = []  # the names of their folders in work/, in order, once the run has ended
+    records: dict[str, int] = {}  # how many each input file had, by its path, once the run has ended
+    recipe: Recipe | None = None
+    checksums: dict[str, str] = {}  # as `Checksums.known` has them
+    saved: float = 0.0
 
 
-def save(build: Build, done: Collection[Record] = ()) -> None:
+def save(build: Build, recipe: Recipe, checksums: dict[str, str], done: Collection[Record] = ()) -> None:
     run = Run(
         inputs=[(file.path, file.size) for file in build.files],
         reuse=list(build.reuse),
         opened={path: stamp for record in done for path, stamp in record.opened.items()},
         against=list(map(storage.absolute, build.settings.dedup.against)),
         stages=[os.path.basename(record.folder) for record in done],
+        records=records_by_file(done),
+        recipe=recipe,
+        checksums=checksums,
+        saved=time.time(),
     )
     storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(run))
 
 
+def records_by_file(done: Iterable[Record]) -> dict[str, int]:
+    counts = (each for record in done for each in record.counts.items())
+    return {name.removeprefix(READ_FROM): count for name, count in counts if name.startswith(READ_FROM)}
+
+
 def load(output: str, manifest: Manifest) -> Run | None:
+    return _read(_path(output, manifest.run_id))
+
+
+def latest(output: str) -> Run | None:
+    """For a folder in which no run has finished."""
+    found = filter(None, map(_read, storage.walk(f"{output}/private/runs")))
+    return max(found, key=lambda run: run.saved, default=None)
+
+
+def _read(path: str) -> Run | None:
     with suppress(FileNotFoundError, msgspec.DecodeError):
-        return msgspec.json.decode(storage.read_bytes(_path(output, manifest.run_id)), type=Run)
+        return msgspec.json.decode(storage.read_bytes(path), type=Run)
     return None
 
 

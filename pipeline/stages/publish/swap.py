@@ -7,7 +7,15 @@ from itertools import groupby
 
 import msgspec
 
-from webtext.pipeline.corpus.dataset import AMENDMENT, CARD, FOLDERS, MANIFEST, REPORT, previous_manifest
+from webtext.pipeline.corpus.dataset import (
+    AMENDMENT,
+    CARD,
+    FOLDERS,
+    MANIFEST,
+    RECIPE,
+    REPORT,
+    previous_manifest,
+)
 from webtext.pipeline.engine.build import models_folder
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import FILES
@@ -21,30 +29,31 @@ NOTICE_TEXT = """This folder belongs to a webtext build. Do not publish it.
 
 crawl/ holds the pages as they were fetched, unmasked. If you delete it, they are fetched again.
 work/ holds intermediate results, dropped texts among them. If you delete it, they are computed again.
+runs/ holds the last run's recipe, with the paths of its inputs.
 report.html is the build's report with samples of the dropped texts.
 """
 
 _OURS = re.compile(
-    r"/(train|validation|part)-\d{5,}-of-\d{5,}\.parquet$"
-    r"|/measures/[\w-]+-\d{5,}-of-\d{5,}\.parquet$"
+    r"/[\w-]+-\d{5,}-of-\d{5,}\.parquet$"
     r"|/tokenizer/(tokenizer\.json|tokenizer_config\.json|vocab\.json|merges\.txt)$"
 )
-_CLUTTER = {".DS_Store", ".gitkeep", "lost+found"}
+_IGNORED = {".DS_Store", ".gitkeep", "lost+found"}
 
 
 def check_owner(output: str) -> None:
     """Refuses a folder that holds files, unless an earlier build put them there."""
     if storage.exists(output):
         raise UsageError(f"the output {output} is a file, not a folder")
-    if storage.exists(f"{output}/{NOTICE}"):
-        return
-    if storage.exists(f"{output}/{MANIFEST}") and previous_manifest(output):
+    previous = previous_manifest(output)
+    if previous and not previous.recipe and storage.exists(f"{output}/{RECIPE}"):
+        raise UsageError(f"the build would replace {output}/{RECIPE}, which it did not write: move that")
+    if previous or storage.exists(f"{output}/{NOTICE}"):
         return
     for path in storage.walk(output):
         if path.startswith(f"{models_folder(output)}/"):  # downloaded for a build that was then refused
             continue
         name = path.removeprefix(f"{output}/")
-        if name.split("/")[0] not in _CLUTTER and not name.endswith((storage.UNFINISHED, "/")):
+        if name.split("/")[0] not in _IGNORED and not name.endswith((storage.UNFINISHED, "/")):
             raise UsageError(
                 f"{output} holds files that webtext did not write, such as {name}: choose another"
             )
@@ -74,7 +83,7 @@ def clear(output: str, parts: Sequence[Part]) -> None:
     if all(are_waiting):  # or this is a repeat, and those are the new files
         card_edits.remember(output)
         storage.remove([f"{output}/{MANIFEST}"])
-        storage.remove([f"{output}/{CARD}", f"{output}/{REPORT}", *old])
+        storage.remove([f"{output}/{CARD}", f"{output}/{REPORT}", f"{output}/{RECIPE}", *old])
         for folder in folders:
             storage.remove_empty_folders(folder)
 
@@ -88,14 +97,14 @@ def place(output: str, manifest: Manifest, parts: Sequence[Part]) -> None:
         else:
             _move_in(output, part.path, part.name)
 
-    for _, some in groupby(sorted(parts, key=_turn), _turn):
+    for _, some in groupby(sorted(parts, key=_order), _order):
         list(storage.each(put, some, near=output))
     if not is_whole(output, manifest):
         raise WebtextError(f"files vanished from {output} during the build: run it again")
     _write_manifest(output, manifest)
 
 
-def _turn(part: Part) -> tuple[bool, bool]:
+def _order(part: Part) -> tuple[bool, bool]:
     """Sorts the moved files first, then the copied ones, and the card last."""
     return part.name == CARD, part.output != FILES
 
@@ -127,7 +136,7 @@ def finish_amendment(output: str) -> None:
 
 
 def _move_in(output: str, path: str, name: str) -> None:
-    with suppress(FileNotFoundError):  # an earlier attempt, or a twin of this one, has moved it
+    with suppress(FileNotFoundError):  # an earlier attempt, or one that runs at the same time, has moved it
         if name == CARD:
             storage.write_bytes(f"{output}/{name}", card_edits.applied(output, storage.read_bytes(path)))
             storage.remove([path])

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from pygal.style import Style
 from pygal.util import truncate
 
-KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR = "#2f6f9f", "#d9822b", "#222222"
+KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR, ASKED_COLOUR = "#2f6f9f", "#d9822b", "#222222", "#b8b8b8"
 WIDTH = 440
 LABEL_CHARACTERS = 22
 
@@ -24,6 +24,29 @@ def bars(values: dict[str, Any], value_format: str = "{:,.0f}") -> Markup:
         for label, value in reversed(values.items())
     ]
     chart.add("", list(values.values())[::-1])
+    return _svg(chart)
+
+
+def paired_bars(values: dict[str, tuple[float, float]]) -> Markup:
+    """For each label, a grey bar for the percentage that was asked, and a blue one for that delivered."""
+    options = {"height": 16 + 34 * len(values), "truncate_label": -1, "show_x_labels": False}
+    chart = _chart(pygal.HorizontalBar, (KEPT_COLOUR, ASKED_COLOUR), **options)
+    chart.x_labels = [
+        f"{truncate(label, LABEL_CHARACTERS)}: {delivered:.1f}% of {asked:.1f}%"
+        for label, (asked, delivered) in reversed(values.items())
+    ]
+    for side in (1, 0):
+        chart.add("", [pair[side] for pair in reversed(values.values())])
+    return _svg(chart)
+
+
+def columns(values: dict[str, float]) -> Markup:
+    """A bar for each value from left to right, on a linear scale, with a few of the labels."""
+    chart = _chart(pygal.Bar, height=190, max_scale=5, min_scale=2, truncate_label=-1, spacing=4)
+    chart.x_labels, chart.show_minor_x_labels = list(values), False
+    chart.x_labels_major_every = math.ceil(len(values) / 6)
+    chart.value_formatter = "{:,.10g}".format
+    chart.add("", list(values.values()))
     return _svg(chart)
 
 
@@ -86,7 +109,9 @@ def _powers_of_ten(low: float, high: float, offset: float = 0) -> list[dict[str,
     return [{"value": power + offset, "label": f"{10**power:,}"} for power in powers]
 
 
-def _chart(kind: Any, **options: Any) -> Any:
+def _chart(
+    kind: Any, colours: Sequence[str] = (KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR), **options: Any
+) -> Any:
     style = Style(
         background="transparent",
         plot_background="transparent",
@@ -97,7 +122,7 @@ def _chart(kind: Any, **options: Any) -> Any:
         label_font_size=12,
         major_label_font_size=12,
         opacity=1,
-        colors=(KEPT_COLOUR, DROPPED_COLOUR, LIMIT_COLOUR),
+        colors=colours,
     )
     return kind(width=WIDTH, style=style, js=[], show_legend=False, margin=8, margin_right=24, **options)
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline.engine.parts import Part, bundle, read
-from webtext.pipeline.engine.records import KEPT, PLACES
+from webtext.pipeline.engine.records import FILES, KEPT, PLACES
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io import storage
-from webtext.pipeline.stages.publish.report.tallies import ReportStatistics, merge
+from webtext.pipeline.stages.publish.report.tallies import ReportStatistics, merge, summarise_shard
 from webtext.pipeline.stages.vocab.encoder import TOKENIZER
 
 STATISTICS, TEXTS = "statistics", "texts"
@@ -37,11 +37,13 @@ class EvidenceParts(NamedTuple):
         folders = (os.path.dirname(part.path) for part in state.output(TOKENIZER))
         return cls(state.current.of(STATISTICS), state.current.of(TEXTS), next(folders, None))
 
-    def read(self) -> Evidence:
+    def statistics(self) -> ReportStatistics:
         stored = storage.read_each([part.path for part in self.statistics_parts])
-        statistics = merge(msgspec.json.decode(data, type=ReportStatistics) for data in stored)
+        return merge(msgspec.json.decode(data, type=ReportStatistics) for data in stored)
+
+    def read(self) -> Evidence:
         texts = {row["id"]: row["text"] for part in self.text_parts for row in read([part]).to_pylist()}
-        return Evidence(statistics, texts, self.tokenizer)
+        return Evidence(self.statistics(), texts, self.tokenizer)
 
 
 def save_statistics(task: Task[Any], statistics: ReportStatistics, kind: str) -> None:
@@ -49,9 +51,22 @@ def save_statistics(task: Task[Any], statistics: ReportStatistics, kind: str) ->
         file.write(msgspec.json.encode(statistics))
 
 
+def text_shards(state: State) -> list[Part]:
+    return [
+        part
+        for record in state.records.values()
+        for part in record.of(FILES)
+        if part.name.startswith("text/")
+    ]
+
+
+def tally_shard(task: Task[Part]) -> None:
+    save_statistics(task, summarise_shard(task.piece.path), "text")
+
+
 def places_to_look(state: State) -> list[tuple[list[Part], list[str]]]:
     """A kept text is quoted only as text/ has it, and a dropped one as it was extracted."""
-    statistics = EvidenceParts.of(state).read().statistics
+    statistics = EvidenceParts.of(state).statistics()
     kept = state.input if state.output(PLACES) else []
     extracted = (record for record in state.records.values() if record.keeps == "documents")
     dropped = [part for record in extracted if record.branch for part in record.of(KEPT)]

@@ -1,13 +1,15 @@
 """Renders the report. Jinja escapes every value, and nothing in the page is a link or a script."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby, product
+from itertools import groupby
 from typing import NamedTuple
 
 import jinja2
+import numpy as np
 import pyarrow as pa
 from markupsafe import Markup
 
@@ -17,15 +19,17 @@ from webtext.pipeline.stages.filter.quality.limits import rules_in_force
 from webtext.pipeline.stages.publish import funnel
 from webtext.pipeline.stages.publish.report import charts
 from webtext.pipeline.stages.publish.report.evidence import Evidence
+from webtext.pipeline.stages.publish.report.mixing import mix_charts
 from webtext.pipeline.stages.publish.report.scores import score_charts
-from webtext.pipeline.stages.publish.report.tallies import ReportStatistics
-from webtext.pipeline.stages.shards import mix
+from webtext.pipeline.stages.publish.report.tallies import ReportStatistics, largest
 from webtext.pipeline.stages.vocab.encoder import load_encoder, spell_out
 from webtext.schemas.manifest import Manifest
 from webtext.schemas.settings import Settings
 from webtext.schemas.settings.filter import FilterSettings
 
 TOP = 12
+MOST_PERIODS = 50
+SOURCES_CHARTED = 4  # the largest, since each one's charts take a third of a megabyte
 SHOWN_CHARACTERS = 600
 
 
@@ -45,6 +49,9 @@ def reports(manifest: Manifest, settings: Settings, evidence: Evidence) -> dict[
         return text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]} …"
 
     statistics, texts = evidence.statistics, evidence.texts
+    charted = [source for source in manifest.sources if source in largest(_kept(manifest), SOURCES_CHARTED)]
+    has_many_sources = len(charted) < len(manifest.sources)
+    funnels = [None] if has_many_sources else funnel.sources_to_show(manifest)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(os.path.dirname(__file__)),
         autoescape=True,
@@ -57,22 +64,18 @@ def reports(manifest: Manifest, settings: Settings, evidence: Evidence) -> dict[
         environment.get_template("report.html.jinja").render,
         manifest=manifest,
         funnel=funnel,
-        funnel_charts={
-            source: charts.bars(_funnel(manifest, source)) for source in funnel.sources_to_show(manifest)
-        },
+        funnel_charts={source: charts.bars(_funnel(manifest, source)) for source in funnels},
+        listed_sources=list(manifest.sources) if has_many_sources else [],
         groups=statistics.groups,
-        rules={
-            source: list(_rules(settings.of(source).filter, source, statistics))
-            for source in manifest.sources
-        },
+        rules={source: list(_rules(settings.of(source).filter, source, statistics)) for source in charted},
         scores={
             source: list(score_charts(manifest, settings.of(source).select, source, statistics))
-            for source in manifest.sources
+            for source in charted
         },
-        mix=dict(_mix(manifest)),
+        mix=mix_charts(manifest),
         overview=_overview(manifest, statistics),
         bytes_per_token=_bytes_per_token(manifest),
-        tokens=_tokens(evidence.tokenizer, texts.get(statistics.specimen or "", "")[:SHOWN_CHARACTERS]),
+        tokens=_tokens(evidence.tokenizer, texts.get(statistics.tokenized or "", "")[:SHOWN_CHARACTERS]),
         time_chart=charts.bars({stage.name: stage.seconds for stage in manifest.stages}, "{:,.1f}"),
     )
     examples = {
@@ -83,6 +86,10 @@ def reports(manifest: Manifest, settings: Settings, evidence: Evidence) -> dict[
         REPORT: render(is_private=False, examples={}, texts=kept_texts),
         PRIVATE_REPORT: render(is_private=True, examples=examples, texts=texts),
     }
+
+
+def _kept(manifest: Manifest) -> Counter[str]:
+    return Counter({source: funnel.levels(manifest, source)[-1].kept for source in manifest.sources})
 
 
 def _funnel(manifest: Manifest, source: str | None) -> dict[str, int]:
@@ -118,17 +125,16 @@ def _overview(manifest: Manifest, statistics: ReportStatistics) -> dict[str, Mar
     """The charts that have something to show, by title."""
     overview = {}
     if len(manifest.sources) > 1:
-        kept = {source: funnel.levels(manifest, source)[-1].kept for source in manifest.sources}
-        overview["Kept, by source"] = charts.bars(kept)
+        overview["Kept, by source"] = charts.bars(largest(_kept(manifest), TOP))
     for name, title in (
         ("domains", "Kept, by domain"),
         ("subreddits", "Kept, by subreddit"),
         ("languages", "Languages, kept or not"),
     ):
         if tally := statistics.tally(name):
-            overview[title] = charts.bars(
-                dict(sorted(tally.items(), key=lambda item: (-item[1], item[0]))[:TOP])
-            )
+            overview[title] = charts.bars(largest(tally, TOP))
+    if len(months := statistics.tally("months")) > 1:
+        overview["Kept, by date published, or else posted or fetched"] = charts.columns(_over_time(months))
     if sizes := statistics.tally("log2_bytes"):
         bins = sorted((2 ** int(power), 2 ** (int(power) + 1), count) for power, count in sizes.items())
         overview["Kept, by length in bytes"] = charts.histogram(bins, logarithmic=True)
@@ -139,13 +145,16 @@ def _overview(manifest: Manifest, statistics: ReportStatistics) -> dict[str, Mar
     return overview
 
 
-def _mix(manifest: Manifest) -> Iterator[tuple[str, Markup]]:
-    """Shares of the training tokens, for each column that has more than one label."""
-    for column, stage in product(mix.COLUMNS, manifest.stages):
-        if len(tokens := mix.tokens_by(column, stage.counts)) > 1:
-            labels = sorted(tokens, key=lambda label: (-tokens[label], label))
-            shares = {name: 100 * tokens[name] / tokens.total() for name in labels}
-            yield column, charts.bars(shares, "{:.1f}%")
+def _over_time(months: Counter[str]) -> dict[str, float]:
+    """By year, or by month within three years. Each end also holds the few stray dates beyond it."""
+    numbers = np.array([12 * int(month[:-3]) + int(month[-2:]) - 1 for month in months])
+    counts = list(months.values())
+    first, last = np.quantile(numbers, [0.005, 0.995], weights=counts, method="inverted_cdf").astype(int)
+    step = 1 if last - first < 36 else 12 * math.ceil((last - first) / 12 / MOST_PERIODS)
+    totals = np.bincount(numbers.clip(first, last) // step - first // step, counts)
+    starts = (divmod((first // step + place) * step, 12) for place in range(len(totals)))
+    labels = (f"{year}-{month + 1:02}" if step == 1 else str(year) for year, month in starts)
+    return dict(zip(labels, totals.tolist(), strict=True))
 
 
 def _bytes_per_token(manifest: Manifest) -> float | None:

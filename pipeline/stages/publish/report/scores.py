@@ -43,8 +43,9 @@ def _cuts(
 ) -> Iterator[tuple[str, float]]:
     if (limit := {"spam": settings.max_spam, "adult": settings.max_adult}.get(name, 1)) < 1:
         yield f"select.max_{name}", limit
-    facts = next((stage.facts for stage in manifest.stages if stage.name == "select"), {})
-    found = facts.get(f"{source}.cuts", {})
+    found = {
+        key: cut for stage in manifest.stages for key, cut in stage.facts.get(f"{source}.cuts", {}).items()
+    }
     for setting in ("top", "tokens"):
         if found.get("by") == name and found.get(setting) is not None:
             yield f"select.{setting}", found[setting]
@@ -59,7 +60,11 @@ def _bins(scored: Sequence[Scored], in_view: Sequence[float]) -> list[tuple[floa
     """Each is (low, high, documents kept, all documents). The outermost hold what lies beyond them too."""
     values, weights, is_kept = np.array([(each.value, each.weight, each.is_kept) for each in scored]).T
     ends = [*np.quantile(values, [OUTLYING, 1 - OUTLYING], method="nearest"), *in_view]
-    edges = np.histogram_bin_edges(ends, BINS)
+    low, high = float(min(ends)), float(max(ends))
+    if high - low <= (margin := max(abs(low), abs(high), 1e-290) * 1e-9):  # too narrow for distinct edges
+        low, high = low - max(margin, 0.5), high + max(margin, 0.5)
+    steps = np.linspace(0, 1, BINS + 1)
+    edges = low * (1 - steps) + high * steps
     kept, every = (
         np.histogram(values.clip(edges[0], edges[-1]), edges, weights=w)[0]
         for w in (weights * is_kept, weights)

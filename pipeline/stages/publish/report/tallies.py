@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from msgspec import Struct
 
 from webtext.pipeline.common.urls import registrable_domain
+from webtext.pipeline.io.readers.parquet import open_parquet
 from webtext.pipeline.stages.filter.quality.limits import RULES
 from webtext.schemas import tables
 from webtext.schemas.reasons import KEPT
@@ -18,7 +19,7 @@ from webtext.schemas.reasons.crawl import CrawlReason
 from webtext.schemas.reasons.dedup import DedupReason
 from webtext.schemas.reasons.links import LinkReason
 
-LABELS_KEPT = 500  # per file. Files are random draws, so the top few overall are in every file's list
+LABELS_KEPT = 500  # per file. Files are random samples, so the top few overall are in every file's list
 GROUPS_SHOWN = 5
 SAMPLES_PER_REASON = 3
 SCORES_SAMPLED, LEAST_SAMPLED = 10_000, 100  # documents of each source: in all, and from one file
@@ -29,6 +30,8 @@ DEAD_LINK = (
     CrawlReason.HOME_REDIRECT,
     CrawlReason.BAD_REDIRECT,
 )
+DATES = ("published", "created", "fetched")  # a document's date is the first of these that it has
+LONGEST_LICENSE = 100
 SHOWN_COLUMNS = ("id", "source", "source_id", "url", "reason", "detail")
 
 Row = dict[str, Any]
@@ -55,7 +58,7 @@ class ReportStatistics(Struct):
     tallies: dict[str, dict[str, int]] = {}
     examples: list[Row] = []
     groups: list[Group] = []
-    specimen: str | None = None  # the id of one kept document
+    tokenized: str | None = None  # the id of the kept document that is shown token by token
     scores: dict[str, dict[str, list[Scored]]] = {}  # by source, and then by column
 
     def kept_ids(self) -> list[str]:
@@ -63,7 +66,7 @@ class ReportStatistics(Struct):
         samples = [
             each.id for own in self.scores.values() for scored in own.values() for each in along(scored)
         ]
-        return [*(group.kept["id"] for group in self.groups), *samples, *filter(None, [self.specimen])]
+        return [*(group.kept["id"] for group in self.groups), *samples, *filter(None, [self.tokenized])]
 
     def dropped_ids(self) -> list[str]:
         """Of the dropped ones, which only the private report shows."""
@@ -101,8 +104,27 @@ def summarise(ledger: pa.Table, duplicates: pa.Table) -> ReportStatistics:
         tallies={name: dict(tally.most_common(LABELS_KEPT)) for name, tally in tallies.items()},
         examples=[row for rows in firsts for row in rows.to_pylist()],
         groups=_largest_groups(kept, duplicates),
-        specimen=kept["id"][0].as_py() if len(kept) else None,
+        tokenized=kept["id"][0].as_py() if len(kept) else None,
     )
+
+
+def summarise_shard(path: str) -> ReportStatistics:
+    """The languages, licences and dates of the documents in a file of text/. A repeated one counts once."""
+    with open_parquet(path) as shard:
+        rows = shard.read(["language", "license", *DATES, tables.COPY_NUMBER], use_threads=False)
+    if tables.COPY_NUMBER in rows.column_names:
+        rows = rows.filter(pc.field(tables.COPY_NUMBER) == 0)
+    rows = tables.conform(rows, tables.TEXT)
+    tallies = {
+        "kept_languages": _count(rows["language"].fill_null("und")),
+        "licenses": _count(pc.utf8_slice_codeunits(rows["license"].fill_null(""), 0, LONGEST_LICENSE)),
+        "months": _count(pa.array(np.datetime_as_string(_dates(rows), "M"))),
+    }
+    return ReportStatistics({name: dict(tally.most_common(LABELS_KEPT)) for name, tally in tallies.items()})
+
+
+def _dates(documents: pa.Table) -> np.ndarray:
+    return pc.coalesce(*(documents[name] for name in DATES)).drop_null().to_numpy()
 
 
 def along(scored: Sequence[Scored]) -> list[Scored]:
@@ -120,7 +142,7 @@ def summarise_measures(measures: pa.Table, files: int) -> ReportStatistics:
 
 
 def _sample_scores(measures: pa.Table, count: int) -> ReportStatistics:
-    """A sample, since bins need the range of all files. Ids are hashes, so the lowest are a fair draw."""
+    """A sample, since bins need the range of all files. Ids are hashes, so the lowest are a random sample."""
     scores: dict[str, dict[str, list[Scored]]] = {}
     for source in _count(measures["source"]):
         own = measures.filter(pc.equal(measures["source"], source))
@@ -156,11 +178,16 @@ def merge(files: Iterable[ReportStatistics]) -> ReportStatistics:
         total.examples = [row for _, rows in by_reason for row in islice(rows, SAMPLES_PER_REASON)]
         groups = sorted(total.groups + file.groups, key=lambda group: (-group.size, group.kept["id"]))
         total.groups = groups[:GROUPS_SHOWN]
-        total.specimen = total.specimen or file.specimen
+        total.tokenized = total.tokenized or file.tokenized
         for source, own in file.scores.items():
             for name, scored in own.items():
                 total.scores.setdefault(source, {}).setdefault(name, []).extend(scored)
     return total
+
+
+def largest(tally: Counter[str], count: int) -> dict[str, int]:
+    """As `most_common`, but ties do not depend on the order of counting."""
+    return dict(sorted(tally.items(), key=lambda item: (-item[1], item[0]))[:count])
 
 
 def _was_fetched() -> pc.Expression:

@@ -6,6 +6,7 @@ unicode      UTF-8, character classes and lower-casing, pinned to Unicode 16
 hashing      64-bit hashes, and the hash table
 intrinsics   machine instructions: bit counts, unaligned loads, prefetch, vectors
 watching     says when code is being compiled
+bytecode     what decides how a function behaves, for digests
 code_cache   keeps compiled code on disk, as long as `internals` finds numba as expected
 
 Numba turns arithmetic between uint64 and int64 into float64. So hashes and bit masks are uint64

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from inspect import unwrap
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -24,7 +24,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
-from webtext.kernels import watching
+from webtext.kernels import bytecode, watching
 from webtext.kernels.file_cache import FileCache
 from webtext.kernels.internals import relying_on_internals
 
@@ -92,16 +92,15 @@ def _ingredients(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Ite
             return
     if isinstance(value, FunctionType) and id(value) not in seen:
         seen.add(id(value))
-        names = tuple(_names(value.__code__))
-        used = [value.__globals__[name] for name in names if name in value.__globals__]
-        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        yield from _ingredients((value.__code__, value.__defaults__, *used, *enclosed), seen, names)
+        names = tuple(name for code in bytecode.nested(value.__code__) for name in code.co_names)
+        yield from _ingredients(bytecode.contents(value), seen, names)
+    elif isinstance(value, CellType):
+        yield from _ingredients(value.cell_contents, seen, names)
     elif isinstance(value, ModuleType):
         members = [vars(value).get(name) for name in names]
         yield from _ingredients(tuple(each for each in members if not isinstance(each, ModuleType)), seen)
     elif isinstance(value, CodeType):
-        yield value.co_code
-        yield from _ingredients((value.co_names, value.co_varnames, value.co_consts), seen)
+        yield from _ingredients(bytecode.contents(value), seen)
     elif isinstance(value, tuple):
         for member in value:
             yield from _ingredients(member, seen, names)
@@ -111,10 +110,3 @@ def _ingredients(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Ite
         yield repr(sorted(value)).encode()
     elif not isinstance(value, FunctionType):
         yield repr(value).encode() + b","
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)

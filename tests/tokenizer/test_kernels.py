@@ -1,8 +1,11 @@
+import argparse
+import dis
 import os
 import random
 import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +13,7 @@ import pytest
 import regex
 import unicodedata2
 
-from webtext.kernels import unicode
+from webtext.kernels import bytecode, unicode
 from webtext.kernels.compiling import lean_kernel
 from webtext.kernels.hashing import empty_table, find_slot, hash_bytes
 from webtext.kernels.strings import as_arrow, as_strings
@@ -115,3 +118,11 @@ def test_kernels_compile_without_the_cache_if_numba_changes(tmp_path, change):
     done = subprocess.run([sys.executable, tmp_path / "main.py"], capture_output=True, text=True, check=True)
     assert done.stdout == "42 42\n"
     assert done.stderr.count("each process compiles its own kernels") == 1
+
+
+def test_the_globals_of_a_function_are_those_that_dis_finds():
+    many = "def f(x):\n    class C: y = other\n    return " + " + ".join(f"x.a{n} + g{n}" for n in range(200))
+    source = Path(argparse.__file__).read_text() + "\n" + many
+    for code in bytecode.nested(compile(source, "", "exec")):
+        loads = (each for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+        assert list(bytecode._globals_read(code)) == [each.argval for each in loads]

@@ -10,6 +10,8 @@ from typing import Any
 
 import cloudpickle
 
+from webtext.kernels import bytecode
+
 
 class Pickler(cloudpickle.Pickler):
     """Also takes a script's cached functions along, which cloudpickle only names."""
@@ -49,7 +51,7 @@ class Describer(Pickler):
             return value.__name__
         if isinstance(value, CodeType):
             self.modules.update(_imported_by(value))
-            return [value.co_code, value.co_consts, value.co_names]
+            return bytecode.contents(value)
         if not isinstance(value, FunctionType | type):
             return None
         self.modules.add(value.__module__)
@@ -59,26 +61,7 @@ class Describer(Pickler):
         if isinstance(value, type):
             skipped = ("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl")
             return [value.__bases__, {key: item for key, item in vars(value).items() if key not in skipped}]
-        used = {
-            key: value.__globals__[key] for key in _globals_of(value.__code__) if key in value.__globals__
-        }
-        return [
-            value.__code__,
-            used,
-            value.__closure__,
-            value.__defaults__,
-            value.__kwdefaults__,
-            vars(value),
-        ]
-
-
-def _globals_of(code: CodeType) -> Iterator[str]:
-    yield from (
-        each.argval for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-    )
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _globals_of(inner)
+        return [bytecode.contents(value), vars(value)]
 
 
 def _imported_by(code: CodeType) -> Iterator[str]:

@@ -21,9 +21,3 @@ def first_few(items: Iterable[str], most: int, separator: str = ", ") -> str:
     """
     shown = list(islice(items, most + 1))
     return separator.join(shown if len(shown) <= most else [*shown[:most], "..."])
-
-
-def hub_failure(error: Exception) -> str:
-    """What a fault of `huggingface_hub` comes to. Its own message may hold a signed URL."""
-    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-    return "the hub could not be reached" if response is None else f"the hub answered {response.status_code}"

@@ -14,7 +14,7 @@ from webtext.pipeline.common.matching import minhash
 from webtext.pipeline.common.matching.minhash import SHINGLE_SET, SKETCH_WORDS
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.dedup.pieces import MinHashPiece, Piece
+from webtext.pipeline.stages.dedup.pieces import DocumentPiece, MinHashPiece
 from webtext.pipeline.stages.dedup.ranks import RANK
 
 ADDRESS = np.int64
@@ -58,7 +58,7 @@ class Channel:
     def save(self, task: Task[Any], records: np.ndarray) -> None:
         task.write(self.name, self._to_arrow(records))
 
-    def load(self, task: Task[MinHashPiece] | Task[Piece]) -> np.ndarray:
+    def load(self, task: Task[MinHashPiece] | Task[DocumentPiece]) -> np.ndarray:
         return self.read([part for part in task.piece.scratch if part.output == self.name])
 
     def read(self, parts: Sequence[Part]) -> np.ndarray:

@@ -27,7 +27,7 @@ UNCUT = "uncut"  # the layers of the documents that stay, while their passages a
 
 
 @dataclass(frozen=True)
-class Piece:
+class DocumentPiece:
     """Each phase that works on pieces gets the same ones, so a task's index stands for its documents."""
 
     build: int  # its place in `dedup.against`, or THIS_BUILD
@@ -52,7 +52,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class MinHashPiece(Piece):
+class MinHashPiece(DocumentPiece):
     threshold: float
     scheme: Scheme
 
@@ -76,7 +76,7 @@ def pieces(state: State) -> list[MinHashPiece]:
     ]
 
 
-def divide(state: State, parts: Sequence[Part], row_bytes: int) -> list[Piece]:
+def divide(state: State, parts: Sequence[Part], row_bytes: int) -> list[DocumentPiece]:
     """This build's pieces come first. No document weighs less than `row_bytes`."""
     if not parts:
         return []
@@ -88,7 +88,7 @@ def divide(state: State, parts: Sequence[Part], row_bytes: int) -> list[Piece]:
     scratch = defaultdict(list)
     for part in state.current.parts:
         scratch[part.task].append(part)
-    return [Piece(build, run, scratch[index]) for index, (build, run) in enumerate(bundles)]
+    return [DocumentPiece(build, run, scratch[index]) for index, (build, run) in enumerate(bundles)]
 
 
 def partition_bytes(state: State) -> int:

@@ -23,7 +23,7 @@ from webtext.pipeline.stages.dedup import ranks
 from webtext.pipeline.stages.dedup.channels import Channel
 from webtext.pipeline.stages.dedup.passages import cutting
 from webtext.pipeline.stages.dedup.passages.anchors import Passages, find_passages
-from webtext.pipeline.stages.dedup.pieces import UNCUT, Piece, divide
+from webtext.pipeline.stages.dedup.pieces import UNCUT, DocumentPiece, divide
 from webtext.schemas import tables
 from webtext.schemas.columns import concat, with_column
 from webtext.schemas.reasons.dedup import DedupReason
@@ -71,19 +71,19 @@ def least_words(settings: Settings) -> dict[str, int]:
     return {source: asked(each) or settings.dedup.passage_words for source, each in filters.items()}
 
 
-def _pieces(state: State) -> list[Piece]:
+def _pieces(state: State) -> list[DocumentPiece]:
     parts = state.input
     if state.build.settings.dedup.threshold is not None:
         parts = [part.under(layer) for part, layer in zip(parts, state.current.of(UNCUT), strict=True)]
     return divide(state, parts, LEAST_ROW_BYTES)
 
 
-def _if_outranked(number: int, state: State) -> Sequence[Piece]:
+def _if_outranked(number: int, state: State) -> Sequence[DocumentPiece]:
     is_outranked_in_a_piece = state.current.of(OUTRANKED.numbered(number).name)
     return _pieces(state) if is_outranked_in_a_piece else if_sent(_pieces)(state)
 
 
-def send_anchors(task: Task[Piece]) -> None:
+def send_anchors(task: Task[DocumentPiece]) -> None:
     anchors = [
         _anchors_of(task, np.arange(start, start + len(batch)), batch["text"])
         for start, batch in task.piece.batches(["text"])
@@ -91,13 +91,15 @@ def send_anchors(task: Task[Piece]) -> None:
     _send_anchors(task, 0, np.concatenate([np.empty(0, ANCHORS.dtype), *anchors]))
 
 
-def _passages(task: Task[Piece], rows: np.ndarray, texts: Any) -> Iterator[tuple[np.ndarray, Passages]]:
+def _passages(
+    task: Task[DocumentPiece], rows: np.ndarray, texts: Any
+) -> Iterator[tuple[np.ndarray, Passages]]:
     """A few texts at a time, with their rows."""
     for start, batch in words.batches(texts):
         yield rows[start:], find_passages(words.hash_words(batch), task.settings.dedup.passage_words)
 
 
-def _anchors_of(task: Task[Piece], rows: np.ndarray, texts: Any) -> np.ndarray:
+def _anchors_of(task: Task[DocumentPiece], rows: np.ndarray, texts: Any) -> np.ndarray:
     found = [
         ANCHORS.records(key=passages.anchors, row=own[passages.run_rows()], is_new=True)
         for own, passages in _passages(task, rows, texts)
@@ -105,7 +107,7 @@ def _anchors_of(task: Task[Piece], rows: np.ndarray, texts: Any) -> np.ndarray:
     return np.concatenate([np.empty(0, ANCHORS.dtype), *found])
 
 
-def _send_anchors(task: Task[Piece], number: int, anchors: np.ndarray) -> None:
+def _send_anchors(task: Task[DocumentPiece], number: int, anchors: np.ndarray) -> None:
     ANCHORS.numbered(number).save(task, anchors)
     keys, counts = np.unique(anchors["key"], return_counts=True)
     is_new = is_among(keys, anchors["key"][anchors["is_new"]])
@@ -121,7 +123,7 @@ def find_shared_anchors(task: Task[int]) -> None:
     OCCURRENCES.send(task, shared["piece"], shared)
 
 
-def claim_passages(number: int, task: Task[Piece]) -> None:
+def claim_passages(number: int, task: Task[DocumentPiece]) -> None:
     if not len(shared := OCCURRENCES.receive(task)["key"]):
         return
     anchors, is_own = ANCHORS.numbered(number).load(task), task.piece.build == ranks.THIS_BUILD
@@ -143,7 +145,7 @@ def claim_passages(number: int, task: Task[Piece]) -> None:
         CLAIMED.numbered(number).save(task, shared_passages[~is_outranked])
 
 
-def _shared_passages(task: Task[Piece], texts: pa.ChunkedArray, is_shared: np.ndarray) -> np.ndarray:
+def _shared_passages(task: Task[DocumentPiece], texts: pa.ChunkedArray, is_shared: np.ndarray) -> np.ndarray:
     """The passages under shared anchors. `is_shared` has a value for each anchor of the texts, in order."""
     found = []
     for rows, passages in _passages(task, np.arange(len(texts)), texts):
@@ -168,7 +170,7 @@ def elect_owners(task: Task[int]) -> None:
     LOSSES.send(task, outranked["piece"], LOSSES.records(key=outranked["key"]))
 
 
-def cut_passages(number: int, task: Task[Piece]) -> None:
+def cut_passages(number: int, task: Task[DocumentPiece]) -> None:
     """Also opens the next round."""
     claimed = CLAIMED.numbered(number).load(task)
     claimed = claimed[is_among(claimed["key"], LOSSES.receive(task)["key"])]
@@ -185,7 +187,7 @@ def cut_passages(number: int, task: Task[Piece]) -> None:
         _send_anchors(task, number + 1, anchors[np.argsort(anchors["row"], kind="stable")])
 
 
-def _cut(task: Task[Piece], lost: np.ndarray, *, to_the_end: bool) -> Iterator[pa.Table]:
+def _cut(task: Task[DocumentPiece], lost: np.ndarray, *, to_the_end: bool) -> Iterator[pa.Table]:
     """What is left of the documents that lose these passages. One that is left too short has no text."""
     if not len(lost):
         return
@@ -208,7 +210,7 @@ def _cut(task: Task[Piece], lost: np.ndarray, *, to_the_end: bool) -> Iterator[p
         yield pa.table({"row": rows[start:stop], "text": left, "words": words_left})
 
 
-def _changes(task: Task[Piece]) -> pa.Table | None:
+def _changes(task: Task[DocumentPiece]) -> pa.Table | None:
     """The latest for each row, in order of row."""
     if not (parts := [part for part in task.piece.scratch if part.output == CUT]):
         return None
@@ -224,7 +226,7 @@ def _changed(documents: pa.Table, rows: np.ndarray, changes: pa.Table) -> tuple[
     return with_column(documents, "text", texts), own
 
 
-def _current(task: Task[Piece], rows: np.ndarray, columns: Sequence[str]) -> pa.Table:
+def _current(task: Task[DocumentPiece], rows: np.ndarray, columns: Sequence[str]) -> pa.Table:
     """The documents of these sorted rows, with their texts as the rounds so far have left them."""
     found = []
     for start, batch in task.piece.batches([*columns, "text"]):
@@ -234,7 +236,7 @@ def _current(task: Task[Piece], rows: np.ndarray, columns: Sequence[str]) -> pa.
     return _changed(documents, rows, changes)[0] if changes else documents
 
 
-def write_results(task: Task[Piece]) -> None:
+def write_results(task: Task[DocumentPiece]) -> None:
     changes = _changes(task)
     for part, rows in task.piece.parts():
         if not changes or not part.rows:
@@ -257,7 +259,7 @@ def write_results(task: Task[Piece]) -> None:
         _drop(task, batch.filter(~stays), own["words"].filter(~stays).to_pylist())
 
 
-def _drop(task: Task[Piece], documents: pa.Table, words_left: list[int]) -> None:
+def _drop(task: Task[DocumentPiece], documents: pa.Table, words_left: list[int]) -> None:
     least = least_words(task.settings)
     details = [
         f"words left: {left:,}, below {least[source or MAIN]:,} (dedup.passage_words)"

@@ -2,9 +2,9 @@
 
     python scripts/train_extractor.py DATA
 
-DATA/pages holds *.warc.gz and labels.jsonl.gz (see docs/extraction.md). The sites are dealt into folds, and
-each fold is extracted by a model trained from scratch on the others. The model that is saved then learns
-from all of them. The same data on the same kind of processor gives the same model.
+DATA/pages holds labelled pages (see docs/extraction.md). The sites are split into folds, and each fold is
+extracted by a model trained from scratch on the others. The model that is saved then learns from all of
+them. The same data on the same kind of processor gives the same model.
 
 The shipped model also learnt from manuals, each unpacked into a folder of its own and given with --manuals:
 
@@ -24,7 +24,7 @@ from pathlib import Path
 from extractor_training.examples import Example, make_example
 from extractor_training.fitting import fit
 from extractor_training.manuals import read_manuals
-from extractor_training.pages import read_pages, score
+from extractor_training.pages import read_inline_pages, read_pages, score
 
 from webtext.pipeline.stages.extract.html.model import MODEL_FILE, save_model
 from webtext.pipeline.stages.extract.main_text import extract_with
@@ -37,7 +37,8 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, default=MODEL_FILE, help="default: the package's model")
     parser.add_argument("--folds", type=int, default=5, help="0 skips the scores")
     arguments = parser.parse_args()
-    examples = list(map(make_example, read_pages(arguments.data / "pages")))
+    folder = arguments.data / "pages"
+    examples = list(map(make_example, read_pages(folder) + read_inline_pages(folder)))
     manuals = list(map(make_example, read_manuals(arguments.manuals))) if arguments.manuals else []
     print(f"{len(examples):,} pages of {len({example.site for example in examples}):,} sites")
     if arguments.folds > 1:

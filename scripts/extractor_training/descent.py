@@ -4,7 +4,7 @@ import numpy as np
 
 from webtext.pipeline.stages.extract.html.neural import UNITS, Network
 
-MEMBERS = 2  # small networks whose verdicts are averaged: steadier than one large one
+MEMBERS = 2  # small networks whose outputs are averaged, which varies less than one large one
 _UNITS = UNITS // MEMBERS
 _EPOCHS = 16
 _BATCH = 256
@@ -22,11 +22,15 @@ def typical_scales(rows: np.ndarray) -> np.ndarray:
 def train_network(
     rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, *, scales: np.ndarray, seed: int
 ) -> Network:
-    """`rows` has a row of features for each block."""
-    inputs = rows / (np.abs(rows) + scales)
-    centres, spreads = inputs.mean(axis=0), inputs.std(axis=0) + 0.02
+    """`rows` has a row of features for each block, and is overwritten."""
+    inputs = rows
+    for part in np.array_split(inputs, len(inputs) // _BATCH + 1):
+        part /= np.abs(part) + scales
+    centres, spreads = inputs[::5].mean(axis=0), inputs[::5].std(axis=0) + 0.02
+    inputs -= centres
+    inputs /= spreads
     hidden, biases, output_weights, output_bias = _descend(
-        (inputs - centres) / spreads,
+        inputs,
         targets.astype(np.float32),
         (weights / weights.mean()).astype(np.float32),
         np.random.default_rng(seed),
@@ -65,7 +69,7 @@ def _gradients(
 ) -> list[np.ndarray]:
     hidden, biases, output_weights, output_bias = parameters
     active = np.maximum(inputs @ hidden + biases, 0)
-    chances = (1 + np.tanh((active @ output_weights + output_bias) / 2)) / 2
-    errors = (chances - targets) * weights / len(inputs)
+    probabilities = (1 + np.tanh((active @ output_weights + output_bias) / 2)) / 2
+    errors = (probabilities - targets) * weights / len(inputs)
     unit_errors = np.outer(errors, output_weights) * (active > 0)
     return [inputs.T @ unit_errors, unit_errors.sum(axis=0), active.T @ errors, errors.sum(keepdims=True)]

@@ -18,7 +18,8 @@ from webtext.pipeline.stages.extract.main_text import extract
 
 _SUFFIXES = PublicSuffixList()
 _PLAIN_TAGS = {HEADLINE: "h1", HEADING: "h2", PRE: "pre", ITEM: "li", QUOTE: "blockquote"}
-_SET_WEIGHTS = {"articles": 6.0, "mixed": 0.8, "snippets": 1.0, "manuals": 1.0}  # most links are articles
+# Most links are to articles, and few labelled pages are forums
+_SET_WEIGHTS = {"articles": 6.0, "article": 3.0, "forum": 3.0, "mixed": 0.8, "snippets": 1.0, "manuals": 1.0}
 _COMMENTED_SHARE = 0.6  # of bare versions
 _BOX_NAMES = ["content", "main", "container", "post"]
 _MENU_WEIGHT = 4  # on a bare page: one short link costs its score little, but it opens the text

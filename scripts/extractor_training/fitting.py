@@ -1,6 +1,6 @@
 """Fits the whole model.
 
-The network must see features as they will look on a new site. So the sites are dealt into folds, and a
+The network must see features as they will look on a new site. So the sites are split into folds, and a
 page is described with a vocabulary that was learnt without its fold.
 """
 
@@ -17,7 +17,7 @@ from webtext.pipeline.stages.extract.html.model import Model
 from webtext.pipeline.stages.extract.html.neural import Network
 
 _FOLDS = 7
-_SURE_WEIGHT = 0.03  # lighter blocks, mostly menu items, are sampled in proportion to their weight
+_SAMPLING_THRESHOLD = 0.03  # lighter blocks, mostly menu items, are sampled in proportion to their weight
 _NOTHING = make_lexicon(np.empty(0, np.uint64), np.empty(0, np.float32))
 
 
@@ -51,11 +51,11 @@ def _sample(
                 words = _NOTHING if random.random() < 0.3 else vocabulary.words
                 versions.append((bare_version(example, random), vocabulary._replace(words=words)))
         for (_, _, layout, targets, weights), known in versions:
-            drawn = random.random(len(weights)) * _SURE_WEIGHT < weights
+            drawn = random.random(len(weights)) * _SAMPLING_THRESHOLD < weights
             yield (
                 describe(layout, known)[drawn],
                 targets[drawn],
-                np.maximum(weights[drawn], _SURE_WEIGHT),
+                np.maximum(weights[drawn], _SAMPLING_THRESHOLD),
             )
 
 

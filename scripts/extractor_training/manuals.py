@@ -11,8 +11,8 @@ from extractor_training.pages import Page
 from webtext.pipeline.stages.extract.html.layout import lay_out
 
 _PAGES = 20  # of each manual
-_MOST_BYTES = 400_000
-_LEAST_PROSE = 600  # bytes in long blocks. A page with less is an index or a list of members
+_MAX_BYTES = 400_000
+_MIN_PROSE = 600  # bytes in long blocks. A page with less is an index or a list of members
 _BODIES = ("article[role=main]", "div.body", "[role=main]", "main", "#docs-body", "div.contents", "body")
 _MENUS = """nav, [role=navigation], [role=search], .navigation, .navheader, .navfooter, .nav-panel, .related,
     div.header:has(> p), footer, .footer, #footer, noscript, ul.menu, table.menu,
@@ -34,7 +34,7 @@ def read_manuals(folder: Path) -> list[Page]:
 
 
 def _labelled(path: Path, site: str) -> Page | None:
-    if path.stat().st_size > _MOST_BYTES:
+    if path.stat().st_size > _MAX_BYTES:
         return None
     _, html = html_to_unicode(None, path.read_bytes())
     document = LexborHTMLParser(html)
@@ -43,7 +43,7 @@ def _labelled(path: Path, site: str) -> Page | None:
         menu.decompose()
     blocks = lay_out((body.html or "").encode()).blocks
     unlinked = np.diff(blocks.offsets) - blocks.records["linked"]
-    if unlinked[(unlinked > 80) & (blocks.records["code"] < unlinked / 2)].sum() < _LEAST_PROSE:
+    if unlinked[(unlinked > 80) & (blocks.records["code"] < unlinked / 2)].sum() < _MIN_PROSE:
         return None
     text = "\n".join(map(blocks.text_of, range(len(blocks.records))))
     return Page(site + path.name, html.encode(), {"set": "manuals", "text": text})

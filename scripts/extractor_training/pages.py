@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 from w3lib.encoding import html_to_unicode
 
@@ -37,6 +38,16 @@ def read_pages(folder: Path) -> list[Page]:
     return sorted(pages, key=lambda page: page.url)
 
 
+def read_inline_pages(folder: Path) -> list[Page]:
+    """The pages in `folder`/*.jsonl.zst, where each line is a label that also has the page's `html`."""
+    pages = []
+    for path in sorted(folder.glob("*.jsonl.zst")):
+        with pa.input_stream(path) as stream:
+            for label in map(json.loads, stream.read().splitlines()):
+                pages.append(Page(label["url"], label.pop("html").encode(errors="replace"), label))
+    return pages
+
+
 def words_of(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
@@ -51,7 +62,8 @@ def score(pages: Sequence[Page], texts: Sequence[str]) -> dict[str, float]:
     found = missed = leaked = 0
     for (_, _, label), text in zip(pages, texts, strict=True):
         if "text" in label:
-            by_page[label["set"]].append(overlap(text, label["text"], 4 if label["set"] == "articles" else 1))
+            size = 4 if label["set"] == "articles" else 1
+            by_page.setdefault(label["set"], []).append(overlap(text, label["text"], size))
             continue
         line = one_line(text)
         hits = [one_line(snippet) in line for snippet in label["with"]]

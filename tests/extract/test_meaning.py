@@ -99,6 +99,19 @@ def test_a_texinfo_section_named_comments_is_text(kind):
     assert [each for each in PROSE if each not in text] == []
 
 
+@pytest.mark.parametrize("tag", ["span", "div"])
+@pytest.mark.parametrize("names", ["popup hidden", "hidden", "tooltip-box d-none", "modal is-hidden"])
+def test_a_pop_up_that_a_class_hides_is_left_out(tag, names):
+    pop_up = f"<{tag} class='{names}'>{LEAD}</{tag}>"
+    text = extract(page(body=BODY.replace("axle.", f"axle.{pop_up}")))
+    assert text.endswith("\n\n".join(PROSE))
+
+
+def test_a_hidden_answer_and_a_hidden_article_stay():
+    assert LEAD in extract(page(f"<p>Does it still turn?</p><div class=hidden><p>{LEAD}</div>"))
+    assert PROSE[1] in extract(page(body=f"<div class='modal hidden'>{BODY}</div>"))
+
+
 def test_a_reference_repeats_its_stock_lines_for_each_entry():
     stock = "Raises an error if the gate has been locked by someone else since it was last opened."
     assert extract(page(body="".join(f"<p>{each}<dl><dd>{stock}</dl>" for each in PROSE))).count(stock) == 4

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 from webtext.pipeline.stages.extract.html.blocks import cut_blocks
 from webtext.pipeline.stages.extract.html.choosing import choose
 from webtext.pipeline.stages.extract.html.layout import lay_out
-from webtext.pipeline.stages.extract.html.model import judge, load_model
+from webtext.pipeline.stages.extract.html.model import load_model, predict_blocks
 from webtext.pipeline.stages.extract.html.slimming import slim
 from webtext.pipeline.stages.extract.html.tree import read_tree
 from webtext.pipeline.stages.extract.html.writing import write_all
@@ -121,6 +121,7 @@ SHAPES = {
         f"{PASSAGE}[1] So[2] it is.\n\n[1] 40 at most.\n\n[2] Or not.\n\nb",
     ),
     "a side note": (f"<p>A<span class=sidenote>Or not.</span> b. {PASSAGE}", f"A b. {PASSAGE}\n\nOr not."),
+    "noted words": (f"<p>A <span class=has-footnote>big mill</span>. {PASSAGE}", f"A big mill. {PASSAGE}"),
     "a pop-up copy of a note": (
         f"<p>{PASSAGE}<span class=footnote>1<span hidden>Or not.</span></span><ol><li>Or not.</ol>",
         f"{PASSAGE}[1]\n\n1. Or not.",
@@ -191,10 +192,23 @@ def test_a_doubtful_list_of_teasers_is_left_out(ending, kept):
     assert choose(lay_out(page.encode()), np.array([1, 0.7, 0.7, 0.7], np.float32)).kept.tolist() == kept
 
 
+@pytest.mark.parametrize(("certainty", "kept"), [(0.99, [0, 1, 2]), (0.7, [0, 1, 2, 3])])
+def test_text_outside_a_certain_container_is_left_out(certainty, kept):
+    page = f"<article>{f'<p>{PASSAGE * 3}' * 3}</article><div><p>{PASSAGE}"
+    probabilities = np.array([certainty] * 3 + [0.45], np.float32)
+    assert choose(lay_out(page.encode()), probabilities).kept.tolist() == kept
+
+
+@pytest.mark.parametrize(("name", "kept"), [("discussion", [0, 1, 2]), ("blog", [0])])
+def test_comments_are_replies_only_on_a_forum(name, kept):
+    page = f"<div class={name}><p>{PASSAGE}" + f"<div class=comment><p>{PASSAGE}</div>" * 2
+    assert choose(lay_out(page.encode()), np.array([0.9, 0.1, 0.1], np.float32)).kept.tolist() == kept
+
+
 def test_doubtful_code_and_paragraphs_stay_only_within_the_text():
     page = "<pre>a</pre><p>First one<div>b</div><pre>c</pre><div>d</div><p>e<div>f</div><p>Last one<p>g"
-    chances = np.array([0.2, 1, 0.2, 0.2, 0.2, 0.2, 0.2, 1, 0.2], np.float32)
-    assert choose(lay_out(page.encode()), chances).kept.tolist() == [1, 3, 5, 7]
+    probabilities = np.array([0.2, 1, 0.2, 0.2, 0.2, 0.2, 0.2, 1, 0.2], np.float32)
+    assert choose(lay_out(page.encode()), probabilities).kept.tolist() == [1, 3, 5, 7]
 
 
 TAGS = re.findall(r"\S+", "p div span b a li ul ol td tr table pre br img h1 font x-y xmp noscript form")
@@ -217,7 +231,7 @@ def test_blocks_hold_the_same_characters_as_the_parsers_own_text():
         layout = lay_out(page.encode())
         ours = layout.blocks.text.tobytes().decode()
         assert "".join(ours.split()) == "".join(LexborHTMLParser(page).body.text().split()), page
-        assert np.isfinite(judge(layout, load_model())).all(), page
+        assert np.isfinite(predict_blocks(layout, load_model())).all(), page
 
 
 SCRAPS = [

@@ -11,7 +11,7 @@ from webtext.pipeline.stages.extract.html.formulas.superscripts import write_scr
 from webtext.pipeline.stages.extract.html.headline import headline_of_title, start_with
 from webtext.pipeline.stages.extract.html.layout import Layout, lay_out
 from webtext.pipeline.stages.extract.html.limits import MAX_BYTES, PageRefused, check_markup
-from webtext.pipeline.stages.extract.html.model import Model, judge, load_model
+from webtext.pipeline.stages.extract.html.model import Model, load_model, predict_blocks
 from webtext.pipeline.stages.extract.html.writing import write_all, write_text
 from webtext.pipeline.stages.extract.mojibake import has_lost_controls, is_suspect, mend
 from webtext.schemas.errors import UsageError
@@ -21,7 +21,7 @@ __all__ = ["Engine", "PageRefused", "extract", "extract_with", "warm_up"]
 Engine = Literal["auto", "trafilatura"]
 
 _ENGINES = get_args(Engine)
-_LEAST_TEXT = 300  # characters. With less, the page's JSON-LD may hold the rest
+_MIN_TEXT = 300  # characters. With less, the page's JSON-LD may hold the rest
 
 
 def extract(
@@ -59,19 +59,19 @@ def _read(page: bytes, is_plain: bool, engine: Engine, headline: bool) -> str:
     if engine == "auto":
         return extract_with(load_model(), page, headline=headline)
     check_markup(page)
-    text = _ask_trafilatura(page)
+    text = _run_trafilatura(page)
     if headline:  # trafilatura parts paragraphs with one newline
         layout = lay_out(page)
-        return start_with(_headline(layout, choose(layout, judge(layout, load_model()))), text, "\n")
+        return start_with(_headline(layout, choose(layout, predict_blocks(layout, load_model()))), text, "\n")
     return text
 
 
 def extract_with(model: Model, page: bytes, *, headline: bool = False) -> str:
     """The "auto" engine, on valid UTF-8."""
     layout = lay_out(page)
-    choice = choose(layout, judge(layout, model))
+    choice = choose(layout, predict_blocks(layout, model))
     text = write_text(layout, choice.kept)
-    if len(text) < _LEAST_TEXT and (body := article_body(page)):
+    if len(text) < _MIN_TEXT and (body := article_body(page)):
         text = max(text, write_all(lay_out(body)), key=len)
     return start_with(_headline(layout, choice), text, "\n\n") if headline else text
 
@@ -89,7 +89,7 @@ def warm_up(engine: Engine = "auto") -> None:
         extract(page + markup, engine=engine, headline=True)
 
 
-def _ask_trafilatura(page: bytes) -> str:
+def _run_trafilatura(page: bytes) -> str:
     with warnings.catch_warnings(action="ignore"):  # its downloader, which we never use, wants PySocks
         import trafilatura
     text = trafilatura.extract(page.decode(), include_comments=False) or ""

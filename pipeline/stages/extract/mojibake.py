@@ -18,7 +18,7 @@ _ENTITY = re.compile(r"&#?\w+;")
 
 
 def is_suspect(text: str) -> bool:
-    """A quick look, which spares nearly all texts the mending."""
+    """A quick test, so that ftfy runs on very few texts."""
     return not text.isascii() and bool(_SUSPECT.search(text))
 
 

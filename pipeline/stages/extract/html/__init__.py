@@ -10,9 +10,9 @@ layout                             reads the page, by these steps:
   blocks, spacing                  paragraphs, headings, items and cells
   block_words, lexicon             their words, as keys
   declarations                     its title and <meta> tags
-model                              gives each block's chance of being main text
+model                              gives each block's probability of being main text
   features                         numbers for each block, from ancestry, wording, pooling and surroundings
   neural                           from those numbers to a probability
-choosing, headline, companions     decide which blocks to keep
-writing, shortcodes                set them as plain text
+choosing                           decides which blocks to keep, with container, headline and companions
+writing, shortcodes                write them as plain text
 """

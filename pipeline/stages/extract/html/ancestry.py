@@ -13,7 +13,7 @@ from webtext.pipeline.stages.extract.html.tree import Tree
 # Columns of `Ancestry.facts`. Elements that wrap the very same blocks count as one, and pool their names.
 LOWEST, HIGHEST, TOTAL, SHARE, DEPTH, PATH_LOWEST, PATH_HIGHEST, PATH_TOTAL, PATH_RECENT = range(9)
 ROLE_SHARES = 9  # for each role, the share of the page that the nearest element with that role holds
-NOWHERE = 2.0
+ABSENT = 2.0
 FACTS = ROLE_SHARES + ROLE_COUNT
 
 # Columns of `Ancestry.above`: the nearest element with more blocks, and with a tenth and a third of the page.
@@ -39,13 +39,15 @@ def trace_ancestry(tree: Tree, offsets: np.ndarray, name_weights: Lexicon) -> An
 def _trace(tree: Tree, offsets: np.ndarray, name_weights: Lexicon, ancestry: Ancestry) -> None:
     facts, above = ancestry
     for column in range(FACTS):
-        facts[0, column] = 0 if column < ROLE_SHARES else NOWHERE
+        facts[0, column] = 0 if column < ROLE_SHARES else ABSENT
     for index in range(1, len(tree.elements)):
         element = tree.elements[index]
         parent = element["parent"]
         for column in range(FACTS):
             facts[index, column] = facts[parent, column]
-        if not element["end_block"]:  # it holds no text, but may lie between blocks: its parent stands in
+        if not element[
+            "end_block"
+        ]:  # it holds no text, but may lie between blocks: it takes its parent's facts
             continue
         first, end = element["first_block"], element["end_block"]
         is_wrapped = end - first == tree.elements[parent]["end_block"] - tree.elements[parent]["first_block"]
@@ -72,8 +74,8 @@ def _weigh_names(tree: Tree, index: int, name_weights: Lexicon, facts: np.ndarra
     facts[index, LOWEST] = min(np.float64(facts[index, LOWEST]), lowest)
     facts[index, HIGHEST] = max(np.float64(facts[index, HIGHEST]), highest)
     facts[index, TOTAL] += total
-    say = 1 - share * share  # a name on the whole page, like "has-sidebar", tells no block from another
-    facts[index, PATH_LOWEST] = min(np.float64(facts[index, PATH_LOWEST]), lowest * say)
-    facts[index, PATH_HIGHEST] = max(np.float64(facts[index, PATH_HIGHEST]), highest * say)
-    facts[index, PATH_TOTAL] += (lowest + highest) * say
+    discount = 1 - share * share  # a name on the whole page, like "has-sidebar", says nothing about a block
+    facts[index, PATH_LOWEST] = min(np.float64(facts[index, PATH_LOWEST]), lowest * discount)
+    facts[index, PATH_HIGHEST] = max(np.float64(facts[index, PATH_HIGHEST]), highest * discount)
+    facts[index, PATH_TOTAL] += (lowest + highest) * discount
     facts[index, PATH_RECENT] = 0.75 * facts[index, PATH_RECENT] + lowest + highest

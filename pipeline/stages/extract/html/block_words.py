@@ -27,7 +27,7 @@ _ZERO = ord("0")
 _COMMAS = tuple(map(ord, ",;，、；،"))
 _STOPS = tuple(map(ord, ".!?。！？।॥؟۔።։။។"))
 _COLON, _ELLIPSIS = map(ord, ":…")
-ENDS_WITH_COLON, TRAILS_OFF = 10, 11  # values of LAST_KIND, besides the rows above
+ENDS_WITH_COLON, ENDS_WITH_ELLIPSIS = 10, 11  # values of LAST_KIND, besides the rows above
 
 
 class Words(NamedTuple):
@@ -100,7 +100,7 @@ def _kind(character: int) -> int:
 @inlined
 def _last_kind(previous: int, last: int) -> int:
     if _ELLIPSIS in (previous, last) or (previous == last and last in _STOPS):
-        return TRAILS_OFF
+        return ENDS_WITH_ELLIPSIS
     if _kind(last) == OTHER_MARKS and previous in _STOPS:  # a closing quote or bracket
         return STOPS
     return ENDS_WITH_COLON if last == _COLON else _kind(last)

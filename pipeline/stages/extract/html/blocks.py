@@ -15,7 +15,7 @@ RECORD = np.dtype(
         ("element", np.int64),  # the innermost one that holds the whole block
         ("junction", np.int64),  # the innermost one that holds its start and the end of the previous block
         ("traits", np.int64),  # all that `element` has or inherits
-        ("kin", np.int64),  # the first block that is marked up like it
+        ("path_group", np.int64),  # the first block with the same path of tags and roles
         ("row", np.int64),  # the table row that it lies in, or 0. Tables that lay out the page do not count
         ("linked", np.int32),  # bytes of text in links, and so on
         ("bold", np.int32),
@@ -27,7 +27,7 @@ RECORD = np.dtype(
         ("breaks", np.int32),
     ]
 )
-_MOST_ROW_BYTES = 2000  # a longer row lays out the page
+_MAX_ROW_BYTES = 2000  # a longer row lays out the page
 
 
 class Blocks(NamedTuple):
@@ -49,7 +49,7 @@ def cut_blocks(tree: Tree) -> Blocks:
     )
     count = _cut(tree, blocks)
     records = records[:count]
-    records["kin"] = first_equals(tree.elements["path"][records["element"]])
+    records["path_group"] = first_equals(tree.elements["path"][records["element"]])
     return Blocks(text[: offsets[count]], offsets[: count + 1], records)
 
 
@@ -88,7 +88,7 @@ def _cut(tree: Tree, blocks: Blocks) -> int:
 def _row(elements: np.ndarray, offsets: np.ndarray, owner: np.void) -> int:
     row = elements[owner["cell"]]["parent"]
     first, end, columns = elements[row]["first_block"], elements[row]["end_block"], elements[row]["items"]
-    is_data = columns > 1 and end - first <= 3 * columns and offsets[end] - offsets[first] <= _MOST_ROW_BYTES
+    is_data = columns > 1 and end - first <= 3 * columns and offsets[end] - offsets[first] <= _MAX_ROW_BYTES
     return row if is_data and not owner["inherited"] & PRE else 0
 
 

@@ -1,4 +1,4 @@
-"""Blocks that a text needs to make sense, whatever the model thinks of them on their own."""
+"""Blocks that a text needs to make sense, whatever probability the model gives them."""
 
 import re
 
@@ -9,11 +9,11 @@ from webtext.pipeline.stages.extract.html.formulas.superscripts import END, NOTE
 from webtext.pipeline.stages.extract.html.layout import Layout
 from webtext.pipeline.stages.extract.html.traits import BESIDE_TEXT, HIDDEN, MARGINS, NOTE, REPLY
 
-_LEAST_LEAD, _LEAST_QUESTION = 100, 50  # characters
+_MIN_LEAD, _MIN_QUESTION = 100, 50  # characters
 _LONGEST_QUESTION = 600
 _LEAD_REACH = 4  # blocks below the headline
 _FORMULA_REACH = 2  # blocks, since its number may stand between a formula and the text
-_LEAST_SMALL_PRINT = 500  # characters
+_MIN_SMALL_PRINT = 500  # characters
 _DOLLAR, _MARKER_START = ord("$"), END.encode()[0]
 _FORMULA = re.compile(r"\$+[^$]+\$+[ .,;]*(?:\([\w.]+\))?")
 
@@ -36,7 +36,7 @@ def _keep_lead(
     layout: Layout, traits: np.ndarray, is_prose: np.ndarray, headline: int, is_kept: np.ndarray
 ) -> None:
     """Whole sentences just below the headline open the text, however they are set: a lead, or a question."""
-    kin = layout.blocks.records["kin"]
+    group = layout.blocks.records["path_group"]
     for block in range(headline + 1, min(headline + 1 + _LEAD_REACH, len(is_kept))):
         if (
             is_prose[block]
@@ -45,16 +45,16 @@ def _keep_lead(
         ):
             if not is_kept[block] and is_kept[block:].any():
                 gap = slice(block, block + is_kept[block:].argmax())
-                is_kept[gap] = kin[gap] == kin[block]
+                is_kept[gap] = group[gap] == group[block]
             return
 
 
 def _may_open(layout: Layout, block: int) -> bool:
     length = layout.words.counts[LENGTH, block]
-    return length >= _LEAST_LEAD or (length >= _LEAST_QUESTION and _is_question(layout, block))
+    return length >= _MIN_LEAD or (length >= _MIN_QUESTION and is_question(layout, block))
 
 
-def _is_question(layout: Layout, block: int) -> bool:
+def is_question(layout: Layout, block: int) -> bool:
     return layout.blocks.text_of(block).endswith(("?", "？", "؟"))
 
 
@@ -67,17 +67,17 @@ def _keep_thread(layout: Layout, traits: np.ndarray, is_prose: np.ndarray, is_ke
     if not len(replies):
         return
     if not traits[first := replies[0]] & REPLY:
-        if _is_question(layout, replies[-1]) and lengths[replies].sum() < _LONGEST_QUESTION:
+        if is_question(layout, replies[-1]) and lengths[replies].sum() < _LONGEST_QUESTION:
             is_kept[first:] |= (is_prose & (traits & (REPLY | BESIDE_TEXT) == REPLY))[first:]
         return
     if len(replies) < 2 or not (traits[replies] & REPLY).all():
         return
-    kin = layout.blocks.records["kin"]
-    is_kept[first:] |= (is_prose & np.isin(kin, kin[replies]))[first:]
+    group = layout.blocks.records["path_group"]
+    is_kept[first:] |= (is_prose & np.isin(group, group[replies]))[first:]
     may_ask = is_prose & (traits & ~traits[first] & (BESIDE_TEXT | MARGINS) == 0)
     lengths = (lengths * may_ask)[:first]
     if lengths.any() and _may_open(layout, lengths.argmax()):
-        is_kept[:first] |= kin[:first] == kin[lengths.argmax()]
+        is_kept[:first] |= group[:first] == group[lengths.argmax()]
 
 
 def _keep_formulas(layout: Layout, first_bytes: np.ndarray, is_kept: np.ndarray) -> None:
@@ -89,7 +89,7 @@ def _keep_formulas(layout: Layout, first_bytes: np.ndarray, is_kept: np.ndarray)
 
 
 def _keep_notes(layout: Layout, first_bytes: np.ndarray, is_kept: np.ndarray) -> None:
-    """Footnotes stay if the text before them has marks. Those that outweigh half of it are small print."""
+    """Footnotes stay if the text before them has marks. Those over half its length are small print."""
     blocks, traits = layout.blocks, layout.blocks.records["traits"]
     is_note = traits & NOTE > 0
     for block in (first_bytes == _MARKER_START).nonzero()[0]:
@@ -98,5 +98,5 @@ def _keep_notes(layout: Layout, first_bytes: np.ndarray, is_kept: np.ndarray) ->
     for block in np.flatnonzero(is_kept & ~is_note).tolist():
         if has_note_mark(blocks.text_of(block)):
             notes = notes[notes > block]
-            is_kept[notes] = lengths[notes].sum() < lengths[is_kept].sum() / 2 + _LEAST_SMALL_PRINT
+            is_kept[notes] = lengths[notes].sum() < lengths[is_kept].sum() / 2 + _MIN_SMALL_PRINT
             return

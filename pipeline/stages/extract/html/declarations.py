@@ -30,7 +30,7 @@ from webtext.pipeline.stages.extract.html.tags import (
 TITLE, META_TITLE, PUBLISHED, JSON_LD, ITEM_PUBLISHED, META_DATE = range(1, 7)
 META_LICENSE, LICENSE_LINK, CC_LINK = range(7, 10)
 DESCRIPTION, META_DESCRIPTION, PAGE_TYPE = range(10, 13)
-MOST_FOUND = 128
+MAX_FOUND = 128
 MAX_CHARACTERS = 1000  # of a title or a licence
 
 _META_NAMES = {
@@ -59,7 +59,7 @@ _LONGEST_TAG = 1024
 
 def find_declarations(page: bytes) -> list[list[int]]:
     """The kind, start and stop of each value, in the page's order."""
-    found = np.empty((MOST_FOUND, 3), np.int64)
+    found = np.empty((MAX_FOUND, 3), np.int64)
     return found[: _find(np.frombuffer(page, np.uint8), _meta_names(), found)].tolist()
 
 

@@ -28,7 +28,7 @@ from webtext.pipeline.stages.extract.html.tags import (
     write_literal,
 )
 
-MOST_GROWTH = len("&amp;")  # for each byte
+MAX_GROWTH = len("&amp;")  # for each byte
 
 _AMPERSAND, _HASH, _RETURN, _NEWLINE, _ZERO, _SMALL_A, _SMALL_F, _SMALL_X = b"&#\r\n0afx"
 _ESCAPED_AMPERSAND, _ESCAPED_LESS = literal(b"&amp;"), literal(b"&lt;")

@@ -11,9 +11,9 @@ import numpy as np
 from webtext.kernels.compiling import inlined, lean_kernel
 from webtext.kernels.intrinsics import store_floats
 from webtext.pipeline.stages.extract.html.ancestry import (
+    ABSENT,
     DEPTH,
     FACTS,
-    NOWHERE,
     PATH_RECENT,
     ROLE_SHARES,
     SHARE,
@@ -27,20 +27,20 @@ from webtext.pipeline.stages.extract.html.block_words import (
     COMMAS,
     DIGITS,
     ENDS_WITH_COLON,
+    ENDS_WITH_ELLIPSIS,
     FIRST_KIND,
     LAST_KIND,
     SMALL_LETTERS,
     STOPS,
-    TRAILS_OFF,
 )
 from webtext.pipeline.stages.extract.html.layout import Layout
 from webtext.pipeline.stages.extract.html.lexicon import Lexicon
 from webtext.pipeline.stages.extract.html.pooling import PROSE, SIZE, Sums, put_pooled, share_before, sum_up
-from webtext.pipeline.stages.extract.html.surroundings import survey
+from webtext.pipeline.stages.extract.html.surroundings import locate_blocks
 from webtext.pipeline.stages.extract.html.traits import PAGE_ROLES
 from webtext.pipeline.stages.extract.html.wording import read_wording
 
-FEATURES = 283
+FEATURES = 284
 _WINDOWS = ((-1, 0), (1, 2), (-6, 0), (1, 7))  # the block before, the block after, and six on either side
 
 
@@ -69,9 +69,9 @@ def describe(layout: Layout, vocabulary: Vocabulary) -> np.ndarray:
     records, counts = layout.blocks.records, layout.words.counts
     facts, above = trace_ancestry(layout.tree, layout.blocks.offsets, vocabulary.names)
     wording = read_wording(layout.blocks, layout.words, layout.summary, vocabulary.words)
-    sums, whereabouts = sum_up(records, counts, wording, facts), survey(records, wording, facts)
+    sums, located = sum_up(records, counts, wording, facts), locate_blocks(records, wording, facts)
     features = np.empty((len(records), FEATURES), np.float32)
-    page = _Page(layout.tree.elements, facts, above, records, counts, wording, sums, *whereabouts)
+    page = _Page(layout.tree.elements, facts, above, records, counts, wording, sums, *located)
     if _describe(page, layout.declarations, features) != FEATURES:
         raise RuntimeError("FEATURES is not the number of features that are written")
     return features
@@ -82,8 +82,8 @@ def _describe(page: _Page, declarations: tuple[bool, bool, bool], features: np.n
     """The first features are the page's, and common to all blocks."""
     common = store_floats(features[0], _put_page(features[0], 0, page), declarations)
     most_prose = 0.0
-    for kin in range(len(features)):
-        most_prose = max(most_prose, page.sums.of_kin[kin, PROSE])
+    for group in range(len(features)):
+        most_prose = max(most_prose, page.sums.of_group[group, PROSE])
     for block in range(len(features)):
         row = features[block]
         column = _put_some(row, 0, features[0], common)
@@ -110,7 +110,7 @@ def _put_page(row: np.ndarray, column: int, page: _Page) -> int:
     for role in PAGE_ROLES:
         length = 0.0
         for block in range(len(page.records)):
-            is_within = page.facts[page.records[block]["element"], ROLE_SHARES + role] < NOWHERE
+            is_within = page.facts[page.records[block]["element"], ROLE_SHARES + role] < ABSENT
             length += is_within * page.wording[block]["length"]
         column = store_floats(row, column, (length / before[-1, SIZE],))
     return column
@@ -122,8 +122,8 @@ def _put_text(row: np.ndarray, column: int, page: _Page, block: int) -> int:
     record, own, counts = page.records[block], page.wording[block], page.counts
     length, words = own["length"], own["word_count"]
     column = store_floats(row, column, (length, words, length / words, own["linked"], own["prose"]))
-    column = store_floats(row, column, (own["copies"], own["is_first_copy"], own["echo"]))
-    column = store_floats(row, column, (own["tone"], own["lowest_weight"], own["first_weight"]))
+    column = store_floats(row, column, (own["copies"], own["is_first_copy"], own["recurrence"]))
+    column = store_floats(row, column, (own["mean_weight"], own["lowest_weight"], own["first_weight"]))
     for shared in (own["in_title"], own["in_description"]):
         column = store_floats(row, column, (shared, shared / words))
     column = store_floats(row, column, (record["runs"], record["images"], record["tags"], record["breaks"]))
@@ -131,7 +131,7 @@ def _put_text(row: np.ndarray, column: int, page: _Page, block: int) -> int:
         column = store_floats(row, column, (marked / length,))
     for kind in (CAPITALS, SMALL_LETTERS, DIGITS):
         column = store_floats(row, column, (counts[FIRST_KIND, block] == kind,))
-    for kind in (STOPS, ENDS_WITH_COLON, TRAILS_OFF, DIGITS):
+    for kind in (STOPS, ENDS_WITH_COLON, ENDS_WITH_ELLIPSIS, DIGITS):
         column = store_floats(row, column, (counts[LAST_KIND, block] == kind,))
     for kind in range(COMMAS, FIRST_KIND):
         column = store_floats(row, column, (counts[kind, block] / length,))
@@ -158,7 +158,7 @@ def _put_position(row: np.ndarray, column: int, page: _Page, block: int) -> int:
         to_middle["share"],
         depth - to_middle["depth"],
         _fact(page, middle, DEPTH) - to_middle["depth"],
-        records[block]["kin"] == records[middle]["kin"],
+        records[block]["path_group"] == records[middle]["path_group"],
         _fact(page, block, PATH_RECENT) - _fact(page, middle, PATH_RECENT),
         facts[before, SHARE],
         facts[after, SHARE],
@@ -166,9 +166,9 @@ def _put_position(row: np.ndarray, column: int, page: _Page, block: int) -> int:
         depth - facts[after, DEPTH],
         block - heading,
         heading == headline,
-        position["lowest_heading_tone"],
+        position["lowest_heading_weight"],
         position["lowest_names"],
-        page.wording[heading]["tone"],
+        page.wording[heading]["mean_weight"],
         page.wording[heading]["lowest_weight"],
         page.wording[heading]["linked"],
         _fact(page, heading, PATH_RECENT),
@@ -193,7 +193,7 @@ def _put_ancestors(row: np.ndarray, column: int, page: _Page, block: int) -> int
         start, end = page.elements[ancestor]["first_block"], page.elements[ancestor]["end_block"]
         prose = share_before(sums, PROSE, end) - share_before(sums, PROSE, start)
         place = (block - start) / (end - start)
-        column = store_floats(row, column, (prose, place, page.wording[start]["tone"]))
+        column = store_floats(row, column, (prose, place, page.wording[start]["mean_weight"]))
         column = _put_some(row, column, page.facts[ancestor], DEPTH)
         column = put_pooled(row, column, sums.before[end], sums.before[start])
     return column
@@ -201,10 +201,10 @@ def _put_ancestors(row: np.ndarray, column: int, page: _Page, block: int) -> int
 
 @inlined
 def _put_neighbours(row: np.ndarray, column: int, page: _Page, block: int, most_prose: float) -> int:
-    """The blocks on either side, and those that are marked up like it."""
-    before, of_kin = page.sums.before, page.sums.of_kin[page.records[block]["kin"]]
+    """The blocks on either side, and its path group."""
+    before, of_group = page.sums.before, page.sums.of_group[page.records[block]["path_group"]]
     for start, end in _WINDOWS:
         start, end = min(max(block + start, 0), len(page.records)), min(block + end, len(page.records))
         column = put_pooled(row, column, before[end], before[start])
-    column = put_pooled(row, column, of_kin, before[0])
-    return store_floats(row, column, (of_kin[SIZE] / before[-1, SIZE], of_kin[PROSE] / (most_prose + 1)))
+    column = put_pooled(row, column, of_group, before[0])
+    return store_floats(row, column, (of_group[SIZE] / before[-1, SIZE], of_group[PROSE] / (most_prose + 1)))

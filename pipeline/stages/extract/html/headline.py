@@ -9,10 +9,10 @@ from webtext.pipeline.stages.extract.html.block_words import Words
 from webtext.pipeline.stages.extract.html.layout import Layout
 from webtext.pipeline.stages.extract.html.traits import HEADING, HEADLINE, MARGINS
 
-_MOST_WORDS, _MOST_TITLE_WORDS = 40, 100  # of a headline, and that it is compared with
-_LEAST_SCORE = 0.8
-_LEAST_PROSE = 12  # words
-_MOST_CANDIDATES = 12
+_MAX_WORDS, _MAX_TITLE_WORDS = 40, 100  # of a headline, and that it is compared with
+_MIN_SCORE = 0.8
+_MIN_PROSE = 12  # words
+_MAX_CANDIDATES = 12
 _NEAR = 30  # blocks
 _PARTING = re.compile(r" (?:[-–—·•»]|::) |\s?[|｜]\s?")
 
@@ -20,9 +20,9 @@ _PARTING = re.compile(r" (?:[-–—·•»]|::) |\s?[|｜]\s?")
 def find_headline(layout: Layout, is_kept: np.ndarray) -> int | None:
     """The block that is most like the page's title, or else an <h1> near the start of the text."""
     scores, title = np.zeros(len(is_kept) + 1), layout.summary.keys[: layout.summary.offsets[1]]
-    _score_blocks(layout.blocks.records, layout.words, title[:_MOST_TITLE_WORDS], is_kept, scores)
-    for _ in range(_MOST_CANDIDATES):
-        if scores[best := int(scores.argmax())] <= _LEAST_SCORE:
+    _score_blocks(layout.blocks.records, layout.words, title[:_MAX_TITLE_WORDS], is_kept, scores)
+    for _ in range(_MAX_CANDIDATES):
+        if scores[best := int(scores.argmax())] <= _MIN_SCORE:
             break
         if not _names_the_site(layout.blocks.text_of(best), layout.title):
             return best
@@ -39,8 +39,8 @@ def _score_blocks(
     for block in range(len(records) - 1 if start >= 0 else -1, -1, -1):
         record, own = records[block], words.keys[words.offsets[block] : words.offsets[block + 1]]
         is_before = block <= start and (record["traits"] & HEADING > 0 or start - block <= 3)
-        is_candidate = record["traits"] & HEADLINE > 0 or (is_before and tried < _MOST_CANDIDATES)
-        if is_candidate and 0 < len(own) <= _MOST_WORDS:
+        is_candidate = record["traits"] & HEADLINE > 0 or (is_before and tried < _MAX_CANDIDATES)
+        if is_candidate and 0 < len(own) <= _MAX_WORDS:
             nearness = 1 / (1 + abs(block - start) / _NEAR) / (1 + (block > start))
             scores[block], tried = _score(record, _likeness(own, title), nearness), tried + is_before
 
@@ -50,7 +50,7 @@ def _start_of_text(offsets: np.ndarray, is_kept: np.ndarray) -> int:
     """The first kept block of prose, or else the first kept block, or else -1."""
     start = -1
     for block in range(len(is_kept)):
-        if is_kept[block] and offsets[block + 1] - offsets[block] > _LEAST_PROSE:
+        if is_kept[block] and offsets[block + 1] - offsets[block] > _MIN_PROSE:
             return block
         start = block if is_kept[block] and start < 0 else start
     return start
@@ -84,7 +84,7 @@ def _holds(keys: np.ndarray, key: np.uint64) -> bool:
 def _score(record: np.void, likeness: float, nearness: float) -> float:
     traits = record["traits"]
     score = likeness + 0.3 * nearness + 0.1 * (traits & HEADING > 0)
-    if record["linked"]:  # often a way home
+    if record["linked"]:  # often a link to the home page
         return score + 0.1 if traits & HEADING else score - 0.6 * (traits & MARGINS > 0)
     return score + (0.55 + 0.2 * (nearness > 0.5) if traits & HEADLINE else 0.0)
 

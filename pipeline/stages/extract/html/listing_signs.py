@@ -1,4 +1,4 @@
-"""A second look at a page with a sign of code outside a <pre>. Most such signs are false."""
+"""Checks whether a page really has code outside a <pre>. Most quick signs of it are false positives."""
 
 from functools import cache
 

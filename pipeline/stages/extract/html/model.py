@@ -1,4 +1,4 @@
-"""The learnt model, which gives each of a page's blocks its chance of being main text."""
+"""The learnt model, which gives each of a page's blocks its probability of being main text."""
 
 from functools import cache
 from pathlib import Path
@@ -20,8 +20,8 @@ class Model(NamedTuple):
     network: Network
 
 
-def judge(layout: Layout, model: Model) -> np.ndarray:
-    """Each block's chance of being main text."""
+def predict_blocks(layout: Layout, model: Model) -> np.ndarray:
+    """Each block's probability of being main text."""
     if not len(layout.blocks.records):
         return np.zeros(0, np.float32)
     return predict(model.network, describe(layout, model.vocabulary))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
-from webtext.pipeline.stages.extract.html.entities import MOST_GROWTH, entity_lexicon, write_plainly
+from webtext.pipeline.stages.extract.html.entities import MAX_GROWTH, entity_lexicon, write_plainly
 from webtext.pipeline.stages.extract.html.lexicon import NO_KEY, Lexicon, key_of, lexicon_of, look_up
 from webtext.pipeline.stages.extract.html.slimming import Slimmed
 from webtext.pipeline.stages.extract.html.tags import (
@@ -92,7 +92,7 @@ class _Page(NamedTuple):
 def nest(slimmed: Slimmed) -> np.ndarray | None:
     """The body, in which "</>" closes an element, or None if it takes a parser. It must have no signs."""
     html, tokens, _ = slimmed
-    output = np.empty((MOST_GROWTH + 1) * len(html) + SPARE_BYTES, np.uint8)
+    output = np.empty((MAX_GROWTH + 1) * len(html) + SPARE_BYTES, np.uint8)
     length = _nest(_Page(html, tokens, _kinds(), np.empty(_DEEPEST + 3, _ELEMENT), output), entity_lexicon())
     return None if length == _GIVE_UP else output[:length]
 
@@ -125,8 +125,8 @@ def _nest(page: _Page, entities: Lexicon) -> int:
         if tag == NO_KEY or kind & _SKIPPED or (kind & _FORM and has_form != is_end):
             continue
         has_form = not is_end if kind & _FORM else has_form
-        staying = _end(stack, depth, tag, kind) if is_end else _make_room(stack, depth, kind)
-        if staying == _GIVE_UP or (staying and _strands_formatting(stack, staying, depth, tag)):
+        staying = _end(stack, depth, tag, kind) if is_end else _close_implied(stack, depth, kind)
+        if staying == _GIVE_UP or (staying and _leaves_formatting_open(stack, staying, depth, tag)):
             return _GIVE_UP
         while depth > staying != _IGNORE:
             depth, written = depth - 1, write_literal(_CLOSE, output, written)
@@ -199,7 +199,7 @@ def _after_content(page: _Page, index: int, kind: int) -> int:
 
 
 @inlined
-def _make_room(stack: np.ndarray, depth: int, kind: int) -> int:
+def _close_implied(stack: np.ndarray, depth: int, kind: int) -> int:
     """How many elements stay open when one of this kind starts."""
     around = stack[depth - 1]
     if kind & _TABLE_PART:
@@ -259,7 +259,7 @@ def _find(stack: np.ndarray, depth: int, kinds: int, barriers: int) -> int:
 
 
 @inlined
-def _strands_formatting(stack: np.ndarray, staying: int, depth: int, tag: np.uint64) -> bool:
+def _leaves_formatting_open(stack: np.ndarray, staying: int, depth: int, tag: np.uint64) -> bool:
     """Whether `tag` closes a <b> or the like in passing, which a browser would open again."""
     for place in range(staying, depth):
         if stack[place]["kind"] & _ENDS_FORMATTING:

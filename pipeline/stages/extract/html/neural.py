@@ -27,15 +27,15 @@ def predict(network: Network, features: np.ndarray) -> np.ndarray:
     """The probability for each row of `features`."""
     if network.weights.shape != (features.shape[1], UNITS):
         raise ValueError("the model was trained on other features")
-    chances = np.empty(len(features), np.float32)
+    probabilities = np.empty(len(features), np.float32)
     inputs, sums = (np.empty((SIDE_BY_SIDE, width), np.float32) for width in network.weights.shape)
-    _predict(network, features, inputs, sums, chances)
-    return chances
+    _predict(network, features, inputs, sums, probabilities)
+    return probabilities
 
 
 @lean_kernel
 def _predict(
-    network: Network, features: np.ndarray, inputs: np.ndarray, sums: np.ndarray, chances: np.ndarray
+    network: Network, features: np.ndarray, inputs: np.ndarray, sums: np.ndarray, probabilities: np.ndarray
 ) -> None:
     last = len(features) - 1
     for first in range(0, len(features), SIDE_BY_SIDE):
@@ -47,11 +47,11 @@ def _predict(
                 sums[side, unit] = network.biases[unit]
         add_weighted_rows(sums, inputs, network.weights)
         for side in range(SIDE_BY_SIDE):
-            chances[min(first + side, last)] = _chance(network, sums[side])
+            probabilities[min(first + side, last)] = _probability(network, sums[side])
 
 
 @inlined
-def _chance(network: Network, sums: np.ndarray) -> float:
+def _probability(network: Network, sums: np.ndarray) -> float:
     """Rounding it to 32 bits hides the last-bit differences between processors' exp."""
     odds = network.output_bias[0]
     for unit in range(UNITS):

@@ -1,4 +1,4 @@
-"""Measures of each block, summed over spans of blocks and over the blocks that are marked up alike."""
+"""Measures of each block, summed over spans of blocks and over path groups."""
 
 from typing import NamedTuple
 
@@ -17,8 +17,8 @@ SIZE, PROSE = range(2)  # the first two
 class Sums(NamedTuple):
     """A column for each measure."""
 
-    before: np.ndarray  # each block, and the end
-    of_kin: np.ndarray  # in the row of the first of them
+    before: np.ndarray  # prefix sums: a row for each block, and one for the total
+    of_group: np.ndarray  # in the row of the group's first block
 
 
 def sum_up(records: np.ndarray, counts: np.ndarray, wording: np.ndarray, facts: np.ndarray) -> Sums:
@@ -43,8 +43,8 @@ def _sum_up(
             own["prose"],
             1,
             length * own["linked"],
-            length * own["tone"],
-            length * own["echo"],
+            length * own["mean_weight"],
+            length * own["recurrence"],
             length * facts[record["element"], PATH_RECENT],
             length * (record["traits"] & PARAGRAPH > 0),
             length * (own["copies"] > 1),
@@ -55,7 +55,7 @@ def _sum_up(
         store_floats(row, 0, measures)
         for measure in range(MEASURES):
             sums.before[block + 1, measure] = sums.before[block, measure] + row[measure]
-            sums.of_kin[record["kin"], measure] += row[measure]
+            sums.of_group[record["path_group"], measure] += row[measure]
 
 
 @inlined

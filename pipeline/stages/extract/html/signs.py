@@ -1,4 +1,4 @@
-"""Quick signs, in a page's raw tags, of markup that needs rewriting. Most pages have none, and are spared."""
+"""Quick signs, in a page's raw tags, of markup that needs rewriting. Pages with none skip the parser."""
 
 from functools import cache
 

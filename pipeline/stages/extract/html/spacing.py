@@ -54,7 +54,7 @@ def _separator(tree: Tree, index: int, last: int, first: int) -> int:
     if run["gap"] >= WORD_GAP:
         is_plain = not (left["traits"] | right["traits"]) & (CLASSED | LINK)  # not a menu or a byline
         is_wrap = is_plain and _holds(tree.html, previous["end"], run["start"], NEWLINE)
-        return 0 if (before & PUNCTUATION or is_wrap) and _sets_solid(last, first) else BLANK
+        return 0 if (before & PUNCTUATION or is_wrap) and _needs_no_space(last, first) else BLANK
     if left["inherited"] & right["inherited"] & CODE or (before | after) & UNSPACED:
         return 0
     if last == first == _DOLLAR:  # two formulas
@@ -120,7 +120,7 @@ def write_run(tree: Tree, index: int, last: int, text: np.ndarray, start: int, e
             following = (
                 position if position < run_end else tree.runs[min(index + 1, len(tree.runs) - 1)]["start"]
             )
-            space = 0 if _sets_solid(last, _read_character(html, following)[0]) else BLANK
+            space = 0 if _needs_no_space(last, _read_character(html, following)[0]) else BLANK
         else:
             space = _WIDE_SPACE if character == _WIDE_SPACE else BLANK
         if space:
@@ -156,7 +156,7 @@ def _read_character(html: np.ndarray, position: int) -> tuple[int, int]:
 
 
 @inlined
-def _sets_solid(left: int, right: int) -> bool:
+def _needs_no_space(left: int, right: int) -> bool:
     """Whether they meet within Chinese or Japanese, which use Western quotes and dashes too."""
     low, high = min(left, right), max(left, right)
     return _is_wide(high) and (_is_wide(low) or _EN_DASH < low <= _ELLIPSIS)

@@ -23,14 +23,14 @@ _HINTS = (
     "<dialog dialog modal popup cookie cookies consent gdpr",
     "comment comments respond disqus",
     "related recommended recommendations popular trending teaser more",
-    "share sharing social",
-    "ad ads advert advertisement promo sponsor sponsored",
+    "ad ads advert advertisement promo sponsor sponsored share sharing social",
     "content body text prose markdown description",
     "post message reply thread topic answer forum",
     "product products price",
     "review reviews testimonial testimonials",
     "card tile carousel slider swiper",
     "faq accordion <details",
+    "forum forums thread topic discussion question answers bbs",
     "signature",
     "widget",
 )
@@ -47,15 +47,16 @@ def _roles_of(hints: str) -> int:
 
 
 # Their shares tell the kind of page
-PAGE_ROLES = tuple(_bits_of("<article <main comment post product card"))
+PAGE_ROLES = tuple(_bits_of("<article <main comment post forum product card"))
 BESIDE_TEXT = HIDDEN | _roles_of("<nav <aside <button <figure <time <noscript <dialog related ad")
-MARGINS, REPLY = _roles_of("<header <footer"), _roles_of("comment")
+MARGINS, REPLY, FORUM = _roles_of("<header <footer"), _roles_of("comment"), _roles_of("forum")
 
 # Layout
 BLOCK, VOID, UNREAD, BREAK, IMAGE, GRID, GUTTER, ORDERED, NOTE, LINE, KEEPS_LINES, RAW, INSET = (
     1 << bit for bit in range(43, 56)
 )
 DEFINITION, SECTION, HOVERING, ICON = (1 << bit for bit in range(36, 40))
+POP_UP = HOVERING | _roles_of("<dialog")
 # How the parser treats it
 SELF_ENDING, FORMATTING, SCRIPT = (1 << bit for bit in range(40, 43))
 # Attributes. Those that have no trait are dropped before parsing

@@ -73,7 +73,7 @@ ELEMENT = np.dtype(
         ("cell", np.int32),  # the table cell that it is or lies in, or 0
         ("first_block", np.int32),
         ("end_block", np.int32),
-        ("is_muted", np.int32),  # it is hidden within a line, like an icon's label
+        ("is_hidden_inline", np.int32),  # it is hidden within a line, like an icon's label
         ("has_sections", np.int32),  # it is a section with a heading, or one of its children so far is
     ],
     align=True,
@@ -184,9 +184,9 @@ def _open(
     element["parent"], element["first_block"], element["end_block"] = parent_index, 0, 0
     element["inherited"] = parent["inherited"] & ~(LINE if traits & BLOCK else 0) | traits
     element["path"] = combine(parent["path"], tag + np.uint64(traits & ROLES))
-    element["is_muted"] = not traits & BLOCK and (traits & HIDDEN or parent["is_muted"]) != 0
-    if parent["inherited"] & PRE and (tag == _BUTTON or parent["is_muted"]):  # "Copy"
-        element["is_muted"] = True
+    element["is_hidden_inline"] = not traits & BLOCK and (traits & HIDDEN or parent["is_hidden_inline"]) != 0
+    if parent["inherited"] & PRE and (tag == _BUTTON or parent["is_hidden_inline"]):  # "Copy"
+        element["is_hidden_inline"] = True
     parent["items"] += traits & (ITEM | CELL) != 0
     element["number"] = parent["items"]
     element["item"] = index if traits & ITEM else parent["item"]
@@ -253,7 +253,7 @@ def _is_text(html: np.ndarray, start: int, end: int, element: np.void, run: np.v
     """Whether the bytes make a run. Mere white space only widens the gap."""
     if element["inherited"] & UNREAD:
         return False
-    if element["is_muted"]:  # but a drop cap may be drawn, with its letter for screen readers alone
+    if element["is_hidden_inline"]:  # but a drop cap may be drawn, with its letter for screen readers alone
         after = byte_at(html, find_byte(html, end, GREATER) + 1)
         return run["gap"] == BLOCK_GAP and end == start + 1 and is_letter(html[start]) and is_letter(after)
     if element["traits"] & GUTTER and _is_number(html, start, end):

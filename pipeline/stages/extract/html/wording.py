@@ -16,17 +16,17 @@ WORDING = np.dtype(
         ("prose", np.float32),  # the length that is not in links, if the block is a sentence or more
         ("copies", np.float32),  # how many blocks have the same text
         ("is_first_copy", np.float32),
-        ("tone", np.float32),  # the mean weight of its words
+        ("mean_weight", np.float32),  # the mean weight of its words
         ("lowest_weight", np.float32),
         ("first_weight", np.float32),
-        ("echo", np.float32),  # how often prose elsewhere uses its rarer words, up to twice each
+        ("recurrence", np.float32),  # how often prose elsewhere uses its rarer words, up to twice each
         ("in_title", np.float32),  # how many of its words are in the page's title
         ("in_description", np.float32),
     ]
 )
 
-_LEAST_SENTENCE, _LEAST_UNPUNCTUATED = 50, 150  # characters of prose
-# A page's words are tallied in slots. Those that share one count as the same word: a harmless blur.
+_MIN_SENTENCE, _MIN_UNPUNCTUATED = 50, 150  # characters of prose
+# A page's words are tallied in slots. Words whose hashes collide count as one, which does no harm.
 _SLOT_BITS = 13
 _USES, _IN_TITLE, _IN_DESCRIPTION = range(3)
 
@@ -68,29 +68,33 @@ def _measure(blocks: Blocks, words: Words, block: int, own: np.void) -> None:
     own["length"] = words.counts[LENGTH, block]
     own["word_count"] = words.offsets[block + 1] - words.offsets[block] + 1
     own["linked"] = blocks.records[block]["linked"] / (blocks.offsets[block + 1] - blocks.offsets[block])
-    if own["length"] > (_LEAST_SENTENCE if words.counts[LAST_KIND, block] == STOPS else _LEAST_UNPUNCTUATED):
+    if own["length"] > (_MIN_SENTENCE if words.counts[LAST_KIND, block] == STOPS else _MIN_UNPUNCTUATED):
         own["prose"] = own["length"] * (1 - own["linked"]) / own["copies"]
 
 
 @inlined
 def _is_prose(own: np.void) -> bool:
-    return own["prose"] > _LEAST_SENTENCE
+    return own["prose"] > _MIN_SENTENCE
 
 
 @inlined
 def _weigh(keys: np.ndarray, weights: Lexicon, tally: np.ndarray, own: np.void) -> None:
     total = lowest = weight = 0.0
-    rare = echoes = in_title = in_description = 0
+    rare = recurrences = in_title = in_description = 0
     for word in range(len(keys) - 1, -1, -1):
         key = keys[np.uint64(word)]
         slot, weight = _slot(key), float(look_up(weights, key))
         total, lowest = total + weight, min(lowest, weight)
         rare += weight == 0
-        echoes += (weight == 0) * min(as_int(tally[slot, _USES]) - _is_prose(own), 2)
+        recurrences += (weight == 0) * min(as_int(tally[slot, _USES]) - _is_prose(own), 2)
         in_title += tally[slot, _IN_TITLE]
         in_description += tally[slot, _IN_DESCRIPTION]
-    own["tone"], own["lowest_weight"], own["first_weight"] = total / own["word_count"], lowest, weight
-    own["echo"], own["in_title"], own["in_description"] = echoes / (rare + 1), in_title, in_description
+    own["mean_weight"], own["lowest_weight"], own["first_weight"] = total / own["word_count"], lowest, weight
+    own["recurrence"], own["in_title"], own["in_description"] = (
+        recurrences / (rare + 1),
+        in_title,
+        in_description,
+    )
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Sets the blocks that are kept as plain text.
+"""Writes the blocks that are kept as plain text.
 
 A blank line parts paragraphs. List items start with "- " or their number, and a table's row is one line:
 
@@ -16,13 +16,13 @@ from webtext.pipeline.stages.extract.html.layout import Layout
 from webtext.pipeline.stages.extract.html.shortcodes import closed_names, has_shortcode, without_shortcodes
 from webtext.pipeline.stages.extract.html.traits import CELL, DEFINITION, LINE, ORDERED, PARAGRAPH, PRE, QUOTE
 
-_MOST_EMPTY_CELLS = 100
+_MAX_EMPTY_CELLS = 100
 _DEEPEST_INDENT = 6
 _PASSAGE, _LONG_PASSAGE = 60, 150  # characters. Shorter blocks and runs, as in a recipe, may well recur
-_MOST_QUOTES = 100  # that are looked for in the rest of the text
+_MAX_QUOTES = 100  # that are looked for in the rest of the text
 
 
-class _Piece(Struct, frozen=True, gc=False):  # quicker to make than a named tuple
+class _Paragraph(Struct, frozen=True, gc=False):  # quicker to make than a named tuple
     text: str
     traits: int
     row: int  # the element, or 0
@@ -34,18 +34,21 @@ class _Piece(Struct, frozen=True, gc=False):  # quicker to make than a named tup
 def write_text(layout: Layout, kept: np.ndarray) -> str:
     """`kept` lists the blocks to write."""
     parts: list[str] = []
-    previous = _Piece("", 0, 0, 0, 0, 0)
-    for piece in _without_repeats(_without_quotes(_pieces(layout, kept))):
-        if piece.row:
-            parts += _before_cell(previous, piece), " ".join(piece.text.split()).replace(" | ", r" \| ")
-        elif piece.list_depth and not piece.traits & PRE:
-            indent = "  " * min(piece.list_depth - 1, _DEEPEST_INDENT)
-            mark = "- " if piece.number < 0 else f"{piece.number}. "
-            parts += "\n" if previous.list_depth else "\n\n", indent, mark, piece.text
-        elif text := _without_line_numbers(piece) if piece.traits & PRE else piece.text:
-            is_line = piece.traits & previous.traits & (LINE | PRE | PARAGRAPH) == LINE
+    previous = _Paragraph("", 0, 0, 0, 0, 0)
+    for paragraph in _without_repeats(_without_quotes(_paragraphs(layout, kept))):
+        if paragraph.row:
+            parts += (
+                _before_cell(previous, paragraph),
+                " ".join(paragraph.text.split()).replace(" | ", r" \| "),
+            )
+        elif paragraph.list_depth and not paragraph.traits & PRE:
+            indent = "  " * min(paragraph.list_depth - 1, _DEEPEST_INDENT)
+            mark = "- " if paragraph.number < 0 else f"{paragraph.number}. "
+            parts += "\n" if previous.list_depth else "\n\n", indent, mark, paragraph.text
+        elif text := _without_line_numbers(paragraph) if paragraph.traits & PRE else paragraph.text:
+            is_line = paragraph.traits & previous.traits & (LINE | PRE | PARAGRAPH) == LINE
             parts += "\n" if is_line else "\n\n", text
-        previous = piece
+        previous = paragraph
     return "".join(parts).lstrip("\n")
 
 
@@ -53,14 +56,14 @@ def write_all(layout: Layout) -> str:
     return write_text(layout, np.arange(len(layout.blocks.records)))
 
 
-def _before_cell(previous: _Piece, piece: _Piece) -> str:
+def _before_cell(previous: _Paragraph, paragraph: _Paragraph) -> str:
     """Empty cells keep their place, so that values stay under their headings."""
-    if piece.row == previous.row:
-        return " |" * min(piece.column - previous.column, _MOST_EMPTY_CELLS) + " "
-    return ("\n" if previous.row else "\n\n") + "| " * min(piece.column - 1, _MOST_EMPTY_CELLS)
+    if paragraph.row == previous.row:
+        return " |" * min(paragraph.column - previous.column, _MAX_EMPTY_CELLS) + " "
+    return ("\n" if previous.row else "\n\n") + "| " * min(paragraph.column - 1, _MAX_EMPTY_CELLS)
 
 
-def _without_line_numbers(code: _Piece) -> str:
+def _without_line_numbers(code: _Paragraph) -> str:
     """Drops numbers that count up from 1, between the code's lines or in a cell beside them."""
     if not code.text.lstrip().startswith("1\n"):
         return code.text
@@ -76,12 +79,12 @@ def _without_line_numbers(code: _Piece) -> str:
     return text if text or code.traits & CELL else code.text
 
 
-def _pieces(layout: Layout, kept: np.ndarray) -> list[_Piece]:
+def _paragraphs(layout: Layout, kept: np.ndarray) -> list[_Paragraph]:
     utf8, columns = (
         layout.blocks.text.tobytes(),
-        np.empty((len(_Piece.__struct_fields__) + 1, len(kept)), np.int64),
+        np.empty((len(_Paragraph.__struct_fields__) + 1, len(kept)), np.int64),
     )
-    _describe_pieces(layout.tree.elements, layout.blocks, kept, columns)
+    _describe_paragraphs(layout.tree.elements, layout.blocks, kept, columns)
     starts, ends, traits, *places = columns.tolist()
     texts = [utf8[start:end].decode() for start, end in zip(starts, ends, strict=True)]
     if coded := [index for index, text in enumerate(texts) if "[" in text and has_shortcode(text)]:
@@ -92,12 +95,12 @@ def _pieces(layout: Layout, kept: np.ndarray) -> list[_Piece]:
     for index, text in enumerate(texts):
         if END in text:
             texts[index] = write_scripts(text, is_code=traits[index] & PRE > 0)
-    return [piece for piece in map(_Piece, texts, traits, *places) if piece.text]
+    return [paragraph for paragraph in map(_Paragraph, texts, traits, *places) if paragraph.text]
 
 
 @lean_kernel
-def _describe_pieces(elements: np.ndarray, blocks: Blocks, kept: np.ndarray, columns: np.ndarray) -> None:
-    """Where each piece's text starts and ends, and then its other fields."""
+def _describe_paragraphs(elements: np.ndarray, blocks: Blocks, kept: np.ndarray, columns: np.ndarray) -> None:
+    """Where each paragraph's text starts and ends, and then its other fields."""
     for index in range(len(kept)):
         block, record = kept[index], blocks.records[kept[index]]
         owner = elements[record["element"]]
@@ -110,44 +113,44 @@ def _describe_pieces(elements: np.ndarray, blocks: Blocks, kept: np.ndarray, col
         columns[6, index] = item["number"] if elements[item["parent"]]["traits"] & ORDERED else -1
 
 
-def _without_quotes(pieces: list[_Piece]) -> list[_Piece]:
+def _without_quotes(paragraphs: list[_Paragraph]) -> list[_Paragraph]:
     """Drops what is quoted from the rest of the page: pull quotes, and posts that are replied to."""
-    quotes = [piece for piece in pieces if piece.traits & QUOTE and not piece.row]
+    quotes = [paragraph for paragraph in paragraphs if paragraph.traits & QUOTE and not paragraph.row]
     if not quotes:
-        return pieces
-    texts = [piece.text for piece in pieces if not piece.traits & QUOTE]
+        return paragraphs
+    texts = [paragraph.text for paragraph in paragraphs if not paragraph.traits & QUOTE]
     whole, rest = set(texts), "\n".join(texts)
-    passages = [piece for piece in quotes if len(piece.text) >= _PASSAGE][:_MOST_QUOTES]
-    echoes = {piece for piece in quotes if piece.text in whole}
-    echoes |= {piece for piece in passages if piece.text.strip('"“”„«».') in rest}
-    return [piece for piece in pieces if piece not in echoes]
+    passages = [paragraph for paragraph in quotes if len(paragraph.text) >= _PASSAGE][:_MAX_QUOTES]
+    copies = {paragraph for paragraph in quotes if paragraph.text in whole}
+    copies |= {paragraph for paragraph in passages if paragraph.text.strip('"“”„«».') in rest}
+    return [paragraph for paragraph in paragraphs if paragraph not in copies]
 
 
-def _without_repeats(pieces: list[_Piece]) -> list[_Piece]:
+def _without_repeats(paragraphs: list[_Paragraph]) -> list[_Paragraph]:
     """Drops second copies, as of a layout for phones. Code, formulas, definitions and refrains stay."""
-    if len({piece.text for piece in pieces}) == len(pieces):
-        return pieces
+    if len({paragraph.text for paragraph in paragraphs}) == len(paragraphs):
+        return paragraphs
     seen: set[str] = set()
     pairs: set[tuple[str, str]] = set()
-    unique: list[_Piece] = []
+    unique: list[_Paragraph] = []
     previous, run_start, run_length = "", 0, 0  # of the latest blocks that came before in the same order
-    for piece in pieces:
-        if piece.row or piece.text not in seen:
-            unique.append(piece)
+    for paragraph in paragraphs:
+        if paragraph.row or paragraph.text not in seen:
+            unique.append(paragraph)
             run_length = 0
         else:
-            is_prose = not piece.traits & (PRE | LINE | DEFINITION) and piece.text.count("\n") < 2
-            is_prose = is_prose and not piece.text.startswith("$$")
-            if not (is_prose and run_length and (previous, piece.text) in pairs):
+            is_prose = not paragraph.traits & (PRE | LINE | DEFINITION) and paragraph.text.count("\n") < 2
+            is_prose = is_prose and not paragraph.text.startswith("$$")
+            if not (is_prose and run_length and (previous, paragraph.text) in pairs):
                 run_start, run_length = len(unique), 0
-            run_length += len(piece.text) if is_prose else 0
-            is_echo = piece.text == previous and piece.number < 0 and not piece.traits & LINE
-            is_passage = is_prose and not piece.list_depth and len(piece.text) >= _PASSAGE
+            run_length += len(paragraph.text) if is_prose else 0
+            is_repeat = paragraph.text == previous and paragraph.number < 0 and not paragraph.traits & LINE
+            is_passage = is_prose and not paragraph.list_depth and len(paragraph.text) >= _PASSAGE
             if run_length >= _LONG_PASSAGE:
                 del unique[run_start:]
-            elif not (is_echo or is_passage):
-                unique.append(piece)
-        seen.add(piece.text)
-        pairs.add((previous, piece.text))
-        previous = piece.text
+            elif not (is_repeat or is_passage):
+                unique.append(paragraph)
+        seen.add(paragraph.text)
+        pairs.add((previous, paragraph.text))
+        previous = paragraph.text
     return unique

@@ -19,7 +19,7 @@ _HINTS = [
     (b"[", re.compile(rb"\[latex\]")),
 ]
 _LITERAL = ("pre", "code", "tt", "kbd", "samp", "script", "style", "textarea", "annotation")
-_MOST_PIECES = 100  # of text and <br> in one formula
+_MAX_PIECES = 100  # of text and <br> in one formula
 
 
 def has_delimiters(text: np.ndarray) -> bool:
@@ -45,7 +45,7 @@ def _rewrite_text(node: LexborNode) -> None:
             break
         tex = text[opening.start() : end + len(closing)] if opening[1] else text[opening.end() : end]
         if _NO_FORMULA.fullmatch(tex) or (closing == "$$" and not re.search(r"[\\^_=]", tex)):
-            break  # a dear restaurant, or talk of brackets
+            break  # a price range such as $$, or a sentence about brackets
         node.insert_before(text[position : opening.start()])
         insert_formula(node, tex, is_displayed=closing not in (r"\)", "$", "[/latex]"))
         position = end + len(closing)
@@ -58,7 +58,7 @@ def _continuation(node: LexborNode, closing: str) -> tuple[str, list[LexborNode]
     """The text and the nodes that follow, up to the one with `closing`, if only <br>s part them."""
     pieces: list[LexborNode] = []
     following = node.next
-    while following and (following.is_text_node or following.tag == "br") and len(pieces) < _MOST_PIECES:
+    while following and (following.is_text_node or following.tag == "br") and len(pieces) < _MAX_PIECES:
         pieces.append(following)
         if closing in (following.text_content or ""):
             return "".join(piece.text_content or "\n" for piece in pieces), pieces

@@ -50,7 +50,11 @@ def _read_stack(node: LexborNode, classes: set[str], depth: int) -> Term | None:
         case "op-limits", [below, base, above]:
             return Term("munderover", [base, below, above])
         case "op-limits", [low, high]:
-            return Term("munder", [high, low]) if _hangs(node.last_child) else Term("mover", [low, high])
+            return (
+                Term("munder", [high, low])
+                if _is_below_baseline(node.last_child)
+                else Term("mover", [low, high])
+            )
         case "munder", [low, high]:
             return Term("munder", [high, low])
         case "mover", [low, high]:
@@ -67,12 +71,16 @@ def _read_stack(node: LexborNode, classes: set[str], depth: int) -> Term | None:
 def _add_scripts(base: Term, node: LexborNode, depth: int) -> Term:
     scripts = _read_rows(node, depth)
     name = (
-        "msubsup" if len(scripts) > 1 else "msub" if node.first_child and _hangs(node.first_child) else "msup"
+        "msubsup"
+        if len(scripts) > 1
+        else "msub"
+        if node.first_child and _is_below_baseline(node.first_child)
+        else "msup"
     )
     return Term(name, [base, *scripts])
 
 
-def _hangs(stack: LexborNode) -> bool:
+def _is_below_baseline(stack: LexborNode) -> bool:
     """Whether it reaches below the line."""
     return "vlist-t2" in _classes(stack)
 

@@ -7,11 +7,12 @@ from webtext.pipeline.stages.extract.html.formulas.superscripts import END, NOTE
 from webtext.pipeline.stages.extract.html.nodes import classes_of, tag_of
 
 _MARK = regex.compile(r"\[?\d{1,3}\]?|\[\w{1,4}\]|\*+")
+_SENTENCE = regex.compile(r"\p{Sentence_Terminal}\W?$")
 _BLOCKS = ("p", "li", "div", "aside", "dd", "dt", "td", "tr", "table", "section")
-_LEAST_PROSE = 25  # characters around a mark. A row of numbers turns pages or slides
+_MIN_PROSE = 25  # characters around a mark. A row of numbers turns pages or slides
 _LONGEST_NOTE = 3000
 _INLINE_NOTES = ":is(span, a, small, cite):is([class*=footnote i], [class*=sidenote i])"
-_MOST_INLINE_NOTES = 500
+_MAX_INLINE_NOTES = 500
 _PADDING = f" \t\n\xa0{RAISED}{NOTED}{END}"
 
 
@@ -38,9 +39,9 @@ def move_inline_notes(document: LexborHTMLParser) -> None:
     """
     page_text = document.body.text() if document.body else ""
     last_notes: dict[int, LexborNode] = {}  # for each paragraph
-    for node in document.css(_INLINE_NOTES)[:_MOST_INLINE_NOTES]:
+    for node in document.css(_INLINE_NOTES)[:_MAX_INLINE_NOTES]:
         block, text = _block_of(node), node.text()
-        if not (node.parent and node.prev and block.parent) or len(block.text()) - len(text) < _LEAST_PROSE:
+        if not (node.parent and node.prev and block.parent) or len(block.text()) - len(text) < _MIN_PROSE:
             continue
         label, note = _split_note(node)
         if label:
@@ -61,7 +62,8 @@ def _split_note(node: LexborNode) -> tuple[str, str]:
     label = next((text.strip() for text in texts if text.strip(_PADDING)), "")
     label = label if _MARK.fullmatch(label) else ""
     note = "".join(texts).replace(label, "", 1).lstrip(_PADDING).rstrip()
-    return (label, note) if not note or " " in note else ("", "")
+    is_note = " " in note if label else node.tag != "a" and _SENTENCE.search(note)  # and not the noted words
+    return (label, note) if is_note or not note else ("", "")
 
 
 def _is_mark(link: LexborNode) -> bool:
@@ -69,7 +71,7 @@ def _is_mark(link: LexborNode) -> bool:
     text = link.text().strip()
     names = " ".join(link.attributes.get(name) or "" for name in ("class", "role", "href"))
     is_set_off = not text.isdigit() or _is_raised(link) or regex.search("note|fn|ftn", names)
-    return bool(_MARK.fullmatch(text) and is_set_off) and len(_block_of(link).text()) >= _LEAST_PROSE
+    return bool(_MARK.fullmatch(text) and is_set_off) and len(_block_of(link).text()) >= _MIN_PROSE
 
 
 def _is_raised(link: LexborNode) -> bool:

@@ -18,25 +18,25 @@ def fill_spans(document: LexborHTMLParser) -> None:
 
 def _fill_group(group: LexborNode) -> None:
     """`group` is a table's head, body or foot."""
-    hanging: dict[int, tuple[int, str]] = {}  # for a column, the last row that is covered, and the text
+    spanning: dict[int, tuple[int, str]] = {}  # for a column, the last row that is covered, and the text
     for number, row in enumerate(group.iter()):
         column, cells = 0, [cell for cell in row.iter() if cell.tag in ("td", "th")]
         for cell in cells:
-            while hanging.get(column, (-1, ""))[0] >= number:
-                cell.insert_before(_cell(cell, hanging[column][1]), move=True)
+            while spanning.get(column, (-1, ""))[0] >= number:
+                cell.insert_before(_cell(cell, spanning[column][1]), move=True)
                 column += 1
             width, height = max(min(_span(cell, "colspan"), _WIDEST - column), 1), _span(cell, "rowspan")
             if height > 1 and column < _WIDEST:
-                hanging |= dict.fromkeys(range(column, column + width), (number + height - 1, ""))
-                hanging[column] = (
+                spanning |= dict.fromkeys(range(column, column + width), (number + height - 1, ""))
+                spanning[column] = (
                     number + height - 1,
                     text if len(text := _text(cell)) <= _LONGEST_COPY else "",
                 )
             for _ in range(width - 1 if cell is not cells[-1] else 0):
                 cell.insert_after(_cell(cell, ""), move=True)
             column += width
-        while cells and hanging.get(column, (-1, ""))[0] >= number:
-            row.insert_child(_cell(row, hanging[column][1]), move=True)
+        while cells and spanning.get(column, (-1, ""))[0] >= number:
+            row.insert_child(_cell(row, spanning[column][1]), move=True)
             column += 1
 
 

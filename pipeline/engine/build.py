@@ -66,6 +66,11 @@ def work_folder(output: str) -> str:
     return f"{output}/private/work"
 
 
+def run_folder(build: Build) -> str:
+    """For files that serve only this run."""
+    return f"{work_folder(build.output)}/run-{build.run_id}"
+
+
 def crawl_folder(output: str) -> str:
     return f"{output}/private/crawl"
 

@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from webtext.pipeline.engine import exchange, records
+from webtext.pipeline.engine import exchange, records, redo
 from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.engine.layers import COLUMNS, LAYERS
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Outcome, Record
 from webtext.pipeline.engine.stage import RECORDS, Stage, State
-from webtext.pipeline.engine.task import RECEIPT, Order, sort_batches
+from webtext.pipeline.engine.task import ATTEMPT, RECEIPT, Order, sort_batches
 from webtext.pipeline.engine.visibility import INPUTS, REQUEST
 from webtext.pipeline.io import storage
 from webtext.schemas.errors import WebtextError
@@ -58,7 +58,7 @@ def begin(state: State, stage: Stage) -> State:
     state = State(request, state.done | {stage.label: record}, stage.access, key)
     folders = _folders(state, _input_key(state))
     if stage.name in build.redo:
-        storage.remove(storage.walk(folders[0]))
+        redo.clear(build, folders[0])
     else:
         for folder in folders:
             found = records.load(Record, folder, RECORD)
@@ -215,7 +215,9 @@ def _sweep(folder: str, wanted: Sequence[Record], prefixes: Sequence[str] = ("",
     caches, starts = {name for record in wanted for name in record.caches}, tuple(prefixes)
 
     def is_stale(path: str) -> bool:
-        name = path[len(folder) + 1 :].partition("/")[0]
+        name, _, below = path[len(folder) + 1 :].partition("/")
+        if below.startswith(ATTEMPT):
+            name += "/" + below.partition("/")[0]
         return name.startswith(starts) and name not in caches and path not in paths
 
     storage.remove(filter(is_stale, storage.walk(folder)))

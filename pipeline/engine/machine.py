@@ -1,8 +1,9 @@
-"""The cores and the memory that this process may use, which a container or `ulimit` may hold down."""
+"""The cores and the memory that this process may use, which a container or `ulimit` may limit."""
 
 import errno
 import math
 import os
+import re
 import resource
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ LARGEST_TASK_BYTES = 6 << 30  # of address space, for the largest page that is w
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 # The environment of a child process, which has one core to itself.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+_FAILED_ALLOCATION = re.compile(r"alloc|memory|thread|shared object|unavailable", re.IGNORECASE)
 
 
 def default_workers() -> int:
@@ -40,7 +42,7 @@ def process_memory_limit() -> float:
     return min(math.inf if limit == resource.RLIM_INFINITY else limit for limit in limits)
 
 
-def is_held_down() -> bool:
+def has_low_ulimit() -> bool:
     """Whether `ulimit` leaves so little that a crash or a failed import may well be a failed allocation."""
     return process_memory_limit() < LARGEST_TASK_BYTES
 
@@ -58,16 +60,24 @@ def out_of_memory(where: str) -> WebtextError:
 
 
 @contextmanager
-def naming_shortages() -> Iterator[None]:
+def naming_shortages(where: str = "on this machine") -> Iterator[None]:
     """Under a low `ulimit`, libraries fail to load and threads to start, each with its own error."""
     try:
         yield
     except MemoryError:
-        raise out_of_memory("on this machine") from None
-    except (ImportError, OSError, RuntimeError, SystemError) as error:
-        if not is_held_down() or getattr(error, "errno", None) not in (None, errno.ENOMEM):
+        raise out_of_memory(where) from None
+    except Exception as error:
+        if not (has_low_ulimit() and _may_be_shortage(error)):
             raise
-        raise out_of_memory(f"on this machine, it seems ({repr(error)[:100]})") from None
+        raise out_of_memory(f"{where}, it seems ({repr(error)[:100]})") from None
+
+
+def _may_be_shortage(error: Exception) -> bool:
+    if isinstance(error, OSError) and error.errno:
+        return error.errno == errno.ENOMEM
+    if type(error) in (OSError, RuntimeError):  # and no subclass, such as RecursionError
+        return bool(_FAILED_ALLOCATION.search(str(error)))
+    return type(error) in (ImportError, SystemError)
 
 
 def _quotas(controller: str, *names: str) -> Iterator[list[int]]:

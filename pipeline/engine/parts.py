@@ -2,7 +2,9 @@
 
 import hashlib
 import io
+import os
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -141,13 +143,24 @@ def are_intact(parts: Sequence[Part]) -> bool:
         with ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:
             return list(threads.map(storage.sha256, paths)) == [part.sha256 for part in parts]
     if len(parts) < MANY_PARTS:
-        files = list(storage.each(storage.describe, paths, near=folder))
-    else:  # a stage's parts lie in one folder, or in one for each task, side by side
-        is_one = all(part.folder == folder for part in parts)
-        parents = {folder} if is_one else {part.folder.rpartition("/")[0] for part in parts}
-        files = [file for parent in parents for file in storage.list_files(parent)]
-    sizes = {file.path: file.size for file in files}
-    return [sizes.get(path) for path in paths] == [part.size for part in parts]
+        files = storage.each(storage.describe, paths, near=folder)
+    else:
+        files = _list_stages({part.folder for part in parts})
+    unseen = {(part.path, part.size) for part in parts}
+    unseen.difference_update((file.path, file.size) for file in files)
+    return not unseen
+
+
+def _list_stages(folders: set[str]) -> Iterator[storage.File]:
+    """Lists the files in these folders of work, and others of the same stages, but not the whole of work/."""
+    by_stage = defaultdict(list)
+    for folder in folders:
+        by_stage[folder.rpartition("-")[0]].append(folder)
+    for own in by_stage.values():
+        if storage.is_remote(prefix := os.path.commonprefix(own)):  # noqa: RUF071 (a store lists by prefix)
+            yield from storage.store_of(prefix).starting_with(prefix)
+        else:
+            yield from (file for folder in own for file in storage.list_files(folder))
 
 
 def common_schema(parts: Iterable[Part]) -> pa.Schema:

@@ -27,6 +27,7 @@ from webtext.schemas import columns, extras, tables
 Piece = TypeVar("Piece")
 Column: TypeAlias = str | Sequence[str | None] | pa.Array | pa.ChunkedArray | None
 RECEIPT = "receipt"  # the name of the outcome of a task that has a folder of its own
+ATTEMPT = "attempt-"  # starts the name of the subfolder that holds the files of one attempt at a task
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,8 @@ class Task(Generic[Piece]):
         self._writers: dict[str, tuple[ChecksumWriter, pa.ipc.RecordBatchFileWriter]] = {}
         self._open_parts: dict[str, ExitStack] = defaultdict(lambda: files.enter_context(ExitStack()))
         self._part_counts: Counter[str] = Counter()
+        # On a cluster, an attempt may end late with another result. It must not replace files in use.
+        self._subfolder = f"{ATTEMPT}{uuid.uuid4().hex[:8]}/" if order.build.clustered else ""
         is_large = order.group_size > 1 or order.work is sort_batches
         buffer_bytes = exchange.LARGE_BUFFER_BYTES if is_large else exchange.DIRECT_BUFFER_BYTES
         self._outbox = exchange.Outbox(order.group_size, buffer_bytes, self._create_spill)
@@ -168,7 +171,7 @@ class Task(Generic[Piece]):
 
     def next_name(self, output: str) -> str:
         self._part_counts[output] += 1
-        return f"{output}-{self._order.name}-{self._part_counts[output]}.arrow"
+        return f"{self._subfolder}{output}-{self._order.name}-{self._part_counts[output]}.arrow"
 
     def write_part(self, output: str, name: str, rows: pa.Table, *, nbytes: int | None = None) -> Part:
         """A whole part, for a task that makes several. Give `nbytes` if the rows stand for more data."""
@@ -297,6 +300,8 @@ def _run_once(order: Order, supervisor: Supervisor) -> Outcome:
         order.work(task)
         if order.receipt == RECEIPT:
             task.retain(order.folder)
+            if task._subfolder:
+                task._outcome.caches.append(f"{os.path.basename(order.folder)}/{task._subfolder[:-1]}")
         addresses = task._outbox.close()
     outcome = task._outcome
     outcome.cpu_seconds = outcome.longest_task_seconds = time.process_time() - start

@@ -39,7 +39,7 @@ def test_the_real_graph_is_one_line_and_does_not_hold_the_inputs_or_leave_a_pass
 
 def test_elements_and_keys_stay_small_whatever_the_tasks_carry(tmp_path, monkeypatch):
     monkeypatch.setattr(exchange, "MOST_DIRECT_SENDERS", 8)
-    monkeypatch.setattr(transforms, "MOST_LOTS", 5)
+    monkeypatch.setattr(transforms, "MOST_BATCHES", 5)
     heavy = toys.stage(
         Phase(toys.send_piece, over=toys.over(*(str(number) * 300_000 for number in range(10)))),
         Phase(toys.keep_received, over=toys.over(0)),

@@ -5,7 +5,7 @@ import pytest
 from engine import toy_stages as toys
 from support import given, make_build, run_stages
 
-from webtext.pipeline.engine import parts
+from webtext.pipeline.engine import machine, parts
 from webtext.pipeline.engine.executors.running import run_job
 from webtext.pipeline.engine.stage import Phase
 from webtext.schemas.errors import InputError, WebtextError
@@ -49,6 +49,30 @@ def test_a_task_that_always_dies_ends_the_job_with_the_cause(tmp_path):
         WebtextError, match=r"out of memory in the toy stage, it seems: a worker died 3 times \(Killed"
     ):
         run_job(make_build(tmp_path), [toys.DYING])
+
+
+@pytest.mark.parametrize(
+    ("error", "is_shortage"),
+    [
+        (RecursionError("maximum recursion depth exceeded"), False),
+        (ModuleNotFoundError("No module named 'torch'"), False),
+        (RuntimeError("dictionary changed size during iteration"), False),
+        (OSError("Corrupt snappy compressed data."), False),
+        (RuntimeError("can't start new thread"), True),
+        (ImportError("libarrow.so: failed to map segment from shared object"), True),
+        (OSError("Could not find/load shared object file"), True),
+    ],
+)
+def test_under_a_low_ulimit_only_a_failed_allocation_is_called_a_shortage(error, is_shortage, monkeypatch):
+    monkeypatch.setattr(machine, "process_memory_limit", lambda: 10**9)
+    with pytest.raises(WebtextError if is_shortage else type(error)), machine.naming_shortages():
+        raise error
+
+
+def test_a_fault_in_a_task_is_no_shortage_either(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "process_memory_limit", lambda: 10**9)
+    with pytest.raises(RuntimeError, match="RecursionError"), machine.naming_shortages():
+        run_job(make_build(tmp_path), [toys.stage(Phase(toys.recurse, over=toys.over(0)))])
 
 
 @pytest.mark.parametrize("count", [3, 120])

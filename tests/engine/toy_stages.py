@@ -77,6 +77,15 @@ def guarded_items(task):
         task.record(behaviour, "done")
 
 
+def keep_something_new(task):
+    """Another result at each attempt, as a page that times out or a user's model may give."""
+    task.keep(pa.table({"number": [time.time_ns()]}))
+
+
+def recurse(task):
+    recurse(task)
+
+
 def die(task):
     os.kill(os.getpid(), signal.SIGKILL)
 

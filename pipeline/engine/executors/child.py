@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 import pyarrow as pa
 
 from webtext.kernels import watching
-from webtext.pipeline.engine.machine import out_of_memory
+from webtext.pipeline.engine.machine import naming_shortages
 from webtext.pipeline.engine.progress import Relay
 from webtext.pipeline.engine.task import Supervisor, run_task
 from webtext.schemas.errors import WebtextError
@@ -27,6 +27,10 @@ DEADLINE_SIGNAL = signal.SIGPROF  # unhandled, it ends a process even inside C c
 START_AGAIN = 75  # the exit status of a child whose task is to run anew, through no fault of its own
 KEPT_BYTES = 128 << 20  # up to here the next task reuses Arrow's memory, since fresh pages are slow to get
 SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class TaskError(RuntimeError):
+    """A fault in a task's code. Its message holds the child's traceback."""
 
 
 class _Parent(Supervisor):
@@ -82,14 +86,13 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
             parent.task = order.index
             with suppress(OSError):  # a cluster's worker may not have it
                 os.chdir(order.build.current_folder)
-            outcome = run_task(order, parent)
+            with naming_shortages(f"in the {order.stage} stage"):
+                outcome = run_task(order, parent)
             parent.advance(0, 1)
             parent.tell("done", outcome)
             if pa.default_memory_pool().max_memory() > KEPT_BYTES:
                 pa.default_memory_pool().release_unused()
-        except MemoryError:
-            parent.tell("failed", out_of_memory(f"in the {order.stage} stage"))
         except (WebtextError, OSError) as error:
             parent.tell("failed", error)
         except Exception:
-            parent.tell("failed", RuntimeError(f"a task failed:\n{traceback.format_exc()}"))
+            parent.tell("failed", TaskError(f"a task failed:\n{traceback.format_exc()}"))

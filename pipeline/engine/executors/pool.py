@@ -61,7 +61,7 @@ class _Child:
                     env={
                         **os.environ,
                         **machine.ONE_THREAD,
-                        **(_NO_RESERVES if machine.is_held_down() else _REUSE),
+                        **(_NO_RESERVES if machine.has_low_ulimit() else _REUSE),
                     },
                 )
             self._connection = Connection(ours.detach())
@@ -207,7 +207,7 @@ class Pool:
 
 def _next_attempt(order: Order, item: int, status: int, deaths: int) -> Order:
     """The order to try now that its process has died at `item`, for the `deaths`-th time."""
-    is_shortage = status == -signal.SIGKILL or machine.is_held_down()
+    is_shortage = status == -signal.SIGKILL or machine.has_low_ulimit()
     if item != NO_ITEM and status == -DEADLINE_SIGNAL:
         return dataclasses.replace(order, failed_items={**order.failed_items, item: "timeout"})
     if item != NO_ITEM and not is_shortage and deaths == 2:  # one death may be no fault of the item's

@@ -7,7 +7,7 @@ stored ones in the exchange. New scores are saved as they come, outside the task
 import re
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -55,17 +55,20 @@ def _named_values(documents: pa.Table, name: str) -> list[bytes]:
     return [b"" if value is None else repr((name, value)).encode() for value in values]
 
 
-def read(task: Task[Any], files: Iterable[CacheFile]) -> Iterator[pa.Table]:
+def read(task: Task[Any], files: Sequence[CacheFile]) -> Iterator[pa.Table]:
     """HASH and the scores. A file is passed over if it is damaged, or if what its code read has changed."""
-    for file in files:
-        try:
-            scores = pa.ipc.open_file(storage.read_bytes(file.path)).read_all()
-        except (FileNotFoundError, pa.ArrowInvalid):
-            continue
+    for scores in filter(None, storage.each(_read_file, files, near=task.build.output)):
         opened = msgspec.json.decode(scores.schema.metadata[_OPENED])
         if records.stamps(opened) == opened:
             task.depend_on(opened)
             yield scores.drop_columns("id").replace_schema_metadata()
+
+
+def _read_file(file: CacheFile) -> pa.Table | None:
+    try:
+        return pa.ipc.open_file(storage.read_bytes(file.path)).read_all()
+    except (FileNotFoundError, pa.ArrowInvalid):
+        return None
 
 
 def look_up(wanted: pa.Array | pa.ChunkedArray, stored: pa.Table) -> tuple[np.ndarray, pa.Table]:

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.common import ids
+from webtext.pipeline.engine import redo
 from webtext.pipeline.engine.build import Build, work_folder
 from webtext.pipeline.engine.layers import COLUMNS
 from webtext.pipeline.engine.parts import Part, bundle, common_schema, read
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, once, partitions
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.io import storage
 from webtext.pipeline.stages.score import cache
 from webtext.pipeline.stages.score.cache import HASH, CacheFile
 from webtext.pipeline.stages.score.computing import Computer
@@ -55,7 +55,7 @@ def lookups(scorer: Scorer, state: State) -> list[Scoring]:
     """The documents and the cache's files, if there are any. A task finds what it saved itself later on."""
     folders, pieces = _cache_folders(scorer, state), scorings(scorer, state)
     if state.current.stage in state.build.redo:
-        storage.remove(storage.walk(folders[0]))
+        redo.clear(state.build, folders[0])
         return []
     own = {piece.folder for piece in pieces}
     files = [file for file in cache.list_files(folders) if os.path.dirname(file.path) not in own]

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from webtext.pipeline.engine.build import Build, work_folder
+from webtext.pipeline.engine.build import Build, run_folder
 from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Order
@@ -25,12 +25,12 @@ _NO_BUILD = Build(output="", run_id="")
 
 def store(build: Build, value: object) -> str:
     data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    storage.write_bytes(f"{_folder(build)}/{(reference := _checksum(data))}", data)
+    storage.write_bytes(f"{run_folder(build)}/{(reference := _checksum(data))}", data)
     return reference
 
 
 def load(build: Build, reference: str) -> Any:
-    data = storage.read_bytes(path := f"{_folder(build)}/{reference}")
+    data = storage.read_bytes(path := f"{run_folder(build)}/{reference}")
     if _checksum(data) != reference:
         raise WebtextError(f"{path} is not as the job wrote it")
     return pickle.loads(data)
@@ -58,19 +58,15 @@ def load_orders(build: Build, reference: str) -> list[Order]:
 
 def store_result(state: State) -> None:
     """For the driver, which is told no reference."""
-    storage.write_bytes(f"{_folder(state.request)}/result.json", msgspec.json.encode(state.records))
+    storage.write_bytes(f"{run_folder(state.request)}/result.json", msgspec.json.encode(state.records))
 
 
 def load_result(build: Build) -> dict[str, Record]:
-    return msgspec.json.decode(storage.read_bytes(f"{_folder(build)}/result.json"), type=dict[str, Record])
+    return msgspec.json.decode(storage.read_bytes(f"{run_folder(build)}/result.json"), type=dict[str, Record])
 
 
 def clear(build: Build) -> None:
-    storage.remove(storage.walk(_folder(build)))
-
-
-def _folder(build: Build) -> str:
-    return f"{work_folder(build.output)}/run-{build.run_id}"
+    storage.remove(storage.walk(run_folder(build)))
 
 
 def _checksum(data: bytes) -> str:

@@ -6,7 +6,7 @@ from functools import cache
 
 from rich.filesize import decimal
 
-from webtext.pipeline.corpus.dataset import CARD, FOLDERS, MANIFEST, REPORT
+from webtext.pipeline.corpus.dataset import CARD, FOLDERS, MANIFEST, RECIPE, REPORT
 from webtext.pipeline.engine.build import Inputs, crawl_folder
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers import exports, folders, listings
@@ -107,7 +107,7 @@ def _found_in(place: str, folder: str, file: File) -> File:
 def _replaced_by_build(output: str) -> Callable[[str], bool]:
     """A test of paths. It follows each folder's symlinks once, as there may be a million files."""
     real = cache(lambda path: path if storage.is_remote(path) else os.path.realpath(path))
-    ours = tuple(f"{real(output)}/{name}/" for name in (*FOLDERS, "private", MANIFEST, CARD, REPORT))
+    ours = tuple(f"{real(output)}/{name}/" for name in (*FOLDERS, "private", MANIFEST, CARD, REPORT, RECIPE))
     crawl = crawl_folder(real(output))
 
     def is_replaced(path: str) -> bool:

@@ -43,7 +43,7 @@ class Chosen:
 @contextmanager
 def choose(dataset: Dataset, where: str | None, limit: int | None) -> Iterator[Chosen]:
     """Each once, from every training split. A limit takes the lowest ids: a fair sample, which only grows."""
-    held_out = dataset.manifest.files_in("text", "validation-")
+    held_out = dataset.manifest.files_in("text", "validation")
     files = [storage.describe(dataset.path(file)) for file in dataset.require("text") if file not in held_out]
     ids, is_wanted = _ids_and_verdicts(files, None if where is None else Expression("--where", where))
     if not is_wanted.any():

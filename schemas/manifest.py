@@ -1,19 +1,21 @@
 """manifest.json: what a build holds, and how it was made. A folder without one is not a finished build."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 FORMAT = "webtext"
 FORMAT_VERSION = 3
 SPLITS = ("train", "validation")
 
+Sketch = Annotated[str, Meta(pattern="^[0-9a-f]{128}$")]
+
 
 class InputEntry(Struct, frozen=True):
     kind: str  # reddit, urls, warc, html or text
-    name: str  # without its folder, which is nobody else's business
+    name: str  # without its folder, which may name a person
     size: int
     source: str = "main"
 
@@ -54,7 +56,7 @@ class Takedowns(Struct, frozen=True):
     links: tuple[str, ...] = ()
     domains: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()  # of single documents, whose ids change with their file's name and fields
-    sketches: tuple[str, ...] = ()  # of the same texts, to recognise their near-copies
+    sketches: tuple[Sketch, ...] = ()  # of the same texts, to recognise their near-copies
     names: tuple[str, ...] = ()  # of source_ids and masked URLs. They match no row: commands look them up
 
     def __bool__(self) -> bool:

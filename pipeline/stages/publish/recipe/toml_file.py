@@ -33,7 +33,8 @@ def settings_tables(recipe: Recipe) -> str:
 def parse(table: Any, name: str) -> tuple[Recipe, Takedowns]:
     """The [recipe] table of the file `name`. `load_settings` reads the other tables."""
     try:
-        return msgspec.convert(table, Recipe), msgspec.convert(table.get("takedowns", {}), Takedowns)
+        recipe = msgspec.convert(table, Recipe, strict=False)
+        return recipe, msgspec.convert(table.get("takedowns", {}), Takedowns)
     except msgspec.ValidationError as error:
         raise UsageError(f"{name}: the [recipe] table is damaged: {error}") from None
 

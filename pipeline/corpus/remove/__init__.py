@@ -17,7 +17,7 @@ from webtext.pipeline.corpus.remove.scope import Scope, scope_of
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.executors.lock import locked
 from webtext.pipeline.io import storage
-from webtext.pipeline.stages.publish import swap
+from webtext.pipeline.stages.publish import runs, swap
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import Takedowns
 
@@ -84,5 +84,6 @@ def catch_up(folder: str, others: Sequence[str], more: Takedowns) -> Takedowns:
 
 def _apply(dataset: Dataset, scope: Scope) -> None:
     takedowns.save(dataset.folder, scope.takedowns)
+    runs.save_ending(dataset.folder, dataset.manifest)
     private.clean(dataset.folder, scope.takedowns | takedowns.of_rows(scope.rows))
     swap.amend(dataset.folder, published.amendment(dataset, scope))

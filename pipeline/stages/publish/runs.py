@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.executors.beam import references
 from webtext.pipeline.engine.records import READ_FROM, Record, stamps
 from webtext.pipeline.io import storage
 from webtext.schemas.manifest import Manifest, Recipe
@@ -29,15 +31,21 @@ def save(build: Build, recipe: Recipe, checksums: dict[str, str], done: Collecti
     run = Run(
         inputs=[(file.path, file.size) for file in build.files],
         reuse=list(build.reuse),
-        opened={path: stamp for record in done for path, stamp in record.opened.items()},
         against=list(map(storage.absolute, build.settings.dedup.against)),
-        stages=[os.path.basename(record.folder) for record in done],
-        records=records_by_file(done),
         recipe=recipe,
         checksums=checksums,
         saved=time.time(),
     )
-    storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(run))
+    storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(_ended(run, done)))
+
+
+def _ended(run: Run, done: Collection[Record]) -> Run:
+    return replace(
+        run,
+        opened={path: stamp for record in done for path, stamp in record.opened.items()},
+        stages=[os.path.basename(record.folder) for record in done],
+        records=records_by_file(done),
+    )
 
 
 def records_by_file(done: Iterable[Record]) -> dict[str, int]:
@@ -46,7 +54,17 @@ def records_by_file(done: Iterable[Record]) -> dict[str, int]:
 
 
 def load(output: str, manifest: Manifest) -> Run | None:
-    return _read(_path(output, manifest.run_id))
+    run = _read(_path(output, manifest.run_id))
+    if run and run.recipe and not run.stages:  # a cluster's job has outlived its driver
+        with suppress(FileNotFoundError):
+            return _ended(run, references.load_result(Build(output=output, run_id=manifest.run_id)).values())
+    return run
+
+
+def save_ending(output: str, manifest: Manifest) -> None:
+    """Saves what such a job has left in private/work, before a takedown deletes that."""
+    if run := load(output, manifest):
+        storage.write_bytes(_path(output, manifest.run_id), msgspec.json.encode(run))
 
 
 def latest(output: str) -> Run | None:

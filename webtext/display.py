@@ -189,8 +189,8 @@ def print_summary(manifest: Manifest, output: str, notes: Sequence[str] = ()) ->
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()  # a table pads its last column
         console.print(line)
-    for line in funnel.selection_remarks(manifest):
-        print(printable(line))
+    for remark in funnel.selection_remarks(manifest):
+        print(printable(remark))
     folders = [f"{name}/" for name in FOLDERS if manifest.files_in(name)]
     print(f"Output in {printable(output)}: {', '.join(folders)} and report.html")
     for note in notes:

@@ -8,7 +8,6 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from webtext.pipeline.corpus.dataset import previous_manifest
@@ -21,7 +20,8 @@ from webtext.pipeline.stages.publish.recipe.checksums import Checksums
 from webtext.schemas.configuration import WITHHELD, load_settings, publishable, stated
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import Recipe, RecipeFile, Takedowns
-from webtext.schemas.settings import MAIN, Settings
+from webtext.schemas.settings import MAIN, Settings, Source
+from webtext.schemas.settings.score import ScoreSettings
 
 STEPS = "steps="  # the argument, among a recipe's needs
 
@@ -119,8 +119,11 @@ def published(plan: Plan, files: list[RecipeFile]) -> Recipe:
 
 def changed_settings(settings: Settings) -> dict[str, Any]:
     """By dotted key, those that differ from their defaults, and all that a source or a split overrides."""
-    tables = {table: {name: {} for name in getattr(settings, table)} for table in ("sources", "scores")}
-    defaults = stated(msgspec.convert(tables, Settings))
+    sources, scores = (
+        dict.fromkeys(settings.sources, Source()),
+        dict.fromkeys(settings.scores, ScoreSettings()),
+    )
+    defaults = stated(Settings(sources=sources, scores=scores))
     defaults.pop(f"sources.{MAIN}.weight", None)  # stating it keeps that source's place among the others
     return {key: value for key, value in stated(settings).items() if defaults.get(key, ...) != value}
 

@@ -37,8 +37,8 @@ def amendment(dataset: Dataset, scope: Scope) -> Amendment:
     evidence = reports.gather(dataset, manifest, files.current_path)
     manifest = descriptions.with_tallies(manifest, evidence.statistics)
     for name, text in descriptions.render(manifest, from_published(manifest.settings), evidence).items():
-        with files.create(name) as file:
-            file.write(text.encode())
+        with files.create(name) as written:
+            written.write(text.encode())
     moves = [(path, name) for name, path in sorted(files.moves.items())]
     return Amendment(_with_files(manifest, files), moves, files.removals)
 

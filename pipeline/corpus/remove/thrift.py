@@ -57,7 +57,8 @@ def _encode(kind: int, value: Any) -> bytes:
         header = bytes([min(len(items), _LONG) << 4 | item_kind])
         header += _varint(len(items)) if len(items) >= _LONG else b""
         return header + b"".join(_encode(item_kind, item) for item in items)
-    pieces, previous = [], 0
+    pieces: list[bytes] = []
+    previous = 0
     for number, (field_kind, field) in sorted(value.items()):
         step = number - previous if number - previous <= _LONG else 0
         pieces += bytes([step << 4 | field_kind]), b"" if step else _encode(I16, number)

@@ -75,7 +75,8 @@ def public_settings(settings: Settings) -> dict[str, Any]:
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    """The values of nested tables, by dotted key."""
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {prefix + name: value}
     return flat

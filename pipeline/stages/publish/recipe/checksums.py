@@ -93,7 +93,7 @@ class Checksums:
 
 
 def _files_by_setting(build: Build, recipe: Recipe) -> dict[str, list[File]]:
-    found = defaultdict(list)
+    found: dict[str, list[File]] = defaultdict(list)
     for source, inputs in build.branches.values():
         for kind, files in inputs._asdict().items():
             found[kind if source == MAIN else f"sources.{source}.{kind}"] += files

@@ -1,7 +1,8 @@
 """The whole job. This is the only place that says which stage follows which.
 
 for each source:   links -> lookup -> crawl -> extract -> filter
-all together:      dedup -> score -> select -> vocab -> shards -> publish
+all together:      dedup -> score
+for each choice:   select -> vocab -> budget -> shards -> publish
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,23 +12,26 @@ from webtext.pipeline.engine.build import Branch, Inputs
 from webtext.pipeline.engine.stage import RECORDS, Stage
 from webtext.pipeline.engine.user_code import stages as users
 from webtext.pipeline.engine.visibility import REQUEST
+from webtext.pipeline.stages.budget.stage import BUDGET
 from webtext.pipeline.stages.crawl.common_crawl.stage import LOOKUP
 from webtext.pipeline.stages.crawl.stage import CRAWL
 from webtext.pipeline.stages.dedup.stage import DEDUP, dedup_stages
 from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.pipeline.stages.filter.stage import FILTER
+from webtext.pipeline.stages.holdout.stage import HOLDOUT, for_text_only
 from webtext.pipeline.stages.links.stage import LINKS
 from webtext.pipeline.stages.score.stage import SCORE, score_stages
-from webtext.pipeline.stages.select.stage import select_stage, with_budget
+from webtext.pipeline.stages.select.counting import ATTRIBUTES
+from webtext.pipeline.stages.select.stage import SELECT, select_stage
 from webtext.pipeline.stages.shards.stage import SHARDS, TEXT_SHARDS
+from webtext.pipeline.stages.vocab.rates import RATES
 from webtext.pipeline.stages.vocab.stage import VOCAB
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings import Settings
 
 FOR_LINKS = [LINKS, LOOKUP, CRAWL]
 FOR_EACH_SOURCE = [EXTRACT, FILTER]
-SELECT = select_stage(VOCAB)
-ALL_TOGETHER = [DEDUP, SCORE, SELECT, VOCAB, SHARDS]
+ALL_TOGETHER = [DEDUP, SCORE, SELECT, VOCAB, BUDGET, SHARDS]
 OPEN_TO_USERS = (FILTER.name, DEDUP.name, SCORE.name, SELECT.name)  # a user's stage may follow these
 
 
@@ -58,7 +62,7 @@ def chain(
         for stage in _for_one_branch(branch.inputs, settings)
     ]
     order = stage_names(own)
-    together = [*_all_together(settings), *map(users.engine_stage, own)]
+    together = [*_all_together(settings, own), *map(users.engine_stage, own)]
     stages += sorted(together, key=lambda stage: order.index(stage.name))
     _check_needs(stages)
     return stages if until is None else _stopped_after(until, stages, order)
@@ -102,21 +106,41 @@ def _for_one_branch(inputs: Inputs, settings: Settings) -> list[Stage]:
     return for_links + FOR_EACH_SOURCE
 
 
-def _all_together(settings: Settings) -> list[Stage]:
+def _all_together(settings: Settings, own: Sequence[users.Stage] = ()) -> list[Stage]:
     """Each of the user's scores is a stage of its own."""
-    select = with_budget(SELECT, VOCAB) if settings.select.tokens else SELECT
-    return [*dedup_stages(settings.dedup), *score_stages(settings.scores), select, VOCAB, SHARDS]
+    order = stage_names(own)
+    added = [
+        name for stage in own if order.index(stage.name) < order.index(SELECT.name) for name in stage.gives
+    ]
+    has_budget = settings.select.tokens or any(split.tokens for split in settings.splits.values())
+    select, vocab = [ATTRIBUTES, select_stage(added)], [HOLDOUT, VOCAB, RATES]
+    pool = [*dedup_stages(settings.dedup), *score_stages(settings.scores)]
+    return [*pool, *select, *vocab, *[BUDGET] * bool(has_budget), SHARDS]
 
 
 def _stopped_after(until: str, stages: list[Stage], order: list[str]) -> list[Stage]:
-    """A build that stops with clean text but no tokens still writes text/."""
+    """A build that stops with clean text but no tokens still writes text/, with its validation split.
+
+    To users a budget is a part of select, so one that gets that far is filled.
+    """
     names = [name for name in order if any(stage.name == name for stage in stages)]
     if until not in names:
         raise UsageError(f"can't stop after {until!r}: with these inputs the stages are {', '.join(names)}")
-    stages = _up_to(until, stages, order)
-    if names.index(FILTER.name) <= names.index(until) < names.index(SHARDS.name):
-        stages.append(TEXT_SHARDS)
-    return stages
+    reached = _up_to(until, stages, order)
+    if not names.index(FILTER.name) <= names.index(until) < names.index(SHARDS.name):
+        return reached
+    if names.index(until) < names.index(SELECT.name):
+        reached += [replace(ATTRIBUTES, name=SHARDS.name), for_text_only(is_selected=False)]
+    elif BUDGET.name in names:
+        reached += [stage for stage in stages[len(reached) :] if stage.name in (VOCAB.name, BUDGET.name)]
+    elif HOLDOUT not in reached:
+        reached.append(for_text_only(is_selected=True))
+    return [*reached, TEXT_SHARDS]
+
+
+def redone(names: Sequence[str]) -> tuple[str, ...]:
+    """The stages that `--redo` runs again."""
+    return (*names, *[BUDGET.name] * (SELECT.name in names))
 
 
 def _up_to(last: str, stages: list[Stage], order: list[str]) -> list[Stage]:

@@ -69,6 +69,11 @@ TEXT = pa.schema(
 COPY_NUMBER = "copy_number"  # in text/, if documents are repeated: 0, then 1 for the first copy, and so on
 DETAIL = "webtext.detail"  # what the ledger is to say of a kept document
 
+# Counted once, before select, so that choosing reads no text. MARKS are combining marks, such as vowel signs.
+BYTES, WORDS, MARKS = "webtext.bytes", "webtext.words", "webtext.marks"
+DUPLICATES = "webtext.duplicates"  # how many copies dedup removed in its favour
+SITE_HASH = "webtext.site"  # 0 if it has no URL
+
 # In measures/select-*: "kept" or the reason for dropping, and the value of `select.by`. The rest are scores.
 FATE, MERIT = "select.reason", "select.by"
 

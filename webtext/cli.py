@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "crawl a small web on loopback and build shards from it",
     "build": "turn links, pages or text into training shards",
     "config": "print every setting, commented, as TOML",
+    "preview": "tell what other settings of select would give, without building",
     "explain": "tell what became of one link or document, and why",
     "overlap": "measure the share of a benchmark's 8-grams found in a corpus",
     "verify": "check a build's checksums, counts and round trips",

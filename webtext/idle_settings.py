@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.stages.select.judging import uses_rank
+from webtext.pipeline.stages.select.rules import Rule, splits_of
 from webtext.schemas.configuration import changed
 from webtext.schemas.settings import Settings
 from webtext.schemas.settings.base import Section
@@ -28,10 +30,8 @@ def notes(build: Build) -> Iterator[str]:
         causes = [_why_idle(own_key, inputs, build.settings.of(name)) for name, inputs in branches]
         if causes and causes[0] and all(causes):
             by_cause.setdefault(causes[0], []).append(key)
-    for name, own in build.settings.sources.items():
-        for key in ("weight", "epochs"):
-            if getattr(own, key) not in (1, None) and not build.settings.select.tokens:
-                by_cause.setdefault("without select.tokens", []).append(f"sources.{name}.{key}")
+    for key, cause in _idle_in_select(build):
+        by_cause.setdefault(cause, []).append(key)
     for cause, keys in by_cause.items():
         yield f"{', '.join(keys)} {'has' if len(keys) == 1 else 'have'} no effect {cause}"
 
@@ -46,6 +46,29 @@ def _why_idle(key: str, inputs: Inputs, settings: Settings) -> str | None:
         return f'unless filter.rules has "{name}"'
     if section == "vocab" and settings.vocab.pretrained and name != "pretrained":
         return "on a pretrained tokenizer"
-    if key == "select.by" and settings.select.top == 1 and not settings.select.tokens:
-        return "without select.top or select.tokens"
     return None
+
+
+def _idle_in_select(build: Build) -> Iterator[tuple[str, str]]:
+    rules = [rule for split in splits_of(build) for rule in split.rules]
+    for name in "by", "group":
+        in_use = {getattr(rule, name) for rule in rules if _orders(rule, name)}
+        idle = (getattr(rule, name) for rule in rules if getattr(rule, name) not in in_use)
+        yield from (
+            (each.setting, "without select.top or select.tokens") for each in dict.fromkeys(idle) if each
+        )
+    if all(rule.tokens is None or rule.copies for rule in rules):
+        has_budget = any(rule.tokens is not None for rule in rules)
+        cause = "where select.copies is set" if has_budget else "without select.tokens"
+        if build.settings.select.epochs != 1:
+            yield "select.epochs", cause
+        for name, own in build.settings.sources.items():
+            keys = ["epochs"] if has_budget else ["weight", "epochs"]
+            yield from (
+                (f"sources.{name}.{key}", cause) for key in keys if getattr(own, key) not in (1, None)
+            )
+
+
+def _orders(rule: Rule, name: str) -> bool:
+    """Whether `by` or `group` can change what this rule takes."""
+    return rule.top < 1 or rule.tokens is not None or uses_rank(rule) or (name == "by" and rule.has_cut)

@@ -4,6 +4,8 @@ from msgspec import Meta
 
 from webtext.schemas.settings.base import Section
 
+AUTO = "auto"
+
 
 class VocabSettings(Section, frozen=True):
     """The tokenizer."""
@@ -14,9 +16,10 @@ class VocabSettings(Section, frozen=True):
     pattern: Annotated[
         str,
         Meta(
-            description='Where text is cut before merging: "gpt2", "cl100k", "o200k" or a regular expression'
+            description='Where text is cut before merging: "gpt2", "cl100k", "o200k" or a regular expression.'
+            ' "auto" is gpt2, or o200k if much of the text has words that gpt2 would break, as Hindi has'
         ),
-    ] = "gpt2"
+    ] = AUTO
     max_digits: Annotated[
         Annotated[int, Meta(ge=1, le=1000)] | None,
         Meta(description="Most digits in a token, if not the pattern's own; Qwen has 1, and nanochat 2"),

@@ -6,18 +6,18 @@ from support import documents, given, make_build, published, run_stages, write_j
 
 import webtext
 from webtext.pipeline.common import split
-from webtext.pipeline.engine.parts import read
-from webtext.pipeline.engine.stage import Stage
+from webtext.pipeline.stages.holdout import cutoff
+from webtext.pipeline.stages.holdout.stage import HOLDOUT
+from webtext.pipeline.stages.select.counting import ATTRIBUTES
 
 
 def held_out(folder, train_only, fraction, texts=None):
     """The rows that are held out, and the note."""
     table = documents(texts or [""] * len(train_only), train_only=train_only)
     build = make_build(folder, {"shards": {"validation_fraction": fraction}})
-    state = run_stages(build, given("dedup", table[:7], table[7:]), Stage("next", settings=["shards"]))
-    state.records["dedup"].counts["train_only"] = sum(train_only)
-    chosen = split.is_validation(read(state.input), split.validation_cutoff(state))
-    return set(chosen.nonzero()[0].tolist()), split.shortfall(state)
+    record = run_stages(build, given("dedup", table[:7], table[7:]), ATTRIBUTES, HOLDOUT).current
+    chosen = split.is_validation(table, split.read_cutoff(record.of(split.CUTOFF)))
+    return set(chosen.nonzero()[0].tolist()), next(iter(record.notes), None)
 
 
 @pytest.mark.parametrize("every", [1, 2, 10, 19])
@@ -51,7 +51,7 @@ def test_by_default_validation_has_enough_tokens_or_a_twentieth(tmp_path, word, 
 
 
 def test_the_default_keeps_to_its_usual_share_where_that_is_enough(tmp_path, monkeypatch):
-    monkeypatch.setattr(split, "ENOUGH_TOKENS", 50)
+    monkeypatch.setattr(cutoff, "ENOUGH_TOKENS", 50)
     assert held_out(tmp_path, [False] * 20_000, "auto") == held_out(tmp_path, [False] * 20_000, 0.005)
 
 

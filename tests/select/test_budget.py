@@ -21,8 +21,8 @@ def tokens_by_source(rows):
     return sum((Counter({row["source"]: row["tokens"]}) for row in rows), Counter())
 
 
-def select_stage(manifest):
-    return next(stage for stage in manifest.stages if stage.name == "select")
+def budget_stage(manifest):
+    return next(stage for stage in manifest.stages if stage.name == "budget")
 
 
 @pytest.mark.parametrize("vocab_size", [257, 2000])
@@ -34,10 +34,10 @@ def test_sources_fill_their_shares_best_first(tmp_path, write, build, vocab_size
     train, validation = splits(tmp_path / "out")
     assert tokens_by_source(train) == pytest.approx({"a": 45_000, "b": 15_000}, rel=0.01)
     assert 2000 < tokens_by_source(validation).total() < 8000  # a twentieth or so, by default
-    assert manifest.vocab_size == vocab_size and not select_stage(manifest).notes
+    assert manifest.vocab_size == vocab_size and not budget_stage(manifest).notes
     ledger = {row["source_id"]: row for row in published(tmp_path / "out", "ledger")}
     for name, records in ("a", ones), ("b", twos):
-        cut = select_stage(manifest).facts[f"{name}.cuts"]["tokens"]
+        cut = budget_stage(manifest).facts[f"{name}.cuts"]["tokens"]
         below = [id for id, each in records.items() if each["merit"] < cut]
         assert all(ledger[id]["reason"] == "kept" for id in records.keys() - below)
         assert sum(ledger[id]["reason"] == "kept" for id in below) <= 2
@@ -47,19 +47,19 @@ def test_sources_fill_their_shares_best_first(tmp_path, write, build, vocab_size
 
 @pytest.mark.parametrize("cut", [{"top": 0.25}, {"where": "merit > 0.7"}])
 def test_validation_has_enough_of_what_is_chosen(tmp_path, write, build, monkeypatch, cut):
-    monkeypatch.setattr("webtext.pipeline.common.split.ENOUGH_TOKENS", 700)
+    monkeypatch.setattr("webtext.pipeline.stages.holdout.cutoff.ENOUGH_TOKENS", 700)
     build({"select": {"tokens": 10**9} | cut}, text=write("a", 900)[0])
     assert 700 <= sum(len(row["text"].split()) + 1 for row in splits(tmp_path / "out")[1]) < 900
 
 
 def test_a_small_source_is_repeated(tmp_path, write, build, monkeypatch):
-    monkeypatch.setattr("webtext.pipeline.stages.select.verdicts.COPIES_PART_BYTES", 1)
+    monkeypatch.setattr("webtext.pipeline.stages.shards.expansion.BATCH_BYTES", 20_000)
     (one, _), (two, records) = write("a", 600), write("b", 60)
     settings = {"sources.a.text": [one], "sources.b.text": [two], "select": {"by": "merit", "tokens": 80_000}}
     settings |= {"shards.tokens": 20_500, "shards.validation_fraction": 0.1}
     short = build(settings, "once")
     filled = tokens_by_source(splits(tmp_path / "once")[0])["b"]
-    assert f"the source b is {40_000 - filled:,} tokens short" in select_stage(short).notes[0]
+    assert f"the source b is {40_000 - filled:,} tokens short" in budget_stage(short).notes[0]
 
     manifest = build(settings | {"sources.b.epochs": 9})
     train, validation = splits(tmp_path / "out")
@@ -80,10 +80,9 @@ def test_a_small_source_is_repeated(tmp_path, write, build, monkeypatch):
     )
     assert sum(one["id"] == other["id"] for one, other in pairwise(train)) < 10
 
-    assert len(list(tmp_path.glob("out/private/work/select-*/copies/*"))) > 1
     assert short.files_in("tokenizer") == manifest.files_in("tokenizer")
     ledger = published(tmp_path / "out", "ledger")
-    assert len(ledger) == 660 and manifest.kept == short.kept and not select_stage(manifest).notes
+    assert len(ledger) == 660 and manifest.kept == short.kept and not budget_stage(manifest).notes
     for row in ledger:
         assert row["source_id"] not in uses or row["detail"].endswith(f"on {uses[row['source_id']]} times")
     assert problems(Dataset.open(tmp_path / "out")) == []
@@ -106,4 +105,6 @@ def test_a_given_tokenizer_top_and_a_weight_of_nothing(tmp_path, write, build):
     }
     manifest = build(settings | {"select": {"tokens": 9000, "top": 0.5}}, text=path)
     assert tokens_by_source(splits(tmp_path / "out")[0]) == pytest.approx({"main": 9000}, rel=0.01)
-    assert manifest.vocab_size == 400 and select_stage(manifest).drops["select_top"] == 150 + 5
+    assert (
+        manifest.vocab_size == 400 and sum(each.drops.get("select_top", 0) for each in manifest.stages) == 155
+    )

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 from support import published
 
-from webtext.pipeline.stages.select import expressions, wishes
+from webtext.pipeline.stages.select import checks, sql
 from webtext.pipeline.stages.select.expressions import Expression
 from webtext.schemas.errors import UsageError
 
@@ -44,7 +44,10 @@ def test_top_takes_the_best_of_what_is_left_in_each_source(tmp_path, write, buil
     cut, rows = ones[best[-1]]["merit"], ledger(tmp_path / "out")
     for id in news:
         assert rows[id]["detail"] == f"merit {ones[id]['merit']:.6g}, cut at {cut:.6g} (select.top)"
-    assert manifest.stages[-2].facts["main.cuts"] == {"by": "merit", "top": cut}
+    assert next(each for each in manifest.stages if each.name == "select").facts["main.cuts"] == {
+        "by": "merit",
+        "top": cut,
+    }
 
 
 @pytest.mark.parametrize("by", ["stars", "none"])
@@ -66,7 +69,7 @@ def test_ties_are_cut_exactly_whatever_the_layout(tmp_path, write, build, monkey
 def test_with_nothing_to_drop_no_document_is_copied(tmp_path, write, build):
     for settings in ({}, {"select.where": "merit < 100"}):
         assert build(settings, text=write("a", 20)[0], until="select").kept == 20
-        assert not list(tmp_path.glob("out/private/work/select-*/kept/*"))
+        assert not list(tmp_path.glob("out/private/work/select-*/layers*"))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,7 @@ def test_a_wrong_expression_is_refused_before_any_work(tmp_path, write, build, s
 
 
 def test_a_field_of_a_large_input_is_taken_on_trust_and_checked_later(write, build, monkeypatch):
-    monkeypatch.setattr(wishes, "LOOK_BYTES", 0)
+    monkeypatch.setattr(checks, "LOOK_BYTES", 0)
     path, _ = write("a", 30)
     assert (
         build({"select.where": "meta.year > 0", "select.by": "merit", "select.top": 0.5}, text=path).kept
@@ -118,7 +121,7 @@ def test_the_database_itself_opens_no_file(tmp_path):
     (tmp_path / "table.csv").write_text("a\n1\n")
     for query in (f"SELECT * FROM '{tmp_path}/table.csv'", "SET enable_external_access = true"):
         with pytest.raises(Exception, match=r"disabled|locked"):
-            expressions._database().cursor().execute(query).fetchall()
+            sql._database().cursor().execute(query).fetchall()
 
 
 def test_odd_names_lists_and_times():

@@ -141,7 +141,7 @@ def test_the_report_draws_each_score_with_its_cuts_and_kept_samples(original):
     kept = sorted(
         merit(row["source_id"]) for row in ledger if row["reason"] == "kept" and row["source"] == "big"
     )
-    cut = next(stage for stage in Dataset.open(original).manifest.stages if stage.name == "select").facts
+    cut = next(stage for stage in Dataset.open(original).manifest.stages if stage.name == "budget").facts
     assert figure.xpath("figcaption/code/text()") == [
         f"cut at {cut['big.cuts']['tokens']:.6g} (select.tokens)",
         "cut at 0.05 (select.where)",

@@ -9,6 +9,8 @@ from support import documents, given, make_build, run_stages
 from webtext import Tokenizer, UsageError, WebtextError
 from webtext.pipeline.common import ids, split
 from webtext.pipeline.engine import machine
+from webtext.pipeline.stages.holdout.stage import HOLDOUT
+from webtext.pipeline.stages.select.counting import ATTRIBUTES
 from webtext.pipeline.stages.vocab.encoder import load_encoder
 from webtext.pipeline.stages.vocab.stage import VOCAB
 from webtext.tokenizer import training
@@ -19,7 +21,7 @@ from .oracles import prose, save_foreign
 def run(folder, tables, validation_fraction=0.0, **vocab):
     settings = {"vocab": vocab, "shards": {"validation_fraction": validation_fraction}}
     build = make_build(folder, settings)
-    state = run_stages(build, given("dedup", *tables), VOCAB.prepared(build))
+    state = run_stages(build, given("dedup", *tables), ATTRIBUTES, HOLDOUT, VOCAB.prepared(build))
     return state, os.path.dirname(state.records["vocab"].of("tokenizer")[0].path)
 
 
@@ -37,14 +39,19 @@ def test_any_division_gives_the_same_files(tmp_path, small_pieces, rows):
     assert state.partitions > 3
     for expected in (tmp_path / "expected").iterdir():
         assert Path(folder, expected.name).read_bytes() == expected.read_bytes()
-    assert state.current.facts == {"vocab_size": 2000, "end_of_text": 1999, "sample_fraction": 1}
+    assert state.current.facts == {
+        "vocab_size": 2000,
+        "end_of_text": 1999,
+        "sample_fraction": 1,
+        "pattern": "gpt2",
+    }
     assert not state.current.notes
 
 
 def test_validation_documents_are_not_trained_on(tmp_path):
     table = documents(prose())
     state, folder = run(tmp_path, [table], validation_fraction=0.3, size=2000)
-    held_out = split.is_validation(table, split.validation_cutoff(state))
+    held_out = split.is_validation(table, split.read_cutoff(state.records[HOLDOUT.label].of(split.CUTOFF)))
     assert 30 < held_out.sum() < 90
     assert load_encoder(folder).merges == Tokenizer.train(table["text"].filter(~held_out), 2000).merges
 

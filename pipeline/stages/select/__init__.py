@@ -1,1 +1,1 @@
-"""The select stage: which documents are wanted, how many tokens of each source, and how often."""
+"""The select stage: which documents each training split wants, and how often."""

@@ -1,117 +1,136 @@
-"""The first two phases: apply the conditions and score each document, then cut each source's top."""
+"""What a split's rules say of each document on its own: before ranking, and after it."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline.common import ids, split
-from webtext.pipeline.engine.parts import Part
-from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.select import order
-from webtext.pipeline.stages.select.pieces import (
-    JUDGED,
-    WANTED,
-    Cuts,
-    Piece,
-    SourcePiece,
-    save_cuts,
-    save_records,
-    wanted,
-)
-from webtext.pipeline.stages.select.wishes import Wish
-from webtext.schemas.columns import widen
+from webtext.pipeline.stages.select import sql
+from webtext.pipeline.stages.select.expressions import Expression
+from webtext.pipeline.stages.select.rules import Rule, Split
+from webtext.schemas import tables
+from webtext.schemas.columns import with_column
+from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.select import SelectReason
-from webtext.schemas.settings import MAIN
+from webtext.schemas.settings.select import MOST_COPIES, OTHERS
 
-REASONS = list(SelectReason)
-BYTES_PER_TOKEN = 4  # a guess, which only sizes the text that the tokenizer learns from
-
-
-def judge(task: Task[Piece]) -> None:
-    piece = task.piece
-    names = {"source", *split.COLUMNS}
-    for wish in piece.wishes:
-        names |= set(wish.limits)
-        if wish.tokens is not None:
-            names.add("text")
-        names |= {name for each in (wish.where, wish.by) if each for name in each.columns(piece.schema)}
-    schema = pa.schema(field for field in piece.schema if field.name in names)
-    records = np.concatenate([_judged(batch, piece) for part in piece.parts for batch in _read(part, schema)])
-    task.tally("unwanted", (records["reason"] != WANTED).sum())
-    save_records(task, records)
+FATES = [KEPT, *SelectReason]  # a fate is stored as its index in this list
+STAYS = 0
+RANK = "rank"
 
 
-def _read(part: Part, schema: pa.Schema) -> Iterator[pa.Table]:
-    present = [name for name in part.schema().names if name in schema.names]
-    return (widen(batch, schema) for batch in part.batches(present))
+class Choice(NamedTuple):
+    """One split's verdict on each document, before any budget."""
+
+    fates: np.ndarray
+    copies: np.ndarray  # 0 for a document that does not stay
+    ranks: np.ndarray
+    judged: pa.Table
 
 
-def _judged(documents: pa.Table, piece: Piece) -> np.ndarray:
-    records = np.zeros(len(documents), JUDGED)
-    names = pa.array([wish.source for wish in piece.wishes])
-    records["wish"] = pc.index_in(documents["source"].fill_null(MAIN), names).to_numpy()
-    records["draw"] = split.draws(documents)
-    if "text" in documents.column_names:
-        records["weight"] = pc.binary_length(documents["text"]).to_numpy() + 1
-    for place in np.unique(records["wish"]):
-        wish, is_own = piece.wishes[place], records["wish"] == place
-        own = documents if is_own.all() else documents.filter(is_own)
-        scores = wish.by.numbers(own) if wish.by else None
-        records["reason"][is_own] = _reasons(own, wish)
-        records["score"][is_own] = np.nan if scores is None else scores
-        records["key"][is_own] = order.keys_of(scores, ids.hashes(own["id"], ids.Purpose.SELECTION))
-    return records
+def columns_read(splits: Collection[Split], schema: pa.Schema) -> set[str]:
+    names = {"id", "source", "language", "spam", "adult", tables.SITE_HASH}
+    rules = (rule for each in splits for rule in each.rules)
+    return names.union(*(each.columns(schema) for each in {e for rule in rules for e in rule.expressions}))
 
 
-def _reasons(documents: pa.Table, wish: Wish) -> np.ndarray:
-    """The first that applies. A document without a score is not held to its limit."""
-    reasons = np.full(len(documents), WANTED)
-    if wish.where:
-        reasons[~wish.where.truths(documents)] = REASONS.index(SelectReason.WHERE)
-    for column, limit in reversed(wish.limits.items()):
-        reasons[documents[column].to_numpy() > limit] = REASONS.index(SelectReason[column.upper()])
-    return reasons
+def judge(documents: pa.Table, of: Split) -> pa.Table:
+    """A narrow table with a row for each document: its fate under the conditions, its score and its group."""
+    sources, count = of.source_numbers(documents), len(documents)
+    fates, scores = np.zeros(count, np.int8), np.full(count, np.nan)
+    is_unscored, labels = np.zeros(count, bool), pa.nulls(count, pa.string())
+    for where, mask in of.distinct("where", sources):
+        fates[mask] = np.where(
+            where.truths(_rows(documents, where, mask)), STAYS, FATES.index(SelectReason.WHERE)
+        )
+    for reason in SelectReason.SPAM, SelectReason.ADULT:  # these come before `where`, so they overrule it
+        limits = np.array([getattr(rule, f"max_{reason}") for rule in of.rules], np.float32)[sources]
+        fates[(documents[reason].to_numpy() > limits) & (limits < 1)] = FATES.index(reason)
+    for by, mask in of.distinct("by", sources):
+        scores[mask] = by.numbers(own := _rows(documents, by, mask))
+        is_unscored[mask] = np.isnan(scores[mask]) & lacks_any(own, tables.SCORES.names)
+    for group, mask in of.distinct("group", sources):
+        values = group.labels(_rows(documents, group, mask)).fill_null(OTHERS)
+        labels = values if mask.all() else pc.replace_with_mask(labels, pa.array(mask), values)
+    languages = documents["language"].take(pa.array(np.arange(count), mask=~is_unscored))
+    return pa.table(
+        {
+            "source": sources,
+            "fate": fates,
+            "score": scores,
+            "group": labels,
+            "hash": ids.hashes(documents["id"], ids.Purpose.SELECTION),
+            "site": documents[tables.SITE_HASH],
+            "is_unscored": is_unscored,  # for lack of a built-in score
+            "language": languages,  # of the unscored
+        }
+    )
 
 
-def cut_top(task: Task[SourcePiece]) -> None:
-    """Also settles what a budget needs before there is a tokenizer: see budget.py."""
-    wish, cuts = task.piece.wish, Cuts()
-    if wish.top < 1:
-        count = max(1, round(wish.top * sum(map(len, wanted(task)))))
-        cuts = Cuts(top=_last_key(task, order.LAST, lambda records: np.ones(len(records), np.int64), count))
-        cuts.scores["top"] = lowest_score(task, cuts.top)
-    if wish.tokens:
-        by_bytes = partial(_last_key, task, cuts.top, lambda records: records["weight"])
-        sample = by_bytes(wish.tokens * BYTES_PER_TOKEN)
-        sure_draw = _sure_draw(task, order.just_before(by_bytes(wish.tokens)), sample)
-        cuts = Cuts(cuts.top, sample, sure_draw, scores=cuts.scores)
-    save_cuts(task, cuts)
+def lacks_any(documents: pa.Table, names: Collection[str]) -> np.ndarray:
+    """Which documents have no value in one of these columns, as far as the table has them."""
+    lacks = np.zeros(len(documents), bool)
+    for name in set(names).intersection(documents.column_names):
+        lacks |= documents[name].is_null(nan_is_null=True).to_numpy()
+    return lacks
 
 
-def _sure_draw(task: Task[SourcePiece], sure: bytes, sample: bytes) -> int | None:
-    """No token is shorter than a byte, so the documents up to `sure` stay. One of them must be held out.
-
-    That needs no care if the sample's lowest draw is among them.
-    """
-
-    def lowest(last_key: bytes) -> list[int]:
-        return sorted(draw for each in wanted(task, last_key) for draw in np.sort(each["draw"])[:2].tolist())
-
-    draws = lowest(sure) if task.build.settings.shards.validation_fraction else []
-    return draws[0] if len(draws) > 1 and lowest(sample)[0] < draws[0] < split.NEVER else None
+def uses_rank(rule: Rule) -> bool:
+    """Without `by`, a `rank` can only be an input's own field."""
+    if not (rule.copies and rule.by):
+        return False
+    return RANK in map(str.lower, sql.references(rule.copies.tree(pa.schema([]))))
 
 
-def _last_key(
-    task: Task[SourcePiece], end: bytes, weigh: Callable[[np.ndarray], np.ndarray], target: int
-) -> bytes:
-    found = order.crossing(lambda: ((each["key"], weigh(each)) for each in wanted(task, end)), target)
-    return found.key if found else end
+def choose(
+    documents: pa.Table, of: Split, judged: pa.Table, rows: np.ndarray | slice, ranked: np.ndarray
+) -> Choice:
+    """Applies what ranking.py found for these rows, and then `copies`."""
+    sources, fates = judged["source"].to_numpy(), judged["fate"].to_numpy().copy()
+    ranks = np.full(len(documents), np.nan)
+    fates[rows], ranks[rows] = ranked["fate"], ranked["rank"]
+    copies = (fates == STAYS).astype(np.int32)
+    has_rank = np.array([uses_rank(rule) for rule in of.rules])[sources]
+    for expression, of_sources in of.distinct("copies", sources):
+        for seen, mask in (with_rank(documents, ranks), has_rank), (documents, ~has_rank):
+            if (mask := mask & of_sources & (fates == STAYS)).any():
+                copies[mask] = _rounded(expression, _rows(seen, expression, mask, "id"))
+    fates[(fates == STAYS) & (copies == 0)] = FATES.index(SelectReason.COPIES)
+    return Choice(fates, copies, ranks, judged)
 
 
-def lowest_score(task: Task[SourcePiece], last_key: bytes) -> float | None:
-    lowest = (np.fmin.reduce(records["score"], initial=np.nan) for records in wanted(task, last_key))
-    score = np.fmin.reduce(list(lowest), initial=np.nan)
-    return float(score) if np.isfinite(score) else None
+def with_rank(documents: pa.Table, ranks: np.ndarray) -> pa.Table:
+    own = [name for name in documents.column_names if name.lower() == RANK]
+    return with_column(documents.drop_columns(own), RANK, pa.array(ranks, pa.float64()))
+
+
+def _rounded(copies: Expression, documents: pa.Table) -> np.ndarray:
+    """2.3 is 3 for three documents in ten, chosen by hash, and 2 for the rest. A missing value is 0."""
+    wanted = np.nan_to_num(copies.numbers(documents), nan=0, posinf=np.inf, neginf=-np.inf)
+    if len(wrong := wanted[(wanted < 0) | (wanted > MOST_COPIES)]):
+        raise copies.fault(f"it gives {wrong[0]:g}, and must give from 0 to {MOST_COPIES:,}")
+    uniform = (ids.hashes(documents["id"], ids.Purpose.SELECTION, seed=1) >> 11) / 2**53
+    return np.floor(wanted) + (uniform < wanted % 1)
+
+
+def _rows(documents: pa.Table, expression: Expression, mask: np.ndarray, *more: str) -> pa.Table:
+    """Only the columns that the expression reads are copied."""
+    narrow = documents.select(list(dict.fromkeys([*expression.columns(documents.schema), *more])) or ["id"])
+    return narrow if mask.all() else narrow.filter(mask)
+
+
+def working_columns(splits: list[Split], choices: list[Choice]) -> dict[str, pa.Array | np.ndarray]:
+    """What later stages must know of each document: see split.py. A single flat cut needs none."""
+    has_budget = any(each.tokens for each in splits)
+    if not (has_budget or len(splits) > 1 or any(rule.copies for rule in splits[0].rules)):
+        return {}
+    found = {split.COPIES + each.name: choice.copies for each, choice in zip(splits, choices, strict=True)}
+    for each, choice in zip(splits, choices, strict=True) if has_budget else ():
+        found |= {
+            split.SCORE + each.name: choice.judged["score"],
+            split.GROUP + each.name: choice.judged["group"],
+        }
+    return found

@@ -1,109 +1,73 @@
-"""What the stage's phases work on, and the small tables that they hand to one another."""
+"""How select, holdout and budget compare all documents with one another, without moving their text.
 
-from collections.abc import Iterator, Sequence
+Each stage has three phases. Tasks on pieces of the corpus write a narrow table, with a row for each document.
+One task reads all those tables, decides, and sends a record back for each document. The first tasks' pieces
+then get their layers. A document's address is its piece's index times 2**32, plus its row in that piece.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.engine.parts import Part, bundle, common_schema, read
+from webtext.pipeline.engine.layers import LAYERS
+from webtext.pipeline.engine.parts import Part, bundle, read
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.select.order import LAST, Filling
-from webtext.pipeline.stages.select.wishes import Wish
+from webtext.pipeline.stages.select import attributes, sorting
 
-# A record for each document of a piece, in order. Each phase that adds to them writes them anew.
-JUDGED = np.dtype(
-    [
-        ("wish", np.int32),  # its source's place among the wishes
-        ("reason", np.int8),  # its place in REASONS, or WANTED
-        ("score", np.float64),
-        ("key", "S16"),
-        ("draw", np.uint64),  # decides whether it is held out
-        ("weight", np.int64),  # its bytes, and later its tokens in the training split
-    ]
-)
-WANTED = -1
-RECORDS, CUTS = "judged", "cuts"
-
-
-class Cuts(msgspec.Struct, frozen=True):
-    """Where one source's order of merit is cut."""
-
-    top: bytes = LAST  # the last key within `select.top`
-    sample: bytes = b""  # the last that the tokenizer learns from, if there is a budget
-    sure_draw: int | None = None  # the lowest among the documents that stay whatever the tokenizer, if needed
-    passes: int = 1  # how often all the documents are trained on
-    rest: Filling = Filling([], [], 0)  # those that are trained on once more
-    scores: dict[str, float | None] = {}  # the lowest that is within "top" and within "tokens"
+ROW_BITS = 32
 
 
 class Piece(NamedTuple):
     parts: list[Part]
-    schema: pa.Schema  # common to all pieces
-    wishes: Sequence[Wish]
-    judged: Part | None
-    cuts: list[Cuts]  # by wish
+    schema: pa.Schema  # what expressions see, common to all pieces
+    saved: dict[str, list[Part]]  # by output, from the phases before
+    needs_layers: bool = True  # false if the stage changes no document of any piece
+
+    def read(self, columns: Iterable[str]) -> pa.Table:
+        return attributes.read(self.parts, self.schema, set(columns))
 
 
-class SourcePiece(NamedTuple):
-    """A task's index is the place of its wish."""
-
-    wish: Wish
-    judged: list[Part]
-    cuts: list[Cuts]
-
-
-def pieces(wishes: Sequence[Wish], state: State) -> list[Piece]:
-    schema, cuts = common_schema(state.input), _cuts(state) or [Cuts()] * len(wishes)
-    judged = _latest(state, RECORDS)
+def pieces(state: State, own: Sequence[str] = (), shared: Sequence[str] = ()) -> list[Piece]:
+    """Each with the part that its task wrote of the outputs in `own`, and all parts of those in `shared`."""
+    schema = attributes.schema_of(state.input)
+    by_task = {name: {part.task: part for part in state.current.of(name)} for name in own}
+    common = {name: state.current.of(name) for name in shared}
     return [
-        Piece(parts, schema, wishes, judged.get(index), cuts)
+        Piece(parts, schema, common | {name: [by_task[name][index]] for name in own})
         for index, parts in enumerate(bundle(state.input))
     ]
 
 
-def sources(wishes: Sequence[Wish], state: State) -> list[SourcePiece]:
-    return [SourcePiece(wish, [*_latest(state, RECORDS).values()], _cuts(state)) for wish in wishes]
+def addressed(narrow: Sequence[Part]) -> Iterator[tuple[int, pa.Table]]:
+    """Each piece's table, with the address of its first row."""
+    return ((part.task << ROW_BITS, read([part])) for part in narrow)
 
 
-def save_records(task: Task[Any], records: np.ndarray) -> None:
-    task.write(RECORDS, pa.table({"records": pa.array([records.tobytes()], pa.large_binary())}))
+def send_back(task: Task[Any], batches: Iterable[np.ndarray], channel: str = "") -> None:
+    """In order of address, so that each piece gets a few large batches and not many small ones."""
+    for records in sorting.in_order(batches, ["address"]):
+        columns = {name: np.ascontiguousarray(records[name]) for name in records.dtype.names or ()}
+        task.send(records["address"] >> ROW_BITS, pa.table(columns), channel)
 
 
-def load_records(part: Part | None) -> np.ndarray:
-    assert part
-    return np.frombuffer(read([part])["records"][0].as_buffer(), JUDGED)
+def received(task: Task[Piece], kind: np.dtype, channel: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """The rows of this piece that were sent a record, and those records."""
+    batches = list(task.receive_batches(channel))
+    records = np.zeros(sum(map(len, batches)), kind)
+    for name in (kind.names or ()) if batches else ():
+        records[name] = pa.concat_tables(batches)[name].to_numpy()
+    return records["address"] - (task.index << ROW_BITS), records
 
 
-def save_cuts(task: Task[SourcePiece], cuts: Cuts) -> None:
-    task.write(CUTS, pa.table({"cuts": [msgspec.msgpack.encode(cuts)]}))
-
-
-def wanted(task: Task[SourcePiece], last_key: bytes = LAST) -> Iterator[np.ndarray]:
-    """The records of the source's documents that no condition drops, as far as `last_key`."""
-    for records in map(load_records, task.piece.judged):
-        own = records[(records["wish"] == task.index) & (records["reason"] == WANTED)]
-        yield own[own["key"] <= last_key]
-
-
-def with_records(piece: Piece, columns: Sequence[str] | None = None) -> Iterator[tuple[pa.Table, np.ndarray]]:
-    records, start = load_records(piece.judged), 0
-    for batch in (batch for part in piece.parts for batch in part.batches(columns)):
-        yield batch, records[start : start + len(batch)]
-        start += len(batch)
-
-
-def within(records: np.ndarray, last_keys: Sequence[bytes]) -> np.ndarray:
-    """Which documents are wanted, and come no later than their source's last key."""
-    return (records["reason"] == WANTED) & (records["key"] <= np.array(last_keys, "S16")[records["wish"]])
-
-
-def _latest(state: State, output: str) -> dict[int, Part]:
-    return {part.task: part for part in state.current.of(output)}
-
-
-def _cuts(state: State) -> list[Cuts]:
-    stored = (read([part])["cuts"][0].as_py() for part in _latest(state, CUTS).values())
-    return [msgspec.msgpack.decode(data, type=Cuts) for data in stored]
+def keep(task: Task[Piece], stays: np.ndarray, changes: pa.Table, output: str = LAYERS) -> None:
+    """Writes each part's layer. `changes` has a row for every document of the piece, or has no columns."""
+    start = 0
+    for part in task.piece.parts:
+        own = stays[start : start + part.rows]
+        task.keep_part(
+            part, own, changes[start : start + part.rows].filter(own) if changes.num_columns else None, output
+        )
+        start += part.rows

@@ -1,75 +1,88 @@
-"""The select stage. It has only the phases that the settings call for."""
+"""The select stage: which documents each training split wants, and how often. It needs no tokenizer.
+
+    judge            for each piece: spam, adult and `where`, and each document's score and group
+    rank             one task: `per_site`, `top` and `rank`, which depend on the other documents
+    write_verdicts   for each piece: `copies`, the ledger, and a layer with the rows that stay
+
+The budget stage applies `tokens` later. Text is read only if an expression names it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from webtext.pipeline.common import split
 from webtext.pipeline.engine.build import Build
-from webtext.pipeline.engine.parts import common_schema
-from webtext.pipeline.engine.stage import RECORDS, Phase, Stage, State
-from webtext.pipeline.engine.visibility import Visible
-from webtext.pipeline.stages.select import budget, judging, measuring, verdicts
-from webtext.pipeline.stages.select.pieces import Piece, pieces, sources
-from webtext.pipeline.stages.select.wishes import Wish, check, check_beforehand, wishes_of
-from webtext.pipeline.stages.vocab.encoder import TRAINED_EARLY
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.stage import Phase, Stage, State
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.stages.select import attributes, checks, judging, pieces, ranking, reporting, rules
+from webtext.pipeline.stages.select.pieces import Piece
+from webtext.pipeline.stages.select.rules import Split, splits_of
+from webtext.pipeline.stages.select.verdicts import JUDGED, write_verdicts
+from webtext.schemas import tables
 from webtext.schemas.reasons.base import meanings
 from webtext.schemas.reasons.select import SelectReason
-from webtext.schemas.settings.select import SelectSettings
 
 
-def select_stage(vocab: Stage) -> Stage:
-    """`vocab` trains the tokenizer, which is needed early if tokens are to be counted."""
-    return Stage(
-        "select",
-        settings=("select", "scores", "sources.weight", "sources.epochs", "sources.select"),
-        needs=("documents", RECORDS),
-        gives=(split.COPIES, TRAINED_EARLY),
-        reasons=meanings(SelectReason),
-        check=lambda build: check_beforehand(build, wishes_of(build)),
-        find=partial(_find, vocab),
-        make_phases=partial(_phases, vocab),
-    )
-
-
-def with_budget(select: Stage, vocab: Stage) -> Stage:
-    return replace(select, settings=(*select.settings, *vocab.settings))
-
-
-def _find(vocab: Stage, build: Build) -> Any:
-    return vocab.find(build) if build.settings.select.tokens and vocab.find else None
-
-
-def _phases(vocab: Stage, build: Build, pretrained: Any) -> list[Phase]:
-    wishes, phases = wishes_of(build), []
-    if not all(wish.is_nothing for wish in wishes):
-        phases.append(Phase(judging.judge, over=partial(_checked_pieces, wishes)))
-        if any(wish.has_cut for wish in wishes):
-            phases.append(Phase(judging.cut_top, over=partial(sources, wishes), weight=0.2))
-        if build.settings.select.tokens and vocab.make_phases:
-            phases += budget.phases(
-                wishes, replace(vocab, phases=vocab.make_phases(_without_budget(build), pretrained))
-            )
-        phases.append(Phase(verdicts.write_verdicts, over=partial(_unless_all_stay, wishes), weight=2))
-    return [*phases, Phase(measuring.save_scores_of_all, over=partial(_if_all_stay, wishes), weight=0.2)]
-
-
-def _without_budget(build: Build) -> Build:
-    return replace(build, settings=Visible("", vars(build.settings) | {"select": SelectSettings()}))  # type: ignore[arg-type]
-
-
-def _checked_pieces(wishes: Sequence[Wish], state: State) -> list[Piece]:
+def _checked_pieces(splits: list[Split], state: State) -> list[Piece]:
     if state.input:
-        check(wishes, common_schema(state.input))
-    return pieces(wishes, state)
+        checks.check(splits, attributes.schema_of(state.input))
+    return pieces.pieces(state)
 
 
-def _unless_all_stay(wishes: Sequence[Wish], state: State) -> list[Piece]:
-    """With no verdicts, the input goes on without being copied."""
-    has_work = state.current.counts.get("unwanted") or any(wish.has_cut for wish in wishes)
-    return pieces(wishes, state) if has_work else []
+def judge(splits: list[Split], task: Task[Piece]) -> None:
+    documents = task.piece.read(judging.columns_read(splits, task.piece.schema))
+    for split in splits:
+        task.write(JUDGED + split.name, judged := judging.judge(documents, split))
+        task.tally("unwanted", (judged["fate"].to_numpy() != judging.STAYS).sum())
 
 
-def _if_all_stay(wishes: Sequence[Wish], state: State) -> list[Piece]:
-    return [] if state.current.gives_verdicts else pieces(wishes, state)
+def _all_judged(splits: list[Split], state: State) -> list[list[list[Part]]]:
+    return [[state.current.of(JUDGED + split.name) for split in splits]] if state.input else []
+
+
+def rank(splits: list[Split], task: Task[list[list[Part]]]) -> None:
+    cuts = []
+    for split, parts in zip(splits, task.piece, strict=True):
+        judged = partial(pieces.addressed, parts)
+        ranking.check_documents(split, judged)
+        if ranking.needs_ranking(split):
+            ranked = ranking.Ranking(split, judged)
+            pieces.send_back(task, ranked, split.name)
+            cuts += ranking.describe_cuts(split, "top", ranked.cuts)
+    reporting.save_cuts(task, cuts)
+
+
+def _judged_pieces(splits: list[Split], state: State) -> list[Piece]:
+    """Where conditions are all there is, and every document meets them, the input goes on as it is."""
+    found = pieces.pieces(state, own=[JUDGED + split.name for split in splits], shared=[reporting.CUTS])
+    is_changed = bool(state.current.counts.get("unwanted")) or _goes_beyond_conditions(splits)
+    return [piece._replace(needs_layers=is_changed) for piece in found]
+
+
+def _goes_beyond_conditions(splits: list[Split]) -> bool:
+    return len(splits) > 1 or any(rule.has_cut or rule.copies for rule in splits[0].rules)
+
+
+def _phases(build: Build, splits: list[Split]) -> list[Phase]:
+    return [
+        Phase(partial(judge, splits), over=partial(_checked_pieces, splits)),
+        *[Phase(partial(rank, splits), over=partial(_all_judged, splits))] * _goes_beyond_conditions(splits),
+        Phase(partial(write_verdicts, splits), over=partial(_judged_pieces, splits), weight=2),
+    ]
+
+
+SELECT = Stage(
+    "select",
+    settings=(*rules.SETTINGS, "scores"),
+    needs=("documents", "spam", "adult", tables.WORDS, tables.DUPLICATES, tables.SITE_HASH),
+    reasons=meanings(SelectReason),
+    check=checks.check_beforehand,
+    find=splits_of,
+    make_phases=_phases,
+)
+
+
+def select_stage(added: Sequence[str]) -> Stage:
+    """For a build in which users' stages give these columns before it."""
+    return replace(SELECT, check=partial(checks.check_beforehand, added=added))

@@ -1,119 +1,124 @@
-"""The last phase: keep, repeat or drop each document, and tell the ledger its score and the cut."""
-
-import itertools
-import math
+"""select's last phase: works out the copies, keeps what any split wants, and tells the ledger why."""
 
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.common import split
+from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.select.judging import REASONS
-from webtext.pipeline.stages.select.measuring import save_scores
-from webtext.pipeline.stages.select.pieces import WANTED, Cuts, Piece, with_records
-from webtext.pipeline.stages.select.wishes import Wish
+from webtext.pipeline.stages.select import judging, pieces, reporting
+from webtext.pipeline.stages.select.judging import FATES, STAYS, Choice
+from webtext.pipeline.stages.select.pieces import Piece
+from webtext.pipeline.stages.select.ranking import RANKED
+from webtext.pipeline.stages.select.reporting import CUTS, Cuts, shown
+from webtext.pipeline.stages.select.rules import Rule, Split
 from webtext.schemas import tables
-from webtext.schemas.columns import concat, widen, with_column
-from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.select import SelectReason
 
-COPIES_PART_BYTES = 16 << 20
+JUDGED = "judged-"  # and a split's name: a scratch output
+RANK_BINS = 20
 _LABELS = ("kind", "topic", "language", "source")  # other strings may quote a text, so stay out of the ledger
 
 
-class _Copies:
-    """Writes repeats in parts of a bounded size, since a later task takes a part whole."""
+def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
+    documents, train = task.piece.read(_columns_read(splits, task)), splits[0]
+    choices = []
+    for split in splits:
+        judged = read(task.piece.saved[JUDGED + split.name])
+        choices.append(judging.choose(documents, split, judged, *pieces.received(task, RANKED, split.name)))
+        _tally_repeats(task, split, choices[-1])
+    stays = np.logical_or.reduce([choice.fates == STAYS for choice in choices])
+    fates = pa.array(map(str, FATES)).take(np.where(stays, STAYS, choices[0].fates))  # train's reason stands
+    details = _details(task, documents, train, choices[0], stays)
 
-    def __init__(self, task: Task[Piece]) -> None:
-        self._task, self._numbers = task, itertools.count()
-        self._waiting: list[pa.Table] = []
-        self._waiting_bytes = 0
-
-    def add(self, documents: pa.Table, uses: np.ndarray) -> None:
-        for number in range(1, uses.max(initial=0)):
-            copies = documents.filter(uses > number)
-            numbers = pa.repeat(pa.scalar(number, pa.int32()), len(copies))
-            self._waiting.append(copies.append_column(tables.COPY_NUMBER, numbers))
-            self._waiting_bytes += copies.nbytes
-            if self._waiting_bytes > COPIES_PART_BYTES:
-                self.flush()
-
-    def flush(self) -> None:
-        if self._waiting:
-            name = f"{split.COPIES}/{self._task.index:05d}-{next(self._numbers)}.arrow"
-            self._task.write_part(split.COPIES, name, rows := concat(self._waiting).combine_chunks())
-            self._task.tally_rows("copies", rows)
-        self._waiting, self._waiting_bytes = [], 0
-
-
-def write_verdicts(task: Task[Piece]) -> None:
-    piece, copies = task.piece, _Copies(task)
-    for batch, records in with_records(piece):
-        for place in np.unique(records["wish"]):
-            is_own = records["wish"] == place
-            own = batch if is_own.all() else batch.filter(is_own)
-            _write(task, own, records[is_own], piece.wishes[place], piece.cuts[place], copies)
-        task.advance(len(batch))
-    copies.flush()
-    for wish, cuts in zip(piece.wishes, piece.cuts, strict=True):
-        if task.index == 0 and wish.by and cuts.scores:
-            task.record(f"{wish.source}.cuts", {"by": wish.by.text} | cuts.scores)
+    is_final = (
+        ~stays if any(split.tokens for split in splits) else np.ones(len(stays), bool)
+    )  # or budget's is
+    merits = choices[0].judged["score"].to_numpy()[is_final] if any(rule.by for rule in train.rules) else None
+    reporting.save_measures(task, documents.filter(is_final), fates.filter(is_final), merits)
+    if task.piece.needs_layers:
+        task.drop(documents.filter(~stays), fates.filter(~stays), pa.array(details[~stays], pa.string()))
+        changes = judging.working_columns(splits, choices)
+        if details[stays].any():
+            changes[tables.DETAIL] = tables.with_detail(documents, details.tolist())[tables.DETAIL]
+        pieces.keep(task, stays, pa.table(changes))
+    task.advance(len(documents))
 
 
-def _write(
-    task: Task[Piece], documents: pa.Table, records: np.ndarray, wish: Wish, cuts: Cuts, copies: _Copies
-) -> None:
-    reasons = records["reason"].copy()
-    reasons[(reasons == WANTED) & (records["key"] > cuts.top)] = REASONS.index(SelectReason.TOP)
-    uses = cuts.passes + cuts.rest.holds(records["key"], records["weight"])
-    reasons[(reasons == WANTED) & (uses == 0)] = REASONS.index(SelectReason.TOKENS)
-    fates = pa.array([KEPT, *(reason.value for reason in REASONS)]).take(reasons - WANTED)
-    save_scores(task, documents, fates, pa.array(records["score"], from_pandas=True) if wish.by else None)
-    for place in np.unique(reasons[reasons != WANTED]):
-        dropped, reason = documents.filter(reasons == place), REASONS[place]
-        if reason in wish.limits:
-            limit = f"above {wish.limits[reason]:g} (select.max_{reason})"
-            details = [f"{reason} {score:.4g}, {limit}" for score in dropped[reason].to_pylist()]
-        elif reason == SelectReason.WHERE:
-            details = _condition_details(dropped, wish, task.piece.schema)
-        else:
-            details = _cut_details(records[reasons == place], wish, cuts, reason.removeprefix("select_"))
-        task.drop(dropped, reason.value, details)
-
-    stays = reasons == WANTED
-    task.tally("dropped_train_only", (records["draw"][~stays] == split.NEVER).sum())
-    kept, records, uses = documents if stays.all() else documents.filter(stays), records[stays], uses[stays]
-    if wish.tokens is not None:
-        uses[records["weight"] == 0] = 1
-        kept = with_column(kept, split.HELD_OUT, pa.array(records["weight"] == 0))
-        task.tally("held_out", (records["weight"] == 0).sum())
-        copies.add(kept, uses)
-    if wish.by and wish.has_cut:
-        setting = "tokens" if "tokens" in cuts.scores or wish.top == 1 else "top"
-        kept = tables.with_detail(kept, _cut_details(records, wish, cuts, setting))
-    if (uses > 1).any():
-        kept = tables.with_detail(kept, [f"trained on {each} times" if each > 1 else None for each in uses])
-    task.keep(kept)
+def _columns_read(splits: list[Split], task: Task[Piece]) -> set[str]:
+    schema, names = task.piece.schema, {*tables.ORIGIN.names, "language", tables.DETAIL}
+    for rule in (rule for split in splits for rule in split.rules):
+        names.update(rule.copies.columns(schema) if rule.copies else (), _quoted_columns(rule, schema))
+    return names.union(reporting.score_names(task))
 
 
-def _condition_details(documents: pa.Table, wish: Wish, schema: pa.Schema) -> list[str]:
-    assert wish.where
-    fields = (schema.field(name) for name in wish.where.columns(schema))
-    shown = pa.schema(each for each in fields if pa.types.is_primitive(each.type) or each.name in _LABELS)
-    rows = widen(documents, shown).to_pylist() if len(shown) else [{}] * len(documents)
-    values = ([f"{name} {_shown(value)}" for name, value in row.items()] for row in rows)
-    return [", ".join([*of_row, f"fails {wish.where.setting}"]) for of_row in values]
+def _quoted_columns(rule: Rule, schema: pa.Schema) -> list[str]:
+    """Those of `where` that the ledger shows."""
+    names = rule.where.columns(schema) if rule.where else ()
+    return [name for name in names if pa.types.is_primitive(schema.field(name).type) or name in _LABELS]
 
 
-def _cut_details(records: np.ndarray, wish: Wish, cuts: Cuts, setting: str) -> list[str]:
-    if not wish.by:
-        return [f"left out by hash (select.{setting})"] * len(records)
-    cut = cuts.scores.get(setting)
-    ending = f"{'no cut' if cut is None else f'cut at {_shown(cut)}'} (select.{setting})"
-    return [f"{wish.by.text} {_shown(score)}, {ending}" for score in records["score"].tolist()]
+def _details(
+    task: Task[Piece], documents: pa.Table, split: Split, choice: Choice, stays: np.ndarray
+) -> np.ndarray:
+    """For the ledger: why `train` drops each document, or where it stands to the cut that it passed."""
+    details, cuts = np.full(len(documents), None, object), reporting.load_cuts(task.piece.saved[CUTS])
+    sources = choice.judged["source"].to_numpy()
+    for source in np.unique(sources):
+        rule, is_own = split.rules[source], (sources == source) & (stays == (choice.fates == STAYS))
+        for fate in np.unique(choice.fates[is_own]):
+            if fate != STAYS or (rule.by and rule.top < 1):
+                rows = np.flatnonzero(is_own & (choice.fates == fate))
+                some = Choice(*(values.take(rows) for values in choice))
+                details[rows] = _explain(FATES[fate], documents.take(rows), split, rule, some, cuts)
+                task.tally(
+                    "missing_score", _lack_a_score(task, FATES[fate], documents.take(rows), rule, some).sum()
+                )
+    return details
 
 
-def _shown(value: object) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return "null"
-    return f"{value:.{6 if abs(value) < 1e6 else 15}g}" if isinstance(value, float) else str(value)
+def _explain(
+    fate: str, documents: pa.Table, split: Split, rule: Rule, choice: Choice, cuts: Cuts
+) -> list[str]:
+    scores = choice.judged["score"].to_numpy()
+    if fate in (SelectReason.SPAM, SelectReason.ADULT):
+        limit = f"above {getattr(rule, f'max_{fate}'):g} (select.max_{fate})"
+        return [f"{fate} {score:.4g}, {limit}" for score in documents[fate].to_pylist()]
+    if fate == SelectReason.WHERE and rule.where:
+        names = _quoted_columns(rule, documents.schema)
+        values = [[f"{name} {shown(value)}" for value in documents[name].to_pylist()] for name in names]
+        return list(
+            map(", ".join, zip(*values, [f"fails {rule.where.setting}"] * len(documents), strict=True))
+        )
+    if fate == SelectReason.PER_SITE:
+        cap = (
+            f"not among the {rule.per_site:,} {'best' if rule.by else 'drawn'} of its site (select.per_site)"
+        )
+        return [f"{rule.by.text} {shown(score)}, {cap}" if rule.by else cap for score in scores.tolist()]
+    if fate == SelectReason.COPIES and rule.copies:
+        ranks = (f"rank {shown(rank)}, " * judging.uses_rank(rule) for rank in choice.ranks.tolist())
+        return [f"{rank}no copy ({rule.copies.setting})" for rank in ranks]
+    return reporting.cut_details(split, rule, "top", scores, choice.judged["group"].to_pylist(), cuts)
+
+
+def _lack_a_score(
+    task: Task[Piece], fate: str, documents: pa.Table, rule: Rule, choice: Choice
+) -> np.ndarray:
+    """Which of the documents with this fate were dropped by a rule that found a score missing."""
+    is_ranked = fate in (SelectReason.PER_SITE, SelectReason.TOP)
+    is_ranked |= fate == SelectReason.COPIES and judging.uses_rank(rule)
+    lacks = np.isnan(choice.judged["score"].to_numpy()) & bool(rule.by and is_ranked)
+    if expression := {SelectReason.WHERE: rule.where, SelectReason.COPIES: rule.copies}.get(fate):  # type: ignore[call-overload]
+        lacks |= judging.lacks_any(
+            documents, {*expression.columns(documents.schema)} & {*reporting.score_names(task)}
+        )
+    return lacks
+
+
+def _tally_repeats(task: Task[Piece], split: Split, choice: Choice) -> None:
+    """For the report's chart of repeats by rank."""
+    is_shown = np.array([bool(rule.by and rule.copies) for rule in split.rules])[choice.judged["source"]]
+    is_shown &= np.isin(choice.fates, [STAYS, FATES.index(SelectReason.COPIES)])
+    bins = np.ceil(choice.ranks[is_shown] * RANK_BINS - 1e-9).astype(int).clip(1) - 1
+    for name, weights in ("documents", None), ("copies", choice.copies[is_shown]):
+        for number, count in enumerate(np.bincount(bins, weights)):
+            task.tally(f"repeats.{split.name}.{number}.{name}", count)

@@ -10,7 +10,6 @@ from webtext.tokenizer.bpe import Tokenizer
 from webtext.tokenizer.foreign import ForeignTokenizer, open_any
 
 TOKENIZER = "tokenizer"  # the output that holds its files
-TRAINED_EARLY = "early_tokenizer"  # the same, from a stage that had to count tokens
 
 Encoder: TypeAlias = Tokenizer | ForeignTokenizer
 

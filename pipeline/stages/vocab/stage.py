@@ -1,12 +1,17 @@
-"""Trains the tokenizer: count pre-tokens in parallel, add the counts up in parallel, and merge once.
+"""The vocab stage: trains the tokenizer on the training splits, or publishes a pretrained one.
+
+    survey   for each piece: the size of its training text, and whether its words hold combining marks
+    count    for each piece: counts the pre-tokens, and sends each count to its pre-token's partition
+    add_up   for each partition: sums the counts
+    merge    one task: learns the merges
 
 Merging holds every distinct pre-token in memory. If they might not fit, each is counted by level: a hash puts
 half of the documents at level 1 or deeper, a quarter at level 2 or deeper, and so on. Merging then takes the
 largest of these samples that fits.
 """
 
-import os
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -20,11 +25,10 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.stage import Phase, Stage, State, partitions
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.io import storage
-from webtext.pipeline.stages.vocab import memory
-from webtext.pipeline.stages.vocab.encoder import TOKENIZER, TRAINED_EARLY, load_encoder
+from webtext.pipeline.stages.vocab import memory, pattern
+from webtext.pipeline.stages.vocab.encoder import TOKENIZER
 from webtext.pipeline.stages.vocab.pretrained import Finished, find_pretrained
-from webtext.schemas.settings.vocab import VocabSettings
+from webtext.schemas import tables
 from webtext.tokenizer import patterns, training
 from webtext.tokenizer.batches import batches
 from webtext.tokenizer.counting import Counter, partition_of, sum_counts
@@ -37,31 +41,62 @@ DEEPEST_LEVEL = 40
 class Piece(NamedTuple):
     parts: list[Part]
     validation_cutoff: int
-    deepest_level: int
+    deepest_level: int = 0
+    marked_share: float = 0  # see pattern.py
 
 
 class Counts(NamedTuple):
     parts: list[Part]
     sizes: list[Part]
+    marked_share: float
+
+
+def _training_rows(piece: Piece, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Each document once, however many copies it has. Under a budget, only those likely to be taken."""
+    for part in piece.parts:
+        schema = part.schema()
+        for documents in part.batches([*split.columns_in(schema), *columns]):
+            stays = ~split.is_validation(documents, piece.validation_cutoff)
+            if split.SAMPLED in documents.column_names:
+                stays &= documents[split.SAMPLED].to_numpy()
+            yield documents.filter(stays)
+
+
+def plan_survey(state: State) -> list[Piece]:
+    cutoff = split.read_cutoff(state.output(split.CUTOFF))
+    return [Piece(piece, cutoff) for piece in parts.bundle(state.input)]
+
+
+def survey(task: Task[Piece]) -> None:
+    for documents in _training_rows(task.piece, [tables.BYTES, tables.MARKS]):
+        task.tally("text_bytes", documents[tables.BYTES].to_numpy().sum())
+        task.tally("marked_bytes", pattern.marked_bytes(documents))
+
+
+def _marked_share(state: State) -> float:
+    return state.current.counts.get("marked_bytes", 0) / state.current.counts.get("text_bytes", 1)
 
 
 def plan_counting(state: State) -> list[Piece]:
-    kept, settings = state.input, state.build.settings
-    cutoff = split.validation_cutoff(state)
-    surely_fits = 2 * sum(part.nbytes for part in kept) <= memory.most_cells(settings.vocab)
-    return [Piece(piece, cutoff, 0 if surely_fits else DEEPEST_LEVEL) for piece in parts.bundle(kept)]
+    surely_fits = 2 * sum(part.nbytes for part in state.input) <= memory.most_cells(
+        state.build.settings.vocab
+    )
+    depth, share = 0 if surely_fits else DEEPEST_LEVEL, _marked_share(state)
+    return [piece._replace(deepest_level=depth, marked_share=share) for piece in plan_survey(state)]
 
 
 def count(task: Task[Piece]) -> None:
-    counters: dict[int, Counter] = defaultdict(partial(Counter, _pattern(task.settings.vocab)))
-    for part in task.piece.parts:
-        for documents in part.batches((*split.COLUMNS, "text")):
-            levels = np.minimum(_levels(documents["id"]), task.piece.deepest_level)
-            levels[split.is_validation(documents, task.piece.validation_cutoff)] = -1
-            for level in set(levels.tolist()) - {-1}:
-                for strings in batches(documents["text"].filter(levels == level)):
-                    counters[level].add(strings)
-            task.advance(len(documents))
+    chosen = pattern.pattern_for(task.settings.vocab, task.piece.marked_share)
+    counters: dict[int, Counter] = defaultdict(partial(Counter, chosen))
+    for documents in _training_rows(task.piece, ["text"]):
+        levels = np.minimum(_levels(documents["id"]), task.piece.deepest_level)
+        for level in np.unique(levels).tolist():
+            texts = (
+                documents["text"].filter(levels == level) if task.piece.deepest_level else documents["text"]
+            )
+            for strings in batches(texts):
+                counters[level].add(strings)
+        task.advance(len(documents))
     for level in sorted(counters):
         counts = counters.pop(level).take()
         task.send(partition_of(counts, task.partitions), _at_level(counts, level))
@@ -80,7 +115,7 @@ def add_up(task: Task[int]) -> None:
 
 
 def plan_merging(state: State) -> list[Counts]:
-    return [Counts(state.current.of("counts"), state.current.of("sizes"))]
+    return [Counts(state.current.of("counts"), state.current.of("sizes"), _marked_share(state))]
 
 
 def merge(task: Task[Counts]) -> None:
@@ -92,24 +127,22 @@ def merge(task: Task[Counts]) -> None:
             f"tokenizer is trained on 1 document in {2**level:,}, chosen by hash"
         )
     task.record("sample_fraction", 0.5**level)
-    pattern = _pattern(settings)
-    special = special_names(settings.special_tokens, pattern)
+    task.record("pattern", pattern.name_for(settings, task.piece.marked_share))
+    chosen = pattern.pattern_for(settings, task.piece.marked_share)
+    special = special_names(settings.special_tokens, chosen)
     with memory.within_the_machine(cells, settings):
         counts = _read_counts(task.piece.parts, level)
-        vocabulary = training.learn_vocabulary(counts, settings.size, special, pattern)
-    if message := shortfall(vocabulary, settings.size):
+        vocabulary = training.learn_vocabulary(counts, settings.size, special, chosen)
+    if warning := pattern.warning(settings, task.piece.marked_share):  # which also leaves few pairs to merge
+        is_small = len(vocabulary.tokens) < settings.size
+        task.note(warning + f". The vocabulary has only {len(vocabulary.tokens):,} tokens" * is_small)
+    elif message := shortfall(vocabulary, settings.size):
         task.note(message)
     _publish(task, Finished(write_vocabulary(vocabulary), len(vocabulary.tokens), vocabulary.end_of_text))
 
 
 def copy(task: Task[bytes]) -> None:
     _publish(task, Finished.unpack(task.piece))
-
-
-def adopt(task: Task[list[Part]]) -> None:
-    contents = {os.path.basename(part.name): storage.read_bytes(part.path) for part in task.piece}
-    encoder = load_encoder(os.path.dirname(task.piece[0].path))
-    _publish(task, Finished(contents, encoder.vocab_size, encoder.end_of_text))
 
 
 def _publish(task: Task, tokenizer: Finished) -> None:
@@ -135,12 +168,8 @@ def _of_level(rows: pa.Table, level: int) -> pa.Table:
 
 
 def _read_counts(counts: list[Part], level: int) -> pa.Table:
-    tables = (_of_level(batch, level) for part in counts for batch in part.batches())
-    return pa.concat_tables([sum_counts([]), *tables])
-
-
-def _pattern(settings: VocabSettings) -> patterns.Pattern:
-    return patterns.choose(settings.pattern, settings.max_digits)
+    found = (_of_level(batch, level) for part in counts for batch in part.batches())
+    return pa.concat_tables([sum_counts([]), *found])
 
 
 def _only(piece: bytes, state: State) -> list[bytes]:
@@ -149,19 +178,19 @@ def _only(piece: bytes, state: State) -> list[bytes]:
 
 def _find(build: Build) -> Finished | None:
     """A pretrained tokenizer is read on the driver and travels with the job, so no worker fetches it."""
-    settings, pattern = build.settings.vocab, _pattern(build.settings.vocab)
+    settings = build.settings.vocab
+    chosen = pattern.pattern_for(settings)
     if settings.pretrained:
-        return find_pretrained(settings.pretrained, None if pattern == patterns.DEFAULT else pattern)
-    merges_wanted(settings.size, special_names(settings.special_tokens, pattern))  # may refuse
+        return find_pretrained(settings.pretrained, None if chosen == patterns.DEFAULT else chosen)
+    merges_wanted(settings.size, special_names(settings.special_tokens, chosen))  # may refuse
     return None
 
 
 def _phases(build: Build, pretrained: Finished | None) -> list[Phase]:
-    if build.settings.select.tokens:  # the select stage has trained the tokenizer, to count them
-        return [Phase(adopt, over=lambda state: [early] if (early := state.output(TRAINED_EARLY)) else [])]
     if pretrained:
         return [Phase(copy, over=partial(_only, pretrained.pack()))]
     return [
+        Phase(survey, over=plan_survey, weight=0.1),
         Phase(count, over=plan_counting),
         Phase(add_up, over=partitions),
         Phase(merge, over=plan_merging, weight=2, memory_gb=16),
@@ -170,9 +199,8 @@ def _phases(build: Build, pretrained: Finished | None) -> list[Phase]:
 
 VOCAB = Stage(
     "vocab",
-    settings=("vocab", "shards.validation_fraction", "select.tokens"),
-    needs=("documents",),
-    optional_needs=(TRAINED_EARLY,),
+    settings=("vocab",),
+    needs=("documents", tables.BYTES, tables.MARKS, split.CUTOFF),
     gives=(TOKENIZER,),
     find=_find,
     make_phases=_phases,

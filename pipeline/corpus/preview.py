@@ -1,0 +1,235 @@
+"""What other settings of select would give. It runs the stages' own functions in memory, and writes nothing.
+
+selection = preview("corpus", {"select.by": "quality", "select.top": 0.3})
+print(selection.summary().documents, selection.around_cut(5))
+"""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Struct
+
+from webtext.pipeline.common import split
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.pool import Pool
+from webtext.pipeline.stages.budget import filling, shares
+from webtext.pipeline.stages.holdout import cutoff
+from webtext.pipeline.stages.select import checks, judging, ranking
+from webtext.pipeline.stages.select.judging import FATES, STAYS, Choice
+from webtext.pipeline.stages.select.rules import Split, training_splits
+from webtext.pipeline.stages.select.sorting import Groups, order_of
+from webtext.schemas.reasons.select import SelectReason
+from webtext.schemas.settings import TRAIN, VALIDATION, Settings
+
+
+class Count(Struct):
+    """Of one group in one source and split. Tokens include those of copies, and are estimates."""
+
+    split: str
+    source: str
+    group: str | None
+    documents: int
+    tokens: int
+    today_documents: int
+    today_tokens: int
+
+
+class Summary(Struct):
+    documents: int  # in any split, validation included, and each counted once: the ledger's `kept`
+    tokens: int  # of all splits
+    today_documents: int
+    today_tokens: int
+    groups: list[Count]
+    cuts: list[dict[str, Any]]  # each has a split, source, group, by, setting and score
+    dropped: dict[str, int]  # by reason
+    notes: list[str]  # such as shortfalls
+
+
+class Sides(NamedTuple):
+    """Ids of documents."""
+
+    kept: list[str]
+    dropped: list[str]
+
+
+def preview(
+    build: str | os.PathLike[str] | Pool,
+    settings: Mapping[str, Any] | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> "Selection":
+    """`config` and `settings` apply on top of the build's own. Raises what the build would raise."""
+    pool = build if isinstance(build, Pool) else Pool(Dataset.open(build))
+    return Selection(pool, pool.settings(settings or {}, config))
+
+
+class Selection:
+    """Each array has an entry for every document of the pool, whose number is its address here."""
+
+    def __init__(self, pool: Pool, settings: Settings) -> None:
+        self._pool, self._notes = pool, list[str]()
+        self._cuts: list[dict[str, Any]] = []
+        self._splits = training_splits(settings, {entry.source for entry in pool.dataset.manifest.inputs})
+        checks.check(self._splits, pool.schema)
+        self._documents = pool.columns([*filling.listed_columns(pool.schema), "language"])
+        self._choices = list(map(self._choose, self._splits))
+        stays = np.logical_or.reduce([choice.fates == STAYS for choice in self._choices])
+        self._fates = np.where(stays, STAYS, self._choices[0].fates)
+        self._hashes = self._choices[0].judged["hash"].to_numpy()
+        self._tokens = pool.tokens(self._documents, self._hashes, stays)
+        self.copies = self._fill(settings)  # by split, how often it has each document
+        self._is_kept = sum(self.copies.values()) > 0
+        self._fates[(self._fates == STAYS) & ~self._is_kept] = FATES.index(SelectReason.TOKENS)
+
+    def _choose(self, of: Split) -> Choice:
+        """As the select stage does."""
+        chunks = self._pool.chunks(judging.columns_read([of], self._pool.schema))
+        judged = pa.concat_tables(judging.judge(chunk, of) for _, chunk in chunks).combine_chunks()
+        ranking.check_documents(of, lambda: [(0, judged)])
+        ranked = np.zeros(len(judged), ranking.RANKED)
+        ranked["fate"] = judged["fate"]
+        if ranking.needs_ranking(of):
+            for batch in (found := ranking.Ranking(of, lambda: [(0, judged)])):
+                ranked[batch["address"]] = batch
+            self._cuts += ranking.describe_cuts(of, "top", found.cuts)
+        names = (name for rule in of.rules if rule.copies for name in rule.copies.columns(self._pool.schema))
+        choices = [
+            judging.choose(chunk, of, judged[own], slice(None), ranked[own])
+            for own, chunk in self._pool.chunks({"id", *names})
+        ]
+        fates, copies, ranks, _ = zip(*choices, strict=True)
+        return Choice(np.concatenate(fates), np.concatenate(copies), np.concatenate(ranks), judged)
+
+    def _fill(self, settings: Settings) -> dict[str, np.ndarray]:
+        """As the holdout and budget stages do."""
+        documents, train = self._documents, self._splits[0]
+        columns = {split.COPIES + TRAIN: self._choices[0].copies}
+        for name, values in (columns | judging.working_columns(self._splits, self._choices)).items():
+            documents = documents.append_column(
+                name, pa.array(values) if isinstance(values, np.ndarray) else values
+            )
+        listed = filling.listing(documents)
+        draw, note = cutoff.find_cutoff(
+            filling.Filling(train, lambda: [(0, listed)]), settings.shards.validation_fraction
+        )
+        self._notes += filter(None, [note])
+        leaks = cutoff.rewrites_of([cutoff.held_out_draws(listed, draw)], documents, train.sources)
+        self._fates[leaks & (self._fates == STAYS)] = FATES.index(SelectReason.HELD_OUT_REWRITE)
+        copies = {each.name: split.copies(listed, each.name) * ~leaks for each in self._splits}
+        if any(each.tokens for each in self._splits):
+            for name, values in {
+                "tokens": self._tokens,
+                **{split.COPIES + k: v for k, v in copies.items()},
+            }.items():
+                listed = listed.set_column(listed.schema.get_field_index(name), name, pa.array(values))
+            for each, filled in zip(
+                self._splits, filling.fillings(self._splits, lambda: [(0, listed)], draw), strict=True
+            ):
+                copies[each.name] = _scattered(filled, len(listed))
+                self._notes += shares.notes(each, filled.shares)
+                self._cuts += ranking.describe_cuts(
+                    each, "tokens", [share.as_cut() for share in filled.shares]
+                )
+        is_held_out = (listed["draw"].to_numpy() < np.uint64(draw)) & (copies[TRAIN] > 0)
+        return {name: each * ~is_held_out for name, each in copies.items()} | {VALIDATION: is_held_out * 1}
+
+    def summary(self) -> Summary:
+        manifest, today = self._pool.dataset.manifest, self._pool.today
+        today_tokens = self._pool.tokens(self._documents, self._hashes, sum(today.values()) > 0)
+        names = sorted({**self.copies, **today}, key=VALIDATION.__eq__)
+        counts = [count for name in names for count in self._counts(name, today, today_tokens)]
+        notes = [f"the {name} stage is not run, and may drop more" for name in self._pool.later_stages]
+        if not self._pool.has_tokenizer:
+            notes.append(
+                f"this build has no tokenizer, so a token is taken to be {filling.BYTES_PER_TOKEN} bytes"
+            )
+        dropped = np.bincount(self._fates, minlength=len(FATES)).tolist()
+        return Summary(
+            documents=int(self._is_kept.sum()),
+            tokens=sum(count.tokens for count in counts),
+            today_documents=manifest.kept,
+            today_tokens=manifest.tokens() or sum(count.today_tokens for count in counts),
+            groups=counts,
+            cuts=self._cuts,
+            dropped={str(fate): count for fate, count in zip(FATES[1:], dropped[1:], strict=True) if count},
+            notes=self._notes + notes,
+        )
+
+    def _counts(self, name: str, today: Mapping[str, np.ndarray], today_tokens: np.ndarray) -> list[Count]:
+        """Today's documents are put in the same groups, to be compared."""
+        judged, groups = self._choice(name).judged, Groups()
+        numbers = groups.number(judged["source"].to_numpy(), judged["group"])
+        columns = []
+        for copies, tokens in (self.copies.get(name), self._tokens), (today.get(name), today_tokens):
+            for weights in (0, 0) if copies is None else (copies > 0, copies * tokens):
+                columns.append(
+                    np.bincount(numbers, np.broadcast_to(weights, len(numbers))).astype(int).tolist()
+                )
+        sources = self._splits[0].sources
+        rows = zip(groups.numbers, *columns, strict=True)
+        counts = [Count(name, sources[source], label, *each) for (source, label), *each in rows if any(each)]
+        return sorted(
+            counts, key=lambda count: (sources.index(count.source), -count.tokens, count.group or "")
+        )
+
+    def verdicts(self) -> pa.Table:
+        """For each document: its `id`, the ledger's `reason`, and its `score` and `group` in `train`."""
+        judged, reasons = self._choices[0].judged, pa.array(map(str, FATES))
+        return pa.table(
+            {
+                "id": self._documents["id"],
+                "source": self._documents["source"],
+                "reason": pa.DictionaryArray.from_arrays(self._fates, reasons),
+                "score": pa.array(judged["score"].to_numpy(), from_pandas=True),
+                "group": judged["group"],
+            }
+        )
+
+    def around_cut(
+        self, count: int, split: str = TRAIN, source: str | None = None, group: str | None = None
+    ) -> Sides:
+        """The worst documents by `select.by` that a split takes, and the best that it leaves, nearest first.
+
+        Those that a condition drops are given only if no cut drops any.
+        """
+        choice = self._choice(split)
+        is_shown = np.ones(self._pool.size, bool)
+        for column, value in (self._documents["source"], source), (choice.judged["group"], group):
+            if value is not None:
+                is_shown &= pc.equal(column, value).fill_null(False).to_numpy()
+        is_left = is_shown & (self.copies[split] == 0) & (self.copies[VALIDATION] == 0)
+        is_cut = is_left & (choice.judged["fate"].to_numpy() == STAYS)
+        order = order_of(choice.judged["score"].to_numpy())
+        return Sides(
+            self._lowest(count, is_shown & (self.copies[split] > 0), -order, ~self._hashes),
+            self._lowest(count, is_cut if is_cut.any() else is_left, order, self._hashes),
+        )
+
+    def changes(self, count: int) -> Sides:
+        """A fair sample of the documents that would come into the build, and of those that would leave it."""
+        is_kept_today = sum(self._pool.today.values()) > 0
+        masks = self._is_kept & ~is_kept_today, is_kept_today & ~self._is_kept
+        return Sides(*(self._lowest(count, mask, self._hashes) for mask in masks))
+
+    def _lowest(self, count: int, mask: np.ndarray, *keys: np.ndarray) -> list[str]:
+        rows = np.flatnonzero(mask)
+        return (
+            self._documents["id"]
+            .take(rows[np.lexsort([key[rows] for key in keys[::-1]])[:count]])
+            .to_pylist()
+        )
+
+    def _choice(self, name: str) -> Choice:
+        """Validation has the groups of `train`, and so has a split that would go."""
+        names = [each.name for each in self._splits]
+        return self._choices[names.index(name) if name in names else 0]
+
+
+def _scattered(batches: Iterable[np.ndarray], size: int) -> np.ndarray:
+    copies = np.zeros(size, np.int32)
+    for batch in batches:
+        copies[batch["address"]] = batch["copies"]
+    return copies

@@ -1,0 +1,124 @@
+"""The budget stage: fills `tokens` in each split that has it, counted by the build's own tokenizer.
+
+    count_tokens     for each piece: encodes the documents
+    fill             one task: divides each budget among sources and groups, and fills each share best first
+    write_verdicts   for each piece: the ledger, and a layer with each split's final copies
+
+A repeated document is still one row here. The shards stage makes its copies.
+"""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from webtext.pipeline.common import split
+from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.parts import Part
+from webtext.pipeline.engine.stage import Phase, Stage, State
+from webtext.pipeline.engine.task import Task
+from webtext.pipeline.stages.budget import filling, shares
+from webtext.pipeline.stages.select import pieces, reporting, rules
+from webtext.pipeline.stages.select.pieces import Piece
+from webtext.pipeline.stages.select.ranking import describe_cuts
+from webtext.pipeline.stages.select.rules import Split, splits_of
+from webtext.pipeline.stages.vocab.encoder import TOKENIZER, load_encoder
+from webtext.schemas import tables
+from webtext.schemas.reasons import KEPT
+from webtext.schemas.reasons.select import SelectReason
+
+LISTING = "listing"  # a scratch output
+_TAKEN = np.dtype([("address", np.int64), ("copies", np.int32)])
+
+
+def _with_tokenizer(state: State) -> list[Piece]:
+    return [piece._replace(saved={TOKENIZER: state.output(TOKENIZER)}) for piece in pieces.pieces(state)]
+
+
+def count_tokens(task: Task[Piece]) -> None:
+    encoder = load_encoder(os.path.dirname(task.piece.saved[TOKENIZER][0].path))
+    texts = (batch["text"] for part in task.piece.parts for batch in part.batches(["text"]))
+    tokens = np.concatenate([pc.list_value_length(encoder.encode_documents(each)) for each in texts])
+    task.write(LISTING, filling.listing(task.piece.read(filling.listed_columns(task.piece.schema)), tokens))
+    task.advance(len(tokens))
+
+
+def _listings(state: State) -> list[tuple[list[Part], list[Part]]]:
+    return [(state.current.of(LISTING), state.output(split.CUTOFF))] if state.input else []
+
+
+def fill(splits: list[Split], task: Task[tuple[list[Part], list[Part]]]) -> None:
+    listings, cutoff = partial(pieces.addressed, task.piece[0]), split.read_cutoff(task.piece[1])
+    delivered, cuts = [], []
+    for each, filled in zip(splits, filling.fillings(splits, listings, cutoff), strict=True):
+        pieces.send_back(task, (batch[["address", "copies"]].astype(_TAKEN) for batch in filled), each.name)
+        delivered += [{"split": each.name, **share._asdict()} for share in filled.shares]
+        cuts += describe_cuts(each, "tokens", [share.as_cut() for share in filled.shares])
+        for note in shares.notes(each, filled.shares):
+            task.note(note)
+    reporting.record_largest(task, "shares", sorted(delivered, key=lambda row: (-row["asked"], str(row))))
+    reporting.save_cuts(task, cuts)
+
+
+def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
+    names = *tables.ORIGIN.names, "language", tables.DETAIL, *reporting.score_names(task)
+    documents = task.piece.read([*names, *filling.listed_columns(task.piece.schema)])
+    changes = {}
+    for each in splits:
+        rows, taken = pieces.received(task, _TAKEN, each.name)
+        changes[split.COPIES + each.name] = copies = np.zeros(len(documents), np.int32)
+        copies[rows] = taken["copies"]
+    stays = np.logical_or.reduce([copies > 0 for copies in changes.values()])
+
+    details = np.full(len(documents), None, object)
+    for rows, of_rows in _details(splits, documents, stays, task):
+        details[rows] = of_rows
+    fates = pa.array(np.where(stays, KEPT, SelectReason.TOKENS.value), pa.string())
+    merits = (
+        documents[split.SCORE + splits[0].name].to_numpy() if any(r.by for r in splits[0].rules) else None
+    )
+    reporting.save_measures(task, documents, fates, merits)
+    task.drop(documents.filter(~stays), SelectReason.TOKENS.value, pa.array(details[~stays], pa.string()))
+    changes[tables.DETAIL] = tables.with_detail(documents, details.tolist())[tables.DETAIL]
+    pieces.keep(task, stays, pa.table(changes))
+
+
+def _details(
+    splits: list[Split], documents: pa.Table, stays: np.ndarray, task: Task[Piece]
+) -> Iterator[tuple[np.ndarray, list[str]]]:
+    """For the ledger: each document's score, and its cut in the first split that select had it in."""
+    cuts, sources = reporting.load_cuts(task.piece.saved[reporting.CUTS]), splits[0].source_numbers(documents)
+    first_split = np.argmax([split.copies(documents, each.name) > 0 for each in splits], axis=0)
+    for number, each in enumerate(splits):
+        scores, groups = documents[split.SCORE + each.name].to_numpy(), filling.share_labels(each, documents)
+        for source in np.unique(sources) if each.tokens else ():
+            rule = each.rules[source]
+            rows = np.flatnonzero((first_split == number) & (sources == source) & (~stays | bool(rule.by)))
+            yield (
+                rows,
+                reporting.cut_details(
+                    each, rule, "tokens", scores[rows], groups.take(rows).to_pylist(), cuts
+                ),
+            )
+            task.tally("missing_score", (np.isnan(scores[rows]) & ~stays[rows]).sum() if rule.by else 0)
+
+
+def _phases(build: Build, splits: list[Split]) -> list[Phase]:
+    return [
+        Phase(count_tokens, over=_with_tokenizer, weight=4),
+        Phase(partial(fill, splits), over=_listings),
+        Phase(partial(write_verdicts, splits), over=partial(pieces.pieces, shared=[reporting.CUTS])),
+    ]
+
+
+BUDGET = Stage(
+    "budget",
+    settings=(*rules.SETTINGS, "scores"),
+    needs=("documents", TOKENIZER, split.CUTOFF),
+    reasons={SelectReason.TOKENS.value: SelectReason.TOKENS.meaning},
+    find=splits_of,
+    make_phases=_phases,
+)

@@ -61,7 +61,7 @@ class CleanDocuments(beam.PTransform):
             user_code=self._user_code,
             clustered=True,
         )
-        jobs.write_ticket(build.output, jobs.Ticket(build.run_id, self.label, ""))
+        jobs.register(build.output, jobs.Job(build.run_id, self.label, ""))
         states = (
             rows
             | beam.BatchElements(BATCH_CHARACTERS, BATCH_CHARACTERS, element_size_fn=_characters)

@@ -16,26 +16,26 @@ import org.apache.flink.util.Collector;
 /**
  * A DataSet job with the operators that Beam's Flink runner makes of our graph, and elements of its sizes.
  *
- * <p>Arguments: the cluster's port, this class's jar, the stretches of the graph, the lots that each deals,
+ * <p>Arguments: the cluster's port, this class's jar, the steps of the graph, the batches that each plans,
  * and the size of an element. Prints the CPU seconds of planning, and then the size of the last group.
  */
 public class Replay {
   static class Plan implements MapPartitionFunction<byte[], byte[]> {
-    final int lots, size;
+    final int batches, size;
 
-    Plan(int lots, int size) {
-      this.lots = lots;
+    Plan(int batches, int size) {
+      this.batches = batches;
       this.size = size;
     }
 
     public void mapPartition(Iterable<byte[]> states, Collector<byte[]> out) {
-      for (byte[] state : states) for (int lot = 0; lot < lots; lot++) out.collect(new byte[size]);
+      for (byte[] state : states) for (int batch = 0; batch < batches; batch++) out.collect(new byte[size]);
     }
   }
 
   static class Run implements MapPartitionFunction<byte[], byte[]> {
-    public void mapPartition(Iterable<byte[]> lots, Collector<byte[]> out) {
-      lots.forEach(out::collect);
+    public void mapPartition(Iterable<byte[]> batches, Collector<byte[]> out) {
+      batches.forEach(out::collect);
     }
   }
 

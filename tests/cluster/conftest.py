@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pyarrow.parquet as pq
 import pytest
 from cluster import rig
+from support import prose
 
 from webtext.pipeline.io import storage
 
@@ -75,6 +76,22 @@ def folder(request):
     """A new folder on the store that the test's parameter names: "memory", "s3" or "gs"."""
     bucket = request.getfixturevalue(request.param)
     return f"{'s3://bucket' if request.param == 'memory' else bucket}/{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def own_stage(tmp_path, monkeypatch):
+    """A folder with a user's script and its input, and what the script publishes on this machine."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(rig.HERE / "users_stage.py", "longest.py")
+    # Enough for two tasks in each phase.
+    pages = ({"url": f"https://{n % 7}.example/{n}", "text": text} for n, text in enumerate(prose(10_000)))
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, pages)))
+    subprocess.run([sys.executable, "longest.py", "local"], check=True)
+    expected = rig.published(tmp_path / "local")
+    texts = pq.read_table(tmp_path / "local/text")
+    assert sorted(texts["rank"].to_pylist()) == sorted([*range(100)] * 7)
+    assert set(texts["partition"].to_pylist()) == {0, 1}
+    return expected
 
 
 class _GatedPages(dict):

@@ -12,7 +12,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.beam import references, relay, transforms
-from webtext.pipeline.engine.executors.beam.driver import quiet_beam
+from webtext.pipeline.engine.executors.beam.logs import quiet_beam
 
 _sizes, _lock = defaultdict(list), threading.Lock()
 
@@ -31,7 +31,7 @@ def pipeline_of(build, stages, **options):
 
 def run(build, stages, pipeline=None):
     """Returns the stages' records."""
-    jobs.write_ticket(build.output, jobs.Ticket(build.run_id, "test", ""))
+    jobs.register(build.output, jobs.Job(build.run_id, "test", ""))
     with quiet_beam(), ExitStack() as stack:
         stack.callback(lambda: relay._pools.pop(build.run_id).__exit__())
         (pipeline or pipeline_of(build, stages)).run()

@@ -87,6 +87,17 @@ def meet(task):
     task.tally("met")
 
 
+@contextmanager
+def recursion_limit(frames):
+    """A graph that an earlier test made may have raised the limit."""
+    earlier = sys.getrecursionlimit()
+    sys.setrecursionlimit(frames)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(earlier)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

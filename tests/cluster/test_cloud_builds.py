@@ -1,10 +1,12 @@
 """Whole builds on object stores, against emulators."""
 
 import os
+import re
 import signal
 
 import pytest
 from cluster import rig
+from support import prose, write_jsonl
 
 from webtext.pipeline.io import storage
 
@@ -34,6 +36,45 @@ def test_a_killed_build_blocks_others_only_while_it_lives_and_ends_as_a_local_on
     stored = list(storage.walk(output))
     assert not [path for path in stored if rig.SECRET.encode() in storage.read_bytes(path)]
     assert f"{output}/private/lock.json" not in stored
+
+
+COUNTING_STEP = """
+def count(documents):
+    with open("seen.log", "a") as log:
+        log.write("." * len(documents))
+    return {"one": [1] * len(documents)}
+"""
+
+
+@on_each_store
+def test_adding_a_file_redoes_only_that_file(folder, tmp_path, monkeypatch):
+    def add(number, count):
+        path = write_jsonl(tmp_path / f"{number}.jsonl", prose(count, seed=number))
+        storage.write_bytes(f"{folder}/in/{path.name}", path.read_bytes())
+
+    def work_for_files():
+        """With their stamps, which change even if a file is written again with the same bytes."""
+        files = storage.list_files(f"{folder}/out/private/work")
+        return {file for file in files if re.search(r"-own-\d+\.arrow$", file.path)}
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "counting.py").write_text(COUNTING_STEP)
+    (tmp_path / "settings.toml").write_text('[vocab]\nsize = 300\n[filter]\nsteps = ["counting:count"]\n')
+    arguments = "--text", f"{folder}/in", "--config=settings.toml"
+    add(0, 30), add(2, 30)
+    rig.build(*arguments, "-o", f"{folder}/out")
+    before = work_for_files()
+    (tmp_path / "seen.log").unlink()
+
+    add(1, 7)
+    rig.build(*arguments, "-o", f"{folder}/out")
+    assert len((tmp_path / "seen.log").read_text()) == 7
+    after = work_for_files()
+    assert before < after
+    new_folders = {file.path.split("/")[-2] for file in after - before}
+    assert sorted(name.partition("-")[0] for name in new_folders) == ["dedup", "extract", "filter"]
+    rig.build(*arguments, "-o", "fresh")
+    assert rig.published(f"{folder}/out") == rig.published(tmp_path / "fresh")
 
 
 @on_each_store

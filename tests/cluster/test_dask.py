@@ -1,6 +1,8 @@
-"""Toy stages on a Dask cluster in this process. test_hosts.py has whole builds."""
+"""A Dask cluster in this process. test_hosts.py has one on several hosts."""
 
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -35,7 +37,7 @@ class Watcher(Progress):
 def client(monkeypatch):
     """With no worker yet."""
     monkeypatch.setattr(worker, "SECONDS_BETWEEN_REPORTS", 0.1)
-    monkeypatch.setattr(driver, "SECONDS_BETWEEN_LOOKS", 0.1)
+    monkeypatch.setattr(driver, "POLL_SECONDS", 0.1)
     private = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": None}
     private["scheduler_kwargs"] = {"dashboard": False}
     with (
@@ -77,7 +79,7 @@ def test_a_build_says_that_it_waits_reports_as_it_goes_and_leaves_no_child(clien
     rig.wait_until(lambda: "half way" in watcher.notes and sum(watcher.counts) == 7)
     flag.unlink()
     job.result(rig.PATIENCE)
-    assert not psutil.pid_exists(child) and not jobs.read_ticket(str(tmp_path))
+    assert not psutil.pid_exists(child) and not jobs.read_job(str(tmp_path))
 
 
 def test_a_task_goes_to_a_worker_with_the_memory_that_it_asks_for(client, tmp_path):
@@ -109,9 +111,16 @@ def test_losing_the_scheduler_ends_the_build_and_its_children(client, tmp_path, 
     rig.wait_until(lambda: not psutil.pid_exists(child))
 
 
+@pytest.mark.slow
+def test_a_users_own_stage_gives_the_local_shards(client, own_stage, tmp_path):
+    add_worker(client, 2), add_worker(client, 3)
+    subprocess.run([sys.executable, "longest.py", "out", "Dask", client.scheduler.address], check=True)
+    assert rig.published(tmp_path / "out") == own_stage
+
+
 def test_a_worker_that_lacks_the_output_folder_says_so(client, tmp_path, monkeypatch):
     add_worker(client)
-    monkeypatch.setattr(jobs, "write_ticket", lambda *_: None)  # as it looks from another disk
+    monkeypatch.setattr(jobs, "register", lambda *_: None)  # as it looks from another disk
     with pytest.raises(WebtextError, match="workers don't share that folder"):
         start(client, tmp_path, toys.SHUFFLE)[0].result(rig.PATIENCE)
     assert not os.listdir(tmp_path)

@@ -72,7 +72,7 @@ def run_here(graph):
 def test_a_dry_run_checks_the_graph_and_starts_nothing(folder, arguments):
     arguments += ["--sdk_container_image=example/webtext", "--dry_run=True", "--until=links"]
     assert "the job's graph is valid" in rig.build(*arguments)
-    assert not storage.list_files(f"{folder}/temp") and not jobs.read_ticket(f"{folder}/out")
+    assert not storage.list_files(f"{folder}/temp") and not jobs.read_job(f"{folder}/out")
     assert "Invalid Project ID" in rig.build(*arguments, "--project=My Project", status=2)
 
 

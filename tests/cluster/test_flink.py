@@ -67,15 +67,18 @@ def test_a_job_with_the_real_graph_at_its_fullest_is_planned_at_once_and_finishe
         tmp_path / "out", **inputs, config=web.home / "settings.toml", settings=settings, progress=False
     )
     assert [shuffle.groups for shuffle in shuffles] == [False, True] * (len(shuffles) // 2)
-    size, lots = max(max(shuffle.sizes) for shuffle in shuffles) + ENVELOPE_BYTES, transforms.MOST_LOTS + 1
-    assert len(shuffles) > 200 and size * lots < 1 << 20
+    size, batches = (
+        max(max(shuffle.sizes) for shuffle in shuffles) + ENVELOPE_BYTES,
+        transforms.MOST_BATCHES + 1,
+    )
+    assert len(shuffles) > 200 and size * batches < 1 << 20
 
     subprocess.run(
         ["javac", "-nowarn", "-cp", FLINK_JARS, "-d", tmp_path / "classes", rig.HERE / "Replay.java"],
         check=True,
     )
     jar = shutil.make_archive(tmp_path / "replay", "zip", tmp_path / "classes")
-    arguments = cluster.master.partition(":")[2], jar, len(shuffles) // 2, lots, size
+    arguments = cluster.master.partition(":")[2], jar, len(shuffles) // 2, batches, size
     said = subprocess.check_output(
         [*JAVA, f"{FLINK_JARS}:{jar}", "Replay", *map(str, arguments)], text=True, timeout=rig.PATIENCE
     )
@@ -84,7 +87,7 @@ def test_a_job_with_the_real_graph_at_its_fullest_is_planned_at_once_and_finishe
         said,
     )
     planning_seconds, last_group = said.split()[-2:]
-    assert float(planning_seconds) < 10 and int(last_group) == size * lots
+    assert float(planning_seconds) < 10 and int(last_group) == size * batches
 
 
 def test_a_running_job_holds_the_folder_until_it_is_cancelled(cluster, tmp_path, monkeypatch):
@@ -92,14 +95,14 @@ def test_a_running_job_holds_the_folder_until_it_is_cancelled(cluster, tmp_path,
     (tmp_path / "Job.java").write_text(WAITING_JOB)
     subprocess.run([*JAVA, FLINK_JARS, tmp_path / "Job.java", cluster.master.partition(":")[2]], check=True)
     [job] = [job for job in cluster.ask("jobs")["jobs"] if job["status"] != "FINISHED"]
-    jobs.write_ticket(str(tmp_path), ticket := jobs.Ticket("old", "outlived", "Flink", cluster.master))
-    rig.wait_until(ticket.running_id)
+    jobs.register(str(tmp_path), registered := jobs.Job("old", "outlived", "Flink", cluster.master))
+    rig.wait_until(registered.running_id)
     with pytest.raises(WebtextError, match=f"Flink job outlived at {cluster.master} .*{job['id']}"):
         ExitStack().enter_context(locked(make_build(tmp_path)))
     cluster.ask(f"jobs/{job['id']}", "PATCH")
-    rig.wait_until(lambda: ticket.running_id() is None)
+    rig.wait_until(lambda: registered.running_id() is None)
     with locked(make_build(tmp_path)):
-        assert jobs.read_ticket(str(tmp_path)) is None
+        assert jobs.read_job(str(tmp_path)) is None
 
 
 @pytest.mark.skipif(

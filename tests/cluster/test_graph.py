@@ -37,6 +37,28 @@ def test_the_real_graph_is_one_line_and_does_not_hold_the_inputs_or_leave_a_pass
     assert stored and not any(rig.SECRET.encode() in data for data in stored)
 
 
+def test_a_step_of_one_source_does_not_grow_with_the_number_of_sources(tmp_path):
+    def largest_step(count):
+        names = [f"source{number:03d}" for number in range(count)]
+        branches = branches_of({name: Inputs(text=(File("/in.jsonl", 1, ""),)) for name in names})
+        build = make_build(
+            tmp_path, {"sources": {name: {"text": ["in"]} for name in names}}, branches=branches
+        )
+        stage = toys.stage(Phase(toys.log_run, over=toys.over(0)), branch="source000/files")
+        graph = graphs.pipeline_of(build, [stage]).to_runner_api()
+        steps = graph.components.transforms.values()
+        return max(step.ByteSize() for step in steps if step.unique_name.startswith("Toy"))
+
+    assert largest_step(160) < largest_step(1) + 200
+
+
+@pytest.mark.slow
+def test_a_graph_deeper_than_pythons_usual_stack_runs(tmp_path):
+    stage = toys.stage(*[Phase(toys.log_run, over=toys.over())] * 50)
+    with rig.recursion_limit(1000):
+        assert "toy" in graphs.run(make_build(tmp_path, clustered=True), [stage])
+
+
 def test_elements_and_keys_stay_small_whatever_the_tasks_carry(tmp_path, monkeypatch):
     monkeypatch.setattr(exchange, "MOST_DIRECT_SENDERS", 8)
     monkeypatch.setattr(transforms, "MOST_BATCHES", 5)

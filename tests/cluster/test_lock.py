@@ -31,7 +31,7 @@ def quick_leases(memory, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
 
 
-def plant_lease(run_id):
+def write_lease(run_id):
     storage.write_bytes(LEASE, json.dumps({"run_id": run_id, "host": "elsewhere", "process": 7}).encode())
 
 
@@ -48,7 +48,7 @@ def test_a_second_build_is_refused_until_the_first_ends(same_machine, memory, tm
 
 @pytest.mark.parametrize("same_machine", [True, False])
 def test_a_dead_build_is_taken_over_and_at_once_on_its_own_machine(same_machine, tmp_path):
-    plant_lease("dead")
+    write_lease("dead")
     if same_machine:
         (tmp_path / "webtext-dead.lock").touch()
     with locked(build := make_build(OUTPUT), progress := Mock()):
@@ -65,7 +65,7 @@ def test_a_damaged_lease_blocks_nothing(content, memory):
 
 def test_a_build_that_lost_its_lease_stops_and_leaves_the_new_one_alone():
     with pytest.raises(WebtextError, match="another build took over"), locked(make_build(OUTPUT)):
-        plant_lease("rival")
+        write_lease("rival")
         time.sleep(rig.PATIENCE)
     assert json.loads(storage.read_bytes(LEASE))["run_id"] == "rival"
 
@@ -124,10 +124,10 @@ def cluster_with(state, created="2020-01-01T00:00:00.123456Z"):
 )
 def test_a_job_that_outlived_its_driver_is_named(service, state):
     with cluster_with(state) as port:
-        jobs.write_ticket(OUTPUT, ticket := jobs.Ticket("old", "ours", service, f"http://127.0.0.1:{port}"))
+        jobs.register(OUTPUT, job := jobs.Job("old", "ours", service, f"http://127.0.0.1:{port}"))
         with pytest.raises(WebtextError, match=rf"{service} job ours .* still building .*\(id id-1\)"):
             ExitStack().enter_context(locked(make_build(OUTPUT)))
-    assert jobs.read_ticket(OUTPUT) == ticket
+    assert jobs.read_job(OUTPUT) == job
 
 
 @pytest.mark.parametrize(
@@ -138,19 +138,26 @@ def test_a_job_that_outlived_its_driver_is_named(service, state):
 def test_a_job_that_ended_blocks_nothing(service, state, created_before):
     with cluster_with(state) as port:
         address = f"http://127.0.0.1:{port}"
-        jobs.write_ticket(OUTPUT, jobs.Ticket("old", "ours", service, address, created_before=created_before))
+        jobs.register(OUTPUT, jobs.Job("old", "ours", service, address, created_before=created_before))
         with locked(make_build(OUTPUT), progress := Mock()):
-            assert jobs.read_ticket(OUTPUT) is None and not progress.note.called
+            assert jobs.read_job(OUTPUT) is None and not progress.note.called
 
 
 def test_a_job_that_cannot_be_asked_after_is_named_and_stopped(monkeypatch):
     monkeypatch.setattr(relay, "SECONDS_BETWEEN_REPORTS", 0)
     with cluster_with("RUNNING") as port:
         old = make_build(OUTPUT)
-        jobs.write_ticket(OUTPUT, jobs.Ticket(old.run_id, "ours", "Flink", f"127.0.0.1:{port}"))
+        jobs.register(OUTPUT, jobs.Job(old.run_id, "ours", "Flink", f"127.0.0.1:{port}"))
     with relay.on_worker(old) as pool, locked(make_build(OUTPUT), progress := Mock()):
         assert "can't ask whether Flink job ours" in progress.note.call_args.args[0]
         with pytest.raises(WebtextError, match="no claim"):
             pool.progress.advance(0, 1, 0.5)
     with pytest.raises(WebtextError, match="no claim"):
         ExitStack().enter_context(relay.on_worker(old))
+
+
+def test_a_job_that_a_release_registered_is_found(tmp_path):
+    stored = {"run_id": "old", "name": "ours", "service": "Flink", "address": "flink:8081"}
+    stored |= {"project": "", "region": "", "created_before": None}
+    storage.write_bytes(f"{OUTPUT}/private/job.json", json.dumps(stored).encode())
+    assert str(jobs.read_job(OUTPUT)) == "Flink job ours at flink:8081"

@@ -64,6 +64,12 @@ def test_a_runner_that_is_not_pythons_gives_the_local_shards(web, tmp_path):
     assert rig.published(tmp_path) == web.expected
 
 
+def test_a_users_own_stage_gives_the_local_shards(service, own_stage, tmp_path):
+    options = [option for option in service.options if option not in PORTABLE]
+    subprocess.run([sys.executable, "longest.py", "out", "PortableRunner", *options], check=True)
+    assert rig.published(tmp_path / "out") == own_stage
+
+
 def test_a_job_that_outlives_its_driver_is_named_and_finishes_alone(service, web, tmp_path):
     arguments = *web.arguments, "-o", tmp_path
     web.pages.hold()
@@ -71,9 +77,10 @@ def test_a_job_that_outlives_its_driver_is_named_and_finishes_alone(service, web
         web.pages.wait_for(driver)
     assert "Beam job orphan at 127.0.0.1" in rig.build(*arguments, status=1)
     web.pages.gate.set()
-    rig.wait_until(lambda: not jobs.read_ticket(str(tmp_path)).running_id())
+    rig.wait_until(lambda: not jobs.read_job(str(tmp_path)).running_id())
     assert rig.published(tmp_path) == web.expected
-    assert "up to date" in rig.build(*arguments)
+    said = rig.build(*arguments)
+    assert "up to date" in said and "WARNING" not in said
 
 
 def test_ctrl_c_cancels_the_job_and_a_local_build_resumes_it(service, web, tmp_path):
@@ -81,10 +88,10 @@ def test_ctrl_c_cancels_the_job_and_a_local_build_resumes_it(service, web, tmp_p
     web.pages.hold()
     with rig.start_build(*arguments, *service.options, "--until=crawl") as driver:
         web.pages.wait_for(driver)
-        ticket = jobs.read_ticket(str(tmp_path))
+        job = jobs.read_job(str(tmp_path))
         driver.send_signal(signal.SIGINT)
         rig.finish(driver, 130)
-    assert not ticket.running_id()
+    assert not job.running_id()
     os.killpg(service.process.pid, signal.SIGKILL)  # this service only marks a job as cancelled
     web.pages.gate.set()
     assert "links: reused" in rig.build(*arguments)

@@ -14,7 +14,7 @@ from webtext.schemas.errors import InputError
 @pytest.fixture
 def build(tmp_path):
     build = make_build(tmp_path)
-    jobs.write_ticket(build.output, jobs.Ticket(build.run_id, "job", ""))
+    jobs.register(build.output, jobs.Job(build.run_id, "job", ""))
     return build
 
 
@@ -52,7 +52,7 @@ def test_an_error_keeps_its_kind_until_the_job_gets_past_it(build):
 def test_the_cause_is_found_in_nested_stack_traces():
     message = """Pipeline job failed in state FAILED: java.lang.RuntimeException: Error from SDK harness:
     Traceback (most recent call last):
-      File "relay.py", line 50, in check_ticket
+      File "relay.py", line 50, in check_registered
     webtext.schemas.errors.WebtextError: this job has no claim [while running 'Links/Begin']
     \tat java.base/java.lang.Thread.run(Thread.java:840)"""
     assert driver._cause(RuntimeError(message)) == "this job has no claim"

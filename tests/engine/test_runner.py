@@ -1,13 +1,19 @@
+import inspect
 import os
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
+from cluster import rig
 from engine import toy_stages as toys
 from support import given, make_build, run_stages
 
+from webtext.pipeline.chain import branches_of
 from webtext.pipeline.engine import machine, parts
+from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.executors.running import run_job
 from webtext.pipeline.engine.stage import Phase
+from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import InputError, WebtextError
 
 SENT = [*range(20, 30), *range(20)]
@@ -73,6 +79,16 @@ def test_a_fault_in_a_task_is_no_shortage_either(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "process_memory_limit", lambda: 10**9)
     with pytest.raises(RuntimeError, match="RecursionError"), machine.naming_shortages():
         run_job(make_build(tmp_path), [toys.stage(Phase(toys.recurse, over=toys.over(0)))])
+
+
+def test_the_stack_does_not_grow_with_the_number_of_sources(tmp_path):
+    branches = branches_of({f"source{n}": Inputs(text=(File("/in", 1, ""),)) for n in range(160)})
+    stages = [
+        replace(given("toy", pa.table({"number": [n]})), branch=name) for n, name in enumerate(branches)
+    ]
+    with rig.recursion_limit(len(inspect.stack(0)) + 100):
+        state = run_stages(make_build(tmp_path, branches=branches), *stages, toys.stage(name="together"))
+    assert parts.read(state.input)["number"].to_pylist() == list(range(160))
 
 
 @pytest.mark.parametrize("count", [3, 120])

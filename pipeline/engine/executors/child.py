@@ -24,7 +24,7 @@ from webtext.schemas.errors import WebtextError
 GUARDED_ITEM = struct.Struct("q")  # kept in a file, where the parent can read it after a crash
 NO_ITEM = -1
 DEADLINE_SIGNAL = signal.SIGPROF  # unhandled, it ends a process even inside C code
-START_AGAIN = 75  # the exit status of a child whose task is to run anew, through no fault of its own
+START_AGAIN = 75  # the exit status of a child that asks for a retry, which does not count as a crash
 KEPT_BYTES = 128 << 20  # up to here the next task reuses Arrow's memory, since fresh pages are slow to get
 SECONDS_BETWEEN_REPORTS = 0.1
 

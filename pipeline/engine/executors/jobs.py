@@ -1,6 +1,6 @@
-"""A job on a cluster can outlive its driver. Its ticket in the output folder lets a later build find it.
+"""A job on a cluster can outlive its driver. It is registered in private/job.json, for a later build to find.
 
-The job works only while the ticket is its own, so one that could not be found can do no harm.
+A job works only while that file names it, so one that a later build could not find stops by itself.
 """
 
 import json
@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from webtext.pipeline.engine.build import Build
+from webtext.pipeline.engine.executors.beam.logs import quiet_beam
 from webtext.pipeline.io import storage
 from webtext.schemas.errors import WebtextError
 
@@ -20,14 +21,14 @@ SECONDS_TO_ANSWER = 30
 ENDED = {"DONE", "FINISHED", "FAILED", "CANCELED", "CANCELLED", "DRAINED", "UPDATED"}
 
 
-class Ticket(msgspec.Struct, frozen=True):
+class Job(msgspec.Struct, frozen=True):
     run_id: str
     name: str
     service: str  # "Dataflow", "Flink", "Beam" for a job server, or "" if the job ends with its driver
     address: str = ""
     project: str = ""
     region: str = ""
-    created_before: float | None = None  # a template's job predates its ticket: a later one is a namesake
+    created_before: float | None = None  # for a template: a newer job of the same name is another one
 
     def __str__(self) -> str:
         place = f"in {self.project}, {self.region}" if self.project else f"at {self.address}"
@@ -40,47 +41,47 @@ class Ticket(msgspec.Struct, frozen=True):
         return next(running, None)
 
 
-def ticket_path(output: str) -> str:
+def job_path(output: str) -> str:
     return f"{output}/private/job.json"
 
 
-def read_ticket(output: str) -> Ticket | None:
+def read_job(output: str) -> Job | None:
     try:
-        return msgspec.json.decode(storage.read_bytes(ticket_path(output)), type=Ticket)
+        return msgspec.json.decode(storage.read_bytes(job_path(output)), type=Job)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
 
 
-def write_ticket(output: str, ticket: Ticket) -> None:
-    storage.write_bytes(ticket_path(output), msgspec.json.encode(ticket))
+def register(output: str, job: Job) -> None:
+    storage.write_bytes(job_path(output), msgspec.json.encode(job))
 
 
-def holds_ticket(build: Build) -> bool:
-    ticket = read_ticket(build.output)
-    return ticket is not None and ticket.run_id == build.run_id
+def is_registered(build: Build) -> bool:
+    job = read_job(build.output)
+    return job is not None and job.run_id == build.run_id
 
 
-def check_ticket(build: Build) -> None:
-    if not holds_ticket(build):
+def check_registered(build: Build) -> None:
+    if not is_registered(build):
         raise WebtextError(
             f"this job has no claim to {build.output}: "
             "another build has taken over, or the workers don't share that folder with the driver"
         )
 
 
-def withdraw_ticket(build: Build) -> None:
-    if holds_ticket(build):
-        storage.remove([ticket_path(build.output)])
+def unregister(build: Build) -> None:
+    if is_registered(build):
+        storage.remove([job_path(build.output)])
 
 
-def refuse_if_running(ticket: Ticket, output: str, note: Callable[[str], None]) -> None:
+def refuse_if_running(job: Job, output: str, note: Callable[[str], None]) -> None:
     try:
-        job_id = ticket.running_id()
+        job_id = job.running_id()
     except Exception:  # each cluster's client has faults of its own
-        note(f"can't ask whether {ticket} still runs. If so it will stop, and this build takes over")
+        note(f"can't ask whether {job} still runs. If so it will stop, and this build takes over")
         return
     if job_id:
-        raise WebtextError(f"{ticket} is still building {output}: wait for it, or cancel it (id {job_id})")
+        raise WebtextError(f"{job} is still building {output}: wait for it, or cancel it (id {job_id})")
 
 
 _Listing = list[tuple[str, str, str]]  # id, name, state
@@ -93,14 +94,14 @@ def _get(url: str) -> Any:
         return json.load(response)
 
 
-def _flink_jobs(ticket: Ticket) -> _Listing:
-    master = ticket.address if "://" in ticket.address else f"http://{ticket.address}"
-    return [(job["jid"], job["name"], job["state"]) for job in _get(f"{master}/v1/jobs/overview")["jobs"]]
+def _flink_jobs(job: Job) -> _Listing:
+    master = job.address if "://" in job.address else f"http://{job.address}"
+    return [(each["jid"], each["name"], each["state"]) for each in _get(f"{master}/v1/jobs/overview")["jobs"]]
 
 
-def _dataflow_jobs(ticket: Ticket) -> _Listing:
-    url = f"{ticket.address}/v1b3/projects/{ticket.project}/locations/{ticket.region}/jobs?name={ticket.name}"
-    if ticket.address == DATAFLOW_API:  # a ticket is only a file: no other address gets the user's token
+def _dataflow_jobs(job: Job) -> _Listing:
+    url = f"{job.address}/v1b3/projects/{job.project}/locations/{job.region}/jobs?name={job.name}"
+    if job.address == DATAFLOW_API:  # job.json could name any address, and no other gets the token
         import google.auth
         from google.auth.transport.requests import AuthorizedSession
 
@@ -111,25 +112,26 @@ def _dataflow_jobs(ticket: Ticket) -> _Listing:
     else:
         answer = _get(url)
     return [
-        (job["id"], job["name"], job["currentState"].removeprefix("JOB_STATE_"))
-        for job in answer.get("jobs", ())
-        if datetime.fromisoformat(job["createTime"]).timestamp() < (ticket.created_before or math.inf)
+        (each["id"], each["name"], each["currentState"].removeprefix("JOB_STATE_"))
+        for each in answer.get("jobs", ())
+        if datetime.fromisoformat(each["createTime"]).timestamp() < (job.created_before or math.inf)
     ]
 
 
-def _job_server_jobs(ticket: Ticket) -> _Listing:
-    import grpc
-    from apache_beam.portability.api import beam_job_api_pb2, beam_job_api_pb2_grpc
+def _job_server_jobs(job: Job) -> _Listing:
+    with quiet_beam():
+        import grpc
+        from apache_beam.portability.api import beam_job_api_pb2, beam_job_api_pb2_grpc
 
     api: Any = beam_job_api_pb2
-    with grpc.insecure_channel(ticket.address) as channel:
+    with grpc.insecure_channel(job.address) as channel:
         service = beam_job_api_pb2_grpc.JobServiceStub(channel)
         jobs = service.GetJobs(api.GetJobsRequest(), timeout=SECONDS_TO_ANSWER).job_info
-    names = (job.pipeline_options.fields["beam:option:job_name:v1"].string_value for job in jobs)
+    names = (each.pipeline_options.fields["beam:option:job_name:v1"].string_value for each in jobs)
     return [
-        (job.job_id, name or job.job_name, api.JobState.Enum.Name(job.state))
-        for job, name in zip(jobs, names, strict=True)
-        if job.state != api.JobState.STOPPED  # prepared, but its driver died before starting it
+        (each.job_id, name or each.job_name, api.JobState.Enum.Name(each.state))
+        for each, name in zip(jobs, names, strict=True)
+        if each.state != api.JobState.STOPPED  # prepared, but its driver died before starting it
     ]
 
 

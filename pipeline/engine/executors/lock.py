@@ -18,19 +18,19 @@ from webtext.schemas.errors import WebtextError
 def locked(build: Build, progress: Progress | None = None) -> Iterator[None]:
     """Refuses a folder in which another driver works, or a job that has outlived its driver."""
     output, note = build.output, (progress or Progress()).note
-    if ticket := jobs.read_ticket(output):
-        jobs.refuse_if_running(ticket, output, note)
-    with leased(output, build.run_id, note) if storage.is_remote(output) else _locked_by_the_system(output):
-        if latest := jobs.read_ticket(output):
-            if latest != ticket:
+    if job := jobs.read_job(output):
+        jobs.refuse_if_running(job, output, note)
+    with leased(output, build.run_id, note) if storage.is_remote(output) else _flocked(output):
+        if latest := jobs.read_job(output):
+            if latest != job:
                 jobs.refuse_if_running(latest, output, note)
-            storage.remove([jobs.ticket_path(output)])
+            storage.remove([jobs.job_path(output)])
             relay.clear(output)
         yield
 
 
 @contextmanager
-def _locked_by_the_system(output: str) -> Iterator[None]:
+def _flocked(output: str) -> Iterator[None]:
     folder = os.open(output, os.O_RDONLY)
     try:
         try:

@@ -22,8 +22,8 @@ from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.task import Order
 from webtext.schemas.errors import WebtextError
 
-MOST_TASKS = 256  # on a cluster's worker, whose runner decides how many to ask for
-ATTEMPTS = 3  # for a task whose process dies through no fault of an item's
+MOST_TASKS = 256  # on a cluster's worker, where the runner sets the real limit
+ATTEMPTS = 3  # for a task whose process dies outside `task.guard`
 
 # Not multiprocessing, which would run the user's script again in every child.
 _BOOTSTRAP = """
@@ -35,9 +35,9 @@ from webtext.pipeline.engine.executors.child import serve
 serve(int(socket), int(item_file), preload)
 """
 # By default, Arrow and the C library reserve address space by the gigabyte, and `ulimit` counts that.
-_NO_RESERVES = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
-# Or glibc gives the memory of each large page back to the system, and asks for it again for the next.
-_REUSE = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+_SMALL_ADDRESS_SPACE = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
+# By default, glibc returns each large page's memory to the system, and asks for it again for the next.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
 class _Child:
@@ -61,7 +61,7 @@ class _Child:
                     env={
                         **os.environ,
                         **machine.ONE_THREAD,
-                        **(_NO_RESERVES if machine.has_low_ulimit() else _REUSE),
+                        **(_SMALL_ADDRESS_SPACE if machine.has_low_ulimit() else _KEEP_FREED_MEMORY),
                     },
                 )
             self._connection = Connection(ours.detach())
@@ -123,10 +123,9 @@ class Pool:
 
     def _run(self, order: Order) -> Outcome:
         deaths: Counter[int] = Counter()
-        turn = (
-            self._alone if order.alone else nullcontext()
-        )  # the child last given back is the next one taken
-        with turn, self._reserve(order.memory_gb or 0), self._borrow() as child:
+        # Idle children are a stack, so tasks that run one at a time get the same process.
+        exclusive = self._alone if order.alone else nullcontext()
+        with exclusive, self._reserve(order.memory_gb or 0), self._borrow() as child:
             while (result := child.run(order, self.progress)) is None:
                 status, item = child.process.wait(), child.guarded_item()
                 # The retry gets a new process: whatever killed this one may have killed the idle ones too.
@@ -142,7 +141,7 @@ class Pool:
 
     @contextmanager
     def _reserve(self, gb: int) -> Iterator[None]:
-        """Holds a task back until the memory that it declares is free, or it would run alone."""
+        """Waits until the memory that a task declares is free, or no other task has reserved any."""
         with self._changed:
             self._changed.wait_for(lambda: not self._reserved_gb or self._reserved_gb + gb <= self._memory_gb)
             self._reserved_gb += gb
@@ -180,14 +179,14 @@ class Pool:
             raise WebtextError("the build was stopped")
 
     def _start_child(self) -> None:
-        def welcome() -> None:
+        def add_when_started() -> None:
             child.wait_for_start()
             with self._changed:
-                self._idle.insert(0, child)  # behind those whose kernels are loaded
+                self._idle.insert(0, child)  # used last, as the others have loaded their kernels
                 self._changed.notify_all()
 
         self._children.add(child := _Child(self._preload))
-        threading.Thread(target=welcome, daemon=True).start()
+        threading.Thread(target=add_when_started, daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
@@ -210,7 +209,7 @@ def _next_attempt(order: Order, item: int, status: int, deaths: int) -> Order:
     is_shortage = status == -signal.SIGKILL or machine.has_low_ulimit()
     if item != NO_ITEM and status == -DEADLINE_SIGNAL:
         return dataclasses.replace(order, failed_items={**order.failed_items, item: "timeout"})
-    if item != NO_ITEM and not is_shortage and deaths == 2:  # one death may be no fault of the item's
+    if item != NO_ITEM and not is_shortage and deaths == 2:  # a single crash may have another cause
         return dataclasses.replace(order, failed_items={**order.failed_items, item: "crash"})
     if deaths < ATTEMPTS:
         return order

@@ -1,4 +1,4 @@
-"""Sees a row of stages through on the runner that the user chose."""
+"""Runs stages on the runner that the user chose."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ Runner = Callable[[Build, Sequence[Stage], Progress], dict[str, Record]]
 def choose(
     build: Build, runner: Any, scheduler: str | None, arguments: Sequence[str], workers: int | None
 ) -> tuple[Build, Runner]:
-    """Checks the options of a runner, which is a name or a Dask client. Returns the build as they shape it.
+    """Checks the options of a runner, which is a name or a Dask client. Returns the build to run on it.
 
     `workers` is the user's choice, if they made one.
     """

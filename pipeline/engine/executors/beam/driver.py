@@ -1,13 +1,11 @@
 """Runs the job on Flink or Dataflow."""
 
-import logging
 import re
-import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,36 +13,22 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.executors import jobs
 from webtext.pipeline.engine.executors.beam import beam_options, references, relay
 from webtext.pipeline.engine.executors.beam.beam_options import DATAFLOW, LOCAL
+from webtext.pipeline.engine.executors.beam.logs import quiet_beam
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.records import Record
 from webtext.pipeline.engine.stage import Stage
 from webtext.pipeline.io.storage.base import without_passwords
 from webtext.schemas.errors import UsageError, WebtextError
 
-SECONDS_BETWEEN_LOOKS = 2
+POLL_SECONDS = 2
 LONGEST_CAUSE = 500
 CRAWL_TASKS = 8  # on a cluster whose size the options don't give
-FRAMES_PER_PHASE = 200  # Beam walks a graph by recursion, and ours is one long line
-
-
-@contextmanager
-def quiet_beam() -> Iterator[None]:
-    """Silences Beam's log. It writes to the root logger too, which would install a handler."""
-    beam_log, mute = logging.getLogger("apache_beam"), logging.NullHandler()
-    level = beam_log.level
-    beam_log.setLevel(logging.CRITICAL)
-    logging.root.addHandler(mute)
-    try:
-        yield
-    finally:
-        logging.root.removeHandler(mute)
-        beam_log.setLevel(level)
 
 
 def prepare(
     build: Build, runner: str, arguments: Sequence[str], workers: int | None = None
 ) -> tuple[Build, Any]:
-    """Checks Beam's options. Returns the build as they shape it, and the options if it is to run elsewhere.
+    """Checks Beam's options. Returns the build with its number of workers, and a cluster's options.
 
     `workers` is the user's choice, if they made one.
     """
@@ -59,7 +43,7 @@ def prepare(
 
 
 def run(options: Any, build: Build, stages: Sequence[Stage], progress: Progress) -> dict[str, Record]:
-    """The stages' records. A dry run has none, nor has a launcher, which leaves the job to the service."""
+    """The stages' records. There are none after a dry run, or if Dataflow is to start the job."""
     with quiet_beam():
         given = beam_options.values(options)
         pipeline = _pipeline(build, stages, options)
@@ -68,14 +52,14 @@ def run(options: Any, build: Build, stages: Sequence[Stage], progress: Progress)
             references.clear(build)
             progress.note("dry run: the job's graph is valid, and nothing was started")
             return {}
-        ticket = _ticket(build, given)
-        jobs.write_ticket(build.output, ticket)  # first, so that there is never a job without one
-        result = _submit(pipeline, f"{ticket} did not start")
+        job = _job(build, given)
+        jobs.register(build.output, job)  # first, so that no job ever runs unregistered
+        result = _submit(pipeline, f"{job} did not start")
         if given.template_location:
-            progress.note(f"{ticket} is ready for the service to start")
+            progress.note(f"{job} is ready for the service to start")
             return {}
-        progress.note(f"started {ticket}")
-        _follow(result, build, ticket, relay.Receiver(build, stages, progress))
+        progress.note(f"started {job}")
+        _follow(result, build, job, relay.Receiver(build, stages, progress))
         return references.load_result(build)
 
 
@@ -90,23 +74,21 @@ def _pipeline(build: Build, stages: Sequence[Stage], options: Any) -> Any:
         pipeline = Pipeline(options=options)
     except ValueError as error:
         raise UsageError(" ".join(str(error).splitlines()[1:]) or str(error)) from None
-    frames = FRAMES_PER_PHASE * sum(len(stage.phases) for stage in stages)
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
     add_stages(pipeline, build, stages, splits_bundles=on_dataflow)
     return pipeline
 
 
-def _ticket(build: Build, given: Any) -> jobs.Ticket:
+def _job(build: Build, given: Any) -> jobs.Job:
     identity = build.run_id, given.job_name
     if given.runner == DATAFLOW:
         address = (given.dataflow_endpoint or jobs.DATAFLOW_API).rstrip("/")
         created_before = time.time() if given.template_location else None
-        return jobs.Ticket(*identity, "Dataflow", address, given.project, given.region, created_before)
+        return jobs.Job(*identity, "Dataflow", address, given.project, given.region, created_before)
     if beam_options.on_this_machine(given):
-        return jobs.Ticket(*identity, "")
+        return jobs.Job(*identity, "")
     if given.flink_master not in beam_options.NO_MASTER:
-        return jobs.Ticket(*identity, "Flink", given.flink_master.rstrip("/"))
-    return jobs.Ticket(*identity, "Beam" if given.job_endpoint else "", given.job_endpoint or "")
+        return jobs.Job(*identity, "Flink", given.flink_master.rstrip("/"))
+    return jobs.Job(*identity, "Beam" if given.job_endpoint else "", given.job_endpoint or "")
 
 
 def _submit(pipeline: Any, complaint: str) -> Any:
@@ -116,27 +98,27 @@ def _submit(pipeline: Any, complaint: str) -> Any:
         raise WebtextError(f"{complaint}: {_cause(error)}") from None
 
 
-def _follow(result: Any, build: Build, ticket: jobs.Ticket, reports: relay.Receiver) -> None:
+def _follow(result: Any, build: Build, job: jobs.Job, reports: relay.Receiver) -> None:
     """Passes on the job's reports until it ends. Ctrl-C cancels it."""
     ending = _in_background(result.wait_until_finish)
     try:
-        while not wait([ending], SECONDS_BETWEEN_LOOKS).done:
+        while not wait([ending], POLL_SECONDS).done:
             reports.collect()
     except KeyboardInterrupt:
-        _withdraw(build)  # stops the job even if the cluster can't be told
+        _unregister(build)  # this stops the job even if the cluster can't be reached
         wait([_in_background(result.cancel)], jobs.SECONDS_TO_ANSWER)
         raise
     reports.collect()
     error = ending.exception()
     if error and not reports.error and not _has_ended(result):
-        raise WebtextError(f"lost touch with {ticket}, which may still be running: {_cause(error)}")
-    _withdraw(build)
+        raise WebtextError(f"lost touch with {job}, which may still be running: {_cause(error)}")
+    _unregister(build)
     if error or ending.result() != "DONE":
-        raise reports.error or WebtextError(f"{ticket} failed: {_cause(error or ending.result())}")
+        raise reports.error or WebtextError(f"{job} failed: {_cause(error or ending.result())}")
 
 
 def _in_background(function: Any) -> Future[Any]:
-    """On a thread that can't keep the process from ending."""
+    """On a daemon thread, so that a call which hangs does not delay the exit."""
     future: Future[Any] = Future()
 
     def call() -> None:
@@ -156,9 +138,9 @@ def _has_ended(result: Any) -> bool:
     return False
 
 
-def _withdraw(build: Build) -> None:
-    if jobs.holds_ticket(build):
-        jobs.withdraw_ticket(build)
+def _unregister(build: Build) -> None:
+    if jobs.is_registered(build):
+        jobs.unregister(build)
         relay.clear(build.output)
 
 

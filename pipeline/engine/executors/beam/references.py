@@ -57,7 +57,7 @@ def load_orders(build: Build, reference: str) -> list[Order]:
 
 
 def store_result(state: State) -> None:
-    """For the driver, which is told no reference."""
+    """Under a fixed name, since the job can't return a reference to the driver."""
     storage.write_bytes(f"{run_folder(state.request)}/result.json", msgspec.json.encode(state.records))
 
 

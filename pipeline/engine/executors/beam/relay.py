@@ -54,9 +54,9 @@ class Sender(Relay):
     def _write(self, *report: object) -> None:
         if report[0] == "advance" and report[-1] != 1:  # a long task must not go on beside another build
             with suppress(OSError):
-                jobs.check_ticket(self._build)
+                jobs.check_registered(self._build)
         name = f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
-        with suppress(OSError):  # no report is worth a task
+        with suppress(OSError):  # a lost report must not fail a task
             data = msgspec.json.encode([self._build.run_id, *report])
             storage.write_bytes(f"{folder_of(self._build.output)}/{name}", data)
 
@@ -66,10 +66,10 @@ _pools: dict[str, Pool] = {}
 
 @contextmanager
 def on_worker(build: Build) -> Iterator[Pool]:
-    """This worker's pool, for as long as the job may work. Reports the block's error."""
+    """This worker's pool, if the job is still registered. Sends the block's error to the driver."""
     sender = Sender(build)
     storage.configure(build.storage_options, sender.note)
-    jobs.check_ticket(build)
+    jobs.check_registered(build)
     try:
         yield _pools.get(build.run_id) or _pools.setdefault(build.run_id, Pool(MOST_TASKS, sender))
     except (WebtextError, OSError) as error:
@@ -83,7 +83,7 @@ class Receiver:
     def __init__(self, build: Build, stages: Sequence[Stage], progress: Progress) -> None:
         self._build, self._progress = build, progress
         self._stages = {stage.label: stage for stage in stages}
-        self.error: WebtextError | None = None  # the first that the job has not got past
+        self.error: WebtextError | None = None  # the first since a phase last started
 
     def collect(self) -> None:
         with suppress(OSError):  # it may be offline

@@ -1,21 +1,24 @@
 """A stage as a Beam transform, for a cluster.
 
-The graph is a single line, since Flink plans twice as long for each pair of branches that meet. Each step
-of a stage is one stretch of it:
+The graph is a single line, since Flink's planning time doubles with each pair of branches that meet. Each
+step of a stage adds:
 
     plan -> Reshuffle -> run -> GroupByKey -> plan ...
 
 `plan` cuts the orders into batches, and emits a reference to each. `run` emits one to the batch's outcomes.
-So an element has under 100 bytes, and a key a bounded number of them, whatever the corpus.
+So an element has under 100 bytes and a key has at most MOST_BATCHES elements, whatever the corpus.
 Tasks are planned as the job runs, and one graph serves a build whether it is fresh or resumed.
 """
 
 import math
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 import apache_beam as beam
+import msgspec
 from apache_beam.internal import cloudpickle_pickler
 from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
@@ -31,8 +34,9 @@ from webtext.pipeline.engine.visibility import visible_build
 from webtext.pipeline.io import storage
 
 MOST_BATCHES = 4096  # of a phase, and so the most tasks that run at once
+FRAMES_PER_TRANSFORM = 10  # Beam walks a graph by recursion, and ours is one long line
 
-# A number, and a reference to orders or to their outcomes. Under the number _STATE, it is to the state.
+# A batch's number, and a reference to its orders or their outcomes. The state travels as number _STATE.
 _Batch = tuple[int, str]
 _STATE = -1
 
@@ -52,11 +56,10 @@ class RunStage(beam.PTransform):
     """From a PCollection of one reference to a `State` to the same, with this stage's record added."""
 
     def __init__(self, stage: Stage, build: Build, *, splits_bundles: bool = False) -> None:
-        super().__init__(
-            stage.label[0].upper() + stage.label[1:].replace("/", ": ")
-        )  # a slash is a step down
+        name = stage.label.replace("/", ": ")  # to Beam, a slash means a nested transform
+        super().__init__(name[0].upper() + name[1:])
         stage = stage.prepared(build)
-        self._build = build.without_inputs()
+        self._build = _for_planning(build, stage.branch)
         self._task_build = visible_build(build.on(stage.branch), *stage.access[:2]).without_inputs()
         self._stage = references.store(build, cloudpickle_pickler.dumps(stage))  # it may hold a tokenizer
         self._steps: list[tuple[Step, str, int | None, bool]] = []
@@ -71,11 +74,13 @@ class RunStage(beam.PTransform):
             )
 
     def expand(self, states: beam.PCollection) -> beam.PCollection:
-        job, ended = (self._build, self._stage), None
+        shared, ended = (self._build, self._stage), None
         for step, label, memory_gb, all_at_once in self._steps:
-            batches = states | f"{label}: plan" >> beam.FlatMap(_plan, *job, ended, step)
+            batches = states | f"{label}: plan" >> beam.FlatMap(_plan, *shared, ended, step)
             states, ended = self._run(batches, label, memory_gb, all_at_once), step
-        return states | "Commit" >> beam.Map(_commit, *job, ended)
+        frames = FRAMES_PER_TRANSFORM * len(states.pipeline.applied_labels)
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + frames))
+        return states | "Commit" >> beam.Map(_commit, *shared, ended)
 
     def _run(self, batches: beam.PCollection, label: str, memory_gb: int | None, all_at_once: bool) -> Any:
         work: Any = beam.ParDo(_RunBatches(self._task_build, all_at_once))
@@ -83,6 +88,17 @@ class RunStage(beam.PTransform):
             work = work.with_resource_hints(min_ram=f"{memory_gb}GB")
         spread = batches | f"{label}: spread" >> beam.Reshuffle()
         return spread | label >> work | f"{label}: gather" >> beam.GroupByKey()
+
+
+def _for_planning(build: Build, branch: str) -> Build:
+    """The graph holds a copy at each step, so a branch's copy leaves out the other sources' settings."""
+    sources = build.settings.sources
+    if branch:
+        sources = {name: own for name, own in sources.items() if name == build.branches[branch].source}
+    settings = msgspec.structs.replace(build.settings, sources=sources)
+    return replace(
+        build.without_inputs(), settings=settings, branches={}
+    )  # the stored state has the branches
 
 
 def _plan(element: Any, build: Build, stage_reference: str, ended: Step | None, step: Step) -> list[_Batch]:
@@ -118,10 +134,8 @@ def _batches(state: State, orders: Sequence[Order]) -> list[_Batch]:
     build, size = state.request, max(1, math.ceil(len(orders) / MOST_BATCHES))
     runs = (orders[start : start + size] for start in range(0, len(orders), size))
     stored = storage.each(lambda run: references.store_orders(build, run), runs, near=build.output)
-    return [
-        *enumerate(stored),
-        (_STATE, references.store_state(state)),
-    ]  # last, so the batches are spread evenly
+    # The state goes last, so that the batches are spread evenly.
+    return [*enumerate(stored), (_STATE, references.store_state(state))]
 
 
 def _gathered(group: tuple[int, Iterable[_Batch]], build: Build) -> tuple[State, list[Outcome]]:
@@ -137,7 +151,7 @@ class _RunBatches(beam.DoFn):
     """Hands each order to a child process.
 
     Tasks that must run side by side are all started before any is waited for, as one bundle may hold several.
-    Not so where the runner splits bundles: it can give away only the elements that we have not yet taken.
+    A runner that splits bundles gets them one at a time, since it can move only elements not yet processed.
     """
 
     def __init__(self, build: Build, all_at_once: bool) -> None:

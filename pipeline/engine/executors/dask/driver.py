@@ -22,7 +22,7 @@ from webtext.pipeline.engine.task import Order, sort_batches
 from webtext.pipeline.io import storage
 from webtext.schemas.errors import UsageError, WebtextError
 
-SECONDS_BETWEEN_LOOKS = 5.0
+POLL_SECONDS = 5.0
 
 
 def run(
@@ -30,7 +30,7 @@ def run(
 ) -> dict[str, Record]:
     """The stages' records. `workers` is the user's choice, if they made one."""
     with _connected(scheduler) as client:
-        jobs.write_ticket(build.output, jobs.Ticket(build.run_id, worker.name_of(build.run_id), ""))
+        jobs.register(build.output, jobs.Job(build.run_id, worker.name_of(build.run_id), ""))
         try:
             with _Executor(client, build.run_id, progress).session() as executor:
                 build = replace(build, workers=workers or executor.threads or 1)
@@ -40,7 +40,7 @@ def run(
             raise
         finally:
             with suppress(OSError):
-                jobs.withdraw_ticket(build)
+                jobs.unregister(build)
 
 
 @contextmanager
@@ -74,18 +74,18 @@ class _Executor:
         client = self._client
         client.register_plugin(worker.Plugin())
         client.subscribe_topic(self._name, self._deliver)
-        sign_of_life = client.submit(int, key=self._name)
+        heartbeat = client.submit(int, key=self._name)
         threading.Thread(target=self._watch, daemon=True).start()
         try:
             with self._explaining():
-                sign_of_life.result()
-                self._look()
+                heartbeat.result()
+                self._poll()
             yield self
         finally:
             self._ended.set()
             if client.status == "running":  # if not, the workers end the build by themselves
                 with suppress(OSError):
-                    client.cancel([sign_of_life, *self._running])
+                    client.cancel([heartbeat, *self._running])
                     client.unsubscribe_topic(self._name)
                     client.run(worker.end, self._run_id, on_error="ignore")
             self._fetchers.shutdown(wait=False, cancel_futures=True)
@@ -93,12 +93,12 @@ class _Executor:
     def submit(self, order: Order) -> Future[Outcome]:
         """A task that needs more memory than any worker has gets the largest, and all of it."""
         self._needed_gb = min(order.memory_gb or 0, self._largest_gb)
-        # Keys that start alike are a group, which the scheduler deals out as threads come free.
+        # Keys that start alike are a group, which the scheduler queues until threads are free.
         group = digest([self._run_id, order.folder, order.phase, order.work is sort_batches])
         with self._explaining():
             remote = self._client.submit(
                 worker.run,
-                worker.Parcel(order),
+                worker.PickledOrder(order),
                 key=(f"{order.stage}-{group}", order.index),
                 resources={worker.MEMORY: self._needed_gb} if self._needed_gb else None,
             )
@@ -145,11 +145,11 @@ class _Executor:
     def _watch(self) -> None:
         with suppress(Exception):  # a scheduler that is lost also fails the tasks, which tells the user
             while True:
-                self._look()
-                if self._ended.wait(SECONDS_BETWEEN_LOOKS):
+                self._poll()
+                if self._ended.wait(POLL_SECONDS):
                     return
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         info = self._client.scheduler_info(n_workers=-1)
         workers = info["workers"].values()
         self.threads = sum(each["nthreads"] for each in workers)

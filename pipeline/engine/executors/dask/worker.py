@@ -43,7 +43,7 @@ class Plugin(WorkerPlugin):
             end(run_id, worker)
 
 
-class Parcel:
+class PickledOrder:
     """An order in a form that Dask neither looks into nor logs: it may hold keys."""
 
     def __init__(self, order: Order) -> None:
@@ -55,17 +55,17 @@ class Reply(NamedTuple):
     unreported: int  # of the units that the task did
 
 
-def run(parcel: Parcel) -> Reply | Exception:
+def run(packed: PickledOrder) -> Reply | Exception:
     """An error is returned, and not raised, so that it reaches the user once and as it is."""
     try:
-        if (own := version("webtext")) != parcel.version:
-            raise WebtextError(f"{get_worker().address} has webtext {own}, and the driver {parcel.version}")
-        order: Order = pickle.loads(parcel.pickled)
+        if (own := version("webtext")) != packed.version:
+            raise WebtextError(f"{get_worker().address} has webtext {own}, and the driver {packed.version}")
+        order: Order = pickle.loads(packed.pickled)
         key = get_worker().address, order.build.run_id
         with _opening:
             if not (session := _sessions.get(key)):
                 storage.configure(order.build.storage_options, Progress().note)
-                jobs.check_ticket(order.build)
+                jobs.check_registered(order.build)
                 session = _sessions[key] = _Session(get_worker(), order.build.run_id)
         return session.run(order)
     except Reschedule:
@@ -94,14 +94,14 @@ class _Session:
         try:
             return self._run(order)
         except Exception:
-            if self._closed.is_set():  # if the build still lives, it needs this task done elsewhere
+            if self._closed.is_set():  # if the build is still running, it needs this task done elsewhere
                 raise Reschedule from None
             raise
 
     def _run(self, order: Order) -> Reply:
         future = self._pool.submit(order)
-        # A crawl task gives up its thread, or one whose worker died would wait for another's crawl to end.
-        # It does so only once its fellows have been placed, or they might all come here.
+        # A crawl task frees its thread, so that the retry of another need not wait for the whole crawl.
+        # It first waits for the phase's other tasks to be placed, or Dask might put them all on this worker.
         if order.side_by_side and not wait([future], SECONDS_BETWEEN_REPORTS).done:
             secede()
         return Reply(future.result(), self._relay.take(order.index)[0])

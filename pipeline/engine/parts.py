@@ -13,7 +13,8 @@ from typing import Any, BinaryIO, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import Struct
+import xxhash
+from msgspec import Struct, field
 from msgspec.structs import force_setattr, replace
 
 from webtext.pipeline.engine import layers
@@ -25,6 +26,7 @@ from webtext.schemas.columns import concat
 WRITE_OPTIONS = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 SMALLEST_PIECE, USUAL_PIECE, LARGEST_PIECE = 8 << 20, 64 << 20, 128 << 20  # in bytes
 MOST_PIECES = 80_000  # beyond which pieces grow, so that the driver can hold their parts and addresses
+SCRATCH = ".scratch"  # ends the name of a file that is not Arrow, and is never published
 MANY_PARTS = 500  # for which listing a folder is quicker than asking after each
 
 
@@ -34,15 +36,15 @@ class Part(Struct, frozen=True, gc=False):
     folder: str
     name: str
     size: int  # of the file
-    sha256: str
+    checksum: str = field(name="sha256")  # see `hasher`
     rows: int = 0
     nbytes: int = 0  # of the rows in memory
     columns: str = ""  # a digest of its schema
     layers: tuple["Part", ...] = ()  # what later stages made of its rows: see layers.py
 
     def __post_init__(self) -> None:
-        for field in ("output", "folder", "columns"):  # a million parts share a few of these
-            force_setattr(self, field, sys.intern(getattr(self, field)))
+        for name in ("output", "folder", "columns"):  # a million parts share a few of these
+            force_setattr(self, name, sys.intern(getattr(self, name)))
 
     @property
     def path(self) -> str:
@@ -51,7 +53,7 @@ class Part(Struct, frozen=True, gc=False):
     @property
     def digest(self) -> str:
         """Stands for the rows, wherever they are stored."""
-        return " ".join(file.sha256[:24] for file in (self, *self.layers))
+        return " ".join(file.checksum[:24] for file in (self, *self.layers))
 
     def under(self, layer: "Part") -> "Part":
         nbytes, columns = self.nbytes * layer.rows // max(self.rows, 1), self.columns + layer.columns
@@ -141,7 +143,7 @@ def are_intact(parts: Sequence[Part]) -> bool:
     paths, folder = [part.path for part in parts], parts[0].folder
     if not any(map(storage.is_remote, paths)):
         with ThreadPoolExecutor(storage.REQUESTS_AT_ONCE) as threads:
-            return list(threads.map(storage.sha256, paths)) == [part.sha256 for part in parts]
+            return all(threads.map(_has_its_checksum, parts))
     if len(parts) < MANY_PARTS:
         files = storage.each(storage.describe, paths, near=folder)
     else:
@@ -161,6 +163,16 @@ def _list_stages(folders: set[str]) -> Iterator[storage.File]:
             yield from storage.store_of(prefix).starting_with(prefix)
         else:
             yield from (file for folder in own for file in storage.list_files(folder))
+
+
+def _has_its_checksum(part: Part) -> bool:
+    with open(part.path, "rb") as file:
+        return hashlib.file_digest(file, lambda: hasher(part.name)).hexdigest() == part.checksum
+
+
+def hasher(name: str) -> Any:
+    """A file that may be published has SHA-256. For the others, XXH3 shows damage in a tenth of the time."""
+    return xxhash.xxh3_128() if name.endswith((".arrow", SCRATCH)) else hashlib.sha256()
 
 
 def common_schema(parts: Iterable[Part]) -> pa.Schema:
@@ -205,19 +217,19 @@ def bundle(
 
 
 class ChecksumWriter(io.RawIOBase):
-    """Passes bytes on to a file, and keeps their count and SHA-256."""
+    """Passes bytes on to a file, and keeps their count and checksum."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, name: str = "") -> None:
         self._file = file
         self._size = 0
-        self.digest = hashlib.sha256()
+        self.digest = hasher(name)
         self.rows = self.content_bytes = 0  # these and `schema` are the writer's to set
         self.schema: pa.Schema | None = None
 
     def as_part(self, output: str, task: int, folder: str, name: str) -> Part:
         columns = hashlib.sha256(self.schema.serialize()).hexdigest()[:12] if self.schema else ""
-        sha256 = self.digest.hexdigest()
-        return Part(output, task, folder, name, self._size, sha256, self.rows, self.content_bytes, columns)
+        checksum = self.digest.hexdigest()
+        return Part(output, task, folder, name, self._size, checksum, self.rows, self.content_bytes, columns)
 
     def writable(self) -> bool:
         return True

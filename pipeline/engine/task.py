@@ -18,7 +18,7 @@ from webtext.pipeline.engine import exchange, records
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.exchange import Inbox
 from webtext.pipeline.engine.layers import LAYERS, ROW
-from webtext.pipeline.engine.parts import WRITE_OPTIONS, ChecksumWriter, Part, read
+from webtext.pipeline.engine.parts import SCRATCH, WRITE_OPTIONS, ChecksumWriter, Part, read
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.storage import lease
@@ -189,7 +189,7 @@ class Task(Generic[Piece]):
         """A part in a format of the caller's own, at `name` in the stage's folder."""
         folder = self._order.folder
         with storage.create(f"{folder}/{name}") as stored:
-            yield (file := ChecksumWriter(stored))
+            yield (file := ChecksumWriter(stored, name))
         self._outcome.parts.append(file.as_part(output, self.index, folder, name))
 
     def forward(self, output: str, part: Part) -> None:
@@ -214,7 +214,7 @@ class Task(Generic[Piece]):
 
     def _create_spill(self) -> ChecksumWriter:
         """Each attempt at a task has its own, since addresses fit no other."""
-        name = f"{records.SPILL}/{self._order.name}-{uuid.uuid4().hex[:8]}"
+        name = f"{records.SPILL}/{self._order.name}-{uuid.uuid4().hex[:8]}{SCRATCH}"
         return self._files.enter_context(self.create(records.SPILL, name))
 
     # Reporting

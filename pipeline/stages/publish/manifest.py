@@ -60,7 +60,7 @@ def describe(state: State, provenance: Provenance) -> Manifest:
             FileEntry(
                 part.name,
                 part.size,
-                part.sha256,
+                part.checksum,
                 rows=part.rows if part.name.endswith(".parquet") else None,
                 tokens=facts.get(part.name),
             )

@@ -21,7 +21,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from scale import peak_megabytes
+from watch import peak_megabytes
 
 KEEP_ALL = "--set=filter.languages=[]", "--set=filter.rules=[]"
 _DRAW = random.Random(0)

@@ -94,3 +94,27 @@ def test_a_takedown_takes_the_originals_answers_and_rewrites(rewritten, command,
     assert is_gone() and len(published("corpus", "text")) == len(before) - 2
     assert command("ask", "corpus", *asking, "-o", "notes.parquet")[1].startswith("0 requests")
     assert page["id"] not in pq.read_table("notes.parquet")["original_id"].to_pylist()
+
+
+def test_no_rewrite_is_held_out_and_none_of_a_held_out_page_is_trained_on(rewritten, command):
+    rewritten("shards.validation_fraction=0")
+    originals = {row["original_id"] for row in published("corpus", "text")} - {None}
+    more = "sources.rewrites.text=rewrites.parquet", "shards.validation_fraction=0.4", "vocab.size=300"
+    assert command("build", "--text", "texts", *(f"--set={each}" for each in more), "-o", "corpus")[0] == 0
+    train, validation = (
+        pq.read_table(sorted(Path("corpus/text").glob(f"{name}*"))) for name in ("train", "valid")
+    )
+    held_out = set(validation["id"].to_pylist())
+    assert originals & held_out and set(validation["source"].to_pylist()) == {"main"}
+    assert set(train["original_id"].drop_null().to_pylist()) == originals - held_out
+
+
+def test_every_training_split_is_asked_about_and_each_document_once(command, model):
+    Path("in.jsonl").write_bytes(json_lines({"text": text, "n": n} for n, text in enumerate(prose(30))))
+    settings = "select.where=n < 15", "splits.anneal.where=n between 10 and 24", "splits.anneal.copies=2"
+    given = (f"--set={each}" for each in (*settings, "shards.validation_fraction=0.2", "vocab.size=300"))
+    assert command("build", "--text", "in.jsonl", *given, "-o", "corpus")[0] == 0
+    held_out = set(pq.read_table(sorted(Path("corpus/text").glob("validation-*")))["text"].to_pylist())
+    options = f"--prompt prompt.txt --server {model.url} --model judge -o out.parquet"
+    assert command("ask", "corpus", *options.split())[0] == 0
+    assert held_out and sorted(model.paid) == sorted(set(prose(30)[:25]) - held_out)

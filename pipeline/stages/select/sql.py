@@ -160,14 +160,22 @@ def _connection() -> Iterator[Any]:
         with _database().cursor() as connection:
             yield connection
     except duckdb.Error as error:
-        first_lines = str(error).partition("\n\n")[0].partition("Candidate functions")[0]
-        raise ValueError(" ".join(re.sub(r"^[\w ]+ Error: ", "", first_lines).split())) from None
+        raise ValueError(problem(error)) from None
 
 
-@cache
-def _database() -> Any:
+def problem(error: Exception) -> str:
+    """DuckDB's message, on one line and without its lists of candidates."""
+    first_lines = str(error).partition("\n\n")[0].partition("Candidate functions")[0]
+    return " ".join(re.sub(r"^[\w ]+ Error: ", "", first_lines).split())
+
+
+def connect(**limits: Any) -> Any:
+    """A new sealed database."""
     import duckdb
 
-    database = duckdb.connect(config=SEALED)  # type: ignore[arg-type]
+    database = duckdb.connect(config=SEALED | limits)
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET lock_configuration = true").fetchall()
     return database
+
+
+_database = cache(connect)

@@ -72,6 +72,12 @@ def test_a_sample_only_grows_and_another_model_or_prompt_is_asked_anew(ask, mode
     assert len(model.paid) == 15
 
 
+def test_where_sees_the_site_and_the_number_of_words(ask, training):
+    longest = max(training.values(), key=lambda row: len(row["text"].split()))
+    for where in (f"words >= {len(longest['text'].split())}", f"site = 'site{longest['n']}.example'"):
+        assert ask("--where", where)[0] == 0 and [row["url"] for row in written()] == [longest["url"]]
+
+
 def test_requests_run_side_by_side(ask, model):
     meeting = threading.Barrier(4, timeout=30)
     model.reply = lambda prompt: "Yes." if meeting.wait() else "no"
@@ -177,6 +183,7 @@ def test_a_server_that_is_not_there_is_named_at_once(ask):
         (["--server", "localhost:8000"], "must be an address such as"),
         (["--server", "http://me:s3cret@127.0.0.1/v1"], "put the key in OPENAI_API_KEY"),
         (["--where", "stars > 3"], "--where: there is no column `stars`"),
+        (["--where", "source != 'wiki'"], "`source` is never 'wiki'"),
         (["--where", "n < 0"], "no training document that --where takes"),
         (["--choices", "yes,YES"], "two or more different words"),
         (["--limit", 0], "--limit must be at least 1"),

@@ -71,7 +71,10 @@ def test_the_best_pages_are_rewritten_once_and_mixed_in(rewritten, model):
     assert len(model.asked) == len(rewrites) and published("corpus", "text") == rows
 
 
-@pytest.mark.parametrize(("option", "column"), [("--id", "id"), ("--url", "url"), ("--domain", "url")])
+@pytest.mark.parametrize(
+    ("option", "column"),
+    [("--id", "id"), *(pytest.param(each, "url", marks=pytest.mark.slow) for each in ("--url", "--domain"))],
+)
 def test_a_takedown_takes_the_originals_answers_and_rewrites(rewritten, command, model, option, column):
     rewrites = rewritten("shards.validation_fraction=0")
     before = published("corpus", "text")

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.ask.condition import Condition
 from webtext.pipeline.common.ids import ID_LENGTH
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers import parquet
 from webtext.pipeline.stages.filter.private_data import mask
-from webtext.pipeline.stages.select.expressions import Expression
 from webtext.schemas.errors import UsageError
 
 
@@ -45,7 +45,8 @@ def choose(dataset: Dataset, where: str | None, limit: int | None) -> Iterator[C
     """Each once, from every training split. A limit takes the lowest ids: a fair sample, which only grows."""
     held_out = dataset.manifest.files_in("text", "validation")
     files = [storage.describe(dataset.path(file)) for file in dataset.require("text") if file not in held_out]
-    ids, is_wanted = _ids_and_verdicts(files, None if where is None else Expression("--where", where))
+    condition = Condition(where, dataset) if where is not None else None
+    ids, is_wanted = _ids_and_verdicts(files, condition)
     if not is_wanted.any():
         raise UsageError(f"{dataset.folder} has no training document{' that --where takes' * bool(where)}")
     _, first_copies = np.unique(ids[is_wanted], return_index=True)
@@ -61,15 +62,10 @@ def choose(dataset: Dataset, where: str | None, limit: int | None) -> Iterator[C
 
 
 def _ids_and_verdicts(
-    files: Sequence[storage.File], where: Expression | None
+    files: Sequence[storage.File], where: Condition | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    ids, verdicts, columns = [np.empty(0, f"S{ID_LENGTH}")], [np.empty(0, bool)], ["id"]
-    if where and files:
-        with parquet.open_parquet(files[0]) as file:
-            schema = file.schema_arrow
-        if missing := where.missing(schema):
-            raise where.fault(f"there is no column `{missing[0]}`. There are {', '.join(schema.names)}")
-        columns += [name for name in where.columns(schema) if name != "id"]
+    ids, verdicts = [np.empty(0, f"S{ID_LENGTH}")], [np.empty(0, bool)]
+    columns = sorted({"id", *(where.columns if where else ())})
     for rows in _batches(files, columns):
         ids.append(np.array(rows["id"].to_pylist(), f"S{ID_LENGTH}"))
         verdicts.append(where.truths(rows) if where else np.ones(len(rows), bool))

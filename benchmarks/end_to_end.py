@@ -5,7 +5,7 @@ its F1 here is a little below that of the shipped one. Its texts also start with
 which most labels leave out. The build uses GPT-2's vocabulary and one worker.
 
 The figure is pages per CPU second, start-up left out on both sides. For us that is the CPU time of the whole
-command, all its processes included, less that of the same command on a few pages. Each time is the least of
+command, all its processes included, less that of the same command on a few pages. Each time is the median of
 several runs, in which the two sides take turns.
 """
 
@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from measure import ROOT, arguments, children_cpu_seconds, peer_python, print_row, run_json
@@ -82,9 +83,9 @@ def compare(folder: Path, pages: list[Page], model: Path, repeats: int, with_dat
     build(folder, "few")  # compiles what it must
     turns = [(build(folder, "few"), build(folder, "all"), run_json(*peer)) for _ in range(repeats)]
     few, whole, answers = zip(*turns, strict=True)
-    small, large = (min(runs, key=lambda run: run.seconds) for runs in (few, whole))
+    small, large = (sorted(runs, key=lambda run: run.seconds)[len(runs) // 2] for runs in (few, whole))
     ours = (len(pages) - FEW_PAGES) / (large.seconds - small.seconds)
-    theirs = len(pages) / min(answer["seconds"] for answer in answers)
+    theirs = len(pages) / median(answer["seconds"] for answer in answers)
     our_f1 = f1(pages, [extract_with(load_model(model), page.html, headline=True) for page in pages])
     their_f1 = f1(pages, [answers[0]["texts"][page.url] for page in pages])
     name = f"fastwarc and resiliparse {answers[0]['version']}, extracting only ({their_f1})"

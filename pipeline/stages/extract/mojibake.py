@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import lru_cache
 
 # What UTF-8 turns into in Windows-1252, and most often in Windows-1251 and Mac Roman. One class of characters
 # comes first, as that is searched for fastest
@@ -40,6 +41,7 @@ def mend(source: str, *, is_html: bool) -> str:
     return _STRETCH.sub(mended, source)
 
 
+@lru_cache(1024)
 def _spelt_out(entity: str) -> str:
     character = html.unescape(entity)
     return character if len(character) == 1 and not character.isascii() else entity

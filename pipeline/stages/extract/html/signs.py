@@ -59,7 +59,8 @@ _PICTURE_WORDS = (
     "math tex latex mimetex mathtex upmath cht formula formulas formulainl formuladsp equation equations"
 )
 _FORMULA_WORDS = tuple(map(key_of, _PICTURE_WORDS.split()))
-_TRADEMARKS = tuple(literal(each.encode()) for each in ("®</", "™</", "&reg;</", "&trade;"))
+_PLAIN_LABELS = "®</ ™</ &reg;</ &trade; &#174;< st</ nd</ rd</ th</ </"
+_PLAIN_SCRIPTS = tuple(literal(each.encode()) for each in _PLAIN_LABELS.split())
 _LOOKED_AT = 120  # bytes of a picture's class, address or description
 _LONGEST_LINE = 300
 
@@ -113,9 +114,9 @@ def code_signs(html: np.ndarray, tag: np.uint64, position: int) -> int:
 
 
 @inlined
-def is_trademark(html: np.ndarray, position: int) -> bool:
-    """Whether a superscript that starts there is only ® or ™, as half of them are. It needs no rewriting."""
-    for text, length in _TRADEMARKS:
+def is_plain_script(html: np.ndarray, position: int) -> bool:
+    """Whether a superscript that starts there needs no rewriting, like ®, ™ or an ordinal's ending."""
+    for text, length in _PLAIN_SCRIPTS:
         if position + length <= len(html) and load_bytes(html, position, length) == np.uint64(text):
             return True
     return False

@@ -21,7 +21,7 @@ from webtext.pipeline.stages.extract.html.signs import (
     SELF_CLOSED,
     attribute_signs,
     code_signs,
-    is_trademark,
+    is_plain_script,
     picture_signs,
     sign_lexicon,
 )
@@ -112,7 +112,7 @@ def _slim(
         is_in_pre = not is_end if traits & PRE else is_in_pre
         if is_end:
             continue
-        tag_signs = 0 if tag_signs == SCRIPTS and is_trademark(html, position + 1) else tag_signs
+        tag_signs = 0 if tag_signs == SCRIPTS and is_plain_script(html, position + 1) else tag_signs
         signs |= tag_signs & ~LISTINGS if is_in_pre else tag_signs | code_signs(html, tag, position + 1)
         if byte_at(html, position - 1) == SLASH and traits and not traits & VOID:
             signs |= SELF_CLOSED

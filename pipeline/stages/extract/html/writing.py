@@ -6,6 +6,8 @@ A blank line parts paragraphs. List items start with "- " or their number, and a
     Ada | 1815
 """
 
+from itertools import compress
+
 import numpy as np
 from msgspec import Struct
 
@@ -87,15 +89,14 @@ def _paragraphs(layout: Layout, kept: np.ndarray) -> list[_Paragraph]:
     _describe_paragraphs(layout.tree.elements, layout.blocks, kept, columns)
     starts, ends, traits, *places = columns.tolist()
     texts = [utf8[start:end].decode() for start, end in zip(starts, ends, strict=True)]
-    if coded := [index for index, text in enumerate(texts) if "[" in text and has_shortcode(text)]:
-        closed = closed_names(utf8)
-        for index in coded:
-            if not layout.blocks.records[kept[index]]["code"]:
-                texts[index] = without_shortcodes(texts[index], closed)
+    closed = None
     for index, text in enumerate(texts):
+        if "[" in text and has_shortcode(text) and not layout.blocks.records[kept[index]]["code"]:
+            closed = closed_names(utf8) if closed is None else closed
+            texts[index] = text = without_shortcodes(text, closed)
         if END in text:
             texts[index] = write_scripts(text, is_code=traits[index] & PRE > 0)
-    return [paragraph for paragraph in map(_Paragraph, texts, traits, *places) if paragraph.text]
+    return list(compress(map(_Paragraph, texts, traits, *places), texts))
 
 
 @lean_kernel

@@ -50,9 +50,7 @@ def _replace_picture(picture: LexborNode, tex: str) -> None:
     """A picture may only repeat the formula before it, as a fallback or for lazy loading."""
     parent = picture.parent
     whole = parent if parent and parent.tag == "noscript" and not any(siblings_of(picture)) else picture
-    before = whole.prev
-    while before and is_blank(before):
-        before = before.prev
+    before = whole.prev.prev if whole.prev and is_blank(whole.prev) else whole.prev
     if before and classes_of(before) == "formula" and before.text().strip("$") == tidy(tex)[0]:
         whole.decompose()
     else:

@@ -82,7 +82,7 @@ def _drop_pop_ups(layout: Layout, is_kept: np.ndarray) -> None:
     is_hidden = traits & HIDDEN > 0
     is_pop_up = is_hidden & (traits & POP_UP > 0)
     after_paragraph = is_kept & (traits & (PARAGRAPH | HIDDEN | HEADING) == PARAGRAPH)
-    for block in np.flatnonzero((is_hidden & is_kept)[1:] & after_paragraph[:-1]) + 1:
+    for block in (np.flatnonzero((is_hidden & is_kept)[1:] & after_paragraph[:-1]) + 1).tolist():
         is_pop_up[block] |= not (is_hidden[block + 1 : block + 2].any() or is_question(layout, block - 1))
     if 2 * lengths[is_kept & is_pop_up].sum() < lengths[is_kept].sum():
         is_kept &= ~is_pop_up

@@ -1,7 +1,7 @@
 """The report's charts of the mix: what the splits were asked to hold, and what they do."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 
 from markupsafe import Markup
 
@@ -16,7 +16,8 @@ RANK_BINS = 20
 
 def mix_charts(manifest: Manifest) -> dict[str, Markup]:
     """By title."""
-    return dict([*_asked_and_delivered(manifest), *_repeats_by_rank(manifest), *_tokens_by_label(manifest)])
+    kinds = _asked_and_delivered, _repeats_by_rank, _tokens_by_label, _bytes_per_token
+    return {title: chart for kind in kinds for title, chart in kind(manifest)}
 
 
 def _asked_and_delivered(manifest: Manifest) -> Iterator[tuple[str, Markup]]:
@@ -59,3 +60,9 @@ def _tokens_by_label(manifest: Manifest) -> Iterator[tuple[str, Markup]]:
                 label: 100 * count / tokens.total() for label, count in largest(tokens, MOST_BARS).items()
             }
             yield f"Tokens, by {column}", charts.bars(shares, "{:.1f}%")
+
+
+def _bytes_per_token(manifest: Manifest) -> Iterator[tuple[str, Markup]]:
+    for stage in manifest.stages:
+        if ratios := dict(islice(mix.bytes_per_token(stage.counts).items(), MOST_BARS)):
+            yield "Bytes per token, by language", charts.bars(ratios, "{:.2f}")

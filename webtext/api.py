@@ -10,7 +10,7 @@ from typing import Any
 
 from webtext import idle_settings, recipes
 from webtext.display import print_summary, show_progress
-from webtext.pipeline.chain import branches_of, chain, stage_names
+from webtext.pipeline.chain import branches_of, chain, redone, stage_names
 from webtext.pipeline.corpus import remove
 from webtext.pipeline.corpus.dataset import Dataset, previous_manifest
 from webtext.pipeline.engine import lifecycle, machine, records
@@ -97,7 +97,7 @@ def build(
         sample=plan.recipe.sample,
         reuse=tuple(each_path(reuse) or plan.start.reuse),
         takedowns=plan.start.takedowns,
-        redo=redo,
+        redo=redone(redo),
         workers=workers or machine.default_workers(),
         storage_options=storage_options,
     )

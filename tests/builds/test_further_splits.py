@@ -19,6 +19,7 @@ SETTINGS = {
     "splits.train2.top": 1.0,
     "splits.train2.copies": "case when rank > 0.8 then 2 else 1 end",
     "splits.no.top": 1.0,
+    "splits.no.by": "-quality",
     "splits.no.tokens": 8000,
     "splits.no.group": "words > 180",
     "splits.no.weights": {"true": 3, "*": 1},

@@ -13,7 +13,7 @@ from support import prose, write_jsonl
 
 import webtext
 from webtext.pipeline.stages.publish.report import charts, rendering, scores
-from webtext.pipeline.stages.publish.report.tallies import Scored
+from webtext.pipeline.stages.publish.report.tallies import Scored, merge, summarise_shard
 
 ATTACK = (
     "</div></svg><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">\x1b[31m"
@@ -78,6 +78,20 @@ def test_the_report_of_many_sources_stays_small(tmp_path, without_beam):
 )
 def test_documents_over_time(months, expected):
     assert rendering._over_time(Counter(months)) == expected
+
+
+def test_dates_and_bytes_per_token_are_those_of_the_shards(tmp_path, without_beam):
+    dates = ["2019-11-05T10:00:00Z", "2020-01", "2020-01-31", "soon", None, "2020-13-01"]
+    rows = [{"text": text, "date": date} for text, date in zip(prose(6), dates, strict=True)]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    manifest = webtext.build(
+        out := tmp_path / "out", text=tmp_path / "in.jsonl", settings={"vocab.size": 300}
+    )
+    found = merge(summarise_shard(str(path)) for path in out.glob("text/*"))
+    assert found.tally("months") == {"2019-11": 1, "2020-01": 2}
+    ratio = sum(len(row["text"].encode()) for row in rows) / (manifest.tokens() - len(rows))
+    page = (out / "report.html").read_text()
+    assert f"<b>{ratio:.2f}</b> bytes per token" in page and "Kept, by date" in page
 
 
 @pytest.mark.parametrize("values", [[1e18, 1e18 + 128], [0.3, 0.1 + 0.2], [0, 0], [-1e308, 1e308]])

@@ -67,7 +67,7 @@ def test_another_build_reuses_its_crawl(stored, without_beam, tmp_path):
 def test_a_document_is_taken_down(stored, command):
     first, *others = published(stored, "tokens")
     assert command("remove", stored, "--url", first["url"])[0] == 0
-    assert published(stored, "tokens") == others
+    assert published(stored, "tokens") == [row for row in others if row["id"] != first["id"]]
     assert command("verify", stored)[0] == 0
 
 

@@ -97,7 +97,7 @@ def _after_removal(stages: list[StageEntry], rows: pa.Table, lost: Counter[str])
     for stage in (stage for stage in stages if stage.name != STAGE):
         moved = Counter({reason: verdicts[stage.name, reason] for reason in stage.drops})
         drops = Counter(stage.drops) - moved + Counter({REMOVED: moved.total()})
-        counts = {name: value - lost[name] for name, value in stage.counts.items()}
+        counts = {name: value - lost[name] * (stage.name == "shards") for name, value in stage.counts.items()}
         entries.append(replace(stage, drops=dict(drops), counts=counts))
     last = next(stage for stage in reversed(stages) if stage.kept is not None)
     count = sum(number for (_, reason), number in verdicts.items() if reason == KEPT)

@@ -79,6 +79,8 @@ def _licenses(manifest: Manifest) -> list[str]:
     total = sum(manifest.licenses.values())
     rows = ((name or "none declared", count, f"{count / total:.1%}") for name, count in counts)
     about = "These are what the pages and records declare, and were not checked."
+    if set(manifest.splits) - set(SPLITS):
+        about += " A document counts once for each split that holds it."
     return ["## Licences", about, _table(["Licence", "Documents", "Share"], rows)]
 
 

@@ -160,7 +160,7 @@ def _over_time(months: Counter[str]) -> dict[str, float]:
 def _bytes_per_token(manifest: Manifest) -> float | None:
     """End-of-text is left out."""
     tokens = manifest.tokens() - manifest.rows("tokens")
-    text_bytes = sum(stage.counts.get("text_bytes", 0) for stage in manifest.stages)
+    text_bytes = sum(stage.counts.get("text_bytes", 0) for stage in manifest.stages if stage.name == "shards")
     return text_bytes / tokens if tokens > 0 else None
 
 

@@ -30,7 +30,8 @@ DEAD_LINK = (
     CrawlReason.HOME_REDIRECT,
     CrawlReason.BAD_REDIRECT,
 )
-DATES = ("published", "created", "fetched")  # a document's date is the first of these that it has
+# A document's date is the first of these that it has. The second and third are an input's own fields.
+DATES = ("published", "input_published", "date", "created", "fetched")
 LONGEST_LICENSE = 100
 SHOWN_COLUMNS = ("id", "source", "source_id", "url", "reason", "detail")
 
@@ -114,17 +115,25 @@ def summarise_shard(path: str) -> ReportStatistics:
         rows = shard.read(["language", "license", *DATES, tables.COPY_NUMBER], use_threads=False)
     if tables.COPY_NUMBER in rows.column_names:
         rows = rows.filter(pc.field(tables.COPY_NUMBER) == 0)
-    rows = tables.conform(rows, tables.TEXT)
+    months, rows = _months(rows), tables.conform(rows, tables.TEXT)
     tallies = {
         "kept_languages": _count(rows["language"].fill_null("und")),
         "licenses": _count(pc.utf8_slice_codeunits(rows["license"].fill_null(""), 0, LONGEST_LICENSE)),
-        "months": _count(pa.array(np.datetime_as_string(_dates(rows), "M"))),
+        "months": _count(months),
     }
     return ReportStatistics({name: dict(tally.most_common(LABELS_KEPT)) for name, tally in tallies.items()})
 
 
-def _dates(documents: pa.Table) -> np.ndarray:
-    return pc.coalesce(*(documents[name] for name in DATES)).drop_null().to_numpy()
+def _months(documents: pa.Table) -> pa.ChunkedArray:
+    """Such as "2017-12", from a time or from text that starts with an ISO date."""
+    months = []
+    for column in (documents[name] for name in DATES if name in documents.column_names):
+        if pa.types.is_timestamp(column.type):
+            column = column.cast(pa.timestamp(column.type.unit))  # in UTC, which needs no table of zones
+        if pa.types.is_temporal(column.type) or column.type in (pa.string(), pa.large_string()):
+            found = pc.extract_regex(column.cast(pa.string()), r"^(?P<month>\d{4}-(?:0[1-9]|1[0-2]))\b")
+            months.append(pc.struct_field(found, "month"))
+    return pc.coalesce(*months)
 
 
 def along(scored: Sequence[Scored]) -> list[Scored]:

@@ -62,10 +62,10 @@ def measure(pieces: int, whole: bool, largest: bool) -> dict[str, int]:
         state = loop.run_stages(
             build, [*chain(branches, until, settings), publish_stage(build, until, "")], worker
         )
-        counts = state.records["shards"].counts
+        counts = [*state.records.values()][-2].counts  # of the shards
         assert counts["train_documents"] + counts["validation_documents"] > 0.95 * pieces * documents
         return {
-            "Pieces": len(parts.bundle(state.records["filter (main/files)"].of("kept"))),
+            "Pieces": len(parts.bundle(state.records["extract (main/files)"].of("kept"))),
             "Tasks": worker.tasks,
             "References": worker.references,
             "Requests": store.requests,

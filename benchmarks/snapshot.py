@@ -8,28 +8,35 @@ each of its tasks is taken to send to every receiver, which is the worst case.
 import argparse
 import gzip
 import math
+import os
 import random
 import re
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from itertools import islice, repeat
 from pydoc_data.topics import topics
+from typing import Any
 from unittest.mock import patch
 
+import msgspec
 import numpy as np
 from counted_store import BUCKET, CountedStore, counted_store, peak_megabytes
 
 from webtext.pipeline.chain import branches_of, chain
-from webtext.pipeline.engine import exchange, lifecycle, loop, records
+from webtext.pipeline.engine import exchange, lifecycle, loop
 from webtext.pipeline.engine.build import Build, Inputs
+from webtext.pipeline.engine.layers import COLUMNS, LAYERS
+from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.progress import Progress
-from webtext.pipeline.engine.records import ADDRESS, SPILL, Outcome
+from webtext.pipeline.engine.records import ADDRESS, KEPT, READ_FROM, SPILL, Outcome, Record
 from webtext.pipeline.engine.stage import Stage, State
-from webtext.pipeline.engine.task import Order, Supervisor, run_task, sort_batches
+from webtext.pipeline.engine.task import ATTEMPT, RECEIPT, Order, Supervisor, run_task, sort_batches
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.storage import File
+from webtext.pipeline.stages.dedup.pieces import UNCUT
 from webtext.pipeline.stages.extract import collector
 from webtext.pipeline.stages.extract.planning import MAX_PART_BYTES
 from webtext.pipeline.stages.publish.stage import publish_stage
@@ -58,7 +65,10 @@ def sample_archive() -> bytes:
 
 
 def stages_of(build: Build) -> list[Stage]:
-    return [stage.prepared(build) for stage in (*chain(build.branches), publish_stage(build, "shards", ""))]
+    return [
+        stage.prepared(build)
+        for stage in (*chain(build.branches, settings=build.settings), publish_stage(build, "shards", ""))
+    ]
 
 
 def done(outcome: Outcome) -> Future[Outcome]:
@@ -66,30 +76,53 @@ def done(outcome: Outcome) -> Future[Outcome]:
     return future
 
 
-class Sample:
+def parts_of(piece: Any) -> Sequence[Part]:
+    """The parts of the input that a task was given, whichever stage planned it."""
+    if isinstance(piece, list):
+        return piece
+    if isinstance(piece, tuple) and isinstance(piece[0], Part):
+        return [piece[0]]
+    return piece.slices if hasattr(piece, "slices") else piece.parts
+
+
+class Sample(Progress):
     """Runs tasks, and keeps what each phase wrote and sent."""
 
     def __init__(self) -> None:
         self.outcomes: dict[tuple[str, int], list[Outcome]] = defaultdict(list)
         self.files: dict[str, bytes] = {}  # one for each stage and output
 
+    def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
+        self._label = stage.label
+
     def submit(self, order: Order) -> Future[Outcome]:
-        self.outcomes[order.stage, order.phase].append(outcome := run_task(order, Supervisor()))
+        self.outcomes[self._label, order.phase].append(outcome := run_task(order, Supervisor()))
         for part in outcome.parts:
             self.files.setdefault(f"{order.stage}.{part.output}", storage.read_bytes(part.path))
         return done(outcome)
 
 
-class Pretence(Progress):
-    """Answers each order with the outcome that it would have."""
+class Simulator(Progress):
+    """Answers each order with the outcome that it would have, and prints a row for each stage."""
 
     def __init__(self, sample: Sample, factor: int, store: CountedStore) -> None:
-        self._sample, self._factor, self._store = sample, factor, store
+        self._sample, self._factor, self._store, self._close = sample, factor, store, lifecycle.close
+        self._start_row()
+
+    def _start_row(self) -> None:
         self.tasks = self.batches = self.exchanged = self.written = 0
+        self._started, self._requests = time.process_time(), self._store.requests
+
+    def stage_finished(self, record: Record) -> None:
+        cells = [record.variant or record.stage, f"{self.tasks:,}", f"{self.batches:,}"]
+        cells += [f"{size / 1e12:.2f}" for size in (self.exchanged, self.written)]
+        driver = self._store.requests - self._requests, time.process_time() - self._started, peak_megabytes()
+        print("|", " | ".join([*cells, *(f"{figure:,.0f}" for figure in driver)]), "|", flush=True)
+        self._start_row()
 
     def phase_started(self, stage: Stage, phase: int, tasks: int) -> None:
-        self._stage, self._phase, self._total = stage, phase, Outcome()
-        outcomes = self._sample.outcomes[stage.name, phase]
+        self._total = Outcome()
+        outcomes = self._sample.outcomes[stage.label, phase]
         for outcome in outcomes:
             self._total.add(outcome)
         sent = np.frombuffer(b"".join(outcome.addresses for outcome in outcomes), ADDRESS)
@@ -105,43 +138,41 @@ class Pretence(Progress):
         return done(self._sorted(order) if order.work is sort_batches else self._outcome(order))
 
     def _outcome(self, order: Order) -> Outcome:
-        outcome = Outcome(
-            drops={
-                reason: -(-count * self._factor // order.count) for reason, count in self._total.drops.items()
-            }
-        )
+        drops = {name: -(-count * self._factor // order.count) for name, count in self._total.drops.items()}
+        outcome = Outcome(drops=drops)
         if order.index == 0:
             outcome.counts = {name: count * self._factor for name, count in self._total.counts.items()}
             outcome.facts = self._total.facts
+        if any(name.startswith(READ_FROM) for name in self._total.counts):
+            outcome.counts[READ_FROM + order.piece.splits[0].file.path] = PAGES_IN_A_FILE
+        if order.receipt == RECEIPT:
+            outcome.caches = [name := os.path.basename(order.folder), f"{name}/{ATTEMPT}{order.index:08x}"]
         for output, (rows, nbytes, size) in self._sizes.items():
+            if (order.stage, output) == ("extract", KEPT):  # passed on with no copy
+                found = (part for part in parts_of(order.piece) if part.output == collector.DOCUMENTS)
+                outcome.parts += [msgspec.structs.replace(part, output=KEPT) for part in found]
+                continue
             count = math.ceil(nbytes / MAX_PART_BYTES) if output == collector.DOCUMENTS else 1
             shapes = [(-(-rows // count), nbytes // count)] * count
-            if output == records.COLUMNS or (order.stage, output) == ("extract", records.KEPT):
-                given = getattr(order.piece, "parts", order.piece)  # these have one part for each of theirs
-                shapes = [(part.rows, part.nbytes) for part in given if part.output != collector.DROPPED]
-            self.written += size * ((order.stage, output) != ("extract", records.KEPT))
-            outcome.parts += [
-                self._part(order, output, *shape, number) for number, shape in enumerate(shapes)
-            ]
+            if output in (LAYERS, COLUMNS, UNCUT):  # one for each part
+                given = parts_of(order.piece)
+                shapes = [(part.rows, nbytes // len(given)) for part in given]
+            self.written += size
+            outcome.parts += [self._part(order, output, *shape, n) for n, shape in enumerate(shapes)]
         return outcome
 
-    def _part(
-        self, order: Order, output: str, rows: int = 0, nbytes: int = 0, number: int = 0
-    ) -> records.Part:
+    def _part(self, order: Order, output: str, rows: int, nbytes: int, number: int) -> Part:
         kind, checksum = f"{order.stage}.{output}", f"{random.getrandbits(256):064x}"
-        name = f"{output}/{order.name}-{checksum[:8]}" if output == SPILL else f"{kind}/{order.name}-{number}"
-        size = len(self._sample.files.get(kind, b""))
-        return records.Part(output, order.index, order.folder, name, size, checksum, rows, nbytes)
+        name, size = f"{ATTEMPT}{checksum[:8]}/{kind}/{order.name}-{number}", len(self._sample.files[kind])
+        return Part(output, order.index, order.folder, name, size, checksum, rows, nbytes)
 
-    def close_phase(self, state: State, outcomes: list[Outcome]) -> State:
+    def close(self, state: State, stage: Stage, step: lifecycle.Step, outcomes: list[Outcome]) -> State:
         """Adds the addresses, which can be made only once the next phase's tasks can be counted."""
-        state = self._close_phase(state, outcomes)
-        if not (outcomes and len(self._channels)):
+        state = self._close(state, stage, step, outcomes)
+        if step.sorts or not (outcomes and len(self._channels)):
             return state
         with self._store.not_counting():
-            coming = self._stage.phases[self._phase + 1].over(
-                replace(state, senders=[Outcome(addresses=b".")])
-            )
+            coming = stage.phases[step.phase + 1].over(replace(state, senders=[Outcome(addresses=b".")]))
         self._receivers, self._group = len(coming), exchange.group_size(len(outcomes))
         sent = self._total.exchanged_bytes * self._factor // len(outcomes)
         channels = self._channels if self._group == 1 else np.zeros(1)
@@ -162,7 +193,7 @@ class Pretence(Progress):
         addresses["size"] = size // addresses.size + 1
         outcome.addresses = addresses.tobytes()
         name, checksum = f"{SPILL}/0-00000-{random.getrandbits(32):08x}", f"{random.getrandbits(256):064x}"
-        outcome.parts.append(records.Part(SPILL, 0, BUCKET, name, size, checksum))
+        outcome.parts.append(Part(SPILL, 0, BUCKET, name, size, checksum))
         self.batches += addresses.size
         self.exchanged += size
 
@@ -181,7 +212,7 @@ def main() -> None:
             output=f"{BUCKET}/small",
             branches=branches_of({"main": Inputs(warc=(storage.describe(path),))}),
         )
-        built = loop.run_stages(small, stages_of(small), sample := Sample())
+        built = loop.run_stages(small, stages_of(small), sample := Sample(), sample)
         assert built.records["shards"].counts["train_documents"] > 0.9 * SAMPLE_PAGES
         store.stand_ins = sample.files | {"crawl": archive * 100}
 
@@ -197,16 +228,9 @@ def main() -> None:
         )
         print("| Stage | Tasks | Batches | TB exchanged | TB written | Driver: requests | CPU s | Peak MB |")
         print("|---" * 8 + "|")
-        started, requests, state = time.process_time(), store.requests, State(build)
-        for stage in stages_of(build):
-            pretence = Pretence(sample, files * PAGES_IN_A_FILE // SAMPLE_PAGES, store)
-            with patch.object(lifecycle, "close_phase", pretence.close_phase):
-                state = loop.run_stage(state, stage, pretence, pretence)
-            cells = [stage.name, f"{pretence.tasks:,}", f"{pretence.batches:,}"]
-            cells += [f"{size / 1e12:.2f}" for size in (pretence.exchanged, pretence.written)]
-            driver = store.requests - requests, time.process_time() - started, peak_megabytes()
-            print("|", " | ".join([*cells, *(f"{figure:,.0f}" for figure in driver)]), "|", flush=True)
-            started, requests = time.process_time(), store.requests
+        simulator = Simulator(sample, files * PAGES_IN_A_FILE // SAMPLE_PAGES, store)
+        with patch.object(lifecycle, "close", simulator.close):
+            loop.run_stages(build, stages_of(build), simulator, simulator)
 
 
 if __name__ == "__main__":

@@ -158,10 +158,7 @@ def close(state: State, stage: Stage, step: Step, outcomes: Sequence[Outcome]) -
         return state
     if stage.phases[step.phase + step.sorts].frees_inbox and not state.request.clustered:
         storage.remove(part.path for sender in state.senders for part in sender.of(records.SPILL))
-    current = state.current
-    record = replace(
-        current, parts=list(current.parts), facts=dict(current.facts), caches=list(current.caches)
-    )
+    record = state.current.copy()
     for outcome in outcomes:
         record.add(outcome)
     # After sorting, the first senders' addresses are of no more use, and may be gigabytes.

@@ -6,7 +6,7 @@ import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -55,9 +55,16 @@ class Outcome(Struct, kw_only=True):
     def of(self, output: str) -> list[Part]:
         return [part for part in self.parts if part.output == output]
 
+    def copy(self) -> Self:
+        """One that can be added to, while this stays as it is."""
+        return replace(
+            self, parts=[*self.parts], counts={**self.counts}, facts={**self.facts}, caches=[*self.caches]
+        )
+
     def add(self, other: "Outcome") -> None:
         self.parts += [part for part in other.parts if part.output != SPILL]
-        self.drops, self.counts = _sum(self.drops, other.drops), _sum(self.counts, other.counts)
+        self.drops = _sum(self.drops, other.drops)
+        _add_to(self.counts, other.counts)  # in place, as there may be one for each input file
         self.by_source = self.by_source | {
             source: _sum(self.by_source.get(source, {}), fates) for source, fates in other.by_source.items()
         }
@@ -71,8 +78,16 @@ class Outcome(Struct, kw_only=True):
 
 
 def _sum(counts: Mapping[str, int], more: Mapping[str, int]) -> dict[str, int]:
-    """Without the names that come to nothing."""
-    return {name: total for name in {**counts, **more} if (total := counts.get(name, 0) + more.get(name, 0))}
+    _add_to(total := dict(counts), more)
+    return total
+
+
+def _add_to(counts: dict[str, int], more: Mapping[str, int]) -> None:
+    """Leaves out the names whose sum is zero."""
+    for name, count in more.items():
+        counts[name] = counts.get(name, 0) + count
+        if not counts[name]:
+            del counts[name]
 
 
 class Record(Outcome, kw_only=True):

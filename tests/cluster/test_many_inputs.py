@@ -8,6 +8,7 @@ from support import make_build, rows, run_stages
 
 from webtext.pipeline.engine import lifecycle
 from webtext.pipeline.engine.progress import Progress
+from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers.inputs import find_inputs
@@ -58,3 +59,11 @@ def test_a_task_refuses_the_file_that_the_driver_would_have(kind, memory, tmp_pa
             run_stages(build_of(kind, 10, tmp_path), EXTRACT)
         complaints.append(str(refusal.value))
     assert complaints[0] == complaints[1]
+
+
+def test_adding_up_a_count_for_each_file_copies_none_of_the_earlier_ones():
+    total = Outcome(counts={"read from a": 2, "held": 1})
+    before, counts = total.copy(), total.counts
+    total.add(Outcome(counts={"read from b": 3, "held": -1}))
+    assert total.counts is counts and counts == {"read from a": 2, "read from b": 3}
+    assert before.counts == {"read from a": 2, "held": 1}

@@ -20,6 +20,7 @@ from webtext.pipeline.engine.parts import common_schema
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.user_code.packing import name_objects
 from webtext.pipeline.io import storage
+from webtext.pipeline.stages.select.rules import training_splits
 from webtext.schemas import tables
 from webtext.schemas.columns import widen
 from webtext.schemas.configuration import load_settings
@@ -48,8 +49,11 @@ class CleanDocuments(beam.PTransform):
         super().__init__()
         named, self._user_code = name_objects({"settings": settings or {}, "steps": steps})
         self._settings = load_settings(preset, None, named["settings"]).with_steps(named["steps"])
-        if self._settings.select.tokens:
-            raise UsageError("select.tokens needs a tokenizer and a training split, so use `webtext.build`")
+        rules = training_splits(self._settings, ())[0].rules
+        if self._settings.splits or any(rule.tokens is not None or rule.copies for rule in rules):
+            raise UsageError(
+                "select.tokens, select.copies and splits need training splits: use `webtext.build`"
+            )
         self._scratch = storage.absolute(scratch)
 
     @beam.typehints.no_annotations  # or Beam warns that it has no use for them

@@ -1,12 +1,16 @@
 import random
 
+import duckdb
 import pyarrow as pa
 import pytest
 from support import prose, published, write_jsonl
 
 import webtext
-from webtext.pipeline.engine import parts, stage
-from webtext.pipeline.stages.shards import layout
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.verify import problems
+from webtext.pipeline.engine import parts
+from webtext.pipeline.stages.shards import layout, parquet, stage
+from webtext.pipeline.stages.shards.splicing import Splicer
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 
@@ -60,3 +64,21 @@ def test_row_groups_keep_every_row_and_stay_within_both_limits(seed):
     groups = [group[layout.TOKENS].to_pylist() for group in groups]
     assert [length for group in groups for length in group] == [length for part in lengths for length in part]
     assert all(len(group) == 1 or (1 < len(group) <= 4 and sum(group) <= 8_000_000) for group in groups)
+
+
+def test_copied_row_groups_give_the_rows_of_encoded_ones(tmp_path, monkeypatch, without_beam):
+    corpus = write_jsonl(tmp_path / "in.jsonl", prose(400))
+    settings = {"vocab.size": 300, "shards.tokens": 60_000, "shards.validation_fraction": 0.1}
+    webtext.build(tmp_path / "encoded", text=corpus, settings=settings)
+    copied, copy = [], Splicer.copy
+    monkeypatch.setattr(Splicer, "copy", lambda *arguments: copied.append(copy(*arguments)))
+    monkeypatch.setattr(parquet, "ROWS_PER_GROUP", 6)
+    monkeypatch.setattr(stage, "piece_bytes", lambda total: 60_000)
+    webtext.build(
+        tmp_path / "copied", text=corpus, settings=settings, reuse=tmp_path / "encoded", redo="shards"
+    )
+    assert len(copied) > 80 and problems(Dataset.open(tmp_path / "copied")) == []
+    for folder in ("text", "tokens", "ledger"):
+        assert published(tmp_path / "copied", folder) == published(tmp_path / "encoded", folder)
+    count = f"SELECT count(*), sum(len(input_ids)) FROM '{tmp_path}/copied/tokens/*.parquet'"
+    assert duckdb.sql(count).fetchone() == (400, Dataset.open(tmp_path / "copied").manifest.tokens())

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from webtext.pipeline.corpus.remove import thrift
-from webtext.pipeline.corpus.remove.splicing import splice
+from webtext.pipeline.stages.shards import thrift
 from webtext.pipeline.stages.shards.parquet import open_writer
+from webtext.pipeline.stages.shards.splicing import splice
 
 
 @pytest.mark.parametrize("seed", range(8))

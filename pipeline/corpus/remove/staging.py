@@ -8,11 +8,11 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from webtext.pipeline.corpus.dataset import PRIVATE_REPORT, Dataset
-from webtext.pipeline.corpus.remove.splicing import splice
 from webtext.pipeline.corpus.verify.files import damage
 from webtext.pipeline.engine.parts import ChecksumWriter
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers.parquet import open_parquet
+from webtext.pipeline.stages.shards.splicing import splice
 from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import FileEntry
 

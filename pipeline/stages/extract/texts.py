@@ -13,14 +13,7 @@ import pyarrow.compute as pc
 from webtext.pipeline.common.ids import make_id, make_ids
 from webtext.pipeline.common.urls import without_credentials
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.io.readers import (
-    bodies,
-    code_folders,
-    licenses,
-    lines,
-    streams,
-    unread_urls,
-)
+from webtext.pipeline.io.readers import bodies, code_folders, licenses, lines, streams, unread_urls
 from webtext.pipeline.io.readers.fields import Batch, Fields
 from webtext.pipeline.io.readers.records import value_at
 from webtext.pipeline.io.readers.text_formats import Reader

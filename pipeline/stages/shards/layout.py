@@ -21,7 +21,7 @@ class Slice(NamedTuple):
     start: int
     stop: int
 
-    def read(self, columns: Sequence[str]) -> pa.Table:
+    def read(self, columns: Sequence[str] | None) -> pa.Table:
         return read([self.part], columns)[self.start : self.stop]
 
 

@@ -3,12 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from webtext.pipeline.io.readers import (
-    csv_rows,
-    json_lines,
-    lines,
-    malformed,
-)
+from webtext.pipeline.io.readers import csv_rows, json_lines, lines, malformed
 from webtext.pipeline.io.readers.fields import FILLED, Batch, Fields, Record
 from webtext.pipeline.io.readers.formats import Format
 from webtext.pipeline.io.readers.text_formats.base import WholeFile

@@ -8,12 +8,7 @@ from typing import Self
 
 from msgspec.json import Decoder
 
-from webtext.pipeline.io.readers import (
-    json_lines,
-    json_values,
-    lines,
-    malformed,
-)
+from webtext.pipeline.io.readers import json_lines, json_values, lines, malformed
 from webtext.pipeline.io.readers.fields import Batch, Fields, Record
 from webtext.pipeline.io.readers.formats import Format
 from webtext.pipeline.io.readers.streams import Span

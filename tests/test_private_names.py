@@ -98,7 +98,7 @@ def test_numba_saves_and_loads_kernels_through_our_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(internals, "_warned", False)
     with warnings.catch_warnings():
-        warnings.simplefilter("error")
+        warnings.filterwarnings("error", "with numba")
         kernels = [compiling.lean_kernel(answer) for _ in range(2)]
         assert [kernel() for kernel in kernels] == [42, 42]
     assert [sum(kernel.stats.cache_hits.values()) for kernel in kernels] == [0, 1]

@@ -81,4 +81,4 @@ def test_copied_row_groups_give_the_rows_of_encoded_ones(tmp_path, monkeypatch, 
     for folder in ("text", "tokens", "ledger"):
         assert published(tmp_path / "copied", folder) == published(tmp_path / "encoded", folder)
     count = f"SELECT count(*), sum(len(input_ids)) FROM '{tmp_path}/copied/tokens/*.parquet'"
-    assert duckdb.sql(count).fetchone() == (400, Dataset.open(tmp_path / "copied").manifest.tokens())
+    assert duckdb.sql(count).fetchall() == [(400, Dataset.open(tmp_path / "copied").manifest.tokens())]

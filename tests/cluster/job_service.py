@@ -4,6 +4,7 @@ Beam's version waits for ever on a dead worker. This one runs the job again, as 
 """
 
 import copy
+import sys
 import threading
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -13,6 +14,7 @@ from apache_beam.runners.portability import local_job_service
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 
 ATTEMPTS = 3
+sys.setrecursionlimit(20_000)  # it recurses along the graph, as Flink's does, which gets a larger stack too
 make_server = grpc.server
 
 

@@ -55,7 +55,7 @@ def test_adding_a_file_redoes_only_that_file(folder, tmp_path, monkeypatch):
     def work_for_files():
         """With their stamps, which change even if a file is written again with the same bytes."""
         files = storage.list_files(f"{folder}/out/private/work")
-        return {file for file in files if re.search(r"-own-\d+\.arrow$", file.path)}
+        return {file for file in files if re.search(r"/(extract|filter|dedup)-\w+/.*-own-", file.path)}
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / "counting.py").write_text(COUNTING_STEP)

@@ -89,7 +89,6 @@ def meet(task):
 
 @contextmanager
 def recursion_limit(frames):
-    """A graph that an earlier test made may have raised the limit."""
     earlier = sys.getrecursionlimit()
     sys.setrecursionlimit(frames)
     try:

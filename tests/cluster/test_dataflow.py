@@ -65,7 +65,8 @@ def run_here(graph):
 
     for environment in graph.components.environments.values():
         environment.CopyFrom(EmbeddedPythonEnvironment.default().to_runner_api(None))
-    counters = FnApiRunner().run_via_runner_api(graph, PipelineOptions([])).metrics().query()["counters"]
+    with rig.recursion_limit(20_000):  # this runner recurses along the graph, which another process made
+        counters = FnApiRunner().run_via_runner_api(graph, PipelineOptions([])).metrics().query()["counters"]
     return {(each.key.metric.namespace, each.key.metric.name) for each in counters}
 
 

@@ -21,7 +21,8 @@ from webtext.pipeline.stages.filter.stage import FILTER
 from webtext.pipeline.stages.holdout.stage import HOLDOUT, for_text_only
 from webtext.pipeline.stages.links.stage import LINKS
 from webtext.pipeline.stages.score.stage import SCORE, score_stages
-from webtext.pipeline.stages.select.counting import ATTRIBUTES
+from webtext.pipeline.stages.select.counting import attributes_stage
+from webtext.pipeline.stages.select.rules import reads_builtin_scores
 from webtext.pipeline.stages.select.stage import SELECT, select_stage
 from webtext.pipeline.stages.shards.stage import SHARDS, TEXT_SHARDS
 from webtext.pipeline.stages.vocab.rates import RATES
@@ -62,7 +63,7 @@ def chain(
         for stage in _for_one_branch(branch.inputs, settings)
     ]
     order = stage_names(own)
-    together = [*_all_together(settings, own), *map(users.engine_stage, own)]
+    together = [*_all_together(settings, own, until), *map(users.engine_stage, own)]
     stages += sorted(together, key=lambda stage: order.index(stage.name))
     _check_needs(stages)
     return stages if until is None else _stopped_after(until, stages, order)
@@ -106,15 +107,20 @@ def _for_one_branch(inputs: Inputs, settings: Settings) -> list[Stage]:
     return for_links + FOR_EACH_SOURCE
 
 
-def _all_together(settings: Settings, own: Sequence[users.Stage] = ()) -> list[Stage]:
+def _all_together(
+    settings: Settings, own: Sequence[users.Stage] = (), until: str | None = None
+) -> list[Stage]:
     """Each of the user's scores is a stage of its own."""
     order = stage_names(own)
     added = [
         name for stage in own if order.index(stage.name) < order.index(SELECT.name) for name in stage.gives
     ]
     has_budget = settings.select.tokens or any(split.tokens for split in settings.splits.values())
-    select, vocab = [ATTRIBUTES, select_stage(added)], [HOLDOUT, VOCAB, RATES]
-    pool = [*dedup_stages(settings.dedup), *score_stages(settings.scores)]
+    attributes = attributes_stage(recounts="text" in added or bool(settings.dedup.passage_words))
+    select, vocab = [attributes, select_stage(added)], [HOLDOUT, VOCAB, RATES]
+    is_needed = until == SCORE.name or any(set(stage.needs) & set(SCORE.gives) for stage in own)
+    is_scored = settings.shards.builtin_scores or is_needed or reads_builtin_scores(settings)
+    pool = [*dedup_stages(settings.dedup), *[SCORE] * is_scored, *score_stages(settings.scores)]
     return [*pool, *select, *vocab, *[BUDGET] * bool(has_budget), SHARDS]
 
 
@@ -130,7 +136,8 @@ def _stopped_after(until: str, stages: list[Stage], order: list[str]) -> list[St
     if not names.index(FILTER.name) <= names.index(until) < names.index(SHARDS.name):
         return reached
     if names.index(until) < names.index(SELECT.name):
-        reached += [replace(ATTRIBUTES, name=SHARDS.name), for_text_only(is_selected=False)]
+        attributes = next(stage for stage in stages if stage.name == SELECT.name)
+        reached += [replace(attributes, name=SHARDS.name), for_text_only(is_selected=False)]
     elif BUDGET.name in names:
         reached += [stage for stage in stages[len(reached) :] if stage.name in (VOCAB.name, BUDGET.name)]
     elif HOLDOUT not in reached:

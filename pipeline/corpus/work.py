@@ -5,13 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.engine import records
 from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.engine.lifecycle import RECORD
-from webtext.pipeline.engine.parts import Part, read
+from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import Record, passed_on
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.publish import runs
@@ -33,6 +32,8 @@ def records_of(dataset: Dataset) -> list[Record]:
         names = [stage.name for stage in dataset.manifest.stages]
         stored = [record for output in outputs for record in stored_records(output) if record.stage in names]
         return sorted(stored, key=lambda record: names.index(record.stage))
+    if run.reuse and run.takedowns != records.digest(dataset.manifest.takedowns):
+        return []  # a takedown has cleaned only this build's share of the work
     found = []
     for name in run.stages:
         copies = (records.read(Record, f"{work_folder(output)}/{name}", RECORD) for output in outputs)
@@ -66,8 +67,9 @@ def find_documents(
         for part in reaching(done, name):
             if not (wanted := set(ids) - set(found)):
                 return found
-            is_wanted = pc.field("id").isin(pa.array(wanted, pa.string()))
             with suppress(FileNotFoundError, pa.ArrowInvalid):  # the work is the user's to delete
-                if "text" in part.schema().names and len(read([part], ["id"]).filter(is_wanted)):
-                    found |= {row["id"]: row for row in read([part]).filter(is_wanted).to_pylist()}
+                if "text" in part.schema().names:
+                    found |= {
+                        row["id"]: row for row in part.with_ids(pa.array(wanted, pa.string())).to_pylist()
+                    }
     return found

@@ -10,8 +10,8 @@ file, and the other columns add to the part's or replace them. A `text` is null 
     c   "Ja!!"
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,35 +24,108 @@ LAYERS = "layers"  # the output of all others
 _REMOVED = b"removed"  # a layer's metadata: the columns that it takes away
 
 
-class Stored(NamedTuple):
-    """Where a column lies."""
-
+class _Column(NamedTuple):
     field: pa.Field  # under the name that readers see
-    places: tuple[tuple[int, int], ...]  # a file, where 0 is the part's own, and a column. The latest first
+    places: tuple[
+        tuple[int, str], ...
+    ]  # a file, where 0 is the part's own, and a name there. The latest first
 
 
-def resolve(own: pa.Schema, layers: Sequence[tuple[str, pa.Schema]]) -> dict[str, Stored]:
-    """The columns of a part and its layers, each of which is given by its output and its schema."""
-    found = {field.name: Stored(field, ((0, place),)) for place, field in enumerate(own)}
-    for number, (output, schema) in enumerate(layers, 1):
-        if output == COLUMNS:
-            found = _make_way(found, set(schema.names) - {"id", ROW})
-        for name in msgspec.json.decode((schema.metadata or {}).get(_REMOVED, b"[]")):
-            found.pop(name, None)
-        for place, field in enumerate(schema):
-            earlier = found["text"].places if field.name == "text" else ()
-            found[field.name] = Stored(field, ((number, place), *earlier))
-    found.pop(ROW, None)
-    return found
+class Reader:
+    """Reads a part's own file through its layers. `outputs` has that of each layer."""
+
+    def __init__(self, files: Sequence[BinaryIO], outputs: Sequence[str]) -> None:
+        self._files, self._schemas = files, [pa.ipc.open_file(file).schema for file in files]
+        self._columns: dict[str, _Column] = {}
+        for number, (output, schema) in enumerate(zip([LAYERS, *outputs], self._schemas, strict=True)):
+            if output == COLUMNS:
+                self._make_way(
+                    {
+                        name.lower()
+                        for name in schema.names
+                        if name != "id" and not name.startswith("webtext.")
+                    }
+                )
+            for name in msgspec.json.decode((schema.metadata or {}).get(_REMOVED, b"[]")):
+                self._columns.pop(name, None)
+            for field in schema:
+                earlier = self._columns["text"].places if number and field.name == "text" else ()
+                self._columns[field.name] = _Column(field, ((number, field.name), *earlier))
+        self._columns.pop(ROW, None)
+
+    def _make_way(self, taken: set[str]) -> None:
+        """SQL ignores case, so `taken` is in lower case."""
+        renamed = {}
+        for name, column in self._columns.items():
+            while name.lower() in taken or (name != column.field.name and name in self._columns):
+                name = f"input_{name}"
+            renamed[name] = (
+                column if name in self._columns else column._replace(field=column.field.with_name(name))
+            )
+        self._columns = renamed
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(column.field for column in self._columns.values())
+
+    def batches(self, names: Sequence[str] | None, only: np.ndarray | None) -> Iterator[pa.Table]:
+        wanted = [_ROW_COLUMN if name == ROW else self._columns[name] for name in names or self._columns]
+        schema = pa.schema([column.field for column in wanted], self._schemas[0].metadata)
+        places = {place for column in wanted for place in column.places}
+        last = len(self._files) - 1
+        layers = {number: self._open(number, places).read_all() for number in {last, *dict(places)} - {0}}
+        layer_rows = {number: positions(layer) for number, layer in layers.items()}
+        staying = layer_rows.get(last)
+        if only is not None:
+            staying = (positions(self._open(0, ()).read_all()) if staying is None else staying)[only]
+        for rows, own in self._own_batches(places, staying, is_sparse=only is not None):
+            files = {
+                number: _at(layer, layer_rows[number].searchsorted(rows)) for number, layer in layers.items()
+            }
+            versions = (
+                [(files | {0: own})[file][name] for file, name in column.places] or [rows]
+                for column in wanted
+            )
+            yield pa.Table.from_arrays(
+                [pc.coalesce(*each) if each[1:] else each[0] for each in versions], schema=schema
+            )
+
+    def _own_batches(
+        self, places: Collection[tuple[int, str]], staying: np.ndarray | None, *, is_sparse: bool
+    ) -> Iterator[tuple[np.ndarray, pa.RecordBatch | None]]:
+        """Each batch of the part's own file that has rows which stay: their ROW, and their columns."""
+        if staying is not None and 0 not in dict(places):
+            yield staying, None
+            return
+        reader, first, is_empty = self._open(0, places), 0, True
+        outline = self._open(0, ()) if is_sparse else reader  # one small column tells which rows a batch has
+        for number in range(reader.num_record_batches):
+            batch = outline.get_batch(number)
+            rows, first = positions(batch, first), first + len(batch)
+            stays = np.ones(len(rows), bool) if staying is None else np.isin(rows, staying, kind="table")
+            if stays.any():
+                batch, is_empty = reader.get_batch(number) if is_sparse else batch, False
+                yield rows[stays], batch if stays.all() else batch.filter(stays)
+        if is_empty:  # the caller still learns the columns
+            yield np.empty(0, int), pa.RecordBatch.from_pylist([], reader.schema)
+
+    def _open(self, number: int, places: Collection[tuple[int, str]]) -> pa.ipc.RecordBatchFileReader:
+        names = {ROW, *(name for file, name in places if file == number)}
+        fields = [index for index, name in enumerate(self._schemas[number].names) if name in names]
+        options = pa.ipc.IpcReadOptions(included_fields=fields or [0], use_threads=False)
+        return pa.ipc.open_file(self._files[number], options=options)
 
 
-def _make_way(columns: dict[str, Stored], added: set[str]) -> dict[str, Stored]:
-    taken, renamed = {name.lower() for name in added}, {}  # SQL ignores case
-    for name, column in columns.items():
-        while name.lower() in taken or (name != column.field.name and name in columns):
-            name = f"input_{name}"
-        renamed[name] = column._replace(field=column.field.with_name(name))
-    return renamed
+_ROW_COLUMN = _Column(pa.field(ROW, pa.int64()), ())
+
+
+def _at(layer: pa.Table, rows: np.ndarray) -> pa.Table:
+    """With no copy, where these ascending rows are neighbours."""
+    return (
+        layer.slice(rows[0], len(rows))
+        if len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        else layer.take(rows)
+    )
 
 
 def positions(rows: pa.Table | pa.RecordBatch, first: int = 0) -> np.ndarray:

@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO, Protocol, TypeVar
 
 import numpy as np
@@ -17,8 +17,7 @@ import xxhash
 from msgspec import Struct, field
 from msgspec.structs import force_setattr, replace
 
-from webtext.pipeline.engine import layers
-from webtext.pipeline.engine.layers import ROW
+from webtext.pipeline.engine.layers import Reader
 from webtext.pipeline.io import storage
 from webtext.schemas.columns import common_schema as unite
 from webtext.schemas.columns import concat
@@ -60,69 +59,31 @@ class Part(Struct, frozen=True, gc=False):
         return replace(self, layers=(*self.layers, layer), rows=layer.rows, nbytes=nbytes, columns=columns)
 
     def schema(self) -> pa.Schema:
+        with self._open() as reader:
+            return reader.schema
+
+    def batches(
+        self, columns: Sequence[str] | None = None, only: np.ndarray | None = None
+    ) -> Iterator[pa.Table]:
+        """The rows, in order, or those that the mask `only` chooses. ROW can be asked for as a column.
+
+        Columns that are not asked for, and batches with no chosen row, are not decompressed.
+        """
+        with self._open() as reader:
+            yield from reader.batches(columns, only)
+
+    def with_ids(self, ids: pa.Array, columns: Sequence[str] | None = None) -> pa.Table:
+        """The rows that have these ids."""
+        is_wanted = np.asarray(pc.is_in(read([self], ["id"])["id"], ids))
+        return pa.concat_tables(self.batches(columns, is_wanted))
+
+    @contextmanager
+    def _open(self) -> Iterator[Reader]:
+        """With no stamp, since a second attempt at a task may store the same bytes again."""
         with ExitStack() as stack:
-            return pa.schema(column.field for column in _Reader(self, stack).columns.values())
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """The rows, in order. Columns not asked for are not decompressed. ROW can be asked for too."""
-        with ExitStack() as stack:
-            yield from _Reader(self, stack).batches(columns)
-
-
-class _Reader:
-    """The open files of a part and its layers."""
-
-    def __init__(self, part: Part, stack: ExitStack) -> None:
-        # With no stamp, since a second attempt at a task may store the same bytes again.
-        stored = (storage.File(each.path, each.size, "") for each in (part, *part.layers))
-        self._files = [stack.enter_context(storage.open_file(file)) for file in stored]
-        self._schemas = [pa.ipc.open_file(file).schema for file in self._files]
-        outputs = (layer.output for layer in part.layers)
-        self.columns = layers.resolve(self._schemas[0], [*zip(outputs, self._schemas[1:], strict=True)])
-
-    def batches(self, names: Sequence[str] | None) -> Iterator[pa.Table]:
-        row_column = layers.Stored(pa.field(ROW, pa.int64()), ())
-        wanted = [row_column if name == ROW else self.columns[name] for name in names or self.columns]
-        schema = pa.schema([column.field for column in wanted], self._schemas[0].metadata)
-        places = {place for column in wanted for place in column.places}
-        in_layers = sorted({number for number, _ in places} - {0} | {len(self._files) - 1} - {0})
-        tables = {number: self._open(number, places).read_all() for number in in_layers}
-        staying = layers.positions(tables[in_layers[-1]]) if tables else None
-        for number in in_layers[:-1]:
-            tables[number] = tables[number].take(layers.positions(tables[number]).searchsorted(staying))
-
-        done = 0
-        for rows, own in self._own_rows(places, staying):
-            files = {0: own} | {number: table.slice(done, len(rows)) for number, table in tables.items()}
-            arrays = []
-            for column in wanted:
-                versions = [files[file][self._schemas[file].names[place]] for file, place in column.places]
-                arrays.append(pc.coalesce(*versions) if len(versions) > 1 else [*versions, rows][0])
-            yield pa.Table.from_arrays(arrays, schema=schema)
-            done += len(rows)
-
-    def _own_rows(
-        self, places: set[tuple[int, int]], staying: np.ndarray | None
-    ) -> Iterator[tuple[np.ndarray, pa.RecordBatch | None]]:
-        """Each batch of the part's own file that has rows which stay: their ROW, and their columns."""
-        if staying is not None and not any(file == 0 for file, _ in places):
-            yield staying, None
-            return
-        reader, first = self._open(0, places), 0
-        for batch in map(reader.get_batch, range(reader.num_record_batches)):
-            rows, first = layers.positions(batch, first), first + len(batch)
-            if staying is None or (stays := np.isin(rows, staying, kind="table")).all():
-                yield rows, batch
-            elif stays.any():
-                yield rows[stays], batch.filter(stays)
-        if not first or (staying is not None and not len(staying)):  # even an empty part has its columns
-            yield np.empty(0, int), pa.RecordBatch.from_pylist([], reader.schema)
-
-    def _open(self, number: int, places: set[tuple[int, int]]) -> pa.ipc.RecordBatchFileReader:
-        fields = {place for file, place in places if file == number}
-        fields |= set(self._schemas[number].get_all_field_indices(ROW))
-        options = pa.ipc.IpcReadOptions(included_fields=sorted(fields) or [0], use_threads=False)
-        return pa.ipc.open_file(self._files[number], options=options)
+            stored = (storage.File(each.path, each.size, "") for each in (self, *self.layers))
+            files = [stack.enter_context(storage.open_file(file)) for file in stored]
+            yield Reader(files, [layer.output for layer in self.layers])
 
 
 def read(parts: Iterable[Part], columns: Sequence[str] | None = None) -> pa.Table:

@@ -17,3 +17,6 @@ class ShardsSettings(Section, frozen=True):
         ),
     ] = "auto"
     seed: Annotated[int, Meta(ge=0, lt=2**32, description="Decides the order of documents")] = 0
+    builtin_scores: Annotated[
+        bool, Meta(description="Whether text/ has the built-in scores even if no setting reads them")
+    ] = True

@@ -184,3 +184,19 @@ def test_the_preset_dclm_finds_its_model_by_hub_name(corpus, fasttext_file, tmp_
     shutil.copy(fasttext_file, copy)
     webtext.build(tmp_path / "out", text=corpus, preset="dclm", until="score")
     assert len({row["dclm"] for row in published(tmp_path / "out", "text")}) > 20
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_scored"),
+    [
+        ({}, False),
+        ({"shards.builtin_scores": True}, True),
+        ({"select.max_spam": 0.99}, True),
+        ({"splits.best.by": "Quality", "splits.best.top": 0.5}, True),
+    ],
+)
+def test_as_is_computes_only_the_scores_that_a_setting_reads(
+    tmp_path, corpus, without_beam, settings, is_scored
+):
+    webtext.build(tmp_path / "out", text=corpus, preset="as-is", settings={"vocab.size": 300} | settings)
+    assert ("quality" in published(tmp_path / "out", "text")[0]) == is_scored

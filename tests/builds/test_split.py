@@ -8,14 +8,16 @@ import webtext
 from webtext.pipeline.common import split
 from webtext.pipeline.stages.holdout import cutoff
 from webtext.pipeline.stages.holdout.stage import HOLDOUT
-from webtext.pipeline.stages.select.counting import ATTRIBUTES
+from webtext.pipeline.stages.select.counting import attributes_stage
 
 
 def held_out(folder, train_only, fraction, texts=None):
     """The rows that are held out, and the note."""
     table = documents(texts or [""] * len(train_only), train_only=train_only)
     build = make_build(folder, {"shards": {"validation_fraction": fraction}})
-    record = run_stages(build, given("dedup", table[:7], table[7:]), ATTRIBUTES, HOLDOUT).current
+    record = run_stages(
+        build, given("dedup", table[:7], table[7:]), attributes_stage(recounts=True), HOLDOUT
+    ).current
     chosen = split.is_validation(table, split.read_cutoff(record.of(split.CUTOFF)))
     return set(chosen.nonzero()[0].tolist()), next(iter(record.notes), None)
 

@@ -10,7 +10,7 @@ from webtext import Tokenizer, UsageError, WebtextError
 from webtext.pipeline.common import ids, split
 from webtext.pipeline.engine import machine
 from webtext.pipeline.stages.holdout.stage import HOLDOUT
-from webtext.pipeline.stages.select.counting import ATTRIBUTES
+from webtext.pipeline.stages.select.counting import attributes_stage
 from webtext.pipeline.stages.vocab.encoder import load_encoder
 from webtext.pipeline.stages.vocab.stage import VOCAB
 from webtext.tokenizer import training
@@ -21,7 +21,9 @@ from .oracles import prose, save_foreign
 def run(folder, tables, validation_fraction=0.0, **vocab):
     settings = {"vocab": vocab, "shards": {"validation_fraction": validation_fraction}}
     build = make_build(folder, settings)
-    state = run_stages(build, given("dedup", *tables), ATTRIBUTES, HOLDOUT, VOCAB.prepared(build))
+    state = run_stages(
+        build, given("dedup", *tables), attributes_stage(recounts=True), HOLDOUT, VOCAB.prepared(build)
+    )
     return state, os.path.dirname(state.records["vocab"].of("tokenizer")[0].path)
 
 

@@ -3,17 +3,17 @@
 import numpy as np
 import pyarrow as pa
 
+from webtext.pipeline.common.counts import sites, text_counts
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.io.readers.parquet import open_parquet
 from webtext.pipeline.stages.select import attributes, comparisons
-from webtext.pipeline.stages.select.counting import text_counts
 from webtext.pipeline.stages.select.expressions import Expression, column_named
 from webtext.pipeline.stages.select.rules import training_splits
 from webtext.schemas import configuration, tables
 
 # Those that text/ does not hold: the columns that each comes from, and how.
 _DERIVED = {
-    "site": (attributes.URLS, attributes.sites),
+    "site": (attributes.URLS, sites),
     "words": (("text",), lambda rows: text_counts(rows["text"])[tables.WORDS]),
 }
 

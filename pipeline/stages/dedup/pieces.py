@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.common.matching.minhash import Scheme, scheme_for
@@ -15,6 +16,7 @@ from webtext.pipeline.engine.parts import Part, bundle
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.dedup.ranks import THIS_BUILD
+from webtext.schemas.columns import concat
 from webtext.schemas.errors import UsageError
 
 # What a document weighs for each band, however short its text. These keep a task's records within memory.
@@ -41,6 +43,20 @@ class DocumentPiece:
             for batch in each.batches(columns):
                 yield row, batch
                 row += len(batch)
+
+    def take(self, rows: np.ndarray, columns: Sequence[str]) -> pa.Table:
+        """The documents of these rows, which are in ascending order."""
+        if self.build == THIS_BUILD:
+            chosen = ((part, np.isin(np.arange(own.start, own.stop), rows)) for part, own in self.parts())
+            return concat(
+                [batch for part, only in chosen if only.any() for batch in part.batches(columns, only)]
+            )
+        return concat(
+            [
+                batch.filter(np.isin(start + np.arange(len(batch)), rows))
+                for start, batch in self.batches(columns)
+            ]
+        )
 
     def parts(self) -> Iterator[tuple[Part, slice]]:
         """This build's parts, each with its rows in the piece."""

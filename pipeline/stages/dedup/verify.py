@@ -21,7 +21,7 @@ from webtext.pipeline.stages.dedup.channels import (
 )
 from webtext.pipeline.stages.dedup.pieces import MinHashPiece
 
-TEXTS = "texts"
+TEXTS, OWN_TEXTS = "texts", "own_texts"  # channels
 ESTIMATE_ERROR = 0.15  # three standard deviations: a pair that falls shorter is not compared
 BEST_RANKED = 8  # rivals of a document, which are the likeliest to be kept
 MOST_ALIKE = 4  # more rivals, which are the likeliest to reach the threshold
@@ -44,21 +44,33 @@ def send_texts(task: Task[MinHashPiece]) -> None:
     UNCHECKED.save(task, UNCHECKED.receive(task))
     listeners = LISTENERS.receive(task)
     LISTENERS.send(task, task.index, listeners)
-    requests = listeners[listeners["wants_text"]]
-    if not len(requests):
+    requests, own_rows = listeners[listeners["wants_text"]], np.unique(_to_compare(task)["row"])
+    addresses = np.union1d(requests["address"], address_of(task, own_rows))
+    if not len(addresses):
         return
-    addresses, wanted = np.unique(requests["address"], return_inverse=True)
-    texts = pa.table({"address": addresses, "text": _texts(task.piece, row_of(addresses)).combine_chunks()})
+    texts = pa.table(
+        {
+            "address": addresses,
+            "text": task.piece.take(row_of(addresses), ["text"])["text"].cast(pa.large_string()),
+        }
+    )
+    task.send(task.index, texts.take(row_of(addresses).searchsorted(own_rows)), OWN_TEXTS)
     for piece in np.unique(requests["piece"]):
-        task.send(piece, texts.take(wanted[requests["piece"] == piece]), TEXTS)
+        wanted = addresses.searchsorted(requests["address"][requests["piece"] == piece])
+        task.send(piece, texts.take(wanted), TEXTS)
+
+
+def _to_compare(task: Task[MinHashPiece]) -> np.ndarray:
+    candidates = CANDIDATES.load(task)
+    return candidates[candidates["similarity"] == 0]
 
 
 def compare_texts(task: Task[MinHashPiece]) -> None:
     candidates = CANDIDATES.load(task)
     known, candidates = candidates[candidates["similarity"] > 0], candidates[candidates["similarity"] == 0]
     candidates = candidates[np.argsort(candidates["rival"])]
-    rows, own_rows = np.unique(candidates["row"], return_inverse=True)
-    own = jaccard.shingle_sets(_texts(task.piece, rows).chunks)
+    own_rows = np.unique(candidates["row"], return_inverse=True)[1]
+    own = jaccard.shingle_sets([batch["text"] for batch in task.receive_batches(OWN_TEXTS)])
     rivals = np.ascontiguousarray(candidates["rival"])
     for batch in task.receive_batches(TEXTS):
         their_rows, pairs = join(batch["address"].to_numpy(), rivals)
@@ -115,17 +127,6 @@ def _pair_up(members: np.ndarray, elected: np.ndarray, ranks: np.ndarray) -> tup
     return leaders, rows[outranks], rivals[outranks], packed[outranks] & 1
 
 
-def _listen(task: Task[MinHashPiece], addresses: np.ndarray, **wishes: bool) -> None:
+def _listen(task: Task[MinHashPiece], addresses: np.ndarray, **flags: bool) -> None:
     addresses = np.unique(addresses)
-    LISTENERS.send(
-        task, piece_of(addresses), LISTENERS.records(address=addresses, piece=task.index, **wishes)
-    )
-
-
-def _texts(piece: MinHashPiece, rows: np.ndarray) -> pa.ChunkedArray:
-    """The texts in these rows, which are in ascending order."""
-    chunks = []
-    for start, batch in piece.batches(["text"]) if len(rows) else ():
-        first, last = np.searchsorted(rows, [start, start + len(batch)])
-        chunks += batch["text"].take(rows[first:last] - start).cast(pa.large_string()).chunks
-    return pa.chunked_array(chunks, pa.large_string())
+    LISTENERS.send(task, piece_of(addresses), LISTENERS.records(address=addresses, piece=task.index, **flags))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from webtext.pipeline.common import counts
 from webtext.pipeline.engine import layers
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, common_schema
@@ -26,7 +27,7 @@ from webtext.pipeline.stages.filter.private_data import mask
 from webtext.pipeline.stages.filter.quality.limits import rules_in_force
 from webtext.pipeline.stages.filter.rules import Rules
 from webtext.pipeline.stages.filter.step import Answer, Step, apply
-from webtext.schemas import columns
+from webtext.schemas import columns, tables
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.settings.filter import FilterSettings
 
@@ -93,6 +94,11 @@ def filter_part(found: Found, task: Task[Filtering]) -> None:
         after, rows = _filter_batch(task, steps, before)
         stays.append(np.isin(np.arange(len(before)), rows))
         if len(after):
+            counted = counts.text_counts(after["text"]).append_column(
+                tables.SITE_HASH, counts.site_hashes(after)
+            )
+            for field, values in zip(counted.schema, counted.columns, strict=True):
+                after = after.append_column(field, values)
             changes.append((before if len(after) == len(before) else before.filter(stays[-1]), after))
     changed = layers.changes(*map(columns.concat, zip(*changes, strict=True))) if changes else None
     task.keep_part(part, np.concatenate(stays), changed)
@@ -173,7 +179,7 @@ FILTER = Stage(
     "filter",
     settings=("filter",),
     needs=("documents",),
-    gives=("language",),
+    gives=("language", tables.BYTES, tables.WORDS, tables.MARKS, tables.SITE_HASH),
     reasons=None,  # a user's step names its own
     find=find,
     extra_for=lambda found: "" if isinstance(found.model, str) else "fasttext",

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.executors.beam import references
-from webtext.pipeline.engine.records import READ_FROM, Record, stamps
+from webtext.pipeline.engine.records import READ_FROM, Record, digest, stamps
 from webtext.pipeline.io import storage
 from webtext.schemas.manifest import Manifest, Recipe
 
@@ -24,6 +24,7 @@ class Run(msgspec.Struct):
     records: dict[str, int] = {}  # how many each input file had, by its path, once the run has ended
     recipe: Recipe | None = None
     checksums: dict[str, str] = {}  # as `Checksums.known` has them
+    takedowns: str = ""  # a digest of those that it obeyed
     saved: float = 0.0
 
 
@@ -34,6 +35,7 @@ def save(build: Build, recipe: Recipe, checksums: dict[str, str], done: Collecti
         against=list(map(storage.absolute, build.settings.dedup.against)),
         recipe=recipe,
         checksums=checksums,
+        takedowns=digest(build.takedowns),
         saved=time.time(),
     )
     storage.write_bytes(_path(build.output, build.run_id), msgspec.json.encode(_ended(run, done)))

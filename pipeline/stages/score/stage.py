@@ -152,8 +152,8 @@ SCORE = Stage(
 
 
 def score_stages(names: Iterable[str]) -> list[Stage]:
-    """The built-in model's, and one for each name in the settings."""
-    return [SCORE, *map(_users_score, sorted(names))]
+    """One for each name in the settings."""
+    return list(map(_users_score, sorted(names)))
 
 
 def _users_score(name: str) -> Stage:

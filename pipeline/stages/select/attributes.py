@@ -1,15 +1,14 @@
 """What expressions see: the documents' columns, and `site`, `words` and `duplicates`.
 
-counting.py stores these once for all the choices to come, so that no choice has to read text.
+These are stored once for all the choices to come, so that no choice has to read text.
 """
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import takewhile
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from webtext.pipeline.common import urls
+from webtext.pipeline.common.counts import sites
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.records import Record, passed_on
 from webtext.pipeline.stages.select.expressions import column_named
@@ -19,7 +18,6 @@ from webtext.schemas.tables import DUPLICATES, WORDS
 DERIVED = pa.schema([("site", pa.string()), ("words", pa.int64()), ("duplicates", pa.int64())])
 URLS = ("url", "final_url")
 _STORED_AS = {"site": URLS, "words": (WORDS,), "duplicates": (DUPLICATES,)}
-_UP_TO_PATH = r"^(?P<start>(?:[^/?#]*//)?[^/?#]*)"
 
 
 def visible_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
@@ -57,11 +55,3 @@ def read(parts: Sequence[Part], schema: pa.Schema, names: Collection[str]) -> pa
             table = table.append_column(name, sites(table) if is_site else table[_STORED_AS[name.lower()][0]])
         tables.append(columns.widen(table, wanted))
     return pa.concat_tables(tables).combine_chunks()
-
-
-def sites(documents: pa.Table) -> pa.Array:
-    """The registered domain of each document, after any redirect. Null where there is no URL."""
-    addresses = pc.coalesce(documents["final_url"], documents["url"]).combine_chunks()
-    starts = pc.struct_field(pc.extract_regex(addresses, _UP_TO_PATH), "start").dictionary_encode()
-    names = [urls.registrable_domain(urls.host_of(start)) or None for start in starts.dictionary.to_pylist()]
-    return pa.array(names, pa.string()).take(starts.indices)

@@ -13,6 +13,7 @@ from webtext.pipeline.stages.select.expressions import Expression
 from webtext.pipeline.stages.select.judging import RANK, uses_rank, with_rank
 from webtext.pipeline.stages.select.rules import Rule, Split, splits_of
 from webtext.schemas import columns, tables
+from webtext.schemas.errors import UsageError
 from webtext.schemas.wording import first_few
 
 LOOK_BYTES = 64 << 20  # of the inputs, to learn their fields before any work
@@ -24,6 +25,8 @@ def check(splits: Sequence[Split], schema: pa.Schema) -> None:
     empty = pa.schema(field for field in schema if not field.name.startswith("webtext.")).empty_table()
     ranked = with_rank(empty, np.empty(0))
     rules = [rule for split in splits for rule in split.rules]
+    if "spam" not in schema.names and any(min(rule.max_spam, rule.max_adult) < 1 for rule in rules):
+        raise UsageError("this build has no built-in scores: build it with shards.builtin_scores = true")
     evaluations = {"where": Expression.truths, "group": Expression.labels}
     for name, expression, sees_rank in dict.fromkeys(each for rule in rules for each in _uses(rule)):
         documents = ranked if sees_rank else empty

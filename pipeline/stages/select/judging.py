@@ -48,7 +48,8 @@ def judge(documents: pa.Table, of: Split) -> pa.Table:
         )
     for reason in SelectReason.SPAM, SelectReason.ADULT:  # these come before `where`, so they overrule it
         limits = np.array([getattr(rule, f"max_{reason}") for rule in of.rules], np.float32)[sources]
-        fates[(documents[reason].to_numpy() > limits) & (limits < 1)] = FATES.index(reason)
+        if (limits < 1).any():  # or the build may have no such score
+            fates[(documents[reason].to_numpy() > limits) & (limits < 1)] = FATES.index(reason)
     for by, mask in of.distinct("by", sources):
         scores[mask] = by.numbers(own := _rows(documents, by, mask))
         is_unscored[mask] = np.isnan(scores[mask]) & lacks_any(own, tables.SCORES.names)

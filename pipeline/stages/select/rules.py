@@ -1,5 +1,6 @@
 """Resolves the settings into one rule for each training split and source."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.stages.select.expressions import Expression
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings import MAIN, TRAIN, Settings
+from webtext.schemas.tables import SCORES
 
 # All that `splits_of` reads.
 SETTINGS = ("select", "splits", "sources.weight", "sources.epochs", "filter.mask_pii")
@@ -99,6 +101,14 @@ def training_splits(settings: Settings, fed: Collection[str]) -> list[Split]:
             Split(name, budget, [_rule(settings, each, name, own, shares[each]) for each in sources])
         )
     return splits
+
+
+def reads_builtin_scores(settings: Settings) -> bool:
+    rules = [rule for split in training_splits(settings, settings.source_names) for rule in split.rules]
+    words = {
+        word for rule in rules for each in rule.expressions for word in re.findall(r"\w+", each.text.lower())
+    }
+    return any(min(rule.max_spam, rule.max_adult) < 1 for rule in rules) or bool(words & set(SCORES.names))
 
 
 def _rule(settings: Settings, source: str, split: str, of_split: dict[str, Any], tokens: int | None) -> Rule:

@@ -75,7 +75,7 @@ def _phases(build: Build, splits: list[Split]) -> list[Phase]:
 SELECT = Stage(
     "select",
     settings=(*rules.SETTINGS, "scores"),
-    needs=("documents", "spam", "adult", tables.WORDS, tables.DUPLICATES, tables.SITE_HASH),
+    needs=("documents", tables.WORDS, tables.DUPLICATES, tables.SITE_HASH),
     reasons=meanings(SelectReason),
     check=checks.check_beforehand,
     find=splits_of,

@@ -25,7 +25,7 @@ from webtext.pipeline.stages.dedup.passages import cutting
 from webtext.pipeline.stages.dedup.passages.anchors import Passages, find_passages
 from webtext.pipeline.stages.dedup.pieces import UNCUT, DocumentPiece, divide
 from webtext.schemas import tables
-from webtext.schemas.columns import concat, with_column
+from webtext.schemas.columns import with_column
 from webtext.schemas.reasons.dedup import DedupReason
 from webtext.schemas.settings import MAIN, Settings
 from webtext.schemas.settings.filter import FilterSettings
@@ -228,11 +228,7 @@ def _changed(documents: pa.Table, rows: np.ndarray, changes: pa.Table) -> tuple[
 
 def _current(task: Task[DocumentPiece], rows: np.ndarray, columns: Sequence[str]) -> pa.Table:
     """The documents of these sorted rows, with their texts as the rounds so far have left them."""
-    found = []
-    for start, batch in task.piece.batches([*columns, "text"]):
-        first, last = np.searchsorted(rows, [start, start + len(batch)])
-        found.append(batch.take(rows[first:last] - start))
-    documents, changes = concat(found), _changes(task)
+    documents, changes = task.piece.take(rows, [*columns, "text"]), _changes(task)
     return _changed(documents, rows, changes)[0] if changes else documents
 
 

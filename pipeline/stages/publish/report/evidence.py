@@ -76,10 +76,8 @@ def places_to_look(state: State) -> list[tuple[list[Part], list[str]]]:
 
 def find_texts(task: Task[tuple[list[Part], list[str]]]) -> None:
     parts, wanted = task.piece
-    is_wanted = pc.field("id").isin(pa.array(wanted, pa.string()))
     for part in parts:
-        if len(read([part], ["id"]).filter(is_wanted)):
-            task.write(TEXTS, excerpts(read([part], ["id", "text"]).filter(is_wanted)))
+        task.write(TEXTS, excerpts(part.with_ids(pa.array(wanted, pa.string()), ["id", "text"])))
 
 
 def excerpts(rows: pa.Table) -> pa.Table:

@@ -12,5 +12,7 @@ setup(
         *(f"webtext.{folder}" for folder in FOLDERS),
         *(f"webtext.{folder}.{package}" for folder in FOLDERS for package in find_packages(folder)),
     ],
-    package_data={"": ["py.typed", "*.npz", "*.txt", "*.toml", "presets/*.toml", "*.jinja"]},
+    package_data={
+        "": ["py.typed", "*.npz", "*.txt", "*.toml", "presets/*.toml", "*.jinja", "templates/*", "static/*"]
+    },
 )

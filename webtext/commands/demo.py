@@ -43,3 +43,4 @@ def run(args: argparse.Namespace) -> None:
     is_off_the_path = Path(sys.argv[0]).name == "webtext" and not shutil.which("webtext")
     program = sys.argv[0] if is_off_the_path else "webtext"
     print("Next, try:", shlex.join([program, "explain", args.output, f"{address}/mirror/execmodel"]))
+    print("Or read the corpus in your browser:", shlex.join([program, "browse", args.output]))

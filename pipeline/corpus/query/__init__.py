@@ -1,0 +1,1 @@
+"""Queries on a finished build, for `webtext browse`, `search` and `diff`."""

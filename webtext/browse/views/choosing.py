@@ -1,0 +1,104 @@
+"""Tries other settings of select, through `preview`. Each parameter is named after its setting."""
+
+import json
+import shlex
+from typing import TYPE_CHECKING, Any
+
+from webtext.browse.session import Session
+from webtext.browse.views.documents import Query
+from webtext.pipeline.corpus.query import listing
+from webtext.schemas.configuration import parse_assignment, stated
+from webtext.schemas.errors import UsageError
+from webtext.schemas.settings import TRAIN
+from webtext.schemas.settings.select import OTHERS
+
+if TYPE_CHECKING:
+    from webtext.pipeline.corpus.preview import Summary
+
+SAMPLES, MOST_GROUPS = 5, 30
+WARM_ROWS = 2_000_000
+WEIGHTS = "select.weights"
+WEIGHT = "weight."  # starts the parameter for one group's weight
+WEIGHED = "weighed"  # the parameter that says which `select.group` those weights are for
+
+
+def view(session: Session, query: Query) -> dict[str, Any]:
+    from webtext.pipeline.corpus.pool import Pool  # these load numba
+    from webtext.pipeline.corpus.preview import preview
+
+    try:
+        pool = session.remember("pool", None, lambda: Pool(session.snapshot.dataset))
+    except UsageError as error:
+        return {"lack": str(error)}
+    built = stated(pool.settings({}))
+    typed = {key: query.get(key, "" if value is None else str(value)).strip() for key, value in built.items()}
+    sources = [key for key in built if key.startswith("sources.") and key.split(".")[2:] == ["weight"]]
+    values: dict[str, Any] = {"typed": typed, "sources": sources, "columns": session.catalog.schema.names}
+    try:
+        weights = values["weights"] = _weights(query, typed["select.group"], built)
+        assignments = _assignments(query, built, weights)
+
+        def tried() -> tuple["Summary", Any]:
+            selection = preview(pool, dict(map(parse_assignment, assignments)))
+            return selection.summary(), selection.around_cut(SAMPLES)
+
+        summary, sides = session.remember("preview", tuple(assignments), tried)
+    except UsageError as error:
+        return values | {"problem": str(error)}
+    if weights is None and query.get("by_weight") and typed["select.group"]:
+        values["weights"] = _shares(summary)
+    rows = {row["id"]: row for row in listing.by_ids(session.catalog, sides.kept + sides.dropped)}
+    arguments = [word for assignment in assignments for word in ("--set", assignment)]
+    return values | {
+        "summary": summary,
+        "groups": [count for count in summary.groups if count.documents or count.today_documents][
+            :MOST_GROUPS
+        ],
+        "sides": [[rows[each] for each in side if each in rows] for side in sides],
+        "command": arguments and shlex.join(["webtext", "build", "-o", session.folders[0], *arguments]),
+    }
+
+
+def warm_up(session: Session) -> None:
+    """Reads the columns that the first preview will need, unless that would take much memory."""
+    if session.snapshot.manifest.rows("ledger") <= WARM_ROWS:
+        view(session, {})
+
+
+def _assignments(query: Query, built: dict[str, Any], weights: dict[str, float] | None) -> list[str]:
+    """As `--set` takes them, for the settings that differ from the build's. An empty field clears one."""
+    found = []
+    for key, text in query.items():
+        if key in built and key != WEIGHTS:
+            assignment = f"{key}={text.strip() or 'none'}"
+            if (text.strip() or built[key] is not None) and parse_assignment(assignment)[1] != built[key]:
+                found.append(assignment)
+    if weights != built[WEIGHTS]:
+        pairs = (
+            f"{json.dumps(name, ensure_ascii=False)} = {value:g}" for name, value in (weights or {}).items()
+        )
+        found.append(f"{WEIGHTS}={{ {', '.join(pairs)} }}" if weights else f"{WEIGHTS}=none")
+    return found
+
+
+def _weights(query: Query, group: str, built: dict[str, Any]) -> dict[str, float] | None:
+    if WEIGHED not in query:
+        return built[WEIGHTS]
+    given = {name.removeprefix(WEIGHT): text for name, text in query.items() if name.startswith(WEIGHT)}
+    if not (given and query.get("by_weight") and query[WEIGHED].strip() == group):
+        return None
+    try:
+        return {name: float(text or 0) for name, text in given.items()}
+    except ValueError:
+        raise UsageError(f"{WEIGHTS}: each weight must be a number") from None
+
+
+def _shares(summary: "Summary") -> dict[str, float]:
+    """Weights to start from: each group's share of the tokens, in percent."""
+    tokens: dict[str, int] = {}
+    for count in sorted(summary.groups, key=lambda count: -count.tokens):
+        if count.split == TRAIN:
+            name = count.group if count.group in tokens or len(tokens) < MOST_GROUPS else None
+            tokens[name or OTHERS] = tokens.get(name or OTHERS, 0) + count.tokens
+    tokens[OTHERS] = tokens.pop(OTHERS, 0)
+    return {name: round(100 * count / max(sum(tokens.values()), 1), 1) for name, count in tokens.items()}

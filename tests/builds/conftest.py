@@ -32,6 +32,12 @@ def without_beam(monkeypatch):
 
 
 @pytest.fixture
+def without_charts(monkeypatch):
+    """Drawing them takes half the time of a tiny build."""
+    monkeypatch.setattr("webtext.pipeline.stages.publish.report.charts._svg", lambda chart: "")
+
+
+@pytest.fixture
 def command(without_beam, capsys):
     def run(*arguments):
         capsys.readouterr()

@@ -11,6 +11,8 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.verify import problems
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 SETTINGS = {
     "vocab.size": 300,
     "shards.tokens": 4000,

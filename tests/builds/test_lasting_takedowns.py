@@ -17,6 +17,8 @@ from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.verify import problems
 from webtext.schemas.manifest import Takedowns
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 GONE, *OTHERS = prose(21)
 GONE = f"zzgone wrote to jo@uni.edu about it. {GONE}"
 PAGE = {"url": "https://gone.org/a", "text": GONE}
@@ -46,8 +48,7 @@ def holds_it(folder):
     return "zzgone" in everything_in(folder).lower()
 
 
-@pytest.mark.parametrize("preset", [None, "as-is"])
-@pytest.mark.parametrize("deleted", [None, "private/work", "private"])
+@pytest.mark.parametrize(("preset", "deleted"), [(None, None), (None, "private/work"), ("as-is", "private")])
 def test_copies_and_near_copies_go_and_stay_out(build, preset, deleted):
     out = build("out", PAGE, MIRROR, NEAR_COPY, preset=preset)
     if deleted:

@@ -13,6 +13,8 @@ import webtext
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import remove
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 SETTINGS = {
     "vocab.size": 300,
     "select.by": "quality",

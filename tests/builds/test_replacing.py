@@ -12,6 +12,8 @@ from webtext.demo import server
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.publish.card_edits import merge
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 SMALL = ("--set", "vocab.size=400")
 
 

@@ -13,6 +13,8 @@ from support import published
 import webtext
 from webtext.schemas.manifest import FORMAT_VERSION
 
+pytestmark = pytest.mark.usefixtures("without_charts")
+
 STORED = Path(__file__).with_name("stored")
 FATES = {"bread": "kept", "kites": "kept", "gone": "not_found", "private": "robots"}
 

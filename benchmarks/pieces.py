@@ -26,7 +26,7 @@ from webtext.pipeline.stages.publish.stage import publish_stage
 from webtext.schemas.configuration import load_settings
 
 DOCUMENTS, DOCUMENT_BYTES = 100, 200  # of one piece
-PIECE_BYTES = 30_482  # what they take as Arrow
+PIECE_BYTES = 30_000  # a little under what they take as Arrow, so that each file makes a part
 
 
 class Worker(ProcessPoolExecutor):

@@ -39,7 +39,7 @@ DOCUMENTS = pa.schema(
     ]
 )
 
-# What the built-in model says of an English document.
+# What the built-in models say of a document. A score that its language lacks is null.
 SCORES = pa.schema(
     [
         *((name, pa.float32()) for name in ("quality", "spam", "adult")),

@@ -64,19 +64,15 @@ def counted(tmp_path):
     return calls
 
 
-def test_each_english_document_gets_its_own_built_in_scores(build, command):
+def test_each_document_gets_its_own_built_in_scores(build, command):
     rows = build()
     assert len(rows) == 25
     for row in rows:
         scores = {name: row[name] for name in tables.SCORES.names}
-        if row["text"] == GERMAN:
-            assert set(scores.values()) == {None}
-        else:
-            assert [scores] == builtin_scores(
-                pa.table({"text": [row["text"]], "language": ["en"]})
-            ).to_pylist()
-            assert row["input_topic"] == "mine"
-    row = next(row for row in rows if row["quality"])
+        alone = builtin_scores(pa.table({"text": [row["text"]], "language": [row["language"]]}))
+        assert [scores] == alone.to_pylist()
+        assert row["text"] == GERMAN or row["input_topic"] == "mine"
+    row = next(row for row in rows if row["spam"])
     assert f"quality {row['quality']:.3f}, spam" in command("explain", "out", row["id"])[1]
 
 

@@ -86,3 +86,27 @@ def test_a_classifier_then_another_threshold_then_a_takedown(command):
     assert [status for status, _, _ in results] == [0] * 5
     assert not re.search("score.*done", results[2][2])
     assert sorted(row["text"] for row in published("corpus", "text")) == sorted(wanted[51:])
+
+
+def build_with(command, example, texts):
+    """How often text/ has each text, and one row of each."""
+    write("texts/a.jsonl", json_lines({"id": number, "text": text} for number, text in enumerate(texts)))
+    options = "--config", EXAMPLES / example, "--set", "shards.validation_fraction=0", "--until", "select"
+    assert command("build", "--text", "texts/*.jsonl", *options, "-o", "corpus")[0] == 0
+    rows = published("corpus", "text")
+    return Counter(row["text"] for row in rows), {row["text"]: row for row in rows}
+
+
+def test_upsampling_by_quality(command):
+    uses, rows = build_with(command, "upsample_by_quality.toml", prose(300))
+    topic = Counter(row["topic"] for row in rows.values()).most_common(1)[0][0]
+    kept = sorted((row for row in rows.values() if row["topic"] == topic), key=lambda row: -row["quality"])
+    counts = [uses[row["text"]] for row in kept]
+    assert counts[:8] == [7] * 8 and max(counts) == 7 and counts[-10:] == [1] * 10
+    assert 0.35 < len(rows) / 300 < 0.6 and sum(counts[: len(kept) // 2]) > 2 * sum(counts[len(kept) // 2 :])
+
+
+def test_upsampling_by_duplicates(command):
+    sizes = dict(zip(prose(9), [1, 2, 3, 4, 5, 99, 100, 999, 1000], strict=True))
+    uses, _ = build_with(command, "upsample_by_duplicates.toml", Counter(sizes).elements())
+    assert [uses[text] for text in sizes] == [1, 2, 3, 3, 5, 5, 8, 8, 1]

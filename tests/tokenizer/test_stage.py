@@ -155,3 +155,20 @@ def test_a_bad_tokenizer_is_refused_before_any_work(tmp_path):
         VOCAB.prepared(make_build(tmp_path, {"vocab": {"pretrained": str(tmp_path)}}))
     with pytest.raises(UsageError, match="must be from 258"):
         VOCAB.prepared(make_build(tmp_path, {"vocab": {"size": 257, "special_tokens": ["<pad>"]}}))
+
+
+HINDI = "सभी मनुष्यों को गौरव और अधिकारों के मामले में जन्मजात स्वतन्त्रता और समानता प्राप्त है। " * 20
+
+
+@pytest.mark.parametrize(
+    ("count", "pattern", "chosen"), [(1, "auto", "gpt2"), (30, "auto", "o200k"), (30, "gpt2", "gpt2")]
+)
+@pytest.mark.filterwarnings("ignore:too little text")
+def test_auto_keeps_words_with_vowel_signs_whole_where_there_are_many(tmp_path, count, pattern, chosen):
+    texts = [*prose(), *[HINDI] * count]
+    state, folder = run(tmp_path, [documents(texts)], size=50_000, pattern=pattern)
+    assert state.current.facts["pattern"] == chosen
+    assert load_encoder(folder).merges == Tokenizer.train(texts, 50_000, pattern=chosen).merges
+    assert (len(load_encoder(folder).encode(" अधिकारों")) == 1) == (chosen == "o200k")
+    [note] = state.current.notes
+    assert note.startswith("vocab.pattern cuts words" if pattern == "gpt2" else "too little text")

@@ -1,0 +1,224 @@
+"""How settings combine, what is refused, and what the build says."""
+
+import json
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+from support import documents, given, make_build, prose, published, rows, run_stages
+
+import webtext
+from webtext import UsageError, cli
+from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.preview import preview
+from webtext.pipeline.corpus.verify import problems
+from webtext.pipeline.stages.select.counting import ATTRIBUTES
+from webtext.pipeline.stages.select.rules import training_splits
+from webtext.pipeline.stages.select.stage import SELECT
+from webtext.schemas.configuration import load_settings
+
+
+def test_a_split_replaces_what_it_states_and_inherits_the_rest():
+    settings = {
+        "select": {"tokens": 90, "by": "a", "group": "g", "weights": {"x": 1}, "top": 0.5, "epochs": 2},
+        "sources.web": {"weight": 2, "select.where": "b", "select.smoothing": 0.5},
+        "sources.code": {"epochs": 1, "select.by": "none"},
+        "splits.anneal": {"tokens": 9, "where": "none", "top": "none", "epochs": 5},
+        "splits.whole": {"tokens": "none", "by": "c"},
+    }
+    train, anneal, whole = (each.rules for each in training_splits(load_settings(overrides=settings), ()))
+    assert [(each.tokens, each.weights, each.smoothing) for each in train] == [
+        (60, None, 0.5),
+        (30, {"x": 1}, None),
+    ]
+    assert (train[0].where, train[1].by, whole[0].where) == (
+        ("sources.web.select.where", "b"),
+        None,
+        train[0].where,
+    )
+    assert [(each.tokens, each.where, each.top, each.epochs) for each in anneal] == [
+        (6, None, 1, 5),
+        (3, None, 1, 1),
+    ]
+    assert {(each.by, each.tokens, each.weights, each.top) for each in whole} == {
+        (("splits.whole.by", "c"), None, None, 0.5)
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"select.group": "genre", "select.weights": {"poem": 1}}, "select.weights .* set select.tokens$"),
+        ({"select.tokens": 99, "splits.a.smoothing": 1}, "splits.a.smoothing .* set select.group$"),
+        ({"select": {"tokens": 9, "group": "genre", "smoothing": 1, "weights": {"a": 1}}}, "one of them"),
+        ({"select.group": "gnere"}, "select.group: .* did you mean genre"),
+        ({"select.group": "meta"}, "not single values"),
+        ({"select.copies": "2 * rank"}, "needs select.by"),
+        ({"select.where": "rank > 0.5", "select.by": "merit"}, "only select.copies sees it"),
+        ({"splits.a.copies": "genre"}, "splits.a.copies: .* not a number"),
+    ],
+)
+def test_refused_before_any_work(tmp_path, write, build, settings, message):
+    with pytest.raises(UsageError, match=message):
+        build(settings, text=write("a", 5)[0])
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("select", "message"),
+    [
+        (
+            {"tokens": 999, "group": "genre", "weights": {"poems": 1}},
+            "no group 'poems'.* 'news', 'poem', 'shop'$",
+        ),
+        ({"copies": "merit"}, "select.copies: it gives -.*, and must give from 0 to 10,000"),
+    ],
+)
+def test_refused_when_select_sees_the_documents(write, build, select, message):
+    with pytest.raises(UsageError, match=message):
+        build({"select": select}, text=write("a", 20)[0])
+
+
+def select_among(folder, lacking, **select):
+    """100 documents, of which some are in a language that has no `quality`."""
+    table = documents([""] * 100, language=["xx"] * lacking + ["en"] * (100 - lacking))
+    quality = pa.array([None] * lacking + [number / 100 for number in range(lacking, 100)], pa.float32())
+    for name in "quality", "spam", "adult":
+        table = table.append_column(name, quality if name == "quality" else pa.nulls(100, pa.float32()))
+    return run_stages(make_build(folder, {"select": select}), given("score", table), ATTRIBUTES, SELECT)
+
+
+def test_ranking_by_a_score_that_over_a_tenth_lack_is_refused(tmp_path):
+    with pytest.raises(
+        UsageError, match=r"11 of the 100 .* are xx \(11\).* where = \"\(quality\) is not null\""
+    ):
+        select_among(tmp_path, 11, by="quality", top=0.5)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "select", "missing"),
+    [
+        (10, {"by": "quality", "top": 0.5}, 10),
+        (40, {"by": "quality", "top": 0.5, "where": "(quality) is not null"}, 40),
+        (40, {"by": "coalesce(quality, 0.5)", "top": 0.5}, 0),
+        (40, {"copies": "2 * quality"}, 40),
+        (40, {"where": "language = 'en'"}, 0),
+    ],
+)
+def test_drops_for_a_missing_score_are_counted(tmp_path, lacking, select, missing):
+    state = select_among(tmp_path, lacking, **select)
+    assert state.current.counts.get("missing_score", 0) == missing and rows(state, "select", "ledger")
+
+
+def test_groups_get_their_shares_or_the_build_says_what_is_short(tmp_path, write, build):
+    select = {"tokens": 50_000, "group": "genre", "weights": {"poem": 7, "news": 2, "*": 1}, "by": "merit"}
+    for epochs in 1, 3:
+        manifest = build({"select": select | {"epochs": epochs}}, text=write("a", 400)[0])
+        count, tokens = manifest.rows("text", "train"), Counter()
+        for text, row in [
+            *zip(*(published(tmp_path / "out", name) for name in ("text", "tokens")), strict=True)
+        ][:count]:
+            tokens[text["genre"]] += len(row["input_ids"])
+        [budget] = (stage for stage in manifest.stages if stage.name == "budget")
+        delivered = {share["group"]: share["delivered"] for share in budget.facts["shares"]}
+        assert delivered == {"poem": tokens["poem"], "news": tokens["news"], "*": tokens["shop"]}
+        if epochs == 1:
+            [note] = budget.notes
+            assert f"the group 'poem' of the source main is {35_000 - tokens['poem']:,} tokens short" in note
+    assert (
+        tokens == pytest.approx({"poem": 35_000, "news": 10_000, "shop": 5000}, rel=0.01) and not budget.notes
+    )
+
+
+def held_out(folder):
+    return {row["source_id"] for row in pq.read_table(next(folder.glob("text/validation-*"))).to_pylist()}
+
+
+def test_a_source_of_any_name_holds_out_the_same_documents(tmp_path, write, build):
+    path, settings = write("a", 200)[0], {"shards.validation_fraction": 0.1}
+    build(settings, "plain", text=path, until="select")
+    build(settings | {"sources.web.text": [path]}, "named", until="filter")
+    assert held_out(tmp_path / "plain") == held_out(tmp_path / "named")
+
+
+@pytest.mark.parametrize("tokens", [None, 10**6])
+def test_a_rewrite_is_never_held_out_nor_trained_on_if_its_original_is(tmp_path, write, build, tokens):
+    path, settings = write("a", 100)[0], {"shards.validation_fraction": 0.2}
+    build(settings, "first", text=path, until="select")
+    originals = {row["id"]: row["source_id"] for row in published(tmp_path / "first", "text")}
+    rewrites = (
+        {"id": f"re-{originals[id]}", "original_id": id, "text": text}
+        for id, text in zip(originals, prose(100), strict=True)
+    )
+    (tmp_path / "rewrites.jsonl").write_text("\n".join(map(json.dumps, rewrites)))
+    settings |= {
+        "sources.web.text": [path],
+        "sources.new.text": [tmp_path / "rewrites.jsonl"],
+        "select.tokens": tokens,
+    }
+    manifest = build(settings)
+    assert (validation := held_out(tmp_path / "out")) == held_out(tmp_path / "first")
+    dropped = {
+        row["source_id"]: row["reason"] for row in published(tmp_path / "out", "ledger") if not row["shard"]
+    }
+    assert dropped == {f"re-{id}": "rewrite_of_held_out" for id in validation}
+    assert preview(tmp_path / "out").summary().documents == manifest.kept == 200 - len(validation)
+    assert problems(Dataset.open(tmp_path / "out")) == []
+
+
+def drop_poems(task):
+    for batch in task.batches():
+        is_poem = pc.equal(batch["genre"], "poem")
+        task.drop(batch.filter(is_poem), "poem")
+        task.keep(batch.filter(pc.invert(is_poem)))
+
+
+def test_a_users_stage_after_select_leaves_the_budget_exact(tmp_path, write, build):
+    stage = webtext.Stage("prose", phases=[drop_poems], after="select", reasons={"poem": "It is a poem"})
+    manifest = build({"select": {"tokens": 20_000, "copies": 2}}, text=write("a", 200)[0], stages=[stage])
+    assert manifest.tokens("train") == pytest.approx(20_000, rel=0.01)
+    assert {row["genre"] for row in published(tmp_path / "out", "text")} == {"news", "shop"}
+    assert preview(tmp_path / "out").summary().notes == ["the prose stage is not run, and may drop more"]
+
+
+def test_stopping_after_select_fills_the_budget(tmp_path, write, build):
+    path, settings = write("a", 100)[0], {"select.tokens": 5000}
+    build(settings, "early", text=path, until="select")
+    assert build(settings, text=path).kept < 50 and not (tmp_path / "early/tokens").exists()
+    assert sorted(map(str, published(tmp_path / "early", "text"))) == sorted(
+        map(str, published(tmp_path / "out", "text"))
+    )
+
+
+def test_the_preview_command(tmp_path, write, build, capsys, monkeypatch):
+    monkeypatch.setattr("webtext.pipeline.stages.vocab.rates.SMALL_CORPUS_BYTES", 0)
+    monkeypatch.setattr("webtext.pipeline.stages.vocab.rates.SAMPLE_SIZE", 200)
+    folder, (path, records) = tmp_path / "out", write("a", 400)
+    webtext.Tokenizer.train(prose(50), 400).save(tmp_path / "given")
+    settings = {"vocab.pretrained": tmp_path / "given", "select.by": "merit"}
+    build(settings | {"select.top": 0.1}, text=path)
+    assert cli.main(["remove", str(folder), "--id", published(folder, "text")[0]["id"]]) == 0
+    stamps = {each: each.stat().st_mtime_ns for each in folder.rglob("*")}
+
+    def run(*arguments):
+        capsys.readouterr()
+        return cli.main(["preview", str(folder), *arguments]), *capsys.readouterr()
+
+    options = "--set", "select.top=0.6", "--set", "select.group=genre"
+    summary, table = json.loads(run(*options, "--json")[1]), run(*options)[1]
+    assert f"{summary['documents']}" in table and "Cut: merit at" in table and "\n  poem " in table
+    assert run("--set", "dedup.threshold=0.5")[::2] == (
+        2,
+        "webtext: dedup.threshold can't be previewed, as only select's settings can: build with it\n",
+    )
+    sides = preview(folder, {"select.top": 0.5}).around_cut(3)
+    assert stamps == {each: each.stat().st_mtime_ns for each in folder.rglob("*")}
+
+    manifest = build(settings | {"select.top": 0.6, "select.group": "genre"}, text=path)
+    assert (summary["documents"], summary["today_documents"]) == (manifest.kept, 39)
+    assert summary["tokens"] == pytest.approx(manifest.tokens(), rel=0.02)
+    ledger = (row for row in published(folder, "ledger") if row["reason"] in ("kept", "select_top"))
+    ranked = [row["id"] for row in sorted(ledger, key=lambda row: -records[row["source_id"]]["merit"])]
+    assert sides.kept[::-1] + sides.dropped == ranked[197:203]

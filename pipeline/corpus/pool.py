@@ -89,19 +89,24 @@ class Pool:
     @cached_property
     def today(self) -> dict[str, np.ndarray]:
         """For each split of the build as it stands, how often it has each document."""
-        cutoff = split.read_cutoff(self._output(split.CUTOFF))
         final = {part.path: part for part in work.reaching(self._records)}
-        names = split.names_in(next(iter(final.values())).schema()) if final else [TRAIN]
-        copies, start = {name: np.zeros(self.size, np.int32) for name in (*names, VALIDATION)}, 0
+        schema = next(iter(final.values())).schema() if final else pa.schema([])
+        counted = [name for name in schema.names if name.startswith(split.COPIES)]
+        copies, start = {name: np.zeros(self.size, np.int32) for name in split.names_in(schema)}, 0
         for part in self._parts:
             if kept := final.get(part.path):
-                documents = read([kept], [ROW, *split.columns_in(kept.schema())])
-                rows = start + read([part], [ROW])[ROW].to_numpy().searchsorted(documents[ROW].to_numpy())
-                copies[VALIDATION][rows] = is_held_out = split.is_validation(documents, cutoff)
-                for name in names:
-                    copies[name][rows] = split.copies(documents, name) * ~is_held_out
+                documents = read([kept], [ROW, *counted])
+                rows = start + read([part], [ROW])[0].to_numpy().searchsorted(documents[ROW].to_numpy())
+                for name, counts in copies.items():
+                    counts[rows] = split.copies(documents, name)
             start += part.rows
-        return copies
+        pool = self.columns(split.columns_in(self.schema)).append_column(
+            split.COPIES + TRAIN, [copies[TRAIN]]
+        )
+        is_held_out = split.is_validation(pool, split.read_cutoff(self._output(split.CUTOFF)))
+        return {name: counts * ~is_held_out for name, counts in copies.items()} | {
+            VALIDATION: is_held_out * 1
+        }
 
     @property
     def has_tokenizer(self) -> bool:

@@ -74,7 +74,8 @@ class Selection:
         self._cuts: list[dict[str, Any]] = []
         self._splits = training_splits(settings, {entry.source for entry in pool.dataset.manifest.inputs})
         checks.check(self._splits, pool.schema)
-        self._documents = pool.columns([*filling.listed_columns(pool.schema), "language"])
+        names = judging.columns_read(self._splits, pool.schema)
+        self._documents = pool.columns(names.union(filling.listed_columns(pool.schema)))
         self._choices = list(map(self._choose, self._splits))
         stays = np.logical_or.reduce([choice.fates == STAYS for choice in self._choices])
         self._fates = np.where(stays, STAYS, self._choices[0].fates)

@@ -5,7 +5,7 @@ print(selection.summary().documents, selection.around_cut(5))
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,9 @@ from webtext.pipeline.stages.budget import filling, shares
 from webtext.pipeline.stages.holdout import cutoff
 from webtext.pipeline.stages.select import checks, judging, ranking
 from webtext.pipeline.stages.select.judging import FATES, STAYS, Choice
-from webtext.pipeline.stages.select.rules import Split, training_splits
+from webtext.pipeline.stages.select.rules import Split, has_budget, training_splits
 from webtext.pipeline.stages.select.sorting import Groups, order_of
+from webtext.schemas.columns import with_column
 from webtext.schemas.reasons.select import SelectReason
 from webtext.schemas.settings import TRAIN, VALIDATION, Settings
 
@@ -89,11 +90,11 @@ class Selection:
         """As the select stage does."""
         chunks = self._pool.chunks(judging.columns_read([of], self._pool.schema))
         judged = pa.concat_tables(judging.judge(chunk, of) for _, chunk in chunks).combine_chunks()
-        ranking.check_documents(of, lambda: [(0, judged)])
+        ranking.check_documents(of, _as_tables(judged))
         ranked = np.zeros(len(judged), ranking.RANKED)
         ranked["fate"] = judged["fate"]
         if ranking.needs_ranking(of):
-            for batch in (found := ranking.Ranking(of, lambda: [(0, judged)])):
+            for batch in (found := ranking.Ranking(of, _as_tables(judged))):
                 ranked[batch["address"]] = batch
             self._cuts += ranking.describe_cuts(of, "top", found.cuts)
         names = (name for rule in of.rules if rule.copies for name in rule.copies.columns(self._pool.schema))
@@ -106,36 +107,32 @@ class Selection:
 
     def _fill(self, settings: Settings) -> dict[str, np.ndarray]:
         """As the holdout and budget stages do."""
-        documents, train = self._documents, self._splits[0]
-        columns = {split.COPIES + TRAIN: self._choices[0].copies}
-        for name, values in (columns | judging.working_columns(self._splits, self._choices)).items():
-            documents = documents.append_column(
-                name, pa.array(values) if isinstance(values, np.ndarray) else values
-            )
-        listed = filling.listing(documents)
-        draw, note = cutoff.find_cutoff(
-            filling.Filling(train, lambda: [(0, listed)]), settings.shards.validation_fraction
-        )
-        self._notes += filter(None, [note])
+        documents = self._documents.append_column(split.COPIES + TRAIN, [self._choices[0].copies])
+        for name, values in judging.working_columns(self._splits, self._choices).items():
+            documents = with_column(documents, name, values)
+        listed, train = filling.listing(documents), self._splits[0]
+        fraction = settings.shards.validation_fraction
+        draw, note = cutoff.find_cutoff(filling.Filling(train, _as_tables(listed)), fraction)
+        self._notes += [note] if note else []
         leaks = cutoff.rewrites_of([cutoff.held_out_draws(listed, draw)], documents, train.sources)
         self._fates[leaks & (self._fates == STAYS)] = FATES.index(SelectReason.HELD_OUT_REWRITE)
         copies = {each.name: split.copies(listed, each.name) * ~leaks for each in self._splits}
-        if any(each.tokens for each in self._splits):
-            for name, values in {
-                "tokens": self._tokens,
-                **{split.COPIES + k: v for k, v in copies.items()},
-            }.items():
-                listed = listed.set_column(listed.schema.get_field_index(name), name, pa.array(values))
-            for each, filled in zip(
-                self._splits, filling.fillings(self._splits, lambda: [(0, listed)], draw), strict=True
-            ):
-                copies[each.name] = _scattered(filled, len(listed))
-                self._notes += shares.notes(each, filled.shares)
-                self._cuts += ranking.describe_cuts(
-                    each, "tokens", [share.as_cut() for share in filled.shares]
-                )
+        if has_budget(self._splits):
+            for name, counts in copies.items():
+                listed = with_column(listed, split.COPIES + name, [counts])
+            copies = self._fill_budgets(with_column(listed, "tokens", [self._tokens]), draw)
         is_held_out = (listed["draw"].to_numpy() < np.uint64(draw)) & (copies[TRAIN] > 0)
         return {name: each * ~is_held_out for name, each in copies.items()} | {VALIDATION: is_held_out * 1}
+
+    def _fill_budgets(self, listed: pa.Table, draw: int) -> dict[str, np.ndarray]:
+        copies = {each.name: np.zeros(len(listed), np.int32) for each in self._splits}
+        fillings = filling.fillings(self._splits, _as_tables(listed), draw)
+        for each, filled in zip(self._splits, fillings, strict=True):
+            for batch in filled:
+                copies[each.name][batch["address"]] = batch["copies"]
+            self._notes += shares.notes(each, filled.shares)
+            self._cuts += ranking.describe_cuts(each, "tokens", [share.as_cut() for share in filled.shares])
+        return copies
 
     def summary(self) -> Summary:
         manifest, today = self._pool.dataset.manifest, self._pool.today
@@ -144,9 +141,7 @@ class Selection:
         counts = [count for name in names for count in self._counts(name, today, today_tokens)]
         notes = [f"the {name} stage is not run, and may drop more" for name in self._pool.later_stages]
         if not self._pool.has_tokenizer:
-            notes.append(
-                f"this build has no tokenizer, so a token is taken to be {filling.BYTES_PER_TOKEN} bytes"
-            )
+            notes.append("this build has no tokenizer, so tokens are guessed from bytes")
         dropped = np.bincount(self._fates, minlength=len(FATES)).tolist()
         return Summary(
             documents=int(self._is_kept.sum()),
@@ -164,11 +159,11 @@ class Selection:
         judged, groups = self._choice(name).judged, Groups()
         numbers = groups.number(judged["source"].to_numpy(), judged["group"])
         columns = []
-        for copies, tokens in (self.copies.get(name), self._tokens), (today.get(name), today_tokens):
-            for weights in (0, 0) if copies is None else (copies > 0, copies * tokens):
-                columns.append(
-                    np.bincount(numbers, np.broadcast_to(weights, len(numbers))).astype(int).tolist()
-                )
+        for of_build, tokens in (self.copies, self._tokens), (today, today_tokens):
+            copies = of_build.get(name, np.zeros(len(numbers), int))
+            columns += [
+                np.bincount(numbers, each).astype(int).tolist() for each in (copies > 0, copies * tokens)
+            ]
         sources = self._splits[0].sources
         rows = zip(groups.numbers, *columns, strict=True)
         counts = [Count(name, sources[source], label, *each) for (source, label), *each in rows if any(each)]
@@ -229,8 +224,5 @@ class Selection:
         return self._choices[names.index(name) if name in names else 0]
 
 
-def _scattered(batches: Iterable[np.ndarray], size: int) -> np.ndarray:
-    copies = np.zeros(size, np.int32)
-    for batch in batches:
-        copies[batch["address"]] = batch["copies"]
-    return copies
+def _as_tables(table: pa.Table) -> ranking.Tables:
+    return lambda: [(0, table)]

@@ -1,6 +1,7 @@
 """How settings combine, what is refused, and what the build says."""
 
 import json
+import shutil
 from collections import Counter
 
 import pyarrow as pa
@@ -222,3 +223,41 @@ def test_the_preview_command(tmp_path, write, build, capsys, monkeypatch):
     ledger = (row for row in published(folder, "ledger") if row["reason"] in ("kept", "select_top"))
     ranked = [row["id"] for row in sorted(ledger, key=lambda row: -records[row["source_id"]]["merit"])]
     assert sides.kept[::-1] + sides.dropped == ranked[197:203]
+
+
+@pytest.mark.parametrize("empty", ["select", "splits.more"])
+def test_a_split_that_gets_nothing_is_named(tmp_path, write, build, empty):
+    manifest = build({"splits.more.where": "true", f"{empty}.where": "merit > 99"}, text=write("a", 30)[0])
+    name = {"select": "train"}.get(empty, "more")
+    assert any(f"left for the split {name}," in note for stage in manifest.stages for note in stage.notes)
+    assert manifest.kept == manifest.rows("text") == 30 and not manifest.files_in("text", name)
+    assert problems(Dataset.open(tmp_path / "out")) == []
+
+
+def test_each_file_without_a_field_of_that_name_gets_our_words(tmp_path, build):
+    (tmp_path / "a.jsonl").write_text('{"text": "a b c", "words": 1}\n{"text": "d", "words": 3}\n')
+    (tmp_path / "b.jsonl").write_text('{"text": "e f g"}\n{"text": "h"}\n')
+    build({"select.where": "words = 3"}, text=tmp_path / "*.jsonl", until="select")
+    assert sorted(row["text"] for row in published(tmp_path / "out", "text")) == ["d", "e f g"]
+
+
+def test_nearly_equal_and_extreme_scores(tmp_path, build):
+    for number, values in enumerate([(0.3, 0.1 + 0.2), (1e18, 1e18 + 128), (-1.7e308, 1.7e308)]):
+        records = ({"text": text, "merit": value} for text, value in zip(prose(2), values, strict=True))
+        (path := tmp_path / f"{number}.jsonl").write_text("\n".join(map(json.dumps, records)))
+        build({"select.by": "merit", "select.top": 0.5}, str(number), text=path, until="select")
+        assert [row["merit"] for row in published(tmp_path / str(number), "text")] == [values[1]]
+
+
+def test_a_settings_file_with_inputs_is_previewed_as_it_would_be_built(tmp_path, write):
+    config, start = (
+        tmp_path / "mix.toml",
+        f"[sources.web]\ntext = ['{write('a', 40)[0]}']\nfilter.rules = []\n",
+    )
+    config.write_text(start + "[select]\ntop = 0.5\nmax_spam = 1")
+    assert webtext.build(tmp_path / "out", config=config, until="select", progress=False).kept == 20
+    config.write_text(start + "[select]\nmax_spam = 1")
+    assert preview(tmp_path / "out", config=config).summary().documents == 40
+    shutil.rmtree(tmp_path / "out/private/work")
+    with pytest.raises(UsageError, match="run its build again"):
+        preview(tmp_path / "out")

@@ -8,7 +8,6 @@ A repeated document is still one row here. The shards stage makes its copies.
 """
 
 import os
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -73,37 +72,28 @@ def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
         copies[rows] = taken["copies"]
     stays = np.logical_or.reduce([copies > 0 for copies in changes.values()])
 
-    details = np.full(len(documents), None, object)
-    for rows, of_rows in _details(splits, documents, stays, task):
-        details[rows] = of_rows
+    details = _details(splits, documents, stays, task)
     fates = pa.array(np.where(stays, KEPT, SelectReason.TOKENS.value), pa.string())
-    merits = (
-        documents[split.SCORE + splits[0].name].to_numpy() if any(r.by for r in splits[0].rules) else None
-    )
-    reporting.save_measures(task, documents, fates, merits)
+    reporting.save_measures(task, documents, fates, splits[0], documents[split.SCORE + splits[0].name])
     task.drop(documents.filter(~stays), SelectReason.TOKENS.value, pa.array(details[~stays], pa.string()))
     changes[tables.DETAIL] = tables.with_detail(documents, details.tolist())[tables.DETAIL]
     pieces.keep(task, stays, pa.table(changes))
 
 
-def _details(
-    splits: list[Split], documents: pa.Table, stays: np.ndarray, task: Task[Piece]
-) -> Iterator[tuple[np.ndarray, list[str]]]:
+def _details(splits: list[Split], documents: pa.Table, stays: np.ndarray, task: Task[Piece]) -> np.ndarray:
     """For the ledger: each document's score, and its cut in the first split that select had it in."""
     cuts, sources = reporting.load_cuts(task.piece.saved[reporting.CUTS]), splits[0].source_numbers(documents)
+    details = np.full(len(documents), None, object)
     first_split = np.argmax([split.copies(documents, each.name) > 0 for each in splits], axis=0)
     for number, each in enumerate(splits):
         scores, groups = documents[split.SCORE + each.name].to_numpy(), filling.share_labels(each, documents)
         for source in np.unique(sources) if each.tokens else ():
             rule = each.rules[source]
             rows = np.flatnonzero((first_split == number) & (sources == source) & (~stays | bool(rule.by)))
-            yield (
-                rows,
-                reporting.cut_details(
-                    each, rule, "tokens", scores[rows], groups.take(rows).to_pylist(), cuts
-                ),
-            )
+            labels = groups.take(rows).to_pylist()
+            details[rows] = reporting.cut_details(each, rule, "tokens", scores[rows], labels, cuts)
             task.tally("missing_score", (np.isnan(scores[rows]) & ~stays[rows]).sum() if rule.by else 0)
+    return details
 
 
 def _phases(build: Build, splits: list[Split]) -> list[Phase]:

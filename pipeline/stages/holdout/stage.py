@@ -1,8 +1,8 @@
-"""The holdout stage: settles the validation cutoff, which split.py then applies to each document's draw.
+"""Settles the validation cutoff, which split.py then applies to each document's draw.
 
-Validation comes from what `train` would take. Under a budget that depends on the tokenizer, which must not
-see validation. So the budgets are first filled with tokens estimated from bytes. The cutoff is found among
-that sample, and the tokenizer learns from the rest of it.
+Validation comes from what `train` would take. Under a budget, what it takes depends on the tokenizer, and the
+tokenizer must not see validation. So each budget is first filled with tokens estimated from bytes. The cutoff
+is found among that sample, and the tokenizer learns from the rest of it.
 
     list_documents   for each piece: the draws, sizes and scores
     settle           one task: the sample and the cutoff
@@ -25,7 +25,7 @@ from webtext.pipeline.stages.budget import filling
 from webtext.pipeline.stages.holdout import cutoff
 from webtext.pipeline.stages.select import pieces, rules
 from webtext.pipeline.stages.select.pieces import Piece
-from webtext.pipeline.stages.select.rules import Split, splits_of
+from webtext.pipeline.stages.select.rules import Split, has_budget, splits_of
 from webtext.schemas import tables
 from webtext.schemas.reasons.select import SelectReason
 
@@ -46,22 +46,26 @@ def _listings(state: State) -> list[tuple[list[Part], bool]]:
 def settle(splits: list[Split], task: Task[tuple[list[Part], bool]]) -> None:
     parts, has_rewrites = task.piece
     listings = partial(pieces.addressed, parts)
-    draw, note = cutoff.find_cutoff(
-        filling.Filling(splits[0], listings), task.settings.shards.validation_fraction
-    )
+    fraction = task.settings.shards.validation_fraction
+    draw, note = cutoff.find_cutoff(filling.Filling(splits[0], listings), fraction)
     if note:
         task.note(note)
     # With an `id` column, `webtext remove` can tell that the file holds no document, and leaves it.
     task.write(split.CUTOFF, pa.table({"id": [""], "cutoff": pa.array([draw], pa.uint64())}))
-    for each in splits if any(each.tokens for each in splits) else ():
-        sample = (batch["address"].astype(_ADDRESS) for batch in filling.Filling(each, listings))
-        pieces.send_back(task, sample)
-    for _, listed in listings() if has_rewrites else ():
-        task.write(HELD_OUT, pa.table({"draw": cutoff.held_out_draws(listed, draw)}))
+    for name in (each.name for each in splits):
+        if not any(split.copies(listed, name).any() for _, listed in listings()):
+            task.note(f"no document is left for the split {name}, so it has no files")
+    if has_budget(splits):
+        for each in splits:
+            sample = filling.Filling(each, listings)
+            pieces.send_back(task, (batch["address"].astype(_ADDRESS) for batch in sample))
+    if has_rewrites:
+        for _, listed in listings():
+            task.write(HELD_OUT, pa.table({"draw": cutoff.held_out_draws(listed, draw)}))
 
 
 def _pieces_to_mark(splits: list[Split], state: State) -> list[Piece]:
-    has_work = any(each.tokens for each in splits) or state.current.of(HELD_OUT)
+    has_work = has_budget(splits) or state.current.of(HELD_OUT)
     return pieces.pieces(state, shared=[HELD_OUT]) if has_work else []
 
 
@@ -75,7 +79,7 @@ def mark(splits: list[Split], task: Task[Piece]) -> None:
         task.drop(dropped, SelectReason.HELD_OUT_REWRITE.value, details)
     is_sampled = np.zeros(len(documents), bool)
     is_sampled[pieces.received(task, _ADDRESS)[0]] = True
-    changes = pa.table({split.SAMPLED: is_sampled} if any(each.tokens for each in splits) else {})
+    changes = pa.table({split.SAMPLED: is_sampled} if has_budget(splits) else {})
     pieces.keep(task, ~leaks, changes, LAYERS if task.piece.saved[HELD_OUT] else COLUMNS)
 
 

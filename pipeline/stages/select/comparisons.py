@@ -55,12 +55,8 @@ def _own_field(column: str, schema: pa.Schema) -> str | None:
 def _never(column: str, value: Any, is_equality: bool, sources: list[str], own: str | None) -> str | None:
     """Why one of our columns can't have this value."""
     pointer = f". For your input's field, write {own}" if own else ""
-    if (
-        own
-        and column in tables.SCORES.names
-        and isinstance(value, int | float | Decimal)
-        and not 0 <= value <= 1
-    ):
+    is_out_of_range = isinstance(value, int | float | Decimal) and not 0 <= value <= 1
+    if own and column in tables.SCORES.names and is_out_of_range:
         return f"it is a built-in score, from 0 to 1{pointer}"
     if not is_equality or value is None:
         return None
@@ -76,9 +72,8 @@ def _never(column: str, value: Any, is_equality: bool, sources: list[str], own: 
         labels = next(head.classes for head in builtin_model().heads if head.name == column)
         if value not in labels:
             close = difflib.get_close_matches(value.lower(), labels, n=1)
-            return (
-                f"did you mean '{close[0]}'?" if close else f"it is one of {', '.join(sorted(labels))}"
-            ) + pointer
+            hint = f"did you mean '{close[0]}'?" if close else f"it is one of {', '.join(sorted(labels))}"
+            return hint + pointer
     return None
 
 
@@ -88,27 +83,37 @@ def _source_names(sources: list[str]) -> str:
 
 def _check_masking(expression: Expression, schema: pa.Schema) -> None:
     """Masking comes before select, so no document has an address or a credential any more."""
-    advice = (
-        "drop such documents in a step of your own, which runs before masking, or set filter.mask_pii = false"
-    )
-    for node in sql.walk(expression.tree(schema)):
-        if node["class"] not in ("FUNCTION", "COMPARISON") and not sql.operands(node):
-            continue
+    for node in filter(_is_single_test, sql.walk(expression.tree(schema))):
         names = (column_named(name, schema) or "" for name in sql.references(node))
-        masked = [name for name in names if tables.is_open(name) or name in ("text", *tables.DECLARED.names)]
-        strings = [value for value in sql.constants(node) if isinstance(value, str)]
-        if not (strings and masked) or any(map(sql.operands, [*sql.walk(node)][1:])) or masked == ["site"]:
+        column = next((name for name in names if _is_masked(name)), None)
+        if not column:
             continue
-        from webtext.pipeline.stages.filter.private.fields import FieldMasker
-
-        paths = [each["column_names"] for each in sql.walk(node) if each["class"] == "COLUMN_REF"]
-        field = (
-            paths[0][-1] if node["type"] in sql.EQUALITIES else "text"
-        )  # a credential is known by its name
-        for string in strings:
+        # A credential is known by its field's name, and is replaced whole.
+        path = next(each["column_names"] for each in sql.walk(node) if each["class"] == "COLUMN_REF")
+        field = path[-1] if node["type"] in sql.EQUALITIES else "text"
+        for string in (value for value in sql.constants(node) if isinstance(value, str)):
             example = re.sub("^%?@|%@", "name@", string).strip("%")  # of what a pattern would match
-            if (stored := FieldMasker().mask_column(field, pa.array([example]))[0].as_py()) != example:
+            if (stored := _masked(field, example)) != example:
                 raise expression.fault(
-                    f"`{masked[0]}` is masked before select sees it, so {string!r} would never match, as it "
-                    f"has become {stored!r}: {advice}"
+                    f"`{column}` is masked before select sees it, so {string!r} would never match, as it has "
+                    f"become {stored!r}: drop such documents in a step of your own, which runs before "
+                    "masking, or set filter.mask_pii = false"
                 )
+
+
+def _is_single_test(node: sql.Node) -> bool:
+    """A comparison, or a function such as `like`, that holds no other comparison."""
+    _, *below = sql.walk(node)
+    return bool(node["class"] == "FUNCTION" or sql.operands(node)) and not any(map(sql.operands, below))
+
+
+def _is_masked(column: str) -> bool:
+    return column in ("text", *tables.DECLARED.names) or (
+        tables.is_open(column) and column not in ("", "site")
+    )
+
+
+def _masked(field: str, value: str) -> str:
+    from webtext.pipeline.stages.filter.private.fields import FieldMasker  # few expressions need this import
+
+    return FieldMasker().mask_column(field, pa.array([value]))[0].as_py()

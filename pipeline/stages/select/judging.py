@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from webtext.pipeline.common import ids, split
 from webtext.pipeline.stages.select import sql
 from webtext.pipeline.stages.select.expressions import Expression
-from webtext.pipeline.stages.select.rules import Rule, Split
+from webtext.pipeline.stages.select.rules import Rule, Split, has_budget
 from webtext.schemas import tables
 from webtext.schemas.columns import with_column
 from webtext.schemas.reasons import KEPT
@@ -123,13 +123,15 @@ def _rows(documents: pa.Table, expression: Expression, mask: np.ndarray, *more: 
     return narrow if mask.all() else narrow.filter(mask)
 
 
-def working_columns(splits: list[Split], choices: list[Choice]) -> dict[str, pa.Array | np.ndarray]:
+def working_columns(splits: list[Split], choices: list[Choice]) -> dict[str, pa.Array | pa.ChunkedArray]:
     """What later stages must know of each document: see split.py. A single flat cut needs none."""
-    has_budget = any(each.tokens for each in splits)
-    if not (has_budget or len(splits) > 1 or any(rule.copies for rule in splits[0].rules)):
+    if not (has_budget(splits) or len(splits) > 1 or any(rule.copies for rule in splits[0].rules)):
         return {}
-    found = {split.COPIES + each.name: choice.copies for each, choice in zip(splits, choices, strict=True)}
-    for each, choice in zip(splits, choices, strict=True) if has_budget else ():
+    found = {
+        split.COPIES + each.name: pa.array(choice.copies)
+        for each, choice in zip(splits, choices, strict=True)
+    }
+    for each, choice in zip(splits, choices, strict=True) if has_budget(splits) else ():
         found |= {
             split.SCORE + each.name: choice.judged["score"],
             split.GROUP + each.name: choice.judged["group"],

@@ -68,13 +68,15 @@ def score_names(task: Task[Any]) -> list[str]:
     return [*tables.SCORES.names, *task.settings.scores]
 
 
-def save_measures(task: Task[Any], documents: pa.Table, fates: pa.Array, merits: np.ndarray | None) -> None:
-    """The scores that are numbers. `merits` are the values of `select.by`."""
+def save_measures(
+    task: Task[Any], documents: pa.Table, fates: pa.Array, train: Split, by: pa.ChunkedArray
+) -> None:
+    """The scores that are numbers, and the values of `select.by`."""
     fields = (field for field in documents.schema if field.name in score_names(task))
     names = [
         each.name for each in fields if pa.types.is_floating(each.type) or pa.types.is_integer(each.type)
     ]
     measures = documents.select(["id", "source", *names]).append_column(tables.FATE, fates)
-    if merits is not None:
-        measures = measures.append_column(tables.MERIT, pa.array(merits, from_pandas=True))
+    if any(rule.by for rule in train.rules):
+        measures = measures.append_column(tables.MERIT, pa.array(by.to_numpy(), from_pandas=True))
     task.write(MEASURES, measures)

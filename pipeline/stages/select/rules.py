@@ -1,7 +1,7 @@
 """Resolves the settings into one rule for each training split and source."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,10 @@ class Split(NamedTuple):
         for value in dict.fromkeys(values):
             if value is not None and (mask := np.array([each == value for each in values])[sources]).any():
                 yield value, mask
+
+
+def has_budget(splits: Iterable[Split]) -> bool:
+    return any(split.tokens for split in splits)
 
 
 def splits_of(build: Build) -> list[Split]:

@@ -6,11 +6,12 @@ import pyarrow as pa
 from webtext.pipeline.engine.parts import read
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.select import judging, pieces, reporting
+from webtext.pipeline.stages.select.expressions import Expression
 from webtext.pipeline.stages.select.judging import FATES, STAYS, Choice
 from webtext.pipeline.stages.select.pieces import Piece
 from webtext.pipeline.stages.select.ranking import RANKED
 from webtext.pipeline.stages.select.reporting import CUTS, Cuts, shown
-from webtext.pipeline.stages.select.rules import Rule, Split
+from webtext.pipeline.stages.select.rules import Rule, Split, has_budget
 from webtext.schemas import tables
 from webtext.schemas.reasons.select import SelectReason
 
@@ -30,11 +31,10 @@ def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
     fates = pa.array(map(str, FATES)).take(np.where(stays, STAYS, choices[0].fates))  # train's reason stands
     details = _details(task, documents, train, choices[0], stays)
 
-    is_final = (
-        ~stays if any(split.tokens for split in splits) else np.ones(len(stays), bool)
-    )  # or budget's is
-    merits = choices[0].judged["score"].to_numpy()[is_final] if any(rule.by for rule in train.rules) else None
-    reporting.save_measures(task, documents.filter(is_final), fates.filter(is_final), merits)
+    # Under a budget, the fate of those that stay is not final, and the budget stage measures them.
+    rows = np.flatnonzero(~stays | (not has_budget(splits)))
+    scores = choices[0].judged["score"].take(rows)
+    reporting.save_measures(task, documents.take(rows), fates.take(rows), train, scores)
     if task.piece.needs_layers:
         task.drop(documents.filter(~stays), fates.filter(~stays), pa.array(details[~stays], pa.string()))
         changes = judging.working_columns(splits, choices)
@@ -68,11 +68,9 @@ def _details(
         for fate in np.unique(choice.fates[is_own]):
             if fate != STAYS or (rule.by and rule.top < 1):
                 rows = np.flatnonzero(is_own & (choice.fates == fate))
-                some = Choice(*(values.take(rows) for values in choice))
-                details[rows] = _explain(FATES[fate], documents.take(rows), split, rule, some, cuts)
-                task.tally(
-                    "missing_score", _lack_a_score(task, FATES[fate], documents.take(rows), rule, some).sum()
-                )
+                own, chosen = documents.take(rows), Choice(*(values.take(rows) for values in choice))
+                details[rows] = _explain(FATES[fate], own, split, rule, chosen, cuts)
+                task.tally("missing_score", _lack_a_score(task, FATES[fate], own, rule, chosen).sum())
     return details
 
 
@@ -86,13 +84,11 @@ def _explain(
     if fate == SelectReason.WHERE and rule.where:
         names = _quoted_columns(rule, documents.schema)
         values = [[f"{name} {shown(value)}" for value in documents[name].to_pylist()] for name in names]
-        return list(
-            map(", ".join, zip(*values, [f"fails {rule.where.setting}"] * len(documents), strict=True))
-        )
+        return [
+            ", ".join([*row, f"fails {rule.where.setting}"]) for _, *row in zip(scores, *values, strict=True)
+        ]
     if fate == SelectReason.PER_SITE:
-        cap = (
-            f"not among the {rule.per_site:,} {'best' if rule.by else 'drawn'} of its site (select.per_site)"
-        )
+        cap = f"not among the first {rule.per_site:,} of its site ({split.setting('per_site')})"
         return [f"{rule.by.text} {shown(score)}, {cap}" if rule.by else cap for score in scores.tolist()]
     if fate == SelectReason.COPIES and rule.copies:
         ranks = (f"rank {shown(rank)}, " * judging.uses_rank(rule) for rank in choice.ranks.tolist())
@@ -107,10 +103,13 @@ def _lack_a_score(
     is_ranked = fate in (SelectReason.PER_SITE, SelectReason.TOP)
     is_ranked |= fate == SelectReason.COPIES and judging.uses_rank(rule)
     lacks = np.isnan(choice.judged["score"].to_numpy()) & bool(rule.by and is_ranked)
-    if expression := {SelectReason.WHERE: rule.where, SelectReason.COPIES: rule.copies}.get(fate):  # type: ignore[call-overload]
-        lacks |= judging.lacks_any(
-            documents, {*expression.columns(documents.schema)} & {*reporting.score_names(task)}
-        )
+    expressions: dict[str, Expression | None] = {
+        SelectReason.WHERE: rule.where,
+        SelectReason.COPIES: rule.copies,
+    }
+    if expression := expressions.get(fate):
+        scores = set(expression.columns(documents.schema)).intersection(reporting.score_names(task))
+        lacks |= judging.lacks_any(documents, scores)
     return lacks
 
 

@@ -34,8 +34,8 @@ class Pool:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self._records = dataset, work.records_of(dataset)
         names = [record.variant or record.stage for record in self._records]
-        if "select" not in (stage.name for stage in dataset.manifest.stages):
-            until = dataset.manifest.until
+        until = dataset.manifest.until
+        if until != "shards" and "select" not in (stage.name for stage in dataset.manifest.stages):
             raise UsageError(f"{dataset.folder} was built with --until {until}: build it as far as select")
         if "holdout" not in names or self._records[-1].stage not in ("shards", "publish"):
             raise UsageError(

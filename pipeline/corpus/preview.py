@@ -83,7 +83,7 @@ class Selection:
         self._hashes = self._choices[0].judged["hash"].to_numpy()
         self._tokens = pool.tokens(self._documents, self._hashes, stays)
         self.copies = self._fill(settings)  # by split, how often it has each document
-        self._is_kept = sum(self.copies.values()) > 0
+        self._is_kept = _in_any(self.copies)
         self._fates[(self._fates == STAYS) & ~self._is_kept] = FATES.index(SelectReason.TOKENS)
 
     def _choose(self, of: Split) -> Choice:
@@ -136,7 +136,7 @@ class Selection:
 
     def summary(self) -> Summary:
         manifest, today = self._pool.dataset.manifest, self._pool.today
-        today_tokens = self._pool.tokens(self._documents, self._hashes, sum(today.values()) > 0)
+        today_tokens = self._pool.tokens(self._documents, self._hashes, _in_any(today))
         names = sorted({**self.copies, **today}, key=VALIDATION.__eq__)
         counts = [count for name in names for count in self._counts(name, today, today_tokens)]
         notes = [f"the {name} stage is not run, and may drop more" for name in self._pool.later_stages]
@@ -206,12 +206,13 @@ class Selection:
 
     def changes(self, count: int) -> Sides:
         """A fair sample of the documents that would come into the build, and of those that would leave it."""
-        is_kept_today = sum(self._pool.today.values()) > 0
+        is_kept_today = _in_any(self._pool.today)
         masks = self._is_kept & ~is_kept_today, is_kept_today & ~self._is_kept
         return Sides(*(self._lowest(count, mask, self._hashes) for mask in masks))
 
     def _lowest(self, count: int, mask: np.ndarray, *keys: np.ndarray) -> list[str]:
-        rows = np.flatnonzero(mask)
+        if len(rows := np.flatnonzero(mask)) > count:  # spares sorting them all
+            rows = rows[keys[0][rows] <= np.partition(keys[0][rows], count)[count]]
         return (
             self._documents["id"]
             .take(rows[np.lexsort([key[rows] for key in keys[::-1]])[:count]])
@@ -226,3 +227,7 @@ class Selection:
 
 def _as_tables(table: pa.Table) -> ranking.Tables:
     return lambda: [(0, table)]
+
+
+def _in_any(copies: Mapping[str, np.ndarray]) -> np.ndarray:
+    return np.sum(list(copies.values()), axis=0) > 0

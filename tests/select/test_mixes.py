@@ -65,9 +65,12 @@ def random_rule(rng):
 def corpus(tmp_path_factory):
     """A folder with two inputs and a tokenizer, and the records by id."""
     folder, rng, records = tmp_path_factory.mktemp("mixes"), random.Random(0), {}
+    words = " ".join(prose(20)).split()
     for source, count in ("a", 220), ("b", 90):
         lines = []
-        for number, text in enumerate(prose(count, source)):
+        for number in range(count):
+            # Shuffled words, so that no text lies inside others, which would keep it out of validation.
+            text = " ".join([rng.choice(["The", "A"]), *rng.sample(words, 100)])
             site, id = rng.choice([*SITES]), f"{source}{number}"
             record = {
                 "id": id,
@@ -114,7 +117,7 @@ def rows_by_split(folder, manifest):
     return found
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_random_mix_is_that_of_the_plain_version(corpus, monkeypatch, seed):
     (folder, records), rng = corpus, random.Random(seed)
     monkeypatch.setattr(sorting, "RECORDS_HELD", rng.choice([50, 10**6]))

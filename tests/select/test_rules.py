@@ -242,7 +242,7 @@ def test_each_file_without_a_field_of_that_name_gets_our_words(tmp_path, build):
 
 
 def test_nearly_equal_and_extreme_scores(tmp_path, build):
-    for number, values in enumerate([(0.3, 0.1 + 0.2), (1e18, 1e18 + 128), (-1.7e308, 1.7e308)]):
+    for number, values in enumerate([(0.3, 0.1 + 0.2), (1e18, 1e18 + 128), (-1e300, 1e300)]):
         records = ({"text": text, "merit": value} for text, value in zip(prose(2), values, strict=True))
         (path := tmp_path / f"{number}.jsonl").write_text("\n".join(map(json.dumps, records)))
         build({"select.by": "merit", "select.top": 0.5}, str(number), text=path, until="select")

@@ -133,7 +133,7 @@ def check_documents(split: Split, judged: Tables) -> None:
         lacking = table.select(["source", "language"]).filter(table["is_unscored"].to_numpy() & stays)
         for row in lacking.group_by(["source", "language"]).aggregate([([], "count_all")]).to_pylist():
             unscored[row["source"]][row["language"] or "und"] += row["count_all"]
-    for rule, count, languages in zip(split.rules, ranked, unscored, strict=True):
+    for rule, count, languages in zip(split.rules, ranked.tolist(), unscored, strict=True):
         if (
             (rule.has_cut or uses_rank(rule))
             and rule.tokens != 0

@@ -134,7 +134,8 @@ def _rule(settings: Settings, source: str, split: str, of_split: dict[str, Any],
     for name in EXPRESSIONS:
         text = "" if values[name] is None else str(values[name]).strip()
         values[name] = Expression(f"{tables[name]}.{name}", text) if text else None
-    return Rule(source, **values | {"tokens": tokens, "is_masked": settings.of(source).filter.mask_pii})
+    values.update(tokens=tokens, is_masked=settings.of(source).filter.mask_pii)
+    return Rule(source, **values)
 
 
 def _check_shares(values: dict[str, Any], table: str) -> None:

@@ -7,7 +7,7 @@ import tempfile
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +58,7 @@ def _merged(file: IO[bytes], kind: np.dtype, starts: list[int], fields: list[str
         file.seek(start * kind.itemsize)
         return np.frombuffer(file.read((stop - start) * kind.itemsize), kind)
 
-    def key_at(index: int) -> tuple[float, ...]:
+    def key_at(index: int) -> Any:
         return read(index, index + 1)[fields].item()
 
     runs = list(pairwise(starts))

@@ -15,9 +15,10 @@ from webtext import UsageError, cli
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.preview import preview
 from webtext.pipeline.corpus.verify import problems
-from webtext.pipeline.stages.select.counting import ATTRIBUTES
+from webtext.pipeline.stages.select.counting import attributes_stage
 from webtext.pipeline.stages.select.rules import training_splits
 from webtext.pipeline.stages.select.stage import SELECT
+from webtext.schemas import tables
 from webtext.schemas.configuration import load_settings
 
 
@@ -88,7 +89,8 @@ def select_among(folder, lacking, **select):
     quality = pa.array([None] * lacking + [number / 100 for number in range(lacking, 100)], pa.float32())
     for name in "quality", "spam", "adult":
         table = table.append_column(name, quality if name == "quality" else pa.nulls(100, pa.float32()))
-    return run_stages(make_build(folder, {"select": select}), given("score", table), ATTRIBUTES, SELECT)
+    pool = given("score", table.append_column(tables.SITE_HASH, pa.array([0] * 100, pa.uint64())))
+    return run_stages(make_build(folder, {"select": select}), pool, attributes_stage(recounts=True), SELECT)
 
 
 def test_ranking_by_a_score_that_over_a_tenth_lack_is_refused(tmp_path):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from webtext.schemas.reasons import KEPT
 
 CONTEXT = 80  # characters on each side of the phrase
 LONGEST_PHRASE = 1000
+SHORTEST_TAIL = 4
 
 _MATCHES = pa.schema([(PLACE, pa.int64()), ("text", pa.large_string())])
 
@@ -55,12 +56,12 @@ class Search:
         return Catalog(self.snapshot)
 
     def places(self) -> Iterator[np.ndarray]:
-        """Of the hits, a piece at a time."""
-        for number, found in self._scan():
-            yield self._judged(number, found)[PLACE].to_numpy()
+        """Of the hits, a piece at a time. Without a condition, some may be of rows that the catalog lacks."""
+        for number, found in self._scan(with_kept_texts="text" in self._columns):
+            yield (self._judged if self._where else self._masked)(number, found)[PLACE].to_numpy()
 
     def hits(self) -> Iterator[Hit]:
-        for number, found in self._scan():
+        for number, found in self._scan(with_kept_texts=True):
             if len(found):
                 yield from self._hits(number, found)
         self.snapshot.check()
@@ -84,27 +85,40 @@ class Search:
             yield kept.filter(Expression("where", self._where).truths(kept)) if self._where else kept
         yield self._judged(number, found.filter(~is_judged))
 
-    def _scan(self) -> Iterator[tuple[int, pa.Table]]:
+    def _scan(self, with_kept_texts: bool) -> Iterator[tuple[int, pa.Table]]:
+        """Each piece's number, and the places and texts of its documents that hold the phrase."""
         pieces, done = self.snapshot.pieces, 0
-        for number, found in enumerate(in_threads(self._matches, range(len(pieces)))):
+
+        def matches(number: int) -> pa.Table:
+            found, kept = [_MATCHES.empty_table()], cache(pieces[number].kept_rows)
+            for rows, texts in pieces[number].texts():
+                if len(hits := np.flatnonzero(self._holds(texts))):
+                    wanted = pa.array(hits, mask=None if with_kept_texts else np.isin(rows[hits], kept()))
+                    found.append(
+                        pa.table([places_of(number, rows[hits]), texts.take(wanted)], schema=_MATCHES)
+                    )
+            return pa.concat_tables(found)
+
+        for number, found in enumerate(in_threads(matches, range(len(pieces)))):
             done += pieces[number].size
             self.progress = done / self._total
-            yield number, found
-
-    def _matches(self, number: int) -> pa.Table:
-        """The places and texts of a piece's documents that hold the phrase."""
-        found = [_MATCHES.empty_table()]
-        for rows, texts in self.snapshot.pieces[number].texts():
-            if (holds := self._holds(texts)).any():
-                found.append(pa.table([places_of(number, rows[holds]), texts.filter(holds)], schema=_MATCHES))
-        return pa.concat_tables(found).sort_by(PLACE)
+            yield number, found.sort_by(PLACE)
 
     def _holds(self, texts: pa.Array | pa.ChunkedArray) -> np.ndarray:
-        return np.asarray(pc.match_substring(texts, self.phrase, ignore_case=True))
+        """A null stands for a text that is known to hold it."""
+        # RE2 is four times as slow if a phrase starts with s or k, which have a third case beyond ASCII.
+        tail = self.phrase.lstrip("sSkK")
+        first = tail if len(tail) >= SHORTEST_TAIL else self.phrase
+        holds = np.array(pc.match_substring(texts, first, ignore_case=True).fill_null(True))
+        if first != self.phrase and holds.any():
+            holds[holds] = pc.match_substring(texts.filter(holds), self.phrase, ignore_case=True).fill_null(
+                True
+            )
+        return holds
 
     def _judged(self, number: int, found: pa.Table) -> pa.Table:
         """The rows that the ledger has and that meet the condition, with their reasons."""
-        if not (len(found) and len(found := self._masked(number, found))):
+        if not len(found := self._masked(number, found)):
             return found.append_column("reason", pa.array([], pa.string()))
         verdicts = self.catalog.database.table(
             f"SELECT {AT}, reason FROM {self.catalog.having(self._columns)} JOIN found USING ({AT})"
@@ -117,6 +131,8 @@ class Search:
 
     def _masked(self, number: int, found: pa.Table) -> pa.Table:
         """What the filter dropped never reached its masking. A hit must outlast that."""
+        if not len(found):
+            return found
         snapshot = self.snapshot
         is_dropped = ~np.isin(found[PLACE], places_of(number, snapshot.pieces[number].kept_rows()))
         if not (is_dropped.any() and snapshot.masks(snapshot.read(number, ["source"])["source"][0].as_py())):

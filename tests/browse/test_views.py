@@ -95,7 +95,7 @@ def test_a_faulty_query_is_explained_and_can_be_mended(browse, built, query):
 def test_a_document_shows_why_it_was_dropped(browse, built, ledger):
     page = browse(built).get("documents/" + ledger["https://short.net/"]["id"])
     assert page.css_first(".text").text() == "The ZEBRA is at the house of email@example.com for the day."
-    assert page.css_first(".measures .fails").text().split()[-3:] == ["at", "least", "50"]
+    assert page.css_first(".measures .fails").text().split()[-2:] == ["below", "50"]
 
 
 def test_a_duplicate_shows_its_differences(browse, built, ledger):
@@ -161,6 +161,15 @@ def test_choosing_gives_the_command_that_builds_what_it_shows(browse, copy, monk
     run_command(page, monkeypatch)
     assert page.css_first(".figure b").text() == str(len(published(copy, "text")))
     assert "select.top" in client.get("choose", 400, **{"select.top": "2"}).css_first("[role=alert]").text()
+
+
+def test_samples_lie_on_each_side_of_a_limit(browse, built):
+    limit = sorted(row["spam"] for row in published(built, "text"))[30]
+    page = browse(built).get("choose", near="spam", **{"select.max_spam": limit})
+    within, past = (
+        [float(b.text().split()[1]) for b in side.css("b")] for side in page.css(".sides section")
+    )
+    assert within[0] == pytest.approx(limit, 1e-3) and within[::-1] + past == sorted(within + past)
 
 
 def test_weights_start_from_the_groups_shares(browse, built):

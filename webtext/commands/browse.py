@@ -1,6 +1,7 @@
 """`webtext browse`."""
 
 import argparse
+import os
 import signal
 import threading
 import webbrowser
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps 100 MB more
     from webtext.browse.server import serve
     from webtext.browse.session import Builds
     from webtext.browse.views import choosing

@@ -131,7 +131,9 @@ addEventListener("submit", (event) => {
 });
 
 addEventListener("input", ({ target }) => {
+  if (!target.matches("[data-live] *")) return;
   const slider = target.closest(".slider");
+  target.form.near.value = (slider && $("[name]", slider).name.split("select.max_")[1]) ?? "";
   if (!slider) return;
   for (const twin of $$("input", slider)) if (twin !== target) twin.value = target.value;
   if (target.value) preview(target.form);

@@ -1,12 +1,17 @@
 """Tries other settings of select, through `preview`. Each parameter is named after its setting."""
 
 import json
+import math
 import shlex
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from webtext.browse.session import Session
 from webtext.browse.views.documents import Query
 from webtext.pipeline.corpus.query import listing
+from webtext.pipeline.corpus.query.listing import Listing, Narrowing
+from webtext.pipeline.corpus.query.snapshot import Row
 from webtext.schemas.configuration import parse_assignment, stated
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings import TRAIN
@@ -19,6 +24,7 @@ SAMPLES, MOST_GROUPS = 5, 30
 WARM_ROWS = 2_000_000
 WEIGHTS = "select.weights"
 WEIGHT = "weight."  # starts the parameter for one group's weight
+NEAR, LIMITED = "near", ("spam", "adult")  # the parameter that says at which limit to take samples
 WEIGHED = "weighed"  # the parameter that says which `select.group` those weights are for
 
 
@@ -37,9 +43,10 @@ def view(session: Session, query: Query) -> dict[str, Any]:
     try:
         weights = values["weights"] = _weights(query, typed["select.group"], built)
         assignments = _assignments(query, built, weights)
+        changes = dict(map(parse_assignment, assignments))
 
         def tried() -> tuple["Summary", Any]:
-            selection = preview(pool, dict(map(parse_assignment, assignments)))
+            selection = preview(pool, changes)
             return selection.summary(), selection.around_cut(SAMPLES)
 
         summary, sides = session.remember("preview", tuple(assignments), tried)
@@ -47,14 +54,18 @@ def view(session: Session, query: Query) -> dict[str, Any]:
         return values | {"problem": str(error)}
     if weights is None and query.get("by_weight") and typed["select.group"]:
         values["weights"] = _shares(summary)
-    rows = {row["id"]: row for row in listing.by_ids(session.catalog, sides.kept + sides.dropped)}
+    if (near := query.get(NEAR)) in LIMITED:
+        limit = getattr(pool.settings(changes).select, f"max_{near}")
+        values |= {"near": near, "sides": _around_limit(session, near, limit)}
+    else:
+        rows = {row["id"]: row for row in listing.by_ids(session.catalog, sides.kept + sides.dropped)}
+        values["sides"] = [[rows[each] for each in side if each in rows] for side in sides]
     arguments = [word for assignment in assignments for word in ("--set", assignment)]
     return values | {
         "summary": summary,
         "groups": [count for count in summary.groups if count.documents or count.today_documents][
             :MOST_GROUPS
         ],
-        "sides": [[rows[each] for each in side if each in rows] for side in sides],
         "command": arguments and shlex.join(["webtext", "build", "-o", session.folders[0], *arguments]),
     }
 
@@ -63,6 +74,13 @@ def warm_up(session: Session) -> None:
     """Reads the columns that the first preview will need, unless that would take much memory."""
     if session.snapshot.manifest.rows("ledger") <= WARM_ROWS:
         view(session, {})
+
+
+def _around_limit(session: Session, score: str, limit: float) -> list[list[Row]]:
+    """The documents that are just within a score's limit, and those just past it."""
+    edge = math.nextafter(float(np.float32(limit)), math.inf)  # scores have 32 bits
+    within, past = (Listing(session.catalog, Narrowing(ranges={score: it})) for it in [(-1, edge), (edge, 2)])
+    return [side.page(score, side is within, None, 0, SAMPLES) for side in (within, past)]
 
 
 def _assignments(query: Query, built: dict[str, Any], weights: dict[str, float] | None) -> list[str]:

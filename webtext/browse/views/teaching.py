@@ -27,6 +27,7 @@ MARKS_FOR_A_ROUND = 5  # after which the classifier is trained again
 CANDIDATES, NEIGHBOURS = 3072, 32
 MOST_CHARACTERS = 10_000  # of a candidate, for scoring and for showing
 RECENT = 6
+ELIGIBLE = "reason = 'kept' or starts_with(reason, 'select_')"  # what a score could choose among
 
 
 class Candidates(NamedTuple):
@@ -51,7 +52,7 @@ def view(session: Session, query: Query) -> dict[str, Any]:
     good = sum(mark.label for mark in marked.values())
     values: dict[str, Any] = {"marks": marked, "good": good, "bad": len(marked) - good, "filters": filters}
     values |= {"recent": list(marked.values())[: -RECENT - 1 : -1], "least": LEAST_MARKS}
-    found, scan = documents.narrowed(session, filters)
+    found, scan = documents.narrowed(session, filters or {"where": ELIGIBLE})
     key = *filters.items(), scan and len(scan.places)
     candidates = session.remember("candidates", key, lambda: _candidates(session, found))
     order, scores = np.random.default_rng(0).permutation(len(candidates.ids)), None

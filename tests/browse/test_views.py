@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 import requests
 from browsing import MARKUP, build, records
+from cluster.rig import MemoryStore
 from support import everything_in, prose, published, run_stages
 
 from webtext import cli
 from webtext.browse.differences import NEW, OLD, differences
 from webtext.browse.views import documents
 from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.io import storage
 from webtext.pipeline.stages.extract import collector
 
 STORED = Path(__file__).parents[1] / "builds" / "stored"
@@ -33,7 +35,7 @@ def count_of(page):
 
 def run_command(page, monkeypatch):
     monkeypatch.setattr("webtext.api.run_job", lambda build, stages, **_: run_stages(build, *stages).records)
-    assert cli.main([*shlex.split(page.css_first(".command code").text())[1:], "--replace"]) == 0
+    assert cli.main(shlex.split(page.css_first(".command code").text())[1:]) == 0
 
 
 def test_the_list_has_each_row_of_the_ledger_once(browse, built, ledger):
@@ -310,3 +312,31 @@ def test_an_archived_page_is_found(browse, tmp_path):
     assert client.get(f"documents/{row_id}/original").css_first("nav").text() == "Menü 7"
     path.unlink()
     client.get(f"documents/{row_id}/original", 404)
+
+
+@pytest.mark.slow
+def test_any_field_of_an_input_can_be_shown_sorted_and_counted(browse, tmp_path):
+    fields = {"Reason": "x", "site": 7, "words": "few", 'a "b" ?': 1e300, "meta": {"tags": ["a"]}, "date": 5}
+    rows = [
+        {"text": text, "stars": 1} | (fields if number % 2 else {}) for number, text in enumerate(prose(20))
+    ]
+    client = browse(build(tmp_path / "corpus", rows=rows))
+    names = [option.attrs["value"] for option in client.get().css("select option")]
+    assert {"site", 'a "b" ?', "meta"} <= set(names)
+    for name in filter(lambda name: not name.startswith(("gopher", "stub")), names):
+        assert count_of(client.get(sort=name)) == 20
+    [row_id, *others] = client.ids(site="7", where="meta.tags[1] = 'a' and words = 'few'")
+    assert len(others) == 9 and '{"tags": ["a"]}' in client.get(f"documents/{row_id}").text()
+
+
+@pytest.mark.slow
+def test_a_build_on_a_store(browse, built, rebuilt, ledger, monkeypatch):
+    store = MemoryStore()
+    monkeypatch.setattr(storage, "_connect", lambda *_: store)
+    for path in storage.walk(str(built)):
+        storage.copy(path, path.replace(str(built), "s3://bucket/corpus"))
+    client, row_id = browse("s3://bucket/corpus", rebuilt), ledger[KEEPER]["id"]
+    assert len(client.ids(q="zebra")) == 3 and client.get("choose").css(".sides .entry")
+    assert client.ids("compare", change="changed") == [row_id]
+    assert client.get(f"documents/{row_id}", show="tokens").css(".tokens, .measures")
+    assert client.mark(row_id, True) == 204 and storage.exists("s3://bucket/corpus/private/marks.jsonl")

@@ -5,7 +5,6 @@ import json
 import shlex
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from webtext.schemas.errors import UsageError
@@ -24,16 +23,21 @@ def run(args: argparse.Namespace) -> None:
     from webtext.api import build
     from webtext.demo import server, site
     from webtext.pipeline.corpus.dataset import previous_manifest
+    from webtext.pipeline.io import storage
+    from webtext.pipeline.stages.publish import swap
 
     previous = previous_manifest(args.output)
     if previous and [entry.name for entry in previous.inputs] != [DUMP]:
         raise UsageError(f"{args.output} holds a corpus, which the demo would replace: choose another folder")
+    swap.check_owner(output := storage.absolute(args.output))
+    swap.claim(output)
     pages, posts = site.pages_and_posts()
-    with server.serve(pages, site.ROBOTS) as address, tempfile.TemporaryDirectory() as folder:
-        with open(dump := Path(folder, DUMP), "w") as lines:
+    with server.serve(pages, site.ROBOTS) as address:
+        with storage.create(dump := f"{output}/{DUMP}") as lines:  # it stays, so that the demo can be rebuilt
             for number, (path, karma) in enumerate(posts):
                 post = {"id": f"demo{number}", "url": address + path, "score": karma, "subreddit": "demo"}
-                print(json.dumps(post | {"created_utc": FIRST_POST + 2 * WEEK * number}), file=lines)
+                post["created_utc"] = FIRST_POST + 2 * WEEK * number
+                lines.write(f"{json.dumps(post)}\n".encode())
         print(
             f"Serving {len(pages)} pages at {address}, and {len(posts)} posts that link there",
             file=sys.stderr,

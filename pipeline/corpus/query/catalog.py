@@ -56,7 +56,8 @@ class Catalog:
         """A user's condition as checked SQL, and the columns that it reads. It means what select's does."""
         expression = Expression("where", where)
         for name in expression.missing(self.schema):
-            raise expression.fault(f"there is no column `{name}`, only {', '.join(self.schema.names)}")
+            own = ", ".join(each for each, origin in self._origins.items() if origin not in self.measures)
+            raise expression.fault(f"there is no column `{name}`, only {own} and those of measures/")
         names = expression.columns(self.schema)
         schema = pa.schema(map(self.schema.field, names))
         expression.truths(schema.empty_table() if names else pa.table({"id": [""]}))

@@ -14,7 +14,7 @@ from webtext.pipeline.corpus.query.listing import Listing, Narrowing
 from webtext.pipeline.corpus.query.snapshot import Row
 from webtext.schemas.configuration import parse_assignment, stated
 from webtext.schemas.errors import UsageError
-from webtext.schemas.settings import TRAIN
+from webtext.schemas.settings import TRAIN, VALIDATION
 from webtext.schemas.settings.select import OTHERS
 
 if TYPE_CHECKING:
@@ -63,9 +63,7 @@ def view(session: Session, query: Query) -> dict[str, Any]:
     arguments = [word for assignment in assignments for word in ("--set", assignment)]
     return values | {
         "summary": summary,
-        "groups": [count for count in summary.groups if count.documents or count.today_documents][
-            :MOST_GROUPS
-        ],
+        "groups": [count for count in summary.groups if count.split != VALIDATION][:MOST_GROUPS],
         "command": arguments and shlex.join(["webtext", "build", "-o", session.folders[0], *arguments]),
     }
 

@@ -27,6 +27,7 @@ from webtext.schemas.settings import MAIN
 MOST_CHARACTERS, MOST_FOR_TOKENS = 100_000, 20_000  # that are shown at first
 QUICK_ARCHIVE_BYTES = 128 << 20  # larger archives are searched only on request
 
+BEFORE_PAGES = ("links", "lookup", "crawl")  # stages whose drops were never pages
 _TOLD_ELSEWHERE = ("text", "title", "url", "stage", "reason", "detail", "duplicate_of")
 
 
@@ -37,6 +38,12 @@ class Measure(NamedTuple):
     setting: str = ""
     limit: float | None = None
     is_minimum: bool = False
+
+    @property
+    def nearness(self) -> float:
+        """From 0 when it is far from its limit to 1 at the limit."""
+        least, most = sorted((self.value, self.limit or 0))
+        return least / most if most > 0 else 0
 
     @property
     def fails(self) -> bool:
@@ -61,7 +68,10 @@ def view(session: Session, query: Query, id: str) -> dict[str, Any]:
     }
     tabs = [name for name, is_offered in offered.items() if is_offered and text]
     tab = query["show"] if query.get("show") in tabs else next(iter(tabs), None)
-    measures = sorted(_measures(session, row), key=lambda measure: not measure.fails)
+    scores = listing.scores_of(session.catalog)
+    measures = sorted(
+        _measures(session, row), key=lambda it: (not it.fails, 0 if it.column in scores else 1 - it.nearness)
+    )
     told = {*_TOLD_ELSEWHERE, *(measure.column for measure in measures)}
     shown = (name for name in row if name not in told and not name.startswith("webtext."))
     values = {"row": row, "text": text, "twin": twin, "tabs": tabs, "tab": tab, "measures": measures}
@@ -72,7 +82,7 @@ def view(session: Session, query: Query, id: str) -> dict[str, Any]:
     if tab == "tokens":
         values["text"] = text[: most and MOST_FOR_TOKENS]
         values["tokens"] = _tokens(f"{dataset.folder}/tokenizer", values["text"])
-    if places := Whereabouts.of(dataset, row):
+    if row["stage"] not in BEFORE_PAGES and (places := Whereabouts.of(dataset, row)):
         size = sum(file.size for file in places.archives)
         is_slow = size > QUICK_ARCHIVE_BYTES or any(storage.is_remote(file.path) for file in places.archives)
         name = (row["final_url"] or row["url"] or row["source_id"] or "").partition("?")[0].lower()

@@ -57,7 +57,7 @@ def narrowed(session: Session, query: Query) -> tuple[Listing, Scan | None]:
     if phrase.strip() or on_text:
         search = Search(session.snapshot, phrase, on_text, session.catalog)
         scan = session.remember("scan", (phrase, on_text), lambda: Scan(search))
-        if "stopped" not in query:
+        if "stopped" not in query or not scan.progress:
             scan.advance(SCAN_SECONDS if scan.progress else FIRST_SCAN_SECONDS)
     ranges = {name.removeprefix(RANGE): _range(query[name]) for name in query if name.startswith(RANGE)}
     values = {name: query[name] for name in FACETS if name in query}

@@ -52,7 +52,7 @@ def view(session: Session, query: Query) -> dict[str, Any]:
     good = sum(mark.label for mark in marked.values())
     values: dict[str, Any] = {"marks": marked, "good": good, "bad": len(marked) - good, "filters": filters}
     values |= {"recent": list(marked.values())[: -RECENT - 1 : -1], "least": LEAST_MARKS}
-    found, scan = documents.narrowed(session, filters or {"where": ELIGIBLE})
+    found, scan = documents.narrowed(session, (filters or {"where": ELIGIBLE}) | {"stopped": "1"})
     key = *filters.items(), scan and len(scan.places)
     candidates = session.remember("candidates", key, lambda: _candidates(session, found))
     order, scores = np.random.default_rng(0).permutation(len(candidates.ids)), None

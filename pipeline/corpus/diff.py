@@ -133,7 +133,7 @@ def _hashes(snapshot: Snapshot, shared: set[object]) -> Stream:
     """Of the texts, but for the pieces that both builds have."""
 
     def of_piece(piece: Piece) -> pa.Table:
-        ids, rows, hashes = piece.read(["id"]), [np.empty(0, int)], []
+        ids, rows, hashes = piece.read(["id"]), [np.empty(0, int)], list[int]()
         for own, texts in piece.texts():
             rows.append(own)
             hashes += map(xxh3_64_intdigest, texts.cast(pa.large_binary()).to_pylist())

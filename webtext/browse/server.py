@@ -33,7 +33,7 @@ HEADERS = {
     "X-DNS-Prefetch-Control": "off",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-VIEWS = {
+VIEWS: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
     "": ("documents", documents.view),
     "documents/{id}": ("document", document.view),
     "choose": ("choose", choosing.view),

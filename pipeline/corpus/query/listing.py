@@ -56,7 +56,7 @@ class Counts(NamedTuple):
 class Listing:
     def __init__(self, catalog: Catalog, narrowing: Narrowing) -> None:
         self._catalog, self._narrowing = catalog, narrowing
-        self._conditions, self._columns = ["true"], []
+        self._conditions, self._columns = ["true"], list[str]()
         self._values: list[Any] = []
         for facet, value in narrowing.values.items():
             expression, names = self._facet(facet)
@@ -107,7 +107,7 @@ class Listing:
             ends |= zip(others, row.values(), strict=True)
         return {name: round_edges(*ends[name]) for name in names if None not in ends[name]}
 
-    def page(self, sort: str | None, descending: bool, seed: int | None, start: int, count: int) -> list[Row]:
+    def page(self, sort: str, descending: bool, seed: int | None, start: int, count: int) -> list[Row]:
         """Sorted by a column, or else drawn by a seed, or else as stored. Each has its `sorted` value."""
         value, names, order = "NULL", [], AT
         if sort:

@@ -74,7 +74,14 @@ def view(session: Session, query: Query, id: str) -> dict[str, Any]:
     )
     told = {*_TOLD_ELSEWHERE, *(measure.column for measure in measures)}
     shown = (name for name in row if name not in told and not name.startswith("webtext."))
-    values = {"row": row, "text": text, "twin": twin, "tabs": tabs, "tab": tab, "measures": measures}
+    values: dict[str, Any] = {
+        "row": row,
+        "text": text,
+        "twin": twin,
+        "tabs": tabs,
+        "tab": tab,
+        "measures": measures,
+    }
     values["columns"] = {name: row[name] for name in shown if row[name] is not None}
     values["duplicates"] = row.get(tables.DUPLICATES)
     if tab == "duplicate" and twin:
@@ -114,7 +121,7 @@ def original(session: Session, left: threading.Event, id: str) -> originals.Show
 
 def _measures(session: Session, row: Row) -> Iterator[Measure]:
     """Scores first, and then the filter's measures. An older release's settings may give no limits."""
-    values = {name: row.get(name) for name in listing.scores_of(session.catalog)} | _filter_measures(
+    values: Row = {name: row.get(name) for name in listing.scores_of(session.catalog)} | _filter_measures(
         session, row
     )
     values = {

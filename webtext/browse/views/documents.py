@@ -19,7 +19,7 @@ Query = Mapping[str, str]
 
 
 def view(session: Session, query: Query) -> dict[str, Any]:
-    catalog, sort = session.catalog, query.get("sort") or None
+    catalog, sort = session.catalog, query.get("sort", "")
     values: dict[str, Any] = {"columns": [name for name in catalog.schema.names if name != "text"]}
     values |= {"filters": filters_in(query), "seed": number(query, "seed", 0)}
     try:

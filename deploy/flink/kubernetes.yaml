@@ -96,7 +96,7 @@ spec:
             requests: {cpu: "1", memory: 4Gi, ephemeral-storage: 2Gi} # it shuffles only references
             limits: {memory: 4Gi}
         - name: workers
-          image: REPLACE-WITH-YOUR-REGISTRY/webtext:0.2.0
+          image: REPLACE-WITH-YOUR-REGISTRY/webtext:0.3.0
           command: [python, /opt/webtext/deploy/flink/worker_pool.py, "50000"]
           resources:
             # Flink ignores Beam's resource hints, so every pod needs room for the tokenizer's merge, of 16 GB,

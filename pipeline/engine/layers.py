@@ -11,7 +11,7 @@ file, and the other columns add to the part's or replace them. A `text` is null 
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
@@ -79,16 +79,14 @@ class Reader:
         if only is not None:
             staying = (positions(self._open(0, ()).read_all()) if staying is None else staying)[only]
         for rows, own in self._own_batches(places, staying, is_sparse=only is not None):
-            files = {
-                number: _at(layer, layer_rows[number].searchsorted(rows)) for number, layer in layers.items()
-            }
-            versions = (
-                [(files | {0: own})[file][name] for file, name in column.places] or [rows]
-                for column in wanted
-            )
-            yield pa.Table.from_arrays(
-                [pc.coalesce(*each) if each[1:] else each[0] for each in versions], schema=schema
-            )
+            files: dict[int, Any] = {0: own}
+            for number, layer in layers.items():
+                files[number] = _at(layer, layer_rows[number].searchsorted(rows))
+            arrays = []
+            for column in wanted:
+                versions = [files[file][name] for file, name in column.places] or [rows]
+                arrays.append(pc.coalesce(*versions) if len(versions) > 1 else versions[0])
+            yield pa.Table.from_arrays(arrays, schema=schema)
 
     def _own_batches(
         self, places: Collection[tuple[int, str]], staying: np.ndarray | None, *, is_sparse: bool

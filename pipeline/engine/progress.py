@@ -58,4 +58,5 @@ class Relay(Progress):
 
 
 def deliver(progress: Progress, method: str, *arguments: object) -> None:
-    {"advance": progress.advance, "compiling": progress.compiling, "note": progress.note}[method](*arguments)
+    if method in ("advance", "compiling", "note"):
+        getattr(progress, method)(*arguments)

@@ -76,9 +76,7 @@ def _splits(state: State) -> list[InputSplit]:
 def _groups(splits: Sequence[InputSplit]) -> list[list[InputSplit]]:
     """A group of small files ends where a path's hash says so, and a new file therefore changes one group."""
     small = [each for each in splits if each.file and each.file.size < GROUP_BYTES // 4]
-    of_records = [
-        each for each in small if isinstance(each, Archive) or documents.is_named_as_data(each.file)
-    ]  # type: ignore[arg-type]
+    of_records = list(filter(_has_records, small))
     grouped = set(map(id, small)) - set(map(id, of_records if len(of_records) <= FEW_FILES else ()))
     groups: list[list[InputSplit]] = []
     is_open = False
@@ -88,6 +86,10 @@ def _groups(splits: Sequence[InputSplit]) -> list[list[InputSplit]]:
         groups[-1].append(split)
         is_open = id(split) in grouped and _draw(split) > max(split.nbytes / GROUP_BYTES, 1 / GROUP_FILES)
     return groups
+
+
+def _has_records(split: InputSplit) -> bool:
+    return isinstance(split, Archive) or bool(split.file and documents.is_named_as_data(split.file))
 
 
 def _draw(split: InputSplit) -> float:

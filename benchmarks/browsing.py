@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 import requests
 
 from webtext.pipeline.corpus.query.snapshot import Snapshot
+from webtext.pipeline.corpus.search import Search
 
 WEBTEXT = [sys.executable, "-m", "webtext"]
 COMMON, ABSENT = "the", "a phrase that no document holds"
@@ -83,8 +84,11 @@ def time_search(folder: str) -> None:
     cpu_seconds, memory = finish(process, stop=False)
     batches = (texts for piece in Snapshot(folder).pieces for _, texts in piece.texts())
     megabytes = sum(pc.sum(pc.binary_length(texts)).as_py() or 0 for texts in batches) / 1e6
-    rate = f"{megabytes / cpu_seconds:.0f} MB/s for a core, start-up included"
-    print(f"{'whole scan':18}{seconds:6.2f} s for {megabytes:,.0f} MB: {rate}, in {memory:.0f} MB")
+    print(f"{'whole scan':18}{seconds:6.2f} s for {megabytes:,.0f} MB, in {memory:.0f} MB of memory")
+    started = time.process_time()
+    list(Search(Snapshot(folder), ABSENT).hits())
+    rates = megabytes / (time.process_time() - started), megabytes / cpu_seconds
+    print("{:18}{:6.0f} MB/s, or {:.0f} with the command's start-up".format("for each core", *rates))
 
 
 if __name__ == "__main__":

@@ -32,10 +32,10 @@ def run(args: argparse.Namespace) -> None:
     tell("Reading the ledger...")
     builds = Builds([folder for folder in (args.folder, args.other) if folder is not None])
     with serve(builds, args.port) as address, suppress(KeyboardInterrupt):
+        with suppress(WebtextError, OSError):  # the view itself will show it
+            builds.consistently(choosing.warm_up)
         print(address.url, flush=True)
         tell("Anyone on this machine who has that address can read the build. Ctrl-C stops the server.")
         if not args.no_open:
             threading.Thread(target=webbrowser.open, args=[address.launch_url], daemon=True).start()
-        with suppress(WebtextError, OSError):  # the view itself will show it
-            builds.consistently(choosing.warm_up)
         threading.Event().wait()

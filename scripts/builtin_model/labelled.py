@@ -4,6 +4,7 @@ import csv
 import hashlib
 import json
 import random
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from builtin_model import generated
 from webtext.pipeline.common.urls import host_of
 
 HERE = Path(__file__).parent
@@ -37,7 +39,10 @@ VALUED = (*INFORMATIVE, "fiction")
 class Labelled(NamedTuple):
     texts: pa.Array
     hosts: list[str]
-    sets: np.ndarray  # documents, pages, written or excerpts
+    sets: (
+        np.ndarray
+    )  # documents, pages, written or filler; or, made from those, excerpts, bilingual or shuffled
+    origins: np.ndarray  # the row that a text was made from, or else its own
     kinds: np.ndarray  # this and the topic are "" outside the first set
     topics: np.ndarray
     grades: np.ndarray  # NaN where there is none
@@ -55,7 +60,8 @@ def read_records(path: Path) -> list[dict[str, Any]]:
     return list(map(json.loads, pa.input_stream(path).read().splitlines()))
 
 
-def read_labelled(data: Path, pages: Path) -> Labelled:
+def read_labelled(data: Path, pages: Path, foreign: Sequence[str]) -> Labelled:
+    """`foreign` has texts in other languages, to make bilingual ones with."""
     with open(HERE / "labels.tsv") as file:
         labels = {row["id"]: row for row in csv.DictReader(file, delimiter="\t")}
     rows = [row | {"set": "documents"} for row in read_records(data / "documents/labelled.jsonl.zst")]
@@ -64,11 +70,14 @@ def read_labelled(data: Path, pages: Path) -> Labelled:
             rows.append(page | {"id": key, "set": "pages"})
     rows += [{"text": line, "set": "written"} for line in (HERE / "written.txt").read_text().splitlines()]
     rows = [row | labels.get(row.get("id"), {}) for row in rows]
-    rows += _excerpts(rows)
+    chance = random.Random(0)
+    rows += [{"text": text, "url": group, "set": "filler"} for text, group in generated.filler(300, chance)]
+    rows += _variants(rows, foreign, chance)
     return Labelled(
         texts=pa.array([row["text"] for row in rows]),
         hosts=[_site(row["url"]) if "url" in row else row["text"] for row in rows],
         sets=np.array([row["set"] for row in rows]),
+        origins=np.array([row.get("origin", number) for number, row in enumerate(rows)]),
         kinds=np.array([_short(row.get("format", ""), KINDS) for row in rows]),
         topics=np.array([_short(row.get("topic", ""), TOPICS) for row in rows]),
         grades=np.array([float(row.get("grade") or "nan") for row in rows]),
@@ -78,18 +87,31 @@ def read_labelled(data: Path, pages: Path) -> Labelled:
     )
 
 
-def _excerpts(rows: list[dict[str, str]]) -> list[dict[str, str]]:
-    """20 to 320 words of each valued text, on one line. They teach that a lack of layout is not spam."""
-    chance, excerpts = random.Random(0), []
-    for row in rows:
-        is_valued = row["set"] == "pages" or _short(row.get("format", ""), KINDS) in VALUED
-        if is_valued and "s" not in row.get("marks", ""):
-            words, count = row["text"].split(), int(20 * 16 ** chance.random())
-            start = chance.randint(0, max(0, len(words) - count))
-            excerpts.append(
-                {"text": " ".join(words[start : start + count]), "url": row["url"], "set": "excerpts"}
-            )
-    return excerpts
+def _variants(
+    rows: list[dict[str, Any]], foreign: Sequence[str], chance: random.Random
+) -> list[dict[str, Any]]:
+    """An excerpt of each real text, and of some a bilingual or a shuffled copy."""
+    variants = []
+    for number, row in enumerate(rows):
+        if row["set"] not in ("documents", "pages"):
+            continue
+        part = generated.excerpt(row["text"], int(25 * 16 ** chance.random()), chance)
+        made = {"excerpts": chance.choice([part, " ".join(part.split())])}
+        if chance.random() < 0.15:
+            made["bilingual"] = _bilingual(row["text"], foreign, chance)
+        if chance.random() < 0.25:
+            made["shuffled"] = generated.shuffled(chance.choice([part, row["text"]]), chance)
+        variants += [{"text": made[name], "url": row["url"], "set": name, "origin": number} for name in made]
+    return variants
+
+
+def _bilingual(text: str, foreign: Sequence[str], chance: random.Random) -> str:
+    """Up to half of it is in another language. `foreign` is sorted by language."""
+    lines, first = text[:3000].splitlines(), chance.randrange(len(foreign))
+    size = int(min(len(text), 3000) * chance.uniform(0.1, 0.33))
+    for passage in foreign[first : first + 3]:
+        lines.insert(chance.randint(0, len(lines)), passage[:size])
+    return "\n".join(lines)
 
 
 def _site(url: str) -> str:

@@ -5,6 +5,7 @@ import random
 import re
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,8 @@ from scipy import sparse
 from support import prose
 
 from webtext.kernels.strings import as_strings
-from webtext.pipeline.stages.score.classifier import fitting, style, terms, windows
+from webtext.pipeline.common.matching.words import hash_words
+from webtext.pipeline.stages.score.classifier import coherence, fitting, style, subwords, terms, windows
 from webtext.pipeline.stages.score.classifier.builtin import MODEL_FILE, builtin_model
 from webtext.pipeline.stages.score.classifier.model import Classifier
 from webtext.schemas.errors import InputError
@@ -35,7 +37,8 @@ def test_terms_are_weighed_by_tf_idf():
     expected = np.array([[(1 + math.log(c[t])) * rarity[t] if c[t] else 0 for t in rarity] for c in counts])
     expected /= np.linalg.norm(expected, axis=1, keepdims=True) + 1e-12
     batch = as_strings(pa.array(texts))
-    found, _ = terms.weigh_terms(batch, terms.term_table(terms.learn_vocabulary([batch])))
+    table = terms.term_table(terms.learn_vocabulary([batch]))
+    found, _ = terms.weigh_terms(terms.find_terms(hash_words(batch), table), table)
     matrix = sparse.csr_array(tuple(found)).toarray()
     assert np.allclose(matrix @ matrix.T, expected @ expected.T, atol=1e-5)  # in any order of the terms
 
@@ -87,3 +90,34 @@ def test_a_score_does_not_depend_on_the_batch():
 def test_a_file_cut_short_is_refused(size):
     with pytest.raises(InputError, match="damaged"):
         Classifier.from_bytes(MODEL_FILE.read_bytes()[:size], "model")
+
+
+def test_a_released_version_s_model_gives_the_scores_that_it_gave():
+    model = Classifier.from_bytes(Path(__file__).with_name("released.model").read_bytes(), "model")
+    texts = ["The SEA is warm in KÖLN. Yes!", "bread 和平 today", "", "calm sea tonight\n" * 2000]
+    assert model.predict(texts)["sea"] == pytest.approx([0.45369, 0.597683, 0.484488, 0.221552], abs=1e-6)
+
+
+def test_subwords_are_the_longest_from_the_left():
+    chance = random.Random(0)
+    drawn = (
+        chance.choice(["", " "]) + "".join(chance.choices("abé語", k=chance.randint(1, 5)))
+        for _ in range(150)
+    )
+    vocabulary = sorted({" ", *drawn})
+    longest = re.compile("|".join(sorted(vocabulary, key=len, reverse=True)))
+    texts = [*random_texts([*"aabbAéÉ語😀 \n", "  "]), "ab" * 3000, " ".join("a" * 3000)]
+    ids, offsets = subwords.split_subwords(as_strings(texts), subwords.prefix_table(as_strings(vocabulary)))
+    for text, found in zip(texts, np.split(ids, offsets[1:-1]), strict=True):
+        assert [vocabulary[each] for each in found] == longest.findall(
+            re.sub(r"\s+", " ", f" {text.lower()}")
+        )
+
+
+def test_repeats_and_open_brackets_are_counted():
+    batch = as_strings([f"the zqx (of “a” {'and ' * 9}zqx. the zqx (of", "zqx)"])
+    words, table = hash_words(batch), builtin_model().table
+    counts = coherence.count_coherence(batch, words, terms.find_terms(words, table), table)
+    assert counts.words[:, -4:].tolist() == [[1, 1, 0, 1], [0, 0, 0, 1]]  # zqx: near, middling, far and new
+    assert counts.runs[0].tolist() == [8, 2, 2, 1, 4]
+    assert counts.marks.tolist() == [[3, 1, 1], [0, 1, 0]]

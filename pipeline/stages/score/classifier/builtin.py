@@ -1,4 +1,4 @@
-"""The model that comes with webtext. scripts/train_builtin_model.py makes it."""
+"""The models that come with webtext. scripts/train_builtin_model.py makes them."""
 
 from functools import cache
 from pathlib import Path
@@ -7,12 +7,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.pipeline.stages.score.classifier.coherence import Network
+from webtext.pipeline.stages.score.classifier.english import EnglishModel
 from webtext.pipeline.stages.score.classifier.model import Classifier
+from webtext.pipeline.stages.score.classifier.multilingual import LANGUAGES, MultilingualModel
 from webtext.schemas import tables
 
 MODEL_FILE = Path(__file__).with_name("builtin.npz")
+NETWORK_FILE = MODEL_FILE.with_name("coherence.npz")
+MULTILINGUAL_FILE = MODEL_FILE.with_name("multilingual.npz")
 # The languages that have each score. In all others it is null.
-SCORED_LANGUAGES = dict.fromkeys(tables.SCORES.names, frozenset({"en"}))
+SCORED_LANGUAGES = {
+    name: frozenset(["en", *LANGUAGES] if name in ("quality", "adult") else ["en"])
+    for name in tables.SCORES.names
+}
 
 
 @cache
@@ -20,25 +28,35 @@ def builtin_model() -> Classifier:
     return Classifier.from_bytes(MODEL_FILE.read_bytes(), str(MODEL_FILE))
 
 
+@cache
+def english_model() -> EnglishModel:
+    with np.load(NETWORK_FILE) as arrays:
+        return EnglishModel(builtin_model(), Network(**arrays))
+
+
+@cache
+def multilingual_model() -> MultilingualModel:
+    with np.load(MULTILINGUAL_FILE) as arrays:
+        return MultilingualModel(**arrays)
+
+
 def builtin_scores(documents: pa.Table) -> pa.Table:
-    """The columns of `tables.SCORES`, which are null for a document that is not in English."""
-    is_english = pc.equal(documents["language"], "en").fill_null(False).to_numpy()
-    if not is_english.any():
-        return pa.table([pa.nulls(len(documents), field.type) for field in tables.SCORES], tables.SCORES)
-    model = builtin_model()
-    predicted = model.predict(documents["text"] if is_english.all() else documents["text"].filter(is_english))
-    places = pa.array(np.cumsum(is_english) - 1, mask=~is_english)
-    return as_columns(model, predicted).take(places)
+    """The columns of `tables.SCORES`. A score is null for a document whose language lacks it."""
+    places = pc.index_in(documents["language"].cast(pa.string()), pa.array(["en", *LANGUAGES]))
+    places = places.fill_null(-1).to_numpy()
+    english, others = np.flatnonzero(places == 0), np.flatnonzero(places > 0)
+    parts, texts = [tables.SCORES.empty_table()], documents["text"]
+    if len(english):
+        parts.append(
+            _as_table(english_model().scores(texts if len(english) == len(texts) else texts.take(english)))
+        )
+    if len(others):
+        parts.append(_as_table(multilingual_model().scores(texts.take(others), places[others] - 1)))
+    rows = np.full(len(documents), -1)
+    rows[np.append(english, others)] = np.arange(len(english) + len(others))
+    return pa.concat_tables(parts).take(pa.array(rows, mask=rows < 0))
 
 
-def as_columns(model: Classifier, predicted: dict[str, np.ndarray]) -> pa.Table:
-    """A page is adult if it is sexual, and is not the serious writing that shares such pages' words."""
-    columns = {
-        "quality": predicted["quality"].clip(0, 1),
-        "spam": predicted["spam"],
-        "adult": predicted["sexual"] * (1 - predicted["serious"]),
-    }
-    for head in model.heads:
-        if head.classes:
-            columns[head.name] = pa.array(head.classes).take(predicted[head.name].argmax(axis=1))
-    return pa.table(columns).cast(tables.SCORES)
+def _as_table(scores: dict[str, np.ndarray | pa.Array]) -> pa.Table:
+    nulls = pa.nulls(len(scores["quality"]))
+    return pa.table({name: scores.get(name, nulls) for name in tables.SCORES.names}).cast(tables.SCORES)

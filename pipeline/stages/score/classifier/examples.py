@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 import pyarrow as pa
 import xxhash
 
@@ -15,7 +14,7 @@ from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers import documents
 from webtext.pipeline.io.readers.fields import Fields, Record, listed, paths_in
 from webtext.pipeline.io.readers.inputs import each_path, files_named
-from webtext.schemas.columns import is_json
+from webtext.schemas import columns, mixed_values
 from webtext.schemas.errors import InputError
 from webtext.schemas.settings.extract import ExtractSettings
 
@@ -77,8 +76,8 @@ def _examples_in(files: Sequence[storage.File], options: ReadOptions) -> Iterato
     spellings = _spellings(label, files, options.text_field) if label else ()
     settings = ExtractSettings(text_field=options.text_field, id_field="", columns=spellings)
     for batch in documents.read_batches(files, settings, options.note):
-        columns = (_values_of(*column) for column in batch.carried)
-        for text, url, *values in zip(batch.texts, batch.urls, *columns, strict=True):
+        labels = (_values_of(*column) for column in batch.carried)
+        for text, url, *values in zip(batch.texts, batch.urls, *labels, strict=True):
             value = next((value for value in values if value is not None and str(value).strip()), None)
             if text.strip() and not (label and value is None):
                 yield example_of(text, url, value)
@@ -97,9 +96,9 @@ def _first_records(files: Sequence[storage.File], text_field: str) -> Iterator[R
 
 
 def _values_of(field: pa.Field, column: pa.Array) -> list[Any]:
-    """A batch whose labels differ in type holds them as JSON text."""
+    """A batch whose labels differ in type holds them as text."""
     values = column.to_pylist()
-    return [value and msgspec.json.decode(value) for value in values] if is_json(field) else values
+    return list(map(mixed_values.parsed, values)) if columns.is_mixed(field) else values
 
 
 def _fields(paths: Sequence[str], options: ReadOptions) -> str:

@@ -7,11 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from webtext.kernels.strings import Texts
+from webtext.pipeline.common.matching.words import hash_words
 from webtext.pipeline.stages.score.classifier import windows
 from webtext.pipeline.stages.score.classifier.model import Classifier, Head, style_features
 from webtext.pipeline.stages.score.classifier.style import measure_style
 from webtext.pipeline.stages.score.classifier.terms import (
     Vocabulary,
+    find_terms,
     learn_vocabulary,
     term_table,
     weigh_terms,
@@ -56,7 +58,7 @@ def featurize(texts: Texts) -> Features:
         raise InputError("no word occurs in two of the documents, so there is nothing to learn")
     table, terms, measured = term_table(vocabulary), [], []
     for batch in cut.batches():
-        weights, tallies = weigh_terms(batch, table)
+        weights, tallies = weigh_terms(find_terms(hash_words(batch), table), table)
         terms.append(sparse.csr_array(tuple(weights), (len(tallies), len(table.rarity)))[:, :-1])
         measured.append(measure_style(batch, tallies))
     measures = np.concatenate(measured)

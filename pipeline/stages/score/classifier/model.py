@@ -13,12 +13,15 @@ import numpy as np
 from webtext.kernels.compiling import lean_kernel
 from webtext.kernels.intrinsics import prefetch
 from webtext.kernels.strings import Strings, Texts
+from webtext.pipeline.common.matching.words import hash_words
 from webtext.pipeline.stages.score.classifier import windows
 from webtext.pipeline.stages.score.classifier.style import MEASURES, measure_style
 from webtext.pipeline.stages.score.classifier.terms import (
+    Terms,
     TermTable,
     TermWeights,
     Vocabulary,
+    find_terms,
     term_table,
     weigh_terms,
 )
@@ -26,8 +29,8 @@ from webtext.schemas.errors import InputError
 
 FORMAT_VERSION = 1  # changes with anything that changes a text's features
 MAGIC = b"PK\x03\x04"  # the file is numpy's .npz, and holds no pickle
-_VECTOR = 32
-_LOOK_AHEAD = 8
+_VECTOR, _CACHE_LINE = 32, 64
+_LOOK_AHEAD = 24
 
 Form = Literal["number", "probability", "classes"]
 
@@ -74,33 +77,45 @@ class Classifier:
 
     def predict(self, texts: Texts) -> dict[str, np.ndarray]:
         """Each head's values, by its name. A text's do not depend on the others in the batch."""
-        outputs = np.split(
-            self.outputs(texts), np.cumsum([head.width for head in self.heads[:-1]], dtype=int), 1
-        )
-        return {head.name: head.finish(part) for head, part in zip(self.heads, outputs, strict=True)}
+        return self.by_head(self.outputs(texts))
+
+    def by_head(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        parts = self.split(outputs)
+        return {head.name: head.finish(parts[head.name]) for head in self.heads}
+
+    def split(self, outputs: np.ndarray) -> dict[str, np.ndarray]:
+        """Each head's columns, by its name."""
+        parts = np.split(outputs, np.cumsum([head.width for head in self.heads[:-1]], dtype=int), axis=1)
+        return {head.name: part for head, part in zip(self.heads, parts, strict=True)}
 
     def outputs(self, texts: Texts) -> np.ndarray:
         cut = windows.cut(texts)
-        none = np.empty((0, len(self.term_scales)))
-        return cut.means(np.concatenate([none, *map(self._window_outputs, cut.batches())]))
+        parts = [
+            self.window_outputs(batch, find_terms(hash_words(batch), self.table)) for batch in cut.batches()
+        ]
+        return cut.means(np.concatenate([np.empty((0, len(self.term_scales))), *parts]))
 
-    def _window_outputs(self, batch: Strings) -> np.ndarray:
-        terms, tallies = weigh_terms(batch, self._table)
+    def window_outputs(self, batch: Strings, terms: Terms) -> np.ndarray:
+        weighted, tallies = weigh_terms(terms, self.table)
         style = style_features(measure_style(batch, tallies), self.style_norms)
         sums = np.zeros((len(style), self._padded_weights.shape[1]), np.float32)
-        _add_terms(terms, self._padded_weights, sums)
+        _add_terms(weighted, self._padded_weights, sums)
         of_terms = sums[:, : len(self.term_scales)] * self.term_scales
         # BLAS would round a row by its place in the batch.
         return of_terms + np.einsum("ts,so->to", style, self.style_weights)
 
     @cached_property
-    def _table(self) -> TermTable:
+    def table(self) -> TermTable:
         return term_table(self.vocabulary)
 
     @cached_property
     def _padded_weights(self) -> np.ndarray:
-        """With a row of zeros for unknown terms, and in whole vectors, which add up twice as fast."""
-        return np.pad(self.term_weights, [(0, 1), (0, -len(self.term_scales) % _VECTOR)])
+        """With a row of zeros for unknown terms. Rows are whole vectors, aligned to cache lines."""
+        padded = np.pad(self.term_weights, [(0, 1), (0, -len(self.term_scales) % _VECTOR)])
+        memory = np.empty(padded.size + _CACHE_LINE, np.int8)
+        aligned = memory[-memory.ctypes.data % _CACHE_LINE :][: padded.size].reshape(padded.shape)
+        aligned[:] = padded
+        return aligned
 
     def to_bytes(self) -> bytes:
         header = msgspec.json.encode(_Header(FORMAT_VERSION, self.vocabulary.words, self.heads))
@@ -147,7 +162,6 @@ def _add_terms(found: TermWeights, weights: np.ndarray, sums: np.ndarray) -> Non
         for place in range(found.offsets[row], found.offsets[row + 1]):
             ahead = found.terms[min(place + _LOOK_AHEAD, len(found.terms) - 1)]
             prefetch(weights, ahead * len(total))
-            prefetch(weights, (ahead + 1) * len(total) - 1)
             value, term = found.values[place], weights[np.uint64(found.terms[place])]
             for output in range(len(total)):
                 total[output] += value * np.float32(term[output])

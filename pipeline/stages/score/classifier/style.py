@@ -1,5 +1,7 @@
 """Measures how a text is written, whatever it is about: its lines, its marks, how common its words are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from webtext.kernels.compiling import inlined, lean_kernel
@@ -37,6 +39,12 @@ def measure_style(texts: Strings, word_tallies: np.ndarray) -> np.ndarray:
             np.sqrt(in_ranges / size[:, None]),
         ]
     )
+
+
+def measure_layout(texts: Strings, names: Sequence[str]) -> np.ndarray:
+    """Some of the MEASURES that don't depend on words."""
+    no_words = np.zeros((len(texts.offsets) - 1, 2 + len(COMMON_RANKS)), np.int64)
+    return measure_style(texts, no_words)[:, [MEASURES.index(name) for name in names]]
 
 
 @lean_kernel

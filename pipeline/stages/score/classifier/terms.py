@@ -34,6 +34,14 @@ class TermTable(NamedTuple):
     words: int
 
 
+class Terms(NamedTuple):
+    """For each word of some texts, its term and that of the pair which it ends."""
+
+    words: np.ndarray  # int32
+    pairs: np.ndarray  # int32; a text's first word ends no pair, and its value here means nothing
+    offsets: np.ndarray  # int64: where each text starts
+
+
 class TermWeights(NamedTuple):
     """A sparse matrix in CSR form: a row of unit length for each text, and a column for each term."""
 
@@ -74,35 +82,42 @@ def term_table(vocabulary: Vocabulary) -> TermTable:
     return TermTable(slots, np.append(vocabulary.rarity, np.float32(0)), vocabulary.words)
 
 
-def weigh_terms(texts: Strings, table: TermTable) -> tuple[TermWeights, np.ndarray]:
+def find_terms(words: Hashes, table: TermTable) -> Terms:
+    terms = Terms(*np.empty((2, len(words.values)), np.int32), words.offsets)
+    _look_up(words.values, table, terms)
+    return terms
+
+
+def weigh_terms(terms: Terms, table: TermTable) -> tuple[TermWeights, np.ndarray]:
     """Also, for each text: its words, its distinct known words, and its words within each of COMMON_RANKS."""
-    words = hash_words(texts)
-    room = 2 * len(words.values) + 1
-    found = TermWeights(np.empty(room, np.float32), np.empty(room, np.int32), np.zeros_like(words.offsets))
-    tallies = np.zeros((len(words.offsets) - 1, 2 + len(COMMON_RANKS)), np.int64)
-    _weigh(words, table, np.zeros(len(table.rarity), np.int32), found, tallies)
+    room = 2 * len(terms.words) + 1
+    found = TermWeights(np.empty(room, np.float32), np.empty(room, np.int32), np.zeros_like(terms.offsets))
+    tallies = np.zeros((len(terms.offsets) - 1, 2 + len(COMMON_RANKS)), np.int64)
+    _weigh(terms, table, np.zeros(len(table.rarity), np.uint16), found, tallies)
     return TermWeights(
         found.values[: found.offsets[-1]], found.terms[: found.offsets[-1]], found.offsets
     ), tallies
 
 
 @lean_kernel
+def _look_up(hashes: np.ndarray, table: TermTable, terms: Terms) -> None:
+    for place in range(len(hashes)):
+        terms.words[place] = _term_of(table, hashes[place])
+    for place in range(len(hashes)):
+        terms.pairs[place] = _term_of(table, pair_hash(hashes[np.uint64(max(place - 1, 0))], hashes[place]))
+
+
+@lean_kernel
 def _weigh(
-    words: Hashes, table: TermTable, counts: np.ndarray, found: TermWeights, tallies: np.ndarray
+    terms: Terms, table: TermTable, counts: np.ndarray, found: TermWeights, tallies: np.ndarray
 ) -> None:
-    """`counts` has a place for each term, and is all zero between texts."""
+    """`counts` has a place for each term, and is all zero between texts. A window can't overflow it."""
     end = 0
-    for row in range(len(words.offsets) - 1):
-        hashes, start = words.values[words.offsets[row] : words.offsets[row + 1]], end
-        terms = found.terms[start:]
-        for place in range(len(hashes)):
-            terms[place] = _term_of(table, hashes[place])
-        end += _count(terms[: len(hashes)], counts)
+    for row in range(len(terms.offsets) - 1):
+        first, last, start = terms.offsets[row], terms.offsets[row + 1], end
+        end += _count(terms.words[first:last], counts, found.terms[end:])
         _tally(table, counts, found.terms[start:end], tallies[row])
-        terms = found.terms[end:]
-        for place in range(len(hashes) - 1):
-            terms[place] = _term_of(table, pair_hash(hashes[place], hashes[place + 1]))
-        end += _count(terms[: max(0, len(hashes) - 1)], counts)
+        end += _count(terms.pairs[first + 1 : last], counts, found.terms[end:])
         _to_unit_length(table, counts, found.terms[start:end], found.values[start:end])
         found.offsets[row + 1] = end
 
@@ -115,11 +130,11 @@ def _term_of(table: TermTable, key: np.uint64) -> np.uint64:
 
 
 @inlined
-def _count(terms: np.ndarray, counts: np.ndarray) -> int:
-    """Moves the terms that were not yet counted to the front, and returns how many they are."""
+def _count(terms: np.ndarray, counts: np.ndarray, distinct: np.ndarray) -> int:
+    """Lists the terms that were not yet counted in `distinct`, and returns how many they are."""
     new = 0
     for term in terms:
-        terms[np.uint64(new)] = term
+        distinct[np.uint64(new)] = term
         new += counts[np.uint64(term)] == 0
         counts[np.uint64(term)] += 1
     return new
@@ -127,11 +142,14 @@ def _count(terms: np.ndarray, counts: np.ndarray) -> int:
 
 @inlined
 def _tally(table: TermTable, counts: np.ndarray, words: np.ndarray, tally: np.ndarray) -> None:
+    total, known, first, second, third = 0, 0, 0, 0, 0
     for word in words:
-        tally[0] += counts[word]
-        tally[1] += word < table.words
-        for band in range(len(COMMON_RANKS)):
-            tally[2 + band] += counts[word] * (word < min(COMMON_RANKS[band], table.words))
+        count = np.int64(counts[np.uint64(word)])
+        total, known = total + count, known + (word < table.words)
+        first += count * (word < min(COMMON_RANKS[0], table.words))
+        second += count * (word < min(COMMON_RANKS[1], table.words))
+        third += count * (word < min(COMMON_RANKS[2], table.words))
+    tally[0], tally[1], tally[2], tally[3], tally[4] = total, known, first, second, third
 
 
 @inlined
@@ -139,7 +157,9 @@ def _to_unit_length(table: TermTable, counts: np.ndarray, terms: np.ndarray, val
     squares = 1e-9
     for place in range(len(terms)):
         term = np.uint64(terms[place])
-        values[place] = _COUNT_WEIGHTS[min(counts[term], len(_COUNT_WEIGHTS) - 1)] * table.rarity[term]
+        values[place] = (
+            _COUNT_WEIGHTS[np.uint64(min(counts[term], len(_COUNT_WEIGHTS) - 1))] * table.rarity[term]
+        )
         squares += values[place] * values[place]
         counts[term] = 0
     scale = np.float32(1 / np.sqrt(squares))

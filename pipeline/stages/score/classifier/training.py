@@ -19,6 +19,7 @@ class Trained(NamedTuple):
     model: Classifier
     held_out: np.ndarray  # the rows of the texts that were held out
     predictions: dict[str, np.ndarray]  # for those, each by a model that had not seen it
+    trials: list[Classifier]  # those models, by the fold that each had not seen
 
 
 def assign_folds(groups: Sequence[str], strata: np.ndarray) -> np.ndarray:
@@ -31,10 +32,11 @@ def assign_folds(groups: Sequence[str], strata: np.ndarray) -> np.ndarray:
 
 def train(texts: pa.Array, targets: Sequence[Target], folds: np.ndarray, *, trials: int = 1) -> Trained:
     """Holds out each of the first `trials` folds in turn. The outputs for them set the probabilities."""
-    held_out, outputs = [], []
+    held_out, outputs, models = [], [], []
     for fold in range(trials):
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         trial = fit(featurize(texts.take(seen)), [target.of(seen) for target in targets])
+        models.append(trial)
         held_out.append(unseen)
         outputs.append(trial.outputs(texts.take(unseen)))
     rows = np.concatenate(held_out)
@@ -45,11 +47,14 @@ def train(texts: pa.Array, targets: Sequence[Target], folds: np.ndarray, *, tria
         slopes += [slope] * target.head.width
         shifts += [shift] * target.head.width
         predictions[target.head.name] = target.head.finish(slope * found + shift)
-    model = fit(featurize(texts), targets)
+    final, *models = (_rescaled(model, slopes, shifts) for model in [fit(featurize(texts), targets), *models])
+    return Trained(final, rows, predictions, models)
+
+
+def _rescaled(model: Classifier, slopes: list[float], shifts: list[float]) -> Classifier:
     style_weights = model.style_weights * slopes
     style_weights[-1] += shifts
-    model = replace(model, term_scales=model.term_scales * slopes, style_weights=style_weights)
-    return Trained(model, rows, predictions)
+    return replace(model, term_scales=model.term_scales * slopes, style_weights=style_weights)
 
 
 def _calibrate(outputs: np.ndarray, target: Target) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.kernels.intrinsics import LANES, bytes_between, trailing_zeros, window
 from webtext.kernels.strings import Strings
 from webtext.pipeline.common.matching.words import Hashes
@@ -86,7 +86,7 @@ def _count_words(
             seen = _replace(last_seen[1], pair_hash(before, word), place)
             run = (run + 1) * ((seen > 0) & (text[np.uint64(seen)] == word))
             by_run[np.uint64(min(run, 4))] += 1
-            was_common, before = np.int64(band == 0), word
+            was_common, before = as_int(band == 0), word
 
 
 @inlined
@@ -96,7 +96,7 @@ def _band(table: TermTable, rank: int) -> int:
 
 @inlined
 def _replace(places: np.ndarray, key: np.uint64, place: int) -> int:
-    earlier = np.int64(places[key & _SLOT_MASK])
+    earlier = as_int(places[key & _SLOT_MASK])
     places[key & _SLOT_MASK] = place
     return earlier
 

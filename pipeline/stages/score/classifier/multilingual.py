@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.kernels.intrinsics import store_floats
 from webtext.kernels.strings import Strings, Texts, strings_from
 from webtext.pipeline.common.matching.words import batches
@@ -101,7 +101,7 @@ def grades(measured: Measured, feature_weights: np.ndarray, order_floors: np.nda
 
 
 @inlined
-def pair_slot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def pair_slot(first: Any, second: Any) -> Any:
     """Python can call it too, on arrays of uint64."""
     return (first << np.uint64(20) | second) * _ODD >> np.uint64(64 - PAIR_BITS)
 
@@ -122,6 +122,6 @@ def _add_up(
             weight = weights[subword, 0] * is_new
             mass, new = mass + weight, new + is_new
             content, adult = content + weight * weights[subword, 1], adult + weight * weights[subword, 2]
-            evidence = np.int64(pairs[pair_slot(before, subword)])
+            evidence = as_int(pairs[pair_slot(before, subword)])
             order, order_mass, before = order + evidence, order_mass + abs(evidence), subword
         store_floats(sums[row], 0, (mass, content, adult, new, order, order_mass))

@@ -6,7 +6,7 @@ space. A character that starts no subword is skipped. With the subwords " un", "
     "Under  undone"  ->  " und", "er", " und"
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def _add_prefixes(vocabulary: Strings, table: np.ndarray) -> None:
         position, end, prefix = vocabulary.offsets[subword], vocabulary.offsets[subword + 1], _NO_PREFIX
         while position < end:
             character, position = decode_utf8(vocabulary.data, position)
-            prefix = combine(prefix, character)
+            prefix = combine(prefix, np.uint64(character))
             bucket, tag = _bucket_and_tag(prefix)
             side = int(table[bucket, 0] != _EMPTY and table[bucket, 0] ^ tag > _NO_SUBWORD)
             entry = table[bucket, side]
@@ -138,7 +138,7 @@ def _choose(condition: bool, if_true: np.uint64, if_false: np.uint64) -> np.uint
 
 
 @inlined
-def _store(matches: _Matches, word: int, start: int, place: int, end: int, prefix: np.uint64) -> None:
+def _store(matches: _Matches, word: int, start: Any, place: Any, end: Any, prefix: np.uint64) -> None:
     at = np.uint64(word)
     matches.starts[at], matches.places[at], matches.ends[at], matches.prefixes[at] = start, place, end, prefix
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from webtext.kernels.compiling import inlined, lean_kernel
+from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.kernels.strings import Strings
 from webtext.pipeline.common.matching.words import Hashes, hash_words
 
@@ -83,7 +83,8 @@ def term_table(vocabulary: Vocabulary) -> TermTable:
 
 
 def find_terms(words: Hashes, table: TermTable) -> Terms:
-    terms = Terms(*np.empty((2, len(words.values)), np.int32), words.offsets)
+    singles, pairs = np.empty((2, len(words.values)), np.int32)
+    terms = Terms(singles, pairs, words.offsets)
     _look_up(words.values, table, terms)
     return terms
 
@@ -144,7 +145,7 @@ def _count(terms: np.ndarray, counts: np.ndarray, distinct: np.ndarray) -> int:
 def _tally(table: TermTable, counts: np.ndarray, words: np.ndarray, tally: np.ndarray) -> None:
     total, known, first, second, third = 0, 0, 0, 0, 0
     for word in words:
-        count = np.int64(counts[np.uint64(word)])
+        count = as_int(counts[np.uint64(word)])
         total, known = total + count, known + (word < table.words)
         first += count * (word < min(COMMON_RANKS[0], table.words))
         second += count * (word < min(COMMON_RANKS[1], table.words))

@@ -109,6 +109,47 @@ def test_a_score_is_computed_again_only_for_other_text_or_columns():
     assert taken("score.log") == [*range(20)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [({"a": 1}, {"b": "x"}), (1999, 0.5), (1999, "c. 1850"), ([1], [0.5]), ({"a": 1}, "none")],
+    ids=str,
+)
+def test_a_score_is_not_computed_again_when_another_file_widens_a_column(old, new):
+    write("a.jsonl", range(5), about=old)
+    build(settings=SCORED, until="score")
+    assert taken("score.log") == [*range(5)]
+    for number in (5, 6):
+        write(f"{number}.jsonl", [number], about=new)
+        build(settings=SCORED, until="score")
+        assert taken("score.log") == [number]
+
+
+def test_a_changed_value_of_a_mixed_column_is_scored_again():
+    write("a.jsonl", [0], year="c. 1850")
+    for year, scored in ((1999, [0, 1]), (2000, [1])):
+        write("b.jsonl", [1], year=year)
+        build(settings=SCORED, until="score")
+        assert taken("score.log") == scored
+
+
+def years(documents):
+    log("step.log", documents)
+    return {"has_years": ["year" in documents.column_names] * len(documents)}
+
+
+def test_a_step_sees_other_files_again_only_for_a_new_field():
+    def run():
+        build(steps=[years], until="filter")
+        return taken("step.log"), {row["has_years"] for row in published("out", "text")}
+
+    write("b.jsonl", [0], by="Jo", place="Oslo")
+    assert run() == ([0], {False})
+    write("a.jsonl", [1], place="Rome")
+    assert run() == ([1], {False})
+    write("c.jsonl", [2], year=1999)
+    assert run() == ([0, 1, 2], {True})
+
+
 @pytest.mark.parametrize("saves_at_the_end", [True, False], ids=["an error", "a kill"])
 def test_scores_outlive_a_failure(monkeypatch, saves_at_the_end):
     write("a.jsonl", range(50))

@@ -118,6 +118,18 @@ def keep_twice(task):
         task.keep(documents[:1])
 
 
+def keep_one_for_another(task):
+    for documents in task.batches():
+        task.keep(documents[1:])
+        task.keep(documents[1:2])
+
+
+def keep_and_drop(task):
+    for documents in task.batches():
+        task.keep(documents)
+        task.drop(documents[:1], "because")
+
+
 def drop_all(task):
     for documents in task.batches():
         task.drop(documents, "because")
@@ -127,7 +139,9 @@ def drop_all(task):
     ("fields", "message"),
     [
         ({"phases": [keep_half]}, "neither kept nor dropped 78 of its rows"),
-        ({"phases": [keep_twice]}, "keeps a document twice"),
+        ({"phases": [keep_twice]}, "more than one verdict"),
+        ({"phases": [keep_one_for_another]}, "more than one verdict"),
+        ({"phases": [keep_and_drop], "reasons": {"because": "Why"}}, "more than one verdict"),
         ({"phases": [drop_all]}, "'because', which is not in its reasons"),
         (
             {"phases": [shout], "gives": ["text"]},

@@ -25,6 +25,10 @@ from webtext.schemas.settings import Settings
 
 ADDRESS = "webtext.address"  # a part's number among the input, times 2**32, plus the row's place in it
 _KEPT = "addresses"  # a scratch output
+_TWO_VERDICTS = (
+    "a stage of your own gives a document more than one verdict: keep or drop each once. "
+    "To repeat some, set select.copies"
+)
 
 
 @dataclass(frozen=True)
@@ -173,6 +177,9 @@ def _send_home(task: Task[tuple[list[Part], list[int]]]) -> None:
 
 
 def _judged(state: State) -> list[_Piece]:
+    verdicts = sum(part.rows for part in state.current.of(_KEPT)) + sum(state.current.drops.values())
+    if verdicts > sum(part.rows for part in state.input):
+        raise WebtextError(_TWO_VERDICTS)
     return _input(state) if state.current.of(_KEPT) else []
 
 
@@ -180,7 +187,7 @@ def _write_layers(task: Task[_Piece]) -> None:
     kept = task.receive(pa.schema({ADDRESS: pa.int64()})).sort_by(ADDRESS)
     addresses = kept[ADDRESS].to_numpy()
     if (np.diff(addresses) == 0).any():
-        raise WebtextError("a stage of your own keeps a document twice: to repeat some, set select.copies")
+        raise WebtextError(_TWO_VERDICTS)
     for number, part in task.piece.parts:
         start, stop = addresses.searchsorted([number << 32, number + 1 << 32])
         stays = np.isin(np.arange(part.rows), addresses[start:stop] - (number << 32))

@@ -79,8 +79,13 @@ def find(build: Build) -> Found:
 
 
 def each_part(has_user_code: bool, state: State) -> list[Filtering]:
-    schema = common_schema(state.input) if has_user_code else None
+    schema = _in_fixed_order(common_schema(state.input)) if has_user_code else None
     return [Filtering(part, schema) for part in state.input]
+
+
+def _in_fixed_order(schema: pa.Schema) -> pa.Schema:
+    """Ours, then the inputs' by name, so that a new file with no new field leaves the cache keys alone."""
+    return pa.schema(sorted(schema, key=lambda field: field.name if tables.is_open(field.name) else ""))
 
 
 def filter_part(found: Found, task: Task[Filtering]) -> None:

@@ -51,8 +51,10 @@ def hashes(documents: pa.Table) -> pa.Array:
 
 
 def _named_values(documents: pa.Table, name: str) -> list[bytes]:
+    """Spelt as in a mixed column, and so the same however other files have widened the column's type."""
     values = mixed_values.values_of(documents.field(name), documents[name].combine_chunks())
-    return [b"" if value is None else repr((name, value)).encode() for value in values]
+    cells = mixed_values.cells(values).to_pylist()
+    return [b"" if cell is None else repr((name, cell)).encode() for cell in cells]
 
 
 def read(task: Task[Any], files: Sequence[CacheFile]) -> Iterator[pa.Table]:

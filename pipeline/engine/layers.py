@@ -22,13 +22,14 @@ ROW = "webtext.row"
 COLUMNS = "columns"  # the output of layers that only add columns. A column in their way becomes input_NAME
 LAYERS = "layers"  # the output of all others
 _REMOVED = b"removed"  # a layer's metadata: the columns that it takes away
+_IN_USE = b"in use"  # the same: names that any part has, and that no renamed column may therefore get
+
+_Place = tuple[int, str]  # a file, where 0 is the part's own, and a column's name there
 
 
 class _Column(NamedTuple):
     field: pa.Field  # under the name that readers see
-    places: tuple[
-        tuple[int, str], ...
-    ]  # a file, where 0 is the part's own, and a name there. The latest first
+    places: tuple[_Place, ...]  # the latest first
 
 
 class Reader:
@@ -39,30 +40,21 @@ class Reader:
         self._columns: dict[str, _Column] = {}
         for number, (output, schema) in enumerate(zip([LAYERS, *outputs], self._schemas, strict=True)):
             if output == COLUMNS:
-                self._make_way(
-                    {
-                        name.lower()
-                        for name in schema.names
-                        if name != "id" and not name.startswith("webtext.")
-                    }
-                )
-            for name in msgspec.json.decode((schema.metadata or {}).get(_REMOVED, b"[]")):
+                self._rename_clashes(schema)
+            for name in _listed(schema, _REMOVED):
                 self._columns.pop(name, None)
             for field in schema:
                 earlier = self._columns["text"].places if number and field.name == "text" else ()
                 self._columns[field.name] = _Column(field, ((number, field.name), *earlier))
         self._columns.pop(ROW, None)
 
-    def _make_way(self, taken: set[str]) -> None:
-        """SQL ignores case, so `taken` is in lower case."""
-        renamed = {}
-        for name, column in self._columns.items():
-            while name.lower() in taken or (name != column.field.name and name in self._columns):
-                name = f"input_{name}"
-            renamed[name] = (
-                column if name in self._columns else column._replace(field=column.field.with_name(name))
-            )
-        self._columns = renamed
+    def _rename_clashes(self, layer: pa.Schema) -> None:
+        added = [name for name in layer.names if name != "id" and not name.startswith("webtext.")]
+        new_names = renamings(added, [*self._columns, *_listed(layer, _IN_USE)])
+        renamed = {new_names.get(name, name): column for name, column in self._columns.items()}
+        self._columns = {
+            name: column._replace(field=column.field.with_name(name)) for name, column in renamed.items()
+        }
 
     @property
     def schema(self) -> pa.Schema:
@@ -89,7 +81,7 @@ class Reader:
             yield pa.Table.from_arrays(arrays, schema=schema)
 
     def _own_batches(
-        self, places: Collection[tuple[int, str]], staying: np.ndarray | None, *, is_sparse: bool
+        self, places: Collection[_Place], staying: np.ndarray | None, *, is_sparse: bool
     ) -> Iterator[tuple[np.ndarray, pa.RecordBatch | None]]:
         """Each batch of the part's own file that has rows which stay: their ROW, and their columns."""
         if staying is not None and 0 not in dict(places):
@@ -107,7 +99,7 @@ class Reader:
         if is_empty:  # the caller still learns the columns
             yield np.empty(0, int), pa.RecordBatch.from_pylist([], reader.schema)
 
-    def _open(self, number: int, places: Collection[tuple[int, str]]) -> pa.ipc.RecordBatchFileReader:
+    def _open(self, number: int, places: Collection[_Place]) -> pa.ipc.RecordBatchFileReader:
         names = {ROW, *(name for file, name in places if file == number)}
         fields = [index for index, name in enumerate(self._schemas[number].names) if name in names]
         options = pa.ipc.IpcReadOptions(included_fields=fields or [0], use_threads=False)
@@ -129,6 +121,31 @@ def _at(layer: pa.Table, rows: np.ndarray) -> pa.Table:
 def positions(rows: pa.Table | pa.RecordBatch, first: int = 0) -> np.ndarray:
     """Each row's ROW. A file that holds every row of its part need not store it."""
     return np.asarray(rows[ROW]) if ROW in rows.schema.names else np.arange(first, first + len(rows))
+
+
+def _listed(layer: pa.Schema, key: bytes) -> list[str]:
+    return msgspec.json.decode((layer.metadata or {}).get(key, b"[]"))
+
+
+def renamings(added: Collection[str], names: Collection[str]) -> dict[str, str]:
+    """New names for those that clash with added columns. Case is ignored, as SQL ignores it.
+
+    >>> renamings(["spam"], ["Spam", "spam", "input_spam", "year"])
+    {'Spam': 'input_Spam', 'spam': 'input_input_spam'}
+    """
+    taken, new_names = {name.lower() for name in added}, {}
+    for name in filter(lambda name: name.lower() in taken, names):
+        new = f"input_{name}"
+        while new.lower() in taken or new in names:
+            new = f"input_{new}"
+        new_names[name] = new
+    return new_names
+
+
+def beside(added: pa.Table, names: Collection[str]) -> pa.Table:
+    """For a layer of COLUMNS. `names` are those of all parts' columns, so that each part renames alike."""
+    in_use = sorted(name for name in names if name.startswith("input_"))
+    return added.replace_schema_metadata({_IN_USE: msgspec.json.encode(in_use)})
 
 
 def changes(before: pa.Table, after: pa.Table) -> pa.Table:

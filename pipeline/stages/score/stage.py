@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from webtext.pipeline.common import ids
-from webtext.pipeline.engine import redo
+from webtext.pipeline.engine import layers, redo
 from webtext.pipeline.engine.build import Build, work_folder
-from webtext.pipeline.engine.layers import COLUMNS
 from webtext.pipeline.engine.parts import Part, bundle, common_schema, read
 from webtext.pipeline.engine.records import digest
 from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, once, partitions
@@ -33,6 +32,7 @@ class Scoring(NamedTuple):
     schema: pa.Schema  # what the scorer is shown
     folder: str  # in the cache, for this task on this input
     files: Sequence[CacheFile] = ()  # that it reads
+    names: Sequence[str] = ()  # of the columns of all documents, which a score's name may clash with
 
 
 def _cache_folders(scorer: Scorer, state: State) -> list[str]:
@@ -48,7 +48,10 @@ def scorings(scorer: Scorer, state: State) -> list[Scoring]:
         field for field in shown if field.name in (scorer.reads or filter(tables.is_shown, shown.names))
     )
     prefix = f"{_cache_folders(scorer, state)[0]}/{os.path.basename(state.current.folder)}"
-    return [Scoring(parts, schema, f"{prefix}-{index}") for index, parts in enumerate(bundle(state.input))]
+    return [
+        Scoring(parts, schema, f"{prefix}-{index}", names=shown.names)
+        for index, parts in enumerate(bundle(state.input))
+    ]
 
 
 def lookups(scorer: Scorer, state: State) -> list[Scoring]:
@@ -108,17 +111,11 @@ def add_scores(scorer: Scorer, task: Task[Scoring]) -> None:
                 found += [(missing[rows], scores) for rows, scores in computer.scores(documents, own_ids)]
             rows, scores = zip(*(each for each in found if len(each[0])), strict=True)
             added = columns.concat(scores).take(np.concatenate(rows).argsort())
-            task.keep_part(part, changes=added, output=COLUMNS)
-            _note_clashes(added.column_names, part, task)
+            task.keep_part(part, changes=layers.beside(added, task.piece.names), output=layers.COLUMNS)
             first += part.rows
             task.advance(stop - start, first / total)
-
-
-def _note_clashes(scores: list[str], part: Part, task: Task[Scoring]) -> None:
-    fields = part.schema().names
-    for name in scores:
-        if name in fields or f"input_{name}" in fields:
-            task.note(f"`{name}` is a score, so the input's field of that name is kept as `input_{name}`")
+    for old, new in layers.renamings(added.column_names, task.piece.names).items():
+        task.note(f"`{old}` is a score, so the input's field of that name is kept as `{new}`")
 
 
 def free_memory(task: Task[None]) -> None:

@@ -17,6 +17,7 @@ from webtext.pipeline.stages.crawl.common_crawl.stage import LOOKUP
 from webtext.pipeline.stages.crawl.stage import CRAWL
 from webtext.pipeline.stages.dedup.stage import DEDUP, dedup_stages
 from webtext.pipeline.stages.extract.stage import EXTRACT
+from webtext.pipeline.stages.filter.later_masking import LaterMasking
 from webtext.pipeline.stages.filter.stage import FILTER
 from webtext.pipeline.stages.holdout.stage import HOLDOUT, for_text_only
 from webtext.pipeline.stages.links.stage import LINKS
@@ -63,7 +64,8 @@ def chain(
         for stage in _for_one_branch(branch.inputs, settings)
     ]
     order = stage_names(own)
-    together = [*_all_together(settings, own, until), *map(users.engine_stage, own)]
+    together = _all_together(settings, own, until)
+    together += [users.engine_stage(stage, LaterMasking.of(settings)) for stage in own]
     stages += sorted(together, key=lambda stage: order.index(stage.name))
     _check_needs(stages)
     return stages if until is None else _stopped_after(until, stages, order)

@@ -107,6 +107,27 @@ def test_a_stage_runs_again_only_for_a_setting_that_it_declares(folder, without_
     ]
 
 
+def uncover(task):
+    address = "jo.bloggs@gmail.com"
+    for documents in task.batches():
+        is_first = pc.ends_with(documents["url"], "/0")
+        task.drop(documents.filter(is_first), "first", "logged in from 81.2.69.142")
+        kept = documents.filter(pc.invert(is_first))
+        texts = pc.if_else(pc.ends_with(kept["url"], "7"), f"Write to {address} now.", kept["text"])
+        kept = kept.drop_columns("text").append_column("text", texts)
+        task.keep(kept.append_column("to", [[{"all": [address]}] * len(kept)]))
+
+
+def test_what_a_stage_adds_is_masked_unless_masking_is_off(folder, without_beam):
+    stage = webtext.Stage("mine", phases=[uncover], gives=["text", "to"], reasons={"first": "It is"})
+    for is_on in (True, False):
+        build(dataclasses.replace(stage, after="filter"), {"filter.mask_pii": is_on}, until="mine")
+        rows, ledger = published("corpus", "text"), published("corpus", "ledger")
+        shown = [row["text"] for row in rows], [row["to"] for row in rows], [row["detail"] for row in ledger]
+        counts = [len(re.findall(r"jo\.bloggs|81\.2\.69", str(each))) for each in shown]
+        assert counts == ([0, 0, 0] if is_on else [15, 149, 1])
+
+
 def keep_half(task):
     for documents in task.batches():
         task.keep(documents[: len(documents) // 2])

@@ -30,6 +30,8 @@ _TWO_VERDICTS = (
     "To repeat some, set select.copies"
 )
 
+Masking = Callable[[pa.Table, str], pa.Table]  # hides private data in columns of this source's documents
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -55,8 +57,8 @@ class _Piece(NamedTuple):
 class StageTask:
     """What a phase of your own is called with."""
 
-    def __init__(self, task: Task[_Piece], gives: Sequence[str]) -> None:
-        self._task, self._gives = task, gives
+    def __init__(self, task: Task[_Piece], gives: Sequence[str], masking: Masking) -> None:
+        self._task, self._gives, self._masking = task, gives, masking
         self.index, self.partitions, self.settings = task.index, task.partitions, task.settings
         self.send, self.note = task.send, task.note
 
@@ -85,13 +87,18 @@ class StageTask:
         self._task.write(_KEPT, kept)
 
     def drop(self, documents: pa.Table, reason: Column, detail: Column = None) -> None:
+        if detail is not None and len(documents):
+            details = pa.table({"detail": [detail] * len(documents) if isinstance(detail, str) else detail})
+            for source in documents["source"].unique().to_pylist():
+                details = self._masking(details, source)
+            detail = details["detail"]
         self._task.drop(documents, reason, detail)
 
 
-def engine_stage(own: Stage) -> stage.Stage:
+def engine_stage(own: Stage, masking: Masking) -> stage.Stage:
     code = packing.pack(f"the {own.name} stage", _Phases(tuple(own.phases)), own.phases[0].__module__)
     phases = [
-        Phase(partial(_run_phase, code, number, own.gives), over=_partitions if number else _input)
+        Phase(partial(_run_phase, code, number, own.gives, masking), over=_partitions if number else _input)
         for number in range(len(own.phases))
     ]
     return stage.Stage(
@@ -99,13 +106,13 @@ def engine_stage(own: Stage) -> stage.Stage:
         phases=[
             *phases,
             Phase(_send_home, over=_notes, weight=0.1),
-            Phase(_write_layers, over=_judged, weight=0.2),
+            Phase(partial(_write_layers, masking), over=_judged, weight=0.2),
         ],
         settings=own.settings,
         needs=("documents", *own.needs),
         gives=own.gives,
         reasons=own.reasons,
-        find=lambda build: (code, own.gives, dict(own.reasons)),
+        find=lambda build: (code, own.gives, dict(own.reasons), masking),
     )
 
 
@@ -153,10 +160,12 @@ def _partitions(state: State) -> list[_Piece]:
     return [_Piece(_schema(state))] * state.partitions if state.input else []
 
 
-def _run_phase(code: running.UserCode, number: int, gives: Sequence[str], task: Task[_Piece]) -> None:
+def _run_phase(
+    code: running.UserCode, number: int, gives: Sequence[str], masking: Masking, task: Task[_Piece]
+) -> None:
     phases = running.load(code)
     try:
-        phases((number, StageTask(task, gives)))
+        phases((number, StageTask(task, gives, masking)))
     except (WebtextError, MemoryError):
         raise
     except (Exception, SystemExit) as error:
@@ -183,7 +192,7 @@ def _judged(state: State) -> list[_Piece]:
     return _input(state) if state.current.of(_KEPT) else []
 
 
-def _write_layers(task: Task[_Piece]) -> None:
+def _write_layers(masking: Masking, task: Task[_Piece]) -> None:
     kept = task.receive(pa.schema({ADDRESS: pa.int64()})).sort_by(ADDRESS)
     addresses = kept[ADDRESS].to_numpy()
     if (np.diff(addresses) == 0).any():
@@ -197,4 +206,6 @@ def _write_layers(task: Task[_Piece]) -> None:
             if changes["text"].null_count:
                 raise WebtextError("a stage of your own keeps a document whose text is null")
             changes = layers.changes(read([part], ["text"]).filter(stays), changes)
+        if changes.num_columns and len(changes):
+            changes = masking(changes, read([part], ["source"])["source"][0].as_py())  # a part has one source
         task.keep_part(part, stays, changes)

@@ -4,7 +4,7 @@ import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ class Arguments(NamedTuple):
 
 
 class Start(NamedTuple):
-    """What the arguments add to."""
+    """The stored or published recipe that the arguments change. Empty for a command that is whole."""
 
     recipe: Recipe = Recipe(version="")
     takedowns: Takedowns = Takedowns()
@@ -65,7 +65,11 @@ def plan(output: str, given: Arguments) -> Plan:
         start = Start()
     else:
         start = _stored_start(output)
-    settings = load_settings(given.preset, given.config, given.settings, read, start.recipe.settings)
+    load = partial(load_settings, given.preset, given.config, read=read, base=start.recipe.settings)
+    settings = load(given.settings)
+    # The stored recipe has absolute paths, and a run that goes on from it must find the same cache keys.
+    if absolute := paths.local_paths_made_absolute(changed_settings(settings)):
+        settings = load({**given.settings, **absolute})
     earlier, changed = start.recipe, changed_settings(settings)
     steps = list(given.steps or earlier.steps)
     needs = _needs(settings, given)
@@ -109,7 +113,7 @@ def notes(plan: Plan) -> Iterator[str]:
 
 
 def published(plan: Plan, files: list[RecipeFile]) -> Recipe:
-    """With no folder, and nothing personal. A colleague needs the objects, but not the secrets."""
+    """The recipe without folders or personal settings. Its `needs` keep Python objects, but not secrets."""
     recipe = paths.without_folders(plan.recipe)
     withheld = _withheld(plan.settings, "secret", "personal")
     settings = {key: public_value(value) for key, value in recipe.settings.items() if key not in withheld}

@@ -39,7 +39,7 @@ class Dataset(NamedTuple):
 
     @classmethod
     def as_stored(cls, folder: str | os.PathLike[str]) -> Self:
-        """For the commands that change a build, and that finish such a takedown."""
+        """Opens a build even if a takedown is unfinished, for `build` and `remove`, which finish it."""
         folder = storage.absolute(folder)
         path = f"{folder}/{MANIFEST}"
         if not storage.exists(path):
@@ -93,7 +93,7 @@ def _unfinished_takedown(folder: str) -> UsageError:
 
 
 def _from_format_1(manifest: Manifest) -> Manifest:
-    """It did not say what a stage's rows are, and counted the rows of the shards as verdicts."""
+    """Format 1 had no `keeps`, and gave the shards stage a `kept` although it drops nothing."""
     changes: dict[str, Any] = {
         "links": {"keeps": "links"},
         "crawl": {"keeps": "pages"},

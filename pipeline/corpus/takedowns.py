@@ -25,6 +25,7 @@ _LEFT_IN_LEDGER = ("id", "source", "stage", "reason")
 
 
 def of_builds(folders: Iterable[str]) -> Takedowns:
+    """All that these builds have taken down, with any takedown that is unfinished."""
     found = Takedowns()
     for folder in map(storage.absolute, folders):
         if manifest := previous_manifest(folder):
@@ -39,11 +40,12 @@ def save(folder: str, takedowns: Takedowns) -> None:
 
 
 def of_rows(rows: pa.Table) -> Takedowns:
-    """Their ids, both as they are and as in the main source."""
-    return Takedowns() | Takedowns(ids=(*rows["id"].to_pylist(), *_plain_ids(rows).to_pylist()))
+    """Lists the rows' ids, and the ids that they would have in the main source."""
+    return Takedowns(ids=tuple(sorted({*rows["id"].to_pylist(), *_plain_ids(rows).to_pylist()})))
 
 
 def of_texts(texts: Iterable[str]) -> Takedowns:
+    """Lists each text's hash, to match its copies, and its sketch, to match its near-copies."""
     from webtext.pipeline.corpus import near_copies
 
     masked = _masked(pa.array(texts, pa.large_string()))

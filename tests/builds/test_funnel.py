@@ -1,6 +1,10 @@
 """The funnel adds up for a reader, also where files join a crawl's pages."""
 
+import json
+
 import lxml.html
+import pytest
+from support import prose
 
 from webtext.display import print_summary
 from webtext.pipeline.corpus.dataset import Dataset
@@ -27,6 +31,17 @@ def test_plain_files_share_one_entry_of_the_manifest(tmp_path, corpus, command):
         (corpus.name, corpus.stat().st_size),
         ("3 files", 12),
     ]
+
+
+@pytest.mark.parametrize(("where", "is_said"), [("quality >= 0", True), ("language = 'en'", False)])
+def test_the_summary_counts_drops_for_a_missing_score(tmp_path, command, without_charts, where, is_said):
+    texts = [*prose(5), "우리는 어제 강가에서 오래 걸었고 저녁에는 친구들과 함께 밥을 먹었습니다. " * 9]
+    (tmp_path / "in.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
+    options = ["--set", "filter.languages=[]", "--set", "filter.rules=[]", "--set", f"select.where={where}"]
+    options += ["--text", tmp_path / "in.jsonl", "--until", "select"]
+    status, summary, _ = command("build", *options, "-o", tmp_path / "out")
+    assert status == 0 and "-1  select_where" in summary
+    assert ("dropped 1 document for a missing score" in summary) == is_said
 
 
 def test_a_narrow_terminal_gets_one_line_for_each_row(demo, monkeypatch, capsys):

@@ -75,6 +75,19 @@ def test_a_domain_is_banned_and_its_texts_are_not(build, command):
     assert urls_in(build("out", PAGE, MIRROR)) == {PAGE["url"], MIRROR["url"]} - {winner}
 
 
+def test_a_removed_site_is_no_longer_named_as_a_group(tmp_path, without_beam):
+    pages = [PAGE, *({"url": f"https://site{n}.net/", "text": text} for n, text in enumerate(OTHERS[:5]))]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, pages)))
+    settings = {"vocab.size": 300, "select.group": "site", "select.top": 0.99, "select.tokens": 10**6}
+    out = tmp_path / "out"
+    budget = webtext.build(out, text=tmp_path / "in.jsonl", settings=settings).stages[-2]
+    assert "gone.org" in str(budget.notes) and "gone.org" in str(budget.facts)
+    remove(out, domains=["gone.org"])
+    assert "gone.org" not in everything_in(out)
+    budget = next(stage for stage in Dataset.open(out).manifest.stages if stage.name == "budget")
+    assert "site4.net" in str(budget.notes) and "site4.net" in str(budget.facts)
+
+
 @pytest.mark.parametrize("by", [{"domains": ["gone.org"]}, {"urls": [PAGE["url"]]}])
 def test_takedowns_follow_dedup_against(build, by):
     january = build("january", PAGE)

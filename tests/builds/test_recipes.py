@@ -85,6 +85,22 @@ def test_a_colleague_gets_the_same_shards_or_the_name_of_the_file_that_differs(
     assert not (theirs / "other").exists()
 
 
+def test_going_on_from_relative_paths_changes_nothing(home, command, monkeypatch):
+    monkeypatch.chdir("zzfolder")
+    settings = {"filter.benchmarks": "quiz.txt", "sources.notes.text": "notes"}
+    webtext.build("out", text="month-1.jsonl", until="filter", settings=settings)
+    assert "is up to date" in command("build", "-o", "out")[2]
+
+
+def test_a_folder_with_brackets_in_its_name_is_not_published(home, monkeypatch):
+    monkeypatch.chdir((home / "zzfolder").rename(home / "zzfolder [2024]"))
+    settings = {"filter.benchmarks": "quiz.txt"}
+    recipe = webtext.build("out", text=["month-1.jsonl", "notes"], until="filter", settings=settings).recipe
+    assert "zzfolder" not in everything_in("out", private=False)
+    assert recipe.inputs == {"text": ["month-1.jsonl", "notes"]}
+    assert "quiz.txt" in {file.name for file in recipe.files}
+
+
 def test_a_recipe_carries_takedowns_and_stands_in_for_private(home, monkeypatch):
     monkeypatch.chdir("zzfolder")
     webtext.build("out", text=["month-1.jsonl", "notes"], until="filter")

@@ -57,8 +57,8 @@ def _remarks(removal: "Removal", args: argparse.Namespace) -> Iterator[str]:
         yield f"Nothing in the ledger matches {name}"
     if request.textless:
         yield f"This build has no text of {first_few(request.textless, 3)}, so it can't recognise copies."
-    if scope.orphans:
-        yield f"Other sites have {counted(scope.orphans, 'duplicates')} of them, which the next run may keep."
+    if count := scope.duplicates_left:
+        yield f"Other sites have {counted(count, 'duplicates')} of them, which the next run may keep."
     for folder in earlier_builds_holding(dataset, scope):
         yield f"The earlier build {folder} still holds some of them: remove them there too."
     last_run = runs.load(dataset.folder, dataset.manifest)

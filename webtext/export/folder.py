@@ -1,5 +1,6 @@
 """A folder of results that a rerun replaces as a whole, and that may also hold other people's files."""
 
+import hashlib
 import os
 import threading
 import uuid
@@ -37,11 +38,17 @@ class _Record(msgspec.Struct):
     files: list[_Written]
 
 
-def copy_of(source: str, name: str) -> Output:
+def copy_of(source: str, name: str, sha256: str | None = None) -> Output:
+    """The file is checked against `sha256` if that is given."""
+
     def write(file: BinaryIO) -> Writing:
+        digest = hashlib.sha256()
         with storage.open_file(source) as original:
             while block := original.read(1 << 24):
+                digest.update(block)
                 yield file.write(block)
+        if sha256 and digest.hexdigest() != sha256:
+            raise InputError(f"{source} is damaged or changed: its checksum differs")
 
     return Output((name,), write)
 

@@ -88,8 +88,8 @@ def _by_id(dataset: Dataset, query: str) -> list[dict[str, Any]]:
 
 
 def _by_masked_url(dataset: Dataset, url: str) -> list[dict[str, Any]]:
-    """The ledger has such a URL only masked, and others may look the same there."""
-    if takedowns.covers_query(url, dataset.manifest.takedowns):  # what is left there only looks the same
+    """The ledger masks the secrets in a URL, so several URLs may look the same there."""
+    if takedowns.covers_query(url, dataset.manifest.takedowns):  # any rows left are other pages'
         return []
     rows = explain.find(dataset, url)
     if sum(not row.get(explain.CONFIRMED) for row in rows) > 1:

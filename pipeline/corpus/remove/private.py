@@ -8,7 +8,11 @@ import pyarrow.compute as pc
 
 from webtext.pipeline.corpus import answers, takedowns
 from webtext.pipeline.corpus.remove import work_files
+from webtext.pipeline.corpus.remove.mentions import without_mentions
+from webtext.pipeline.corpus.work import stored_records
+from webtext.pipeline.engine import records
 from webtext.pipeline.engine.build import crawl_folder
+from webtext.pipeline.engine.lifecycle import RECORD
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.crawl import store
 from webtext.schemas.errors import InputError
@@ -34,11 +38,14 @@ def clean(output: str, listed: Takedowns) -> None:
     by_url = answers.ids_by_url(output, takedowns.url_test(listed)) if listed.links or listed.domains else ()
     answers.delete(output, (*listed.ids, *by_url), listed.texts)
     clean_marks(output, listed)
-    clean_crawl(output, listed)
+    _clean_crawl(output, listed)
     work_files.clean(output, listed)
+    for record in stored_records(output):
+        if (cleaned := without_mentions(record, listed)) != record:
+            records.save(cleaned, record.folder, RECORD)
 
 
-def clean_crawl(output: str, listed: Takedowns) -> None:
+def _clean_crawl(output: str, listed: Takedowns) -> None:
     folder = crawl_folder(output)
     for segment in store.list_segments([folder]):
         visits = segment.read_index()

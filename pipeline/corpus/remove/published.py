@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import reports, shards
+from webtext.pipeline.corpus.remove.mentions import without_mentions
 from webtext.pipeline.corpus.remove.scope import Scope
 from webtext.pipeline.corpus.remove.shards import ShardChange
 from webtext.pipeline.corpus.remove.staging import StagedFiles
@@ -77,14 +78,16 @@ def _updated(rows: pa.Table, gone: pa.Array, changes: Mapping[str, ShardChange])
 
 
 def _recounted(old: Manifest, scope: Scope, lost: Counter[str]) -> Manifest:
-    rows = scope.rows.select(["source", "stage", "reason"])
+    def updated(stages: list[StageEntry], rows: pa.Table) -> list[StageEntry]:
+        return [without_mentions(stage, scope.takedowns) for stage in _after_removal(stages, rows, lost)]
+
     return replace(
         old,
-        key=None if scope.orphans else old.key,
+        key=None if scope.duplicates_left else old.key,
         takedowns=scope.takedowns,
-        stages=_after_removal(old.stages, rows, lost),
+        stages=updated(old.stages, scope.rows),
         sources={
-            name: _after_removal(stages, rows.filter(pc.field("source") == name), lost)
+            name: updated(stages, scope.rows.filter(pc.field("source") == name))
             for name, stages in old.sources.items()
         },
     )

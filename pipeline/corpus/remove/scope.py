@@ -22,12 +22,14 @@ from webtext.schemas.reasons.dedup import DedupReason
 from webtext.schemas.reasons.links import LinkReason
 
 BATCH_ROWS = 1024
+_ORIGIN = ["id", "source", "source_id", "url", "final_url"]
+_COLUMNS = [*_ORIGIN, "stage", "reason", "duplicate_of", "shard", "row"]
 
 
 class Scope(NamedTuple):
     takedowns: Takedowns  # with the ids of the copies, rewrites and redirecting links that were found
-    rows: pa.Table  # of the ledger, as they were
-    orphans: int  # duplicates of those rows that are not covered themselves, and that a rerun may keep
+    rows: pa.Table  # of the ledger, before the takedown
+    duplicates_left: int  # of those rows, on other sites. They are not covered, so a rerun may keep them
 
     @property
     def kept(self) -> pa.Table:
@@ -63,23 +65,11 @@ def duplicates_of(dataset: Dataset, keepers: pa.Table) -> pa.Table:
 
 
 def _ledger_rows(dataset: Dataset, test: Callable[[pa.Table], np.ndarray]) -> pa.Table:
-    """Of those that have not been taken down yet."""
-    names = [
-        "id",
-        "source",
-        "source_id",
-        "url",
-        "final_url",
-        "stage",
-        "reason",
-        "duplicate_of",
-        "shard",
-        "row",
-    ]
+    """The rows that pass `test`, less those that were taken down before."""
     found = []
     for file in dataset.manifest.files_in("ledger"):
         with open_parquet(dataset.path(file)) as ledger:
-            rows = tables.conform(ledger.read(names), tables.LEDGER).select(names)
+            rows = tables.conform(ledger.read(_COLUMNS), tables.LEDGER).select(_COLUMNS)
         found.append(rows.filter(test(rows)))
     return pa.concat_tables(found).filter(pc.field("reason") != LinkReason.REMOVED.value)
 

@@ -25,7 +25,7 @@ class StagedFiles:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.entries = {file.path: file for file in dataset.manifest.files}  # as the manifest will list them
-        self.moves: dict[str, str] = {}  # by a file's new name, where it lies until the change is made
+        self.moves: dict[str, str] = {}  # each file's current path, by the name that it will get
         self.removals: list[str] = []
 
     def current_path(self, name: str) -> str:
@@ -53,7 +53,7 @@ class StagedFiles:
         replacement: Callable[[Any, int], pa.Table | None],
         most_rows: int | None = None,
     ) -> None:
-        """As `splice` does. `replacement` also gets the open Parquet file."""
+        """Copies a Parquet file. `replacement(file, group)` gives a row group's new rows, or None."""
         if fault := damage(self.dataset, old):  # a new checksum would hide it
             raise InputError(f"{fault}. Delete it and run the build again, which will finish the takedown")
         path = self.dataset.path(old)

@@ -50,7 +50,7 @@ def _front_matter(manifest: Manifest) -> str:
 
 
 def _tags(manifest: Manifest) -> Iterator[str]:
-    """Those by which the hub's visitors search."""
+    """The hub's search tags for languages and size."""
     if not manifest.recipe:
         return
     least = LEAST_LANGUAGE_SHARE * sum(manifest.languages.values())

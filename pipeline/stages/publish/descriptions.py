@@ -12,7 +12,7 @@ from webtext.schemas.settings import Settings
 
 
 def with_tallies(manifest: Manifest, statistics: ReportStatistics) -> Manifest:
-    """With those that the card shows. The card of a build from before format 3 has none."""
+    """Adds the counts of languages and licences for the card, which has them from format 3 on."""
     if not manifest.recipe:
         return manifest
     languages, licenses = (

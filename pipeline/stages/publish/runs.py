@@ -64,7 +64,7 @@ def load(output: str, manifest: Manifest) -> Run | None:
 
 
 def save_ending(output: str, manifest: Manifest) -> None:
-    """Saves what such a job has left in private/work, before a takedown deletes that."""
+    """Copies the result of a cluster job that outlived its driver, before a takedown deletes it."""
     if run := load(output, manifest):
         storage.write_bytes(_path(output, manifest.run_id), msgspec.json.encode(run))
 

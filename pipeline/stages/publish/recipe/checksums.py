@@ -106,9 +106,10 @@ def _files_by_setting(build: Build, recipe: Recipe) -> dict[str, list[File]]:
 
 def _files_named(key: str, item: Any, build: Build) -> list[File]:
     if path := paths.path_in(key, item):
-        files = storage.match(path) or storage.list_files(path, hidden=False)
-        is_tokenizer_folder = key == "vocab.pretrained" and not storage.exists(path)
-        return [file for file in files if file.name in FOLDER_NAMES or not is_tokenizer_folder]
+        if storage.exists(path):
+            return [storage.describe(path)]
+        files = storage.list_files(path, hidden=False) or storage.match(path)
+        return [file for file in files if file.name in FOLDER_NAMES or key != "vocab.pretrained"]
     if not isinstance(item, str) or item in build.user_code:
         return []
     if ":" in item and (paths.MODEL.fullmatch(key) or key.endswith("steps")):

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from msgspec.structs import replace
@@ -32,8 +33,18 @@ def path_in(key: str, item: Any) -> str | None:
 
 
 def with_absolute_paths(recipe: Recipe) -> Recipe:
-    """Such a recipe holds in any working folder. A web address loses its query, which may be a signature."""
+    """The result works from any folder. A web address loses its query, which may be a signature."""
     return _with_paths(recipe, storage.absolute)
+
+
+def local_paths_made_absolute(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of these settings that name a local file by a relative path, each with its absolute one."""
+
+    def absolute(path: str) -> str:
+        return path if storage.is_remote(path) else storage.absolute(path)
+
+    changed = {key: _changed(key, value, absolute) for key, value in settings.items()}
+    return {key: value for key, value in changed.items() if value != settings[key]}
 
 
 def without_folders(recipe: Recipe) -> Recipe:
@@ -43,7 +54,7 @@ def without_folders(recipe: Recipe) -> Recipe:
     def public(path: str) -> str:
         if path.startswith(_PUBLIC_PLACES):
             return path
-        name = mask_url(re.sub(r"^[^*?[]*/", "", path))  # a pattern stays from its first wildcard on
+        name = mask_url(_without_folder(path))
         (namesakes := paths_by_name.setdefault(name, {}))[path] = None
         number = list(namesakes).index(path) + 1
         return f"{number}/{name}" if number > 1 else name
@@ -51,12 +62,19 @@ def without_folders(recipe: Recipe) -> Recipe:
     return _with_paths(recipe, public)
 
 
-def _with_paths(recipe: Recipe, change: Callable[[str], str]) -> Recipe:
-    def changed(key: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [changed(key, item) for item in value]
-        return value.removesuffix(path) + change(path) if (path := path_in(key, value)) else value
+def _without_folder(path: str) -> str:
+    """A pattern stays from its first wildcard on. A folder such as "run[1]" that exists is no pattern."""
+    existing = () if storage.is_remote(path) else filter(os.path.isdir, PurePath(path).parents)
+    return re.sub(r"^[^*?[]*/", "", path.removeprefix(f"{next(iter(existing), '')}/"))
 
-    inputs = {kind: changed(kind, paths) for kind, paths in recipe.inputs.items()}
-    settings = {key: changed(key, value) for key, value in recipe.settings.items()}
+
+def _with_paths(recipe: Recipe, change: Callable[[str], str]) -> Recipe:
+    inputs = {kind: _changed(kind, paths, change) for kind, paths in recipe.inputs.items()}
+    settings = {key: _changed(key, value, change) for key, value in recipe.settings.items()}
     return replace(recipe, inputs=inputs, settings=settings)
+
+
+def _changed(key: str, value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return [_changed(key, item, change) for item in value]
+    return value.removesuffix(path) + change(path) if (path := path_in(key, value)) else value

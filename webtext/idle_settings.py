@@ -18,6 +18,9 @@ _ACTS_ON = {
     "crawl.*": ("reddit", "urls"),
     "extract.*_field": ("text",),
     "extract.columns": ("text",),
+    "extract.skip_generated": ("text",),
+    "extract.mend_encoding": ("text",),
+    "extract.pdf": Inputs._fields,
     "extract.*": ("reddit", "urls", "warc", "html"),
 }
 

@@ -3,8 +3,8 @@
 select gives a document a count of copies for each training split, in a column, and budget changes it.
 Documents without such columns are in `train`, once.
 
-Every document has a draw, which is a hash of its id. One is held out for validation if `train` takes it
-and its draw is below the cutoff, which the holdout stage settles. It is then in no training split.
+Every document has a split hash, which is a 64-bit hash of its id. It is held out for validation if `train`
+takes it and that hash is below the cutoff, which the holdout stage chooses. It is then in no training split.
 """
 
 from collections.abc import Sequence
@@ -17,22 +17,22 @@ from webtext.pipeline.common import ids
 from webtext.pipeline.engine.parts import Part, read
 from webtext.schemas.settings import MAIN, TRAIN
 
-# Columns, whose names end in a split's. The last two are there only if some split has a budget.
+# Prefixes of columns, which a split's name follows. The last two are there only if some split has a budget.
 COPIES, SCORE, GROUP = "webtext.copies.", "webtext.score.", "webtext.group."
 SAMPLED = "webtext.sampled"  # whether the budgets are expected to take it, before tokens can be counted
 
 CUTOFF = "validation_cutoff"  # the output that holds it
-NEVER = np.iinfo(np.uint64).max  # the draw of a document that can't be held out
+NEVER = np.iinfo(np.uint64).max  # the split hash of a document that can't be held out
 ORIGINAL_ID = "original_id"  # of the document that `webtext ask` rewrote
 
 
 def names_in(schema: pa.Schema) -> list[str]:
-    """Of the training splits, in order."""
+    """The names of the training splits, in order."""
     return [name.removeprefix(COPIES) for name in schema.names if name.startswith(COPIES)] or [TRAIN]
 
 
 def columns_in(schema: pa.Schema) -> list[str]:
-    """Those that tell which splits a document is in."""
+    """The columns that tell which splits a document is in."""
     wanted = ("id", "source", "train_only", ORIGINAL_ID, SAMPLED)
     return [name for name in schema.names if name in wanted or name.startswith(COPIES)]
 
@@ -48,20 +48,24 @@ def read_cutoff(parts: Sequence[Part]) -> int:
 
 
 def is_validation(documents: pa.Table, cutoff: int) -> np.ndarray:
-    return (draws(documents) < np.uint64(cutoff)) & (copies(documents, TRAIN) > 0)
+    return (split_hashes(documents) < np.uint64(cutoff)) & (copies(documents, TRAIN) > 0)
 
 
-def draws(documents: pa.Table) -> np.ndarray:
-    """From the id that a document would have in the source `main`, so that all builds hold out the same."""
+def split_hashes(documents: pa.Table) -> np.ndarray:
+    """Hashes the id that a document would have in the source `main`, so all builds hold out the same ones."""
     sources = documents["source"].fill_null(MAIN).combine_chunks().dictionary_encode()
-    drawn = np.zeros(len(documents), np.uint64)
+    hashes = np.zeros(len(documents), np.uint64)
     for number, source in enumerate(sources.dictionary.to_pylist()):
         is_own = sources.indices.to_numpy() == number
-        drawn[is_own] = draws_in(source, documents["id"] if is_own.all() else documents["id"].filter(is_own))
-    return np.where(documents["train_only"].fill_null(False).to_numpy() | is_rewrite(documents), NEVER, drawn)
+        hashes[is_own] = split_hashes_in(
+            source, documents["id"] if is_own.all() else documents["id"].filter(is_own)
+        )
+    return np.where(
+        documents["train_only"].fill_null(False).to_numpy() | is_rewrite(documents), NEVER, hashes
+    )
 
 
-def draws_in(source: str, own_ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
+def split_hashes_in(source: str, own_ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return ids.hashes(ids.in_source(own_ids, source), ids.Purpose.VALIDATION)
 
 

@@ -17,7 +17,7 @@ from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.layers import ROW
 from webtext.pipeline.engine.parts import Part, bundle, read
 from webtext.pipeline.io import storage
-from webtext.pipeline.stages.budget.filling import BYTES_PER_TOKEN
+from webtext.pipeline.stages.budget.allocation import BYTES_PER_TOKEN
 from webtext.pipeline.stages.select import attributes
 from webtext.pipeline.stages.select.sorting import Groups
 from webtext.pipeline.stages.vocab import TOKEN_RATES
@@ -29,7 +29,7 @@ _CAN_VARY = re.compile(r"(select|splits|shards)\..*|sources\.[^.]+\.(weight|epoc
 
 
 class Pool:
-    """Its documents are numbered from 0. It keeps the columns that it has read, for the next choice."""
+    """Its documents are numbered from 0. Columns are cached, so that a second preview reads none again."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset, self._records = dataset, work.records_of(dataset)
@@ -51,7 +51,7 @@ class Pool:
         self._columns: dict[str, pa.ChunkedArray] = {}
 
     def columns(self, names: Collection[str]) -> pa.Table:
-        """Those of these that expressions see, but never the text."""
+        """The named columns, leaving out `text` and any that the documents lack."""
         wanted = [name for name in self.schema.names if name in names and name != "text"]
         if missing := set(wanted) - set(self._columns):
             table = attributes.read(self._parts, self.schema, missing)
@@ -59,7 +59,7 @@ class Pool:
         return pa.table({name: self._columns[name] for name in wanted})
 
     def chunks(self, names: Collection[str]) -> Iterator[tuple[slice, pa.Table]]:
-        """The same, each with its documents' numbers. If the text is named, it comes a piece at a time."""
+        """The named columns, with their range of rows: all at once, or a piece at a time if `text` is one."""
         documents, start = self.columns(names), 0
         if "text" not in names:
             yield slice(0, self.size), documents
@@ -71,7 +71,7 @@ class Pool:
     def settings(
         self, overrides: Mapping[str, Any], config: str | os.PathLike[str] | None = None
     ) -> Settings:
-        """The build's own, with these on top. Only those may differ that leave the pool as it is."""
+        """The build's settings with these on top. Refuses a change to any stage before select."""
         before = configuration.stated(configuration.from_published(self.dataset.manifest.settings))
         load = partial(configuration.load_settings, None, config, read=cache(storage.read_bytes))
         # As in a build, a file that names inputs is complete, so what it leaves out has its default.
@@ -115,8 +115,9 @@ class Pool:
     def tokens(self, documents: pa.Table, hashes: np.ndarray, is_chosen: np.ndarray) -> np.ndarray:
         """An estimate for each document, from its bytes, whose sum is unbiased over the chosen ones.
 
-        A document in the sample has its own rate. Any other has the mean rate of the sampled documents with
-        the same source and language that are chosen if it is.
+        A document in the sample of vocab/rates.py has its own tokens per byte. Any other gets the mean of
+        the finest stratum that has a sampled document: the whole pool, its source and language, or those
+        and `is_chosen`.
         """
         sizes = documents[tables.BYTES].to_numpy()
         if not self.has_tokenizer:

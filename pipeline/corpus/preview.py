@@ -16,12 +16,12 @@ from msgspec import Struct
 from webtext.pipeline.common import split
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.pool import Pool
-from webtext.pipeline.stages.budget import filling, shares
+from webtext.pipeline.stages.budget import allocation, shares
 from webtext.pipeline.stages.holdout import cutoff
 from webtext.pipeline.stages.select import checks, judging, ranking
 from webtext.pipeline.stages.select.judging import FATES, STAYS, Choice
 from webtext.pipeline.stages.select.rules import Split, has_budget, training_splits
-from webtext.pipeline.stages.select.sorting import Groups, order_of
+from webtext.pipeline.stages.select.sorting import Groups, sort_key_of
 from webtext.schemas.columns import with_column
 from webtext.schemas.reasons.select import SelectReason
 from webtext.schemas.settings import TRAIN, VALIDATION, Settings
@@ -68,7 +68,7 @@ def preview(
 
 
 class Selection:
-    """Each array has an entry for every document of the pool, whose number is its address here."""
+    """The outcome of one set of settings. Each array has an entry for every document of the pool."""
 
     def __init__(self, pool: Pool, settings: Settings) -> None:
         self._pool, self._notes = pool, list[str]()
@@ -76,7 +76,7 @@ class Selection:
         self._splits = training_splits(settings, {entry.source for entry in pool.dataset.manifest.inputs})
         checks.check(self._splits, pool.schema)
         names = judging.columns_read(self._splits, pool.schema)
-        self._documents = pool.columns(names.union(filling.listed_columns(pool.schema)))
+        self._documents = pool.columns(names.union(allocation.listed_columns(pool.schema)))
         self._choices = list(map(self._choose, self._splits))
         stays = np.logical_or.reduce([choice.fates == STAYS for choice in self._choices])
         self._fates = np.where(stays, STAYS, self._choices[0].fates)
@@ -87,7 +87,7 @@ class Selection:
         self._fates[(self._fates == STAYS) & ~self._is_kept] = FATES.index(SelectReason.TOKENS)
 
     def _choose(self, of: Split) -> Choice:
-        """As the select stage does."""
+        """The three phases of the select stage, for one split."""
         chunks = self._pool.chunks(judging.columns_read([of], self._pool.schema))
         judged = pa.concat_tables(judging.judge(chunk, of) for _, chunk in chunks).combine_chunks()
         ranking.check_documents(of, _as_tables(judged))
@@ -106,32 +106,34 @@ class Selection:
         return Choice(np.concatenate(fates), np.concatenate(copies), np.concatenate(ranks), judged)
 
     def _fill(self, settings: Settings) -> dict[str, np.ndarray]:
-        """As the holdout and budget stages do."""
+        """The final copies in each split, as the holdout and budget stages would give them."""
         documents = self._documents.append_column(split.COPIES + TRAIN, [self._choices[0].copies])
         for name, values in judging.working_columns(self._splits, self._choices).items():
             documents = with_column(documents, name, values)
-        listed, train = filling.listing(documents), self._splits[0]
+        listed, train = allocation.listing(documents), self._splits[0]
         fraction = settings.shards.validation_fraction
-        draw, note = cutoff.find_cutoff(filling.Filling(train, _as_tables(listed)), fraction)
+        threshold, note = cutoff.find_cutoff(allocation.Allocation(train, _as_tables(listed)), fraction)
         self._notes += [note] if note else []
-        leaks = cutoff.rewrites_of([cutoff.held_out_draws(listed, draw)], documents, train.sources)
+        leaks = cutoff.rewrites_of([cutoff.held_out_hashes(listed, threshold)], documents, train.sources)
         self._fates[leaks & (self._fates == STAYS)] = FATES.index(SelectReason.HELD_OUT_REWRITE)
         copies = {each.name: split.copies(listed, each.name) * ~leaks for each in self._splits}
         if has_budget(self._splits):
             for name, counts in copies.items():
                 listed = with_column(listed, split.COPIES + name, [counts])
-            copies = self._fill_budgets(with_column(listed, "tokens", [self._tokens]), draw)
-        is_held_out = (listed["draw"].to_numpy() < np.uint64(draw)) & (copies[TRAIN] > 0)
+            copies = self._fill_budgets(with_column(listed, "tokens", [self._tokens]), threshold)
+        is_held_out = (listed["split_hash"].to_numpy() < np.uint64(threshold)) & (copies[TRAIN] > 0)
         return {name: each * ~is_held_out for name, each in copies.items()} | {VALIDATION: is_held_out * 1}
 
-    def _fill_budgets(self, listed: pa.Table, draw: int) -> dict[str, np.ndarray]:
+    def _fill_budgets(self, listed: pa.Table, threshold: int) -> dict[str, np.ndarray]:
         copies = {each.name: np.zeros(len(listed), np.int32) for each in self._splits}
-        fillings = filling.fillings(self._splits, _as_tables(listed), draw)
-        for each, filled in zip(self._splits, fillings, strict=True):
-            for batch in filled:
+        allocations = allocation.allocations(self._splits, _as_tables(listed), threshold)
+        for each, allocated in zip(self._splits, allocations, strict=True):
+            for batch in allocated:
                 copies[each.name][batch["address"]] = batch["copies"]
-            self._notes += shares.notes(each, filled.shares)
-            self._cuts += ranking.describe_cuts(each, "tokens", [share.as_cut() for share in filled.shares])
+            self._notes += shares.notes(each, allocated.shares)
+            self._cuts += ranking.describe_cuts(
+                each, "tokens", [share.as_cut() for share in allocated.shares]
+            )
         return copies
 
     def summary(self) -> Summary:
@@ -198,7 +200,7 @@ class Selection:
                 is_shown &= pc.equal(column, value).fill_null(False).to_numpy()
         is_left = is_shown & (self.copies[split] == 0) & (self.copies[VALIDATION] == 0)
         is_cut = is_left & (choice.judged["fate"].to_numpy() == STAYS)
-        order = order_of(choice.judged["score"].to_numpy())
+        order = sort_key_of(choice.judged["score"].to_numpy())
         return Sides(
             self._lowest(count, is_shown & (self.copies[split] > 0), -order, ~self._hashes),
             self._lowest(count, is_cut if is_cut.any() else is_left, order, self._hashes),
@@ -211,6 +213,7 @@ class Selection:
         return Sides(*(self._lowest(count, mask, self._hashes) for mask in masks))
 
     def _lowest(self, count: int, mask: np.ndarray, *keys: np.ndarray) -> list[str]:
+        """The ids of the first `count` masked documents, sorted by these keys."""
         if len(rows := np.flatnonzero(mask)) > count:  # spares sorting them all
             rows = rows[keys[0][rows] <= np.partition(keys[0][rows], count)[count]]
         return (
@@ -220,7 +223,7 @@ class Selection:
         )
 
     def _choice(self, name: str) -> Choice:
-        """Validation has the groups of `train`, and so has a split that would go."""
+        """Validation has the groups of `train`, and so has a split that these settings drop."""
         names = [each.name for each in self._splits]
         return self._choices[names.index(name) if name in names else 0]
 

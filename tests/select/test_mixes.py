@@ -170,9 +170,12 @@ def test_the_external_sort_is_a_sort(monkeypatch, seed):
     monkeypatch.setattr(sorting, "RECORDS_HELD", held := int(rng.integers(20, 200)))
     records = np.zeros(rng.integers(0, 1000), [("group", np.int32), *sorting.BEST_FIRST])
     scores = rng.choice([np.nan, -np.inf, np.inf, 0.0, -0.0, 5e-324, *rng.normal(size=9)], len(records))
-    records["group"], records["order"] = rng.integers(0, 1 + seed, len(records)), sorting.order_of(scores)
+    records["group"], records["sort_key"] = (
+        rng.integers(0, 1 + seed, len(records)),
+        sorting.sort_key_of(scores),
+    )
     records["hash"], records["address"] = rng.integers(0, 2**64, len(records), np.uint64), range(len(records))
-    batches = sorting.in_order(np.array_split(records, 100), sorting.BY_GROUP)
+    batches = sorting.external_sort(np.array_split(records, 100), sorting.BY_GROUP)
     found = list(sorting.with_positions(batches, "group"))
     expected = sorted(
         records.tolist(),

@@ -263,3 +263,10 @@ def test_a_settings_file_with_inputs_is_previewed_as_it_would_be_built(tmp_path,
     shutil.rmtree(tmp_path / "out/private/work")
     with pytest.raises(UsageError, match="run its build again"):
         preview(tmp_path / "out")
+
+
+def test_a_preview_says_how_to_get_the_scores_that_a_build_lacks(tmp_path, write, capsys):
+    webtext.build(tmp_path / "out", text=write("a", 9)[0], preset="as-is", until="select")
+    assert "no effect" not in "".join(capsys.readouterr())
+    with pytest.raises(UsageError, match="select.by: .* shards.builtin_scores = true"):
+        preview(tmp_path / "out", {"select.by": "quality", "select.top": 0.5})

@@ -12,7 +12,7 @@ MOST_NOTES = 8  # for one split
 
 
 class Share(NamedTuple):
-    """Of one source and group, in tokens."""
+    """The tokens that one group of one source was asked for, and gave."""
 
     source: str
     group: str | None
@@ -30,9 +30,9 @@ class Share(NamedTuple):
 
 
 def divide(rule: Rule, sizes: Mapping[str | None, int]) -> dict[str | None, int]:
-    """The tokens for each group that the source has. With neither setting, groups keep their proportions.
+    """Divides the source's tokens by `weights`, or by size to the power `smoothing`, or else by size.
 
-    If none of its groups has any weight, the tokens go to None, which so falls short.
+    If no group has any weight, the empty group None is asked for them all, so a shortfall is reported.
     """
     if rule.weights:
         weights = {label: rule.weights.get(label or OTHERS, 0.0) for label in sizes}
@@ -46,7 +46,7 @@ def divide(rule: Rule, sizes: Mapping[str | None, int]) -> dict[str | None, int]
 
 
 def notes(split: Split, shares: Sequence[Share]) -> Iterator[str]:
-    """The largest shortfalls first."""
+    """A sentence for each share that falls short, the largest shortfall first."""
     rules = {rule.source: rule for rule in split.rules}
     short = sorted(
         (share for share in shares if share.shortfall), key=lambda each: (-each.shortfall, str(each))

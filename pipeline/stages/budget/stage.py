@@ -19,9 +19,9 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.budget import filling, shares
+from webtext.pipeline.stages.budget import allocation, shares
 from webtext.pipeline.stages.select import pieces, reporting, rules
-from webtext.pipeline.stages.select.pieces import Piece
+from webtext.pipeline.stages.select.pieces import SelectionInput
 from webtext.pipeline.stages.select.ranking import describe_cuts
 from webtext.pipeline.stages.select.rules import Split, splits_of
 from webtext.pipeline.stages.vocab.encoder import TOKENIZER, load_encoder
@@ -33,15 +33,17 @@ LISTING = "listing"  # a scratch output
 _TAKEN = np.dtype([("address", np.int64), ("copies", np.int32)])
 
 
-def _with_tokenizer(state: State) -> list[Piece]:
+def _with_tokenizer(state: State) -> list[SelectionInput]:
     return [piece._replace(saved={TOKENIZER: state.output(TOKENIZER)}) for piece in pieces.pieces(state)]
 
 
-def count_tokens(task: Task[Piece]) -> None:
+def count_tokens(task: Task[SelectionInput]) -> None:
     encoder = load_encoder(os.path.dirname(task.piece.saved[TOKENIZER][0].path))
     texts = (batch["text"] for part in task.piece.parts for batch in part.batches(["text"]))
     tokens = np.concatenate([pc.list_value_length(encoder.encode_documents(each)) for each in texts])
-    task.write(LISTING, filling.listing(task.piece.read(filling.listed_columns(task.piece.schema)), tokens))
+    task.write(
+        LISTING, allocation.listing(task.piece.read(allocation.listed_columns(task.piece.schema)), tokens)
+    )
     task.advance(len(tokens))
 
 
@@ -50,21 +52,25 @@ def _listings(state: State) -> list[tuple[list[Part], list[Part]]]:
 
 
 def fill(splits: list[Split], task: Task[tuple[list[Part], list[Part]]]) -> None:
-    listings, cutoff = partial(pieces.addressed, task.piece[0]), split.read_cutoff(task.piece[1])
+    listing_parts, cutoff_parts = task.piece
+    listings, cutoff = partial(pieces.read_with_addresses, listing_parts), split.read_cutoff(cutoff_parts)
     delivered, cuts = [], []
-    for each, filled in zip(splits, filling.fillings(splits, listings, cutoff), strict=True):
-        pieces.send_back(task, (batch[["address", "copies"]].astype(_TAKEN) for batch in filled), each.name)
-        delivered += [{"split": each.name, **share._asdict()} for share in filled.shares]
-        cuts += describe_cuts(each, "tokens", [share.as_cut() for share in filled.shares])
-        for note in shares.notes(each, filled.shares):
+    for each, allocated in zip(splits, allocation.allocations(splits, listings, cutoff), strict=True):
+        pieces.send_back(
+            task, (batch[["address", "copies"]].astype(_TAKEN) for batch in allocated), each.name
+        )
+        delivered += [{"split": each.name, **share._asdict()} for share in allocated.shares]
+        cuts += describe_cuts(each, "tokens", [share.as_cut() for share in allocated.shares])
+        for note in shares.notes(each, allocated.shares):
             task.note(note)
-    reporting.record_largest(task, "shares", sorted(delivered, key=lambda row: (-row["asked"], str(row))))
-    reporting.save_cuts(task, cuts)
+    delivered.sort(key=lambda row: (-row["asked"], str(row)))
+    reporting.record_largest(task, "shares", delivered, splits)
+    reporting.save_cuts(task, cuts, splits)
 
 
-def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
+def write_verdicts(splits: list[Split], task: Task[SelectionInput]) -> None:
     names = *tables.ORIGIN.names, "language", tables.DETAIL, *reporting.score_names(task)
-    documents = task.piece.read([*names, *filling.listed_columns(task.piece.schema)])
+    documents = task.piece.read([*names, *allocation.listed_columns(task.piece.schema)])
     changes = {}
     for each in splits:
         rows, taken = pieces.received(task, _TAKEN, each.name)
@@ -80,13 +86,18 @@ def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
     pieces.keep(task, stays, pa.table(changes))
 
 
-def _details(splits: list[Split], documents: pa.Table, stays: np.ndarray, task: Task[Piece]) -> np.ndarray:
-    """For the ledger: each document's score, and its cut in the first split that select had it in."""
+def _details(
+    splits: list[Split], documents: pa.Table, stays: np.ndarray, task: Task[SelectionInput]
+) -> np.ndarray:
+    """For the ledger: each document's score, and the cut of the first split that select kept it for."""
     cuts, sources = reporting.load_cuts(task.piece.saved[reporting.CUTS]), splits[0].source_numbers(documents)
     details = np.full(len(documents), None, object)
     first_split = np.argmax([split.copies(documents, each.name) > 0 for each in splits], axis=0)
     for number, each in enumerate(splits):
-        scores, groups = documents[split.SCORE + each.name].to_numpy(), filling.share_labels(each, documents)
+        scores, groups = (
+            documents[split.SCORE + each.name].to_numpy(),
+            allocation.share_labels(each, documents),
+        )
         for source in np.unique(sources) if each.tokens else ():
             rule = each.rules[source]
             rows = np.flatnonzero((first_split == number) & (sources == source) & (~stays | bool(rule.by)))

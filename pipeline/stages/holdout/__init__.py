@@ -1,1 +1,1 @@
-"""The holdout stage: settles which documents are held out for validation, before the tokenizer is trained."""
+"""The holdout stage: chooses which documents are held out for validation, before the tokenizer is trained."""

@@ -1,4 +1,8 @@
-"""Finds the draw below which documents are held out, in one pass over those that `train` would take."""
+"""Finds the validation cutoff, in one pass over the documents that `train` would take.
+
+Split hashes are uniform, so a cutoff of f * 2**64 holds out a fraction f. A document is eligible unless its
+hash is NEVER, as that of a rewrite or of a near-copy of another document is.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
@@ -18,23 +22,24 @@ SMALL_CORPUS_SHARE = 1 / 20  # or until this share of the text is held out
 
 
 class Cutoff(NamedTuple):
-    draw: int
+    value: int
     note: str | None = None  # if too few documents can be held out
 
 
 def find_cutoff(batches: Iterable[np.ndarray], setting: float | Literal["auto"]) -> Cutoff:
-    """Given two documents or more, neither split is empty. The batches are of budget's CANDIDATE records.
+    """`batches` hold CANDIDATE records, and `setting` is shards.validation_fraction.
 
-    The fraction is a share of all the documents but rewrites, and is taken from the eligible ones.
+    The fraction counts all documents but rewrites, though only eligible ones are held out. Given two
+    documents or more, neither split is empty.
     """
     documents = rewrites = eligible = total_bytes = highest = 0
-    lowest = None  # the documents with the lowest draws. Each has a token, so ENOUGH_TOKENS of them will do
+    lowest = None  # the ENOUGH_TOKENS records with the lowest hashes, which have at least that many tokens
     for batch in batches:
         rewrites += int(batch["is_rewrite"].sum())
-        draws, sizes = (batch[name][~batch["is_rewrite"]] for name in ("draw", "bytes"))
-        documents, eligible = documents + len(draws), eligible + int((draws != NEVER).sum())
-        total_bytes, highest = total_bytes + int(sizes.sum()), max(highest, int(draws.max(initial=0)))
-        lowest = _lowest_draws(batch if lowest is None else np.concatenate([lowest, _lowest_draws(batch)]))
+        hashes, sizes = (batch[name][~batch["is_rewrite"]] for name in ("split_hash", "bytes"))
+        documents, eligible = documents + len(hashes), eligible + int((hashes != NEVER).sum())
+        total_bytes, highest = total_bytes + int(sizes.sum()), max(highest, int(hashes.max(initial=0)))
+        lowest = _lowest_hashes(batch if lowest is None else np.concatenate([lowest, _lowest_hashes(batch)]))
 
     fraction = USUAL_FRACTION if setting == "auto" else setting
     if fraction and documents < 2 and rewrites:
@@ -46,15 +51,16 @@ def find_cutoff(batches: Iterable[np.ndarray], setting: float | Literal["auto"])
         return Cutoff(0, note)
     if eligible < NEARLY_ALL * documents:
         fraction *= documents / eligible
-    lowest = lowest[lowest["draw"].argsort()]
-    cutoff = min(max(int(fraction * 2**64), int(lowest["draw"][0]) + 1), highest)
+    lowest = lowest[lowest["split_hash"].argsort()]
+    # Above the lowest hash and not above the highest, so that each split gets a document.
+    cutoff = min(max(int(fraction * 2**64), int(lowest["split_hash"][0]) + 1), highest)
     return Cutoff(max(cutoff, _cutoff_for_enough(lowest, total_bytes)) if setting == "auto" else cutoff, note)
 
 
-def _lowest_draws(records: np.ndarray) -> np.ndarray:
-    draws = records["draw"]
-    highest = np.partition(draws, ENOUGH_TOKENS)[ENOUGH_TOKENS] if len(draws) > ENOUGH_TOKENS else NEVER
-    return records[draws < highest]
+def _lowest_hashes(records: np.ndarray) -> np.ndarray:
+    hashes = records["split_hash"]
+    highest = np.partition(hashes, ENOUGH_TOKENS)[ENOUGH_TOKENS] if len(hashes) > ENOUGH_TOKENS else NEVER
+    return records[hashes < highest]
 
 
 def _cutoff_for_enough(lowest: np.ndarray, total_bytes: int) -> int:
@@ -67,7 +73,7 @@ def _cutoff_for_enough(lowest: np.ndarray, total_bytes: int) -> int:
         before.searchsorted(total_bytes * SMALL_CORPUS_SHARE),
         before.searchsorted(total_bytes / 2) - 1,  # one huge document must not take the corpus with it
     )
-    return int(lowest["draw"][count - 1]) + 1 if count > 0 else 0
+    return int(lowest["split_hash"][count - 1]) + 1 if count > 0 else 0
 
 
 def _shortfall(documents: int, eligible: int, fraction: float) -> str | None:
@@ -80,19 +86,19 @@ def _shortfall(documents: int, eligible: int, fraction: float) -> str | None:
     )
 
 
-def held_out_draws(listed: pa.Table, cutoff: int) -> np.ndarray:
-    draws = listed["draw"].to_numpy()
-    return draws[(draws < np.uint64(cutoff)) & (split.copies(listed, TRAIN) > 0)]
+def held_out_hashes(listed: pa.Table, cutoff: int) -> np.ndarray:
+    hashes = listed["split_hash"].to_numpy()
+    return hashes[(hashes < np.uint64(cutoff)) & (split.copies(listed, TRAIN) > 0)]
 
 
 def rewrites_of(held_out: Iterable[np.ndarray], documents: pa.Table, sources: Sequence[str]) -> np.ndarray:
-    """Which documents are rewrites of those with these draws. An original's id may be from any source."""
+    """Which documents are rewrites of those with these split hashes. An original may be in any source."""
     found = split.is_rewrite(documents)
     if found.any():
         originals = documents[split.ORIGINAL_ID].filter(found)
-        draws = np.array([split.draws_in(source, originals) for source in {MAIN, *sources}])
+        hashes = np.array([split.split_hashes_in(source, originals) for source in {MAIN, *sources}])
         is_held_out = np.zeros(len(originals), bool)
         for some in held_out:
-            is_held_out |= np.isin(draws, some).any(axis=0)
+            is_held_out |= np.isin(hashes, some).any(axis=0)
         found[found] = is_held_out
     return found

@@ -1,11 +1,11 @@
-"""Settles the validation cutoff, which split.py then applies to each document's draw.
+"""The holdout stage: chooses the validation cutoff, which common/split.py compares with each split hash.
 
 Validation comes from what `train` would take. Under a budget, what it takes depends on the tokenizer, and the
-tokenizer must not see validation. So each budget is first filled with tokens estimated from bytes. The cutoff
-is found among that sample, and the tokenizer learns from the rest of it.
+tokenizer must not see validation. So each budget is first filled with tokens estimated from bytes, which
+gives a sample. The cutoff is found within that sample, and the tokenizer learns from the rest of it.
 
-    list_documents   for each piece: the draws, sizes and scores
-    settle           one task: the sample and the cutoff
+    list_documents   for each piece: the split hashes, sizes and scores
+    choose_cutoff    one task: the sample and the cutoff
     mark             for each piece: marks the sample, and drops the rewrites of held-out documents
 """
 
@@ -21,10 +21,10 @@ from webtext.pipeline.engine.layers import COLUMNS, LAYERS
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.stage import Phase, Stage, State
 from webtext.pipeline.engine.task import Task
-from webtext.pipeline.stages.budget import filling
+from webtext.pipeline.stages.budget import allocation
 from webtext.pipeline.stages.holdout import cutoff
 from webtext.pipeline.stages.select import pieces, rules
-from webtext.pipeline.stages.select.pieces import Piece
+from webtext.pipeline.stages.select.pieces import SelectionInput
 from webtext.pipeline.stages.select.rules import Split, has_budget, splits_of
 from webtext.schemas import tables
 from webtext.schemas.reasons.select import SelectReason
@@ -33,8 +33,8 @@ LISTING, HELD_OUT = "listing", "held_out"  # scratch outputs
 _ADDRESS = np.dtype([("address", np.int64)])
 
 
-def list_documents(task: Task[Piece]) -> None:
-    listed = filling.listing(task.piece.read(filling.listed_columns(task.piece.schema)))
+def list_documents(task: Task[SelectionInput]) -> None:
+    listed = allocation.listing(task.piece.read(allocation.listed_columns(task.piece.schema)))
     task.write(LISTING, listed)
     task.tally("rewrites", listed["is_rewrite"].to_numpy().sum())
 
@@ -43,35 +43,37 @@ def _listings(state: State) -> list[tuple[list[Part], bool]]:
     return [(state.current.of(LISTING), "rewrites" in state.current.counts)] if state.input else []
 
 
-def settle(splits: list[Split], task: Task[tuple[list[Part], bool]]) -> None:
+def choose_cutoff(splits: list[Split], task: Task[tuple[list[Part], bool]]) -> None:
     parts, has_rewrites = task.piece
-    listings = partial(pieces.addressed, parts)
+    listings = partial(pieces.read_with_addresses, parts)
     fraction = task.settings.shards.validation_fraction
-    draw, note = cutoff.find_cutoff(filling.Filling(splits[0], listings), fraction)
+    threshold, note = cutoff.find_cutoff(allocation.Allocation(splits[0], listings), fraction)
     if note:
         task.note(note)
     # With an `id` column, `webtext remove` can tell that the file holds no document, and leaves it.
-    task.write(split.CUTOFF, pa.table({"id": [""], "cutoff": pa.array([draw], pa.uint64())}))
+    task.write(split.CUTOFF, pa.table({"id": [""], "cutoff": pa.array([threshold], pa.uint64())}))
     for name in (each.name for each in splits):
         if not any(split.copies(listed, name).any() for _, listed in listings()):
             task.note(f"no document is left for the split {name}, so it has no files")
     if has_budget(splits):
         for each in splits:
-            sample = filling.Filling(each, listings)
+            sample = allocation.Allocation(each, listings)
             pieces.send_back(task, (batch["address"].astype(_ADDRESS) for batch in sample))
     if has_rewrites:
         for _, listed in listings():
-            task.write(HELD_OUT, pa.table({"draw": cutoff.held_out_draws(listed, draw)}))
+            task.write(HELD_OUT, pa.table({"split_hash": cutoff.held_out_hashes(listed, threshold)}))
 
 
-def _pieces_to_mark(splits: list[Split], state: State) -> list[Piece]:
+def _pieces_to_mark(splits: list[Split], state: State) -> list[SelectionInput]:
     has_work = has_budget(splits) or state.current.of(HELD_OUT)
     return pieces.pieces(state, shared=[HELD_OUT]) if has_work else []
 
 
-def mark(splits: list[Split], task: Task[Piece]) -> None:
+def mark(splits: list[Split], task: Task[SelectionInput]) -> None:
     documents = task.piece.read([*tables.ORIGIN.names, "language", split.ORIGINAL_ID])
-    held_out = (batch["draw"].to_numpy() for part in task.piece.saved[HELD_OUT] for batch in part.batches())
+    held_out = (
+        batch["split_hash"].to_numpy() for part in task.piece.saved[HELD_OUT] for batch in part.batches()
+    )
     leaks = cutoff.rewrites_of(held_out, documents, splits[0].sources)
     if leaks.any():
         dropped = documents.filter(leaks)
@@ -86,7 +88,7 @@ def mark(splits: list[Split], task: Task[Piece]) -> None:
 def _phases(build: Build, splits: list[Split]) -> list[Phase]:
     return [
         Phase(list_documents, over=pieces.pieces),
-        Phase(partial(settle, splits), over=_listings),
+        Phase(partial(choose_cutoff, splits), over=_listings),
         Phase(partial(mark, splits), over=partial(_pieces_to_mark, splits)),
     ]
 

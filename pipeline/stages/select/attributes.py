@@ -1,6 +1,6 @@
 """What expressions see: the documents' columns, and `site`, `words` and `duplicates`.
 
-These are stored once for all the choices to come, so that no choice has to read text.
+`words` and `duplicates` are stored by earlier stages, so that a change to select reads no text.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -21,7 +21,7 @@ _STORED_AS = {"site": URLS, "words": (WORDS,), "duplicates": (DUPLICATES,)}
 
 
 def visible_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
-    """Of documents with these schemas. Where an input has a field of its own by one of our names, it wins."""
+    """The columns that expressions see. An input's own `site`, `words` or `duplicates` hides ours."""
     common = columns.common_schema(schemas)
     ours = [
         field.with_name(column_named(field.name, common) or field.name)
@@ -37,12 +37,12 @@ def pool(done: Iterable[Record]) -> list[Part]:
 
 
 def schema_of(parts: Sequence[Part]) -> pa.Schema:
-    """Only one part of each schema is opened."""
+    """The visible schema of these parts. Only one part of each kind is opened."""
     return visible_schema([part.schema() for part in {part.columns: part for part in parts}.values()])
 
 
 def read(parts: Sequence[Part], schema: pa.Schema, names: Collection[str]) -> pa.Table:
-    """Those of these columns that the visible schema has, as one table."""
+    """The named columns as one table, leaving out any that `schema` lacks."""
     wanted = pa.schema(field for field in schema if field.name in names)
     tables = []
     for part in parts:

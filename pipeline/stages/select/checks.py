@@ -16,8 +16,9 @@ from webtext.schemas import columns, tables
 from webtext.schemas.errors import UsageError
 from webtext.schemas.wording import first_few
 
-LOOK_BYTES = 64 << 20  # of the inputs, to learn their fields before any work
+SCAN_BYTES = 64 << 20  # of the inputs, to learn their fields before any work
 FILE_BYTES = 64 << 10  # what opening a file counts as
+_NO_SCORES = "this build has no built-in scores: build it with shards.builtin_scores = true"
 
 
 def check(splits: Sequence[Split], schema: pa.Schema) -> None:
@@ -26,7 +27,7 @@ def check(splits: Sequence[Split], schema: pa.Schema) -> None:
     ranked = with_rank(empty, np.empty(0))
     rules = [rule for split in splits for rule in split.rules]
     if "spam" not in schema.names and any(min(rule.max_spam, rule.max_adult) < 1 for rule in rules):
-        raise UsageError("this build has no built-in scores: build it with shards.builtin_scores = true")
+        raise UsageError(_NO_SCORES)
     evaluations = {"where": Expression.truths, "group": Expression.labels}
     for name, expression, sees_rank in dict.fromkeys(each for rule in rules for each in _uses(rule)):
         documents = ranked if sees_rank else empty
@@ -41,6 +42,7 @@ def check(splits: Sequence[Split], schema: pa.Schema) -> None:
 
 
 def _uses(rule: Rule) -> list[tuple[str, Expression, bool]]:
+    """Each expression, after its setting's name, and whether it sees `rank`."""
     names = (each.setting.rpartition(".")[2] for each in rule.expressions)
     return [
         (name, expression, name == "copies" and uses_rank(rule))
@@ -51,6 +53,8 @@ def _uses(rule: Rule) -> list[tuple[str, Expression, bool]]:
 def _hint(name: str, expression: Expression, names: list[str]) -> str:
     if name.lower() == RANK:
         return "only select.copies sees it, and it needs select.by"
+    if name.lower() in tables.SCORES.names:
+        return _NO_SCORES
     if quoted := [each for each in names if each.startswith(f"{name}-")]:
         return f'write "{quoted[0]}" in double quotes'
     if close := difflib.get_close_matches(name, names, n=1):
@@ -61,23 +65,26 @@ def _hint(name: str, expression: Expression, names: list[str]) -> str:
 
 
 def check_beforehand(build: Build, added: Collection[str] = ()) -> None:
-    """Users' stages give the columns in `added`. One that a large input or a step may bring is trusted."""
+    """Checks before any work. `added` are the columns of users' stages.
+
+    If the inputs' fields can't be learnt quickly, an unknown name is taken to be one, until select starts.
+    """
     splits = splits_of(build)
     untyped = ((name, pa.null()) for name in {*build.settings.scores, *added} - {"text"})
     ours = pa.schema([*tables.DOCUMENTS, *tables.SCORES, *untyped])
     uses = {each for split in splits for rule in split.rules for each in _uses(rule)}
     if not uses:
         return
-    brought = [_brought(build.on(branch)) for branch in build.branches]
-    if brought and None not in brought:
-        check(splits, attributes.visible_schema([columns.common_schema([ours, each]) for each in brought]))
+    fields = [_input_fields(build.on(branch)) for branch in build.branches]
+    if fields and None not in fields:
+        check(splits, attributes.visible_schema([columns.common_schema([ours, each]) for each in fields]))
         return
     named = {name.lower(): name for _, expression, _ in uses for name in expression.missing(ours)}
     check(splits, pa.schema([*ours, *((name, pa.null()) for name in sorted(named.values()))]))
 
 
-def _brought(branch: Build) -> pa.Schema | None:
-    """The open columns of a branch's documents, if a quick look can tell."""
+def _input_fields(branch: Build) -> pa.Schema | None:
+    """The inputs' own fields, or None if they are too large to scan or a user's step may add more."""
     # `webtext preview` checks too, and should not wait for these imports.
     from webtext.pipeline.io.readers.documents import choose_readers
     from webtext.pipeline.io.readers.fields import Fields
@@ -85,7 +92,7 @@ def _brought(branch: Build) -> pa.Schema | None:
 
     fields, schema = Fields(branch.settings.extract), pa.schema([])
     size = FILE_BYTES * len(branch.inputs.text)
-    if branch.settings.filter.steps or size > LOOK_BYTES:
+    if branch.settings.filter.steps or size > SCAN_BYTES:
         return None
     for file, form in choose_readers(branch.inputs.text, branch.settings.extract).items():
         for reader in form.split(file, sys.maxsize) if form and form is not PlainText else ():
@@ -94,6 +101,6 @@ def _brought(branch: Build) -> pa.Schema | None:
                 if isinstance(reader, RowGroups):  # all its rows have the same
                     break
                 size += sum(map(len, batch.texts)) + sum(values.nbytes for _, values in batch.carried)
-                if size > LOOK_BYTES:
+                if size > SCAN_BYTES:
                     return None
     return schema

@@ -1,4 +1,4 @@
-"""Refuses comparisons that can never match. With one, `!=` would drop nothing, and say nothing."""
+"""Refuses comparisons that can never match. Otherwise `source != 'wiki'` could keep everything in silence."""
 
 import difflib
 import re
@@ -22,7 +22,7 @@ def check(expression: Expression, schema: pa.Schema, rules: Sequence[Rule], is_m
     tree, sources = expression.tree(schema), [rule.source for rule in rules]
     for name, value, is_equality in _compared_constants(tree):
         column = column_named(name, schema) or name
-        if problem := _never(column, value, is_equality, sources, _own_field(column, schema)):
+        if problem := _why_impossible(column, value, is_equality, sources, _own_field(column, schema)):
             shown = repr(value) if isinstance(value, str) else value
             raise expression.fault(f"`{name}` is never {shown}: {problem}")
     if "source" in expression.columns(schema) and (own := _own_field("source", schema)):
@@ -52,7 +52,9 @@ def _own_field(column: str, schema: pa.Schema) -> str | None:
     return next((f"`{name}`" for name in alike), None)
 
 
-def _never(column: str, value: Any, is_equality: bool, sources: list[str], own: str | None) -> str | None:
+def _why_impossible(
+    column: str, value: Any, is_equality: bool, sources: list[str], own: str | None
+) -> str | None:
     """Why one of our columns can't have this value."""
     pointer = f". For your input's field, write {own}" if own else ""
     is_out_of_range = isinstance(value, int | float | Decimal) and not 0 <= value <= 1

@@ -21,13 +21,13 @@ class Expression(NamedTuple):
     text: str
 
     def tree(self, schema: pa.Schema) -> sql.Node:
-        with self._naming_faults():
+        with self._as_usage_errors():
             return sql.parse(self._sql(schema))
 
     def missing(self, schema: pa.Schema) -> list[str]:
         """The columns that it names, and these documents lack."""
         names = [name for name in sql.references(self.tree(schema)) if not column_named(name, schema)]
-        for name in filter(sql.UNSTEADY.fullmatch, map(str.lower, names)):
+        for name in filter(sql.NONDETERMINISTIC.fullmatch, map(str.lower, names)):
             raise self.fault(f"`{name}` would give another corpus on each run")
         return names
 
@@ -59,7 +59,7 @@ class Expression(NamedTuple):
         """Each value as text."""
         values = self._values(documents)
         self._require(not pa.types.is_nested(values.type), values, "single values")
-        with self._naming_faults():
+        with self._as_usage_errors():
             return _nan_as_null(values.combine_chunks()).cast(pa.string())
 
     def fault(self, problem: str) -> UsageError:
@@ -78,7 +78,7 @@ class Expression(NamedTuple):
         if len({name.lower() for name in names}) < len(names):
             raise self.fault("SQL can't tell apart columns whose names differ only in case")
         columns = {name: _without_nans(documents[name]) for name in names}
-        with self._naming_faults():
+        with self._as_usage_errors():
             rows = pa.table(columns or {"nothing": pa.nulls(len(documents))})
             return sql.evaluate(self._sql(documents.schema), rows)
 
@@ -87,7 +87,7 @@ class Expression(NamedTuple):
         return '"{}"'.format(self.text.replace('"', '""')) if self.text in schema.names else self.text
 
     @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
+    def _as_usage_errors(self) -> Iterator[None]:
         try:
             yield
         except ValueError as error:

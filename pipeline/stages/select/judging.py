@@ -1,4 +1,4 @@
-"""What a split's rules say of each document on its own: before ranking, and after it."""
+"""The rules that see one document at a time: `judge` runs before ranking, and `choose` after it."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -80,7 +80,7 @@ def lacks_any(documents: pa.Table, names: Collection[str]) -> np.ndarray:
 
 
 def uses_rank(rule: Rule) -> bool:
-    """Without `by`, a `rank` can only be an input's own field."""
+    """Whether `copies` reads our `rank`. Without `by`, that name can only be an input's own field."""
     if not (rule.copies and rule.by):
         return False
     return RANK in map(str.lower, sql.references(rule.copies.tree(pa.schema([]))))
@@ -89,7 +89,7 @@ def uses_rank(rule: Rule) -> bool:
 def choose(
     documents: pa.Table, of: Split, judged: pa.Table, rows: np.ndarray | slice, ranked: np.ndarray
 ) -> Choice:
-    """Applies what ranking.py found for these rows, and then `copies`."""
+    """Applies the RANKED records of these rows, and then `copies`."""
     sources, fates = judged["source"].to_numpy(), judged["fate"].to_numpy().copy()
     ranks = np.full(len(documents), np.nan)
     fates[rows], ranks[rows] = ranked["fate"], ranked["rank"]
@@ -118,13 +118,13 @@ def _rounded(copies: Expression, documents: pa.Table) -> np.ndarray:
 
 
 def _rows(documents: pa.Table, expression: Expression, mask: np.ndarray, *more: str) -> pa.Table:
-    """Only the columns that the expression reads are copied."""
+    """The masked rows, with only the columns that the expression reads and those in `more`."""
     narrow = documents.select(list(dict.fromkeys([*expression.columns(documents.schema), *more])) or ["id"])
     return narrow if mask.all() else narrow.filter(mask)
 
 
 def working_columns(splits: list[Split], choices: list[Choice]) -> dict[str, pa.Array | pa.ChunkedArray]:
-    """What later stages must know of each document: see split.py. A single flat cut needs none."""
+    """The columns that later stages read: see common/split.py. One split without copies needs none."""
     if not (has_budget(splits) or len(splits) > 1 or any(rule.copies for rule in splits[0].rules)):
         return {}
     found = {

@@ -20,7 +20,7 @@ from webtext.schemas.reasons.select import SelectReason
 from webtext.schemas.settings.select import OTHERS
 from webtext.schemas.wording import first_few
 
-# Each call goes through the same tables again, each with the address of its first row.
+# Can be called again for another pass. Yields each piece's table, with the address of its first row.
 Tables: TypeAlias = Callable[[], Iterable[tuple[int, pa.Table]]]
 
 RANKED = np.dtype([("address", np.int64), ("rank", np.float64), ("fate", np.int8)])
@@ -41,23 +41,26 @@ def needs_ranking(split: Split) -> bool:
 
 
 class Ranking:
-    """Iterating yields a RANKED record for each document that met the conditions. `cuts` is known after."""
+    """Iterating yields a RANKED record for each document that met the conditions. `cuts` is known after.
+
+    In a group of five with `top = 0.4`, two stay. Their ranks are 1 and 0.5.
+    """
 
     def __init__(self, split: Split, judged: Tables) -> None:
         self._rules, self._judged, self._groups = split.rules, judged, Groups()
         self._sizes = np.zeros(MOST_GROUPS + 1, np.int64)
-        self._last_kept = np.zeros(MOST_GROUPS + 1)  # its `order`
+        self._last_kept = np.zeros(MOST_GROUPS + 1)  # for each group, the sort key of its worst kept document
 
     def __iter__(self) -> Iterator[np.ndarray]:
         records: Iterable[np.ndarray] = (self._records(*each) for each in self._judged())
         if any(rule.per_site for rule in self._rules):
             records = self._cap_sites(records)
         tops = np.array([rule.top for rule in self._rules])
-        in_order = sorting.in_order(map(self._count, records), BY_GROUP)
-        for batch, positions in sorting.with_positions(in_order, "group"):
+        ordered = sorting.external_sort(map(self._count, records), BY_GROUP)
+        for batch, positions in sorting.with_positions(ordered, "group"):
             kept = np.maximum(1, np.round(tops[batch["source"]] * self._sizes[batch["group"]]))
             is_last = positions == kept - 1
-            self._last_kept[batch["group"][is_last]] = batch["order"][is_last]
+            self._last_kept[batch["group"][is_last]] = batch["sort_key"][is_last]
             ranked = np.zeros(len(batch), RANKED)
             ranked["address"], ranked["rank"] = batch["address"], (kept - positions) / kept
             ranked["fate"][positions >= kept] = FATES.index(SelectReason.TOP)
@@ -80,15 +83,18 @@ class Ranking:
         records = np.zeros(len(rows), _RECORD)
         for name in "source", "hash", "site":
             records[name] = judged[name].to_numpy()
-        records["order"], records["address"] = (
-            sorting.order_of(judged["score"].to_numpy()),
+        records["sort_key"], records["address"] = (
+            sorting.sort_key_of(judged["score"].to_numpy()),
             first_address + rows,
         )
         records["group"] = self._groups.number(records["source"], judged["group"])
         return records
 
     def _cap_sites(self, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Sources count a site together if they have the same cap, and scores that can be compared."""
+        """Moves each site's documents beyond `per_site` to the group _OVER_CAP. Site 0 means no URL.
+
+        Sources with the same `per_site` and `by` count a site together. A salt on its hash parts the others.
+        """
         terms = [(rule.per_site, rule.by and rule.by.text) for rule in self._rules]
         salts = np.array([terms.index(each) for each in terms], np.uint64)
         caps = np.array([rule.per_site or np.inf for rule in self._rules])
@@ -97,8 +103,8 @@ class Ranking:
             records["site"] ^= salts[records["source"]] * (records["site"] != 0)
             return records
 
-        in_order = sorting.in_order(map(salted, batches), ["site", *dict(BEST_FIRST)])
-        for records, positions in sorting.with_positions(in_order, "site"):
+        ordered = sorting.external_sort(map(salted, batches), ["site", *dict(BEST_FIRST)])
+        for records, positions in sorting.with_positions(ordered, "site"):
             records["group"][(positions >= caps[records["source"]]) & (records["site"] != 0)] = _OVER_CAP
             yield records
 
@@ -108,7 +114,7 @@ class Ranking:
 
 
 def describe_cuts(split: Split, setting: str, cuts: Iterable[Cut]) -> list[dict[str, Any]]:
-    """As plain data, from the largest group to the smallest."""
+    """The cuts as rows for the manifest, from the largest group to the smallest."""
     by = {rule.source: rule.by and rule.by.text for rule in split.rules}
     return [
         {"split": split.name, **cut._asdict(), "by": by[cut.source], "setting": setting}
@@ -122,7 +128,7 @@ def as_optional(score: float) -> float | None:
 
 
 def check_documents(split: Split, judged: Tables) -> None:
-    """Refuses rules that these documents would defeat in silence."""
+    """Refuses ranking by a score that too many documents lack, and a weight for a group that none is in."""
     groups, ranked = Groups(), np.zeros(len(split.rules), np.int64)
     unscored: list[Counter[str]] = [Counter() for _ in split.rules]
     for _, table in judged():

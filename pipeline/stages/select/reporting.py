@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from webtext.pipeline.common.url_secrets import mask_url
 from webtext.pipeline.engine.parts import Part, read
 from webtext.pipeline.engine.records import MEASURES
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.stages.select import labels
 from webtext.pipeline.stages.select.rules import Rule, Split
 from webtext.schemas import tables
 from webtext.schemas.settings import TRAIN
@@ -22,22 +22,19 @@ _CUT = pa.schema({"split": pa.string(), "source": pa.string(), "group": pa.strin
 Cuts = dict[tuple[str, str, str | None], float]  # by split, source and group
 
 
-def save_cuts(task: Task[Any], cuts: Sequence[dict[str, Any]]) -> None:
-    """For the last phase, and for the manifest."""
+def save_cuts(task: Task[Any], cuts: Sequence[dict[str, Any]], splits: list[Split]) -> None:
+    """Writes the cuts for the last phase, and records them in the manifest."""
     task.write(CUTS, pa.Table.from_pylist(cuts, _CUT))
-    record_largest(task, "cuts", sorted(cuts, key=lambda cut: -cut["size"]))
+    record_largest(task, "cuts", sorted(cuts, key=lambda cut: -cut["size"]), splits)
     for cut in cuts:
         if cut["split"] == TRAIN and cut["group"] is None:
             task.record(f"{cut['source']}.cuts", {"by": cut["by"], cut["setting"]: cut["score"]})
 
 
-def record_largest(task: Task[Any], name: str, rows: Sequence[dict[str, Any]]) -> None:
-    """A group's label can be any value of a document, so only the start of it is published."""
+def record_largest(task: Task[Any], name: str, rows: Sequence[dict[str, Any]], splits: list[Split]) -> None:
+    """`rows` are cuts or shares, the largest first."""
     if rows:
-        task.record(
-            name,
-            [row | {"group": row["group"] and mask_url(row["group"])[:60]} for row in rows[:MOST_LISTED]],
-        )
+        task.record(name, labels.published(rows[:MOST_LISTED], splits))
 
 
 def load_cuts(parts: Sequence[Part]) -> Cuts:
@@ -71,7 +68,7 @@ def score_names(task: Task[Any]) -> list[str]:
 def save_measures(
     task: Task[Any], documents: pa.Table, fates: pa.Array, train: Split, by: pa.ChunkedArray
 ) -> None:
-    """The scores that are numbers, and the values of `select.by`."""
+    """Writes measures/: each document's fate, its numeric scores, and its value of `select.by`."""
     fields = (field for field in documents.schema if field.name in score_names(task))
     names = [
         each.name for each in fields if pa.types.is_floating(each.type) or pa.types.is_integer(each.type)

@@ -19,11 +19,11 @@ from webtext.schemas.tables import SCORES
 # All that `splits_of` reads.
 SETTINGS = ("select", "splits", "sources.weight", "sources.epochs", "filter.mask_pii")
 EXPRESSIONS = ("where", "by", "group", "copies")
-_CLEARED = {"max_spam": 1.0, "max_adult": 1.0, "top": 1.0, "epochs": 1}  # by "none". Others become None
+_CLEARED = {"max_spam": 1.0, "max_adult": 1.0, "top": 1.0, "epochs": 1}  # what "none" means, if not None
 
 
 class Rule(NamedTuple):
-    """What one split asks of one source."""
+    """The settings of select for one source in one split."""
 
     source: str
     max_adult: float
@@ -38,7 +38,7 @@ class Rule(NamedTuple):
     weights: dict[str, float] | None
     smoothing: float | None
     epochs: int
-    is_masked: bool
+    is_masked: bool  # filter.mask_pii
 
     @property
     def expressions(self) -> list[Expression]:
@@ -67,7 +67,7 @@ class Split(NamedTuple):
         return pc.index_in(documents["source"].fill_null(MAIN), pa.array(self.sources)).to_numpy()
 
     def distinct(self, setting: str, sources: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
-        """Each value that a setting has, but None, with a mask of the documents that it holds for."""
+        """Each distinct value of a setting among the rules, except None, with a mask of its documents."""
         values = [getattr(rule, setting) for rule in self.rules]
         for value in dict.fromkeys(values):
             if value is not None and (mask := np.array([each == value for each in values])[sources]).any():
@@ -82,12 +82,12 @@ def splits_of(build: Build) -> list[Split]:
     return training_splits(build.settings, {branch.source for branch in build.branches.values()})
 
 
-def training_splits(settings: Settings, fed: Collection[str]) -> list[Split]:
-    """`train` comes first. `fed` names the sources that have input, as `main` need not."""
+def training_splits(settings: Settings, with_input: Collection[str]) -> list[Split]:
+    """`train` comes first. `with_input` names the sources that have input, which `main` may not."""
     sources = [
         name
         for name in settings.source_names
-        if name in fed or name in settings.sources or not settings.sources
+        if name in with_input or name in settings.sources or not settings.sources
     ]
     weights = {name: settings.sources[name].weight if name in settings.sources else 1 for name in sources}
     splits = []
@@ -121,9 +121,10 @@ def _rule(settings: Settings, source: str, split: str, of_split: dict[str, Any],
     of_source = {
         key: value for key, value in asdict(settings.of(source).select).items() if value != values[key]
     }
-    tables = dict.fromkeys(values, "select")
+    tables = dict.fromkeys(values, "select")  # where each value was set, for error messages
     _check_shares(values, "select")
     for table, own in (f"sources.{source}.select", of_source), (f"splits.{split}", of_split):
+        # Inherited `weights` and `smoothing` go if the table sets either, or clears what they need.
         clears_shares = any(own.get(key, "") is None for key in ("group", "tokens"))
         if clears_shares or any(own.get(key) is not None for key in ("weights", "smoothing")):
             values |= {"weights": None, "smoothing": None}

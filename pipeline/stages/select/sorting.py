@@ -19,24 +19,25 @@ RECORDS_HELD = 2_000_000
 MOST_GROUPS = 1_000_000
 
 # The sort key of `select.by`: the negated score, then a hash of the id, then where the document is stored.
-BEST_FIRST = [("order", np.float64), ("hash", np.uint64), ("address", np.int64)]
+BEST_FIRST = [("sort_key", np.float64), ("hash", np.uint64), ("address", np.int64)]
 BY_GROUP = ["group", *dict(BEST_FIRST)]
 _LARGEST = np.finfo(np.float64).max
 
 
-def order_of(scores: np.ndarray) -> np.ndarray:
+def sort_key_of(scores: np.ndarray) -> np.ndarray:
     """Ascends from the highest score to the lowest. A missing score, which is NaN, comes last."""
     return np.where(np.isnan(scores), np.inf, 0.0 - scores.clip(-_LARGEST, _LARGEST))
 
 
-def score_of(order: np.ndarray) -> np.ndarray:
-    return np.where(np.abs(order) < _LARGEST, 0.0 - order, np.nan)
+def score_of(keys: np.ndarray) -> np.ndarray:
+    """The inverse of `sort_key_of`. A missing or infinite score gives NaN."""
+    return np.where(np.abs(keys) < _LARGEST, 0.0 - keys, np.nan)
 
 
-def in_order(batches: Iterable[np.ndarray], fields: Sequence[str]) -> Iterator[np.ndarray]:
-    """The same records, sorted by these fields, which no two share. It reads all before it yields any.
+def external_sort(batches: Iterable[np.ndarray], fields: Sequence[str]) -> Iterator[np.ndarray]:
+    """Sorts by these fields, which together must be unique. It reads all records before it yields any.
 
-    If they do not fit in memory, this is an external sort: sorted runs go to a temporary file.
+    If they do not fit in memory, sorted runs go to a temporary file.
     """
     runs = (_sorted(records, fields) for records in _joined(batches))
     if (first := next(runs, None)) is None or len(first) < RECORDS_HELD:
@@ -52,7 +53,7 @@ def in_order(batches: Iterable[np.ndarray], fields: Sequence[str]) -> Iterator[n
 
 
 def _merged(file: IO[bytes], kind: np.dtype, starts: list[int], fields: list[str]) -> Iterator[np.ndarray]:
-    """Regular sampling cuts every run at the same keys. What lies between two keys is sorted in memory."""
+    """A sample sort: splitters cut every run at the same keys, and each range is then sorted in memory."""
 
     def read(start: int, stop: int) -> np.ndarray:
         file.seek(start * kind.itemsize)

@@ -15,14 +15,14 @@ import pyarrow as pa
 
 Node: TypeAlias = dict[str, Any]  # of DuckDB's syntax tree
 
-UNSTEADY = re.compile(
+NONDETERMINISTIC = re.compile(
     r"(gen_)?random.*|uuid(v\d)?|setseed|now|today|ago|age|(get_)?current_.*|localtime(stamp)?|transaction_timestamp"
 )
 EQUALITIES = {
     f"COMPARE_{name}" for name in ("EQUAL", "NOTEQUAL", "IN", "NOT_IN", "DISTINCT_FROM", "NOT_DISTINCT_FROM")
 }
-_TOO_WIDE = {"SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE", "PARAMETER"}
-SEALED = {
+_NOT_PER_ROW = {"SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE", "PARAMETER"}
+SANDBOX = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -76,7 +76,7 @@ def _type_of(node: Node, schema: pa.Schema) -> pa.DataType:
 
 @cache
 def parse(sql: str) -> Node:
-    """Refuses anything but one steady expression about one row."""
+    """Refuses anything but one deterministic expression about one row."""
     if odd := re.search("[‘’“”]", re.sub("'[^']*'", "", sql)):
         raise ValueError(f"retype {odd[0]} as a straight quote: 'text' is a string, and \"name\" a column")
     query, *more = (statement["node"] for statement in _tree(sql)["statements"])
@@ -88,9 +88,9 @@ def parse(sql: str) -> Node:
     if expressions[0]["alias"]:
         raise ValueError(f'syntax error at or near "{expressions[0]["alias"]}"')
     for node in walk(expressions):
-        if node["class"] in _TOO_WIDE:
+        if node["class"] in _NOT_PER_ROW:
             raise ValueError("an expression sees one document's columns, by name: no query, window or *")
-        if UNSTEADY.fullmatch(node.get("function_name", "").lower()):
+        if NONDETERMINISTIC.fullmatch(node.get("function_name", "").lower()):
             raise ValueError(f"`{node['function_name']}` would give another corpus on each run")
     return expressions[0]
 
@@ -104,7 +104,7 @@ def walk(tree: Any) -> Iterator[Node]:
 
 
 def operands(node: Node) -> list[Node]:
-    """Of a comparison, `in` or `between`. Any other node has none."""
+    """The sides of a comparison, `in` or `between`. Any other node has none."""
     if not node["type"].startswith("COMPARE_"):
         return []
     sides = (node[name] for name in ("left", "right", "input", "lower", "upper") if name in node)
@@ -170,10 +170,10 @@ def problem(error: Exception) -> str:
 
 
 def connect(**limits: Any) -> Any:
-    """A new sealed database."""
+    """A new database that can reach no file, network or extension."""
     import duckdb
 
-    database = duckdb.connect(config=SEALED | limits)
+    database = duckdb.connect(config=SANDBOX | limits)
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET lock_configuration = true").fetchall()
     return database
 

@@ -8,7 +8,7 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.select import judging, pieces, reporting
 from webtext.pipeline.stages.select.expressions import Expression
 from webtext.pipeline.stages.select.judging import FATES, STAYS, Choice
-from webtext.pipeline.stages.select.pieces import Piece
+from webtext.pipeline.stages.select.pieces import SelectionInput
 from webtext.pipeline.stages.select.ranking import RANKED
 from webtext.pipeline.stages.select.reporting import CUTS, Cuts, shown
 from webtext.pipeline.stages.select.rules import Rule, Split, has_budget
@@ -20,7 +20,7 @@ RANK_BINS = 20
 _LABELS = ("kind", "topic", "language", "source")  # other strings may quote a text, so stay out of the ledger
 
 
-def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
+def write_verdicts(splits: list[Split], task: Task[SelectionInput]) -> None:
     documents, train = task.piece.read(_columns_read(splits, task)), splits[0]
     choices = []
     for split in splits:
@@ -44,7 +44,7 @@ def write_verdicts(splits: list[Split], task: Task[Piece]) -> None:
     task.advance(len(documents))
 
 
-def _columns_read(splits: list[Split], task: Task[Piece]) -> set[str]:
+def _columns_read(splits: list[Split], task: Task[SelectionInput]) -> set[str]:
     schema, names = task.piece.schema, {*tables.ORIGIN.names, "language", tables.DETAIL}
     for rule in (rule for split in splits for rule in split.rules):
         names.update(rule.copies.columns(schema) if rule.copies else (), _quoted_columns(rule, schema))
@@ -52,15 +52,15 @@ def _columns_read(splits: list[Split], task: Task[Piece]) -> set[str]:
 
 
 def _quoted_columns(rule: Rule, schema: pa.Schema) -> list[str]:
-    """Those of `where` that the ledger shows."""
+    """The columns of `where` whose values the ledger shows."""
     names = rule.where.columns(schema) if rule.where else ()
     return [name for name in names if pa.types.is_primitive(schema.field(name).type) or name in _LABELS]
 
 
 def _details(
-    task: Task[Piece], documents: pa.Table, split: Split, choice: Choice, stays: np.ndarray
+    task: Task[SelectionInput], documents: pa.Table, split: Split, choice: Choice, stays: np.ndarray
 ) -> np.ndarray:
-    """For the ledger: why `train` drops each document, or where it stands to the cut that it passed."""
+    """For the ledger: why `train` drops each document, or its score and the cut that it passed."""
     details, cuts = np.full(len(documents), None, object), reporting.load_cuts(task.piece.saved[CUTS])
     sources = choice.judged["source"].to_numpy()
     for source in np.unique(sources):
@@ -97,7 +97,7 @@ def _explain(
 
 
 def _lack_a_score(
-    task: Task[Piece], fate: str, documents: pa.Table, rule: Rule, choice: Choice
+    task: Task[SelectionInput], fate: str, documents: pa.Table, rule: Rule, choice: Choice
 ) -> np.ndarray:
     """Which of the documents with this fate were dropped by a rule that found a score missing."""
     is_ranked = fate in (SelectReason.PER_SITE, SelectReason.TOP)
@@ -113,7 +113,7 @@ def _lack_a_score(
     return lacks
 
 
-def _tally_repeats(task: Task[Piece], split: Split, choice: Choice) -> None:
+def _tally_repeats(task: Task[SelectionInput], split: Split, choice: Choice) -> None:
     """For the report's chart of repeats by rank."""
     is_shown = np.array([bool(rule.by and rule.copies) for rule in split.rules])[choice.judged["source"]]
     is_shown &= np.isin(choice.fates, [STAYS, FATES.index(SelectReason.COPIES)])

@@ -1,4 +1,4 @@
-"""Cuts a row of shuffled parts into shards of even size."""
+"""Cuts a sequence of shuffled parts into shards of even size."""
 
 import math
 from bisect import bisect_right

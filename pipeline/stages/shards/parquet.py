@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 ROWS_PER_GROUP = 1024  # about a million tokens of web text: what a streaming reader holds at once
-LEAST_GROUPS = 8  # nanochat deals each file's row groups to its ranks, and one that gets none waits for ever
+LEAST_GROUPS = (
+    8  # nanochat divides each file's row groups among its ranks, and one that gets none waits for ever
+)
 
 _REPETITIVE = {"language", "subreddit", "stage", "reason", "shard", "source"}
 _LONG = {"text", "input_ids"}  # nobody selects rows by their least and greatest values

@@ -31,7 +31,7 @@ BYTES_PER_TOKEN = 4  # sizes text/ where there is no tokenizer
 _KEY = "webtext.key"
 
 
-class Shuffling(NamedTuple):
+class ShuffleInput(NamedTuple):
     parts: list[Part]
     schema: pa.Schema  # common to all pieces
     validation_cutoff: int
@@ -69,14 +69,14 @@ def _partition_count(state: State) -> int:
     return max(1, math.ceil(total / piece_bytes(total)))
 
 
-def _documents(state: State) -> list[Shuffling]:
+def _documents(state: State) -> list[ShuffleInput]:
     schema, cutoff = common_schema(state.input), split.read_cutoff(state.output(split.CUTOFF))
     count, has_repeats = _partition_count(state), "repeated" in state.current.counts
-    return [Shuffling(parts, schema, cutoff, count, has_repeats) for parts in bundle(state.input)]
+    return [ShuffleInput(parts, schema, cutoff, count, has_repeats) for parts in bundle(state.input)]
 
 
-def _shuffle(task: Task[Shuffling]) -> None:
-    """Each partition takes one range of shuffle keys, so sorted partitions form one sorted row."""
+def _shuffle(task: Task[ShuffleInput]) -> None:
+    """Each partition takes one range of shuffle keys, so sorted partitions form one sorted sequence."""
     parts, schema, cutoff, partitions, has_repeats = task.piece
     documents = pa.concat_tables(widen(batch, schema) for part in parts for batch in part.batches())
     for rows in expansion.rows(publishable(documents), cutoff):

@@ -1,4 +1,7 @@
-"""Keeps the merge within `vocab.memory_gb`. The machine can refuse a merge, but never changes its result."""
+"""Keeps the merge within `vocab.memory_gb`. The machine can refuse a merge, but never changes its result.
+
+A cell is the trainer's unit of memory: about one for each byte of the distinct pre-tokens.
+"""
 
 import traceback
 from collections.abc import Iterator
@@ -33,8 +36,8 @@ def largest_sample(sizes: list[Part], settings: VocabSettings) -> tuple[int, int
 
 
 @contextmanager
-def within_the_machine(cells: int, settings: VocabSettings) -> Iterator[None]:
-    """Around a merge of `cells`. If it can't fit, or turns out not to, names a budget that would."""
+def checked_against_machine(cells: int, settings: VocabSettings) -> Iterator[None]:
+    """Wraps a merge. If the machine's memory is too small, the error names a `memory_gb` that would fit."""
     limit = machine.memory_bytes()
     if cells * BYTES_PER_CELL > limit:
         raise _refusal(cells, settings, limit)
@@ -46,7 +49,7 @@ def within_the_machine(cells: int, settings: VocabSettings) -> Iterator[None]:
 
 
 def _refusal(cells: int, settings: VocabSettings, limit: int) -> WebtextError:
-    fitting = min(cells_that_fit(_obtainable(limit) // 2, settings.size), cells // 2)
+    fitting = min(cells_that_fit(_largest_allocation(limit) // 2, settings.size), cells // 2)
     budget = Context(prec=2, rounding=ROUND_DOWN).create_decimal(fitting * BYTES_PER_CELL / 1e9)
     return WebtextError(
         f"training the tokenizer does not fit in the {limit / 1e9:.1f} GB of memory allowed here:"
@@ -54,9 +57,9 @@ def _refusal(cells: int, settings: VocabSettings, limit: int) -> WebtextError:
     )
 
 
-def _obtainable(size: int) -> int:
-    """Less than `size` under `ulimit`, where libraries' reserved addresses count. No page is touched."""
+def _largest_allocation(size: int) -> int:
+    """The bytes, up to `size`, that can be allocated now. Under `ulimit -v`, libraries have used some."""
     try:
         return len(np.empty(size, np.uint8))
     except MemoryError:
-        return _obtainable(size * 3 // 4)
+        return _largest_allocation(size * 3 // 4)

@@ -11,8 +11,8 @@ from webtext.schemas import tables
 from webtext.schemas.settings.vocab import AUTO, VocabSettings
 from webtext.tokenizer import patterns
 
-BYTES_PER_MARK = 40  # at most, in a text whose words hold marks. Hindi has about 8, and Thai 15
-MUCH = 0.05  # of the training text's bytes
+BYTES_PER_MARK = 40  # a text with fewer is "marked". Hindi has about 8, and Thai 15
+MARKED_THRESHOLD = 0.05  # the share of marked text, in bytes, from which o200k is chosen
 
 
 def marked_bytes(documents: pa.Table) -> int:
@@ -24,7 +24,7 @@ def marked_bytes(documents: pa.Table) -> int:
 def name_for(settings: VocabSettings, marked_share: float) -> str:
     if settings.pattern != AUTO:
         return settings.pattern
-    return "o200k" if marked_share >= MUCH else "gpt2"
+    return "o200k" if marked_share >= MARKED_THRESHOLD else "gpt2"
 
 
 def pattern_for(settings: VocabSettings, marked_share: float = 0) -> patterns.Pattern:
@@ -32,10 +32,8 @@ def pattern_for(settings: VocabSettings, marked_share: float = 0) -> patterns.Pa
 
 
 def warning(settings: VocabSettings, marked_share: float) -> str | None:
-    if marked_share < MUCH or pattern_for(settings, marked_share).family not in (
-        patterns.GPT2,
-        patterns.CL100K,
-    ):
+    cuts_at_marks = pattern_for(settings, marked_share).family in (patterns.GPT2, patterns.CL100K)
+    if marked_share < MARKED_THRESHOLD or not cuts_at_marks:
         return None
     return (
         f"vocab.pattern cuts words at vowel signs and other combining marks, as in {marked_share:.0%} of "

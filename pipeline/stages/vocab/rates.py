@@ -20,36 +20,35 @@ SMALL_CORPUS_BYTES = 16 << 20  # up to which every document is in the sample
 EXCERPT_CHARACTERS = 8192
 
 
-class Piece(NamedTuple):
+class SampleInput(NamedTuple):
     parts: list[Part]
     tokenizer: list[Part]
     certain_bytes: int  # the size from which a document is sure to be in the sample
 
 
-def _pieces(state: State) -> list[Piece]:
+def _pieces(state: State) -> list[SampleInput]:
     pool = attributes.pool(state.records.values())
     total = sum(part.nbytes for part in pool)
-    # A power of two, so that the tasks' work is found again after a small change to the corpus.
+    # A power of two, so that cached tasks are reused after a small change to the corpus.
     certain_bytes = 1 << (total // SAMPLE_SIZE).bit_length() - 1 if total > SMALL_CORPUS_BYTES else 1
-    return [Piece(parts, state.output(TOKENIZER), certain_bytes) for parts in bundle(pool)]
+    return [SampleInput(parts, state.output(TOKENIZER), certain_bytes) for parts in bundle(pool)]
 
 
-def measure_rates(task: Task[Piece]) -> None:
+def measure_rates(task: Task[SampleInput]) -> None:
     encoder = load_encoder(os.path.dirname(task.piece.tokenizer[0].path))
     for part in task.piece.parts:
         for batch in part.batches(["id", "text", tables.BYTES]):
             sizes = batch[tables.BYTES].to_numpy()
-            is_drawn = ids.sampled(batch["id"], sizes / task.piece.certain_bytes)
-            if is_drawn.any():
+            is_sampled = ids.sampled(batch["id"], sizes / task.piece.certain_bytes)
+            if is_sampled.any():
                 excerpts = pa.array(
-                    map(_middle, batch["text"].filter(is_drawn).to_pylist()), pa.large_string()
+                    map(_middle, batch["text"].filter(is_sampled).to_pylist()), pa.large_string()
                 )
-                tokens = (
-                    pc.list_value_length(encoder.encode_documents(excerpts)).to_numpy() - 1
-                )  # end-of-text
+                encoded = encoder.encode_documents(excerpts)
+                tokens = pc.list_value_length(encoded).to_numpy() - 1  # without end-of-text
                 rates = tokens / pc.binary_length(excerpts).to_numpy().clip(1)
-                weights = sizes[is_drawn].clip(task.piece.certain_bytes)  # the bytes that each stands for
-                sample = {"id": batch["id"].filter(is_drawn), "rate": rates, "weight": weights}
+                weights = sizes[is_sampled].clip(task.piece.certain_bytes)  # the bytes that each stands for
+                sample = {"id": batch["id"].filter(is_sampled), "rate": rates, "weight": weights}
                 task.write(TOKEN_RATES, pa.table(sample))
 
 
@@ -57,7 +56,7 @@ def _middle(text: str) -> str:
     return text[max(0, len(text) - EXCERPT_CHARACTERS) // 2 :][:EXCERPT_CHARACTERS]
 
 
-def _identity(piece: Piece) -> object:
+def _cache_key(piece: SampleInput) -> object:
     return [part.digest for part in (*piece.parts, *piece.tokenizer)], piece.certain_bytes
 
 
@@ -66,5 +65,5 @@ RATES = Stage(
     variant="tokens per byte",
     needs=(RECORDS, TOKENIZER, tables.BYTES),
     gives=(TOKEN_RATES,),
-    phases=(Phase(measure_rates, over=_pieces, cache_key=_identity),),
+    phases=(Phase(measure_rates, over=_pieces, cache_key=_cache_key),),
 )

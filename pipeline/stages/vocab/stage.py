@@ -5,9 +5,9 @@
     add_up   for each partition: sums the counts
     merge    one task: learns the merges
 
-Merging holds every distinct pre-token in memory. If they might not fit, each is counted by level: a hash puts
-half of the documents at level 1 or deeper, a quarter at level 2 or deeper, and so on. Merging then takes the
-largest of these samples that fits.
+Merging holds every distinct pre-token in memory. If they might not fit, nested samples are counted in one
+pass. A document's level is the number of leading zero bits in a hash of its id. The sample for level k has
+the documents of level k or deeper, which are 1 in 2**k. Merging takes the largest sample that fits.
 """
 
 from collections import defaultdict
@@ -38,20 +38,22 @@ from webtext.tokenizer.vocabulary import merges_wanted, shortfall, special_names
 DEEPEST_LEVEL = 40
 
 
-class Piece(NamedTuple):
+class TrainingText(NamedTuple):
+    """One piece of the corpus, for `survey` and `count`."""
+
     parts: list[Part]
     validation_cutoff: int
-    deepest_level: int = 0
+    deepest_level: int = 0  # 0 if all the text is sure to fit, so that no samples are needed
     marked_share: float = 0  # see pattern.py
 
 
-class Counts(NamedTuple):
-    parts: list[Part]
-    sizes: list[Part]
+class MergeInput(NamedTuple):
+    parts: list[Part]  # the pre-tokens' counts in each level's sample
+    sizes: list[Part]  # the cells that each level's sample needs: see memory.py
     marked_share: float
 
 
-def _training_rows(piece: Piece, columns: Sequence[str]) -> Iterator[pa.Table]:
+def _training_rows(piece: TrainingText, columns: Sequence[str]) -> Iterator[pa.Table]:
     """Each document once, however many copies it has. Under a budget, only those likely to be taken."""
     for part in piece.parts:
         schema = part.schema()
@@ -62,12 +64,12 @@ def _training_rows(piece: Piece, columns: Sequence[str]) -> Iterator[pa.Table]:
             yield documents.filter(stays)
 
 
-def plan_survey(state: State) -> list[Piece]:
+def plan_survey(state: State) -> list[TrainingText]:
     cutoff = split.read_cutoff(state.output(split.CUTOFF))
-    return [Piece(piece, cutoff) for piece in parts.bundle(state.input)]
+    return [TrainingText(piece, cutoff) for piece in parts.bundle(state.input)]
 
 
-def survey(task: Task[Piece]) -> None:
+def survey(task: Task[TrainingText]) -> None:
     for documents in _training_rows(task.piece, [tables.BYTES, tables.MARKS]):
         task.tally("text_bytes", documents[tables.BYTES].to_numpy().sum())
         task.tally("marked_bytes", pattern.marked_bytes(documents))
@@ -77,15 +79,14 @@ def _marked_share(state: State) -> float:
     return state.current.counts.get("marked_bytes", 0) / state.current.counts.get("text_bytes", 1)
 
 
-def plan_counting(state: State) -> list[Piece]:
-    surely_fits = 2 * sum(part.nbytes for part in state.input) <= memory.most_cells(
-        state.build.settings.vocab
-    )
+def plan_counting(state: State) -> list[TrainingText]:
+    worst_case_cells = 2 * sum(part.nbytes for part in state.input)  # if no pre-token occurs twice
+    surely_fits = worst_case_cells <= memory.most_cells(state.build.settings.vocab)
     depth, share = 0 if surely_fits else DEEPEST_LEVEL, _marked_share(state)
     return [piece._replace(deepest_level=depth, marked_share=share) for piece in plan_survey(state)]
 
 
-def count(task: Task[Piece]) -> None:
+def count(task: Task[TrainingText]) -> None:
     chosen = pattern.pattern_for(task.settings.vocab, task.piece.marked_share)
     counters: dict[int, Counter] = defaultdict(partial(Counter, chosen))
     for documents in _training_rows(task.piece, ["text"]):
@@ -114,11 +115,11 @@ def add_up(task: Task[int]) -> None:
         task.write("sizes", pa.table({"level": [level], "cells": [training.cells_needed(total)]}))
 
 
-def plan_merging(state: State) -> list[Counts]:
-    return [Counts(state.current.of("counts"), state.current.of("sizes"), _marked_share(state))]
+def plan_merging(state: State) -> list[MergeInput]:
+    return [MergeInput(state.current.of("counts"), state.current.of("sizes"), _marked_share(state))]
 
 
-def merge(task: Task[Counts]) -> None:
+def merge(task: Task[MergeInput]) -> None:
     settings = task.settings.vocab
     level, cells = memory.largest_sample(task.piece.sizes, settings)
     if level:
@@ -130,10 +131,10 @@ def merge(task: Task[Counts]) -> None:
     task.record("pattern", pattern.name_for(settings, task.piece.marked_share))
     chosen = pattern.pattern_for(settings, task.piece.marked_share)
     special = special_names(settings.special_tokens, chosen)
-    with memory.within_the_machine(cells, settings):
+    with memory.checked_against_machine(cells, settings):
         counts = _read_counts(task.piece.parts, level)
         vocabulary = training.learn_vocabulary(counts, settings.size, special, chosen)
-    if warning := pattern.warning(settings, task.piece.marked_share):  # which also leaves few pairs to merge
+    if warning := pattern.warning(settings, task.piece.marked_share):  # it explains a shortfall too
         is_small = len(vocabulary.tokens) < settings.size
         task.note(warning + f". The vocabulary has only {len(vocabulary.tokens):,} tokens" * is_small)
     elif message := shortfall(vocabulary, settings.size):
@@ -172,7 +173,7 @@ def _read_counts(counts: list[Part], level: int) -> pa.Table:
     return pa.concat_tables([sum_counts([]), *found])
 
 
-def _only(piece: bytes, state: State) -> list[bytes]:
+def _single_task(piece: bytes, state: State) -> list[bytes]:
     return [piece]
 
 
@@ -188,7 +189,7 @@ def _find(build: Build) -> Finished | None:
 
 def _phases(build: Build, pretrained: Finished | None) -> list[Phase]:
     if pretrained:
-        return [Phase(copy, over=partial(_only, pretrained.pack()))]
+        return [Phase(copy, over=partial(_single_task, pretrained.pack()))]
     return [
         Phase(survey, over=plan_survey, weight=0.1),
         Phase(count, over=plan_counting),

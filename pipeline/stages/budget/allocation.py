@@ -1,6 +1,11 @@
-"""Fills each group's share of a split's tokens: with whole passes over it, and then with its best documents.
+"""Allocates a split's budget of tokens to documents.
 
-The documents come as listings: narrow tables with a count of tokens, which may be exact or an estimate.
+Each group gets a share of the budget (shares.py). It is filled with whole passes over the group, up to
+`epochs`, and then with a partial pass that takes the best documents first. Say that documents have 50, 40 and
+10 tokens, best first, and 160 are asked. One whole pass gives 100. The partial pass takes the first, skips
+the second as too long, and takes the third. So their copies are 2, 1 and 2.
+
+The budget stage runs this on exact counts of tokens. The holdout stage and the preview run it on estimates.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,12 +26,12 @@ from webtext.schemas.settings.select import OTHERS
 
 BYTES_PER_TOKEN = 4
 
-# A held-out document has 0 tokens here, since validation comes on top of the budget.
+# A document that select kept for a split. `tokens` is 0 if it is held out, as validation is not budgeted.
 CANDIDATE = np.dtype(
     [
         *BEST_FIRST,
         *((name, np.int64) for name in ("tokens", "bytes", "words")),
-        ("draw", np.uint64),
+        ("split_hash", np.uint64),
         ("group", np.int32),
         ("copies", np.int32),
         ("is_rewrite", bool),
@@ -35,13 +40,13 @@ CANDIDATE = np.dtype(
 
 
 def listed_columns(schema: pa.Schema) -> list[str]:
-    """Those that `listing` reads."""
+    """The columns that `listing` reads."""
     working = [name for name in schema.names if name.startswith((split.SCORE, split.GROUP))]
     return [*split.columns_in(schema), *working, tables.BYTES, tables.WORDS]
 
 
 def listing(documents: pa.Table, tokens: np.ndarray | None = None) -> pa.Table:
-    """All that filling and the validation cutoff need to know. Without `tokens`, they are estimated."""
+    """A narrow table with a row for each document. Without `tokens`, they are estimated from bytes."""
     if tokens is None:
         tokens = documents[tables.BYTES].to_numpy() // BYTES_PER_TOKEN + 1
     working = [
@@ -49,7 +54,7 @@ def listing(documents: pa.Table, tokens: np.ndarray | None = None) -> pa.Table:
     ]
     columns = {name: documents[name] for name in ("source", *working)}
     columns |= {"tokens": tokens, "bytes": documents[tables.BYTES], "words": documents[tables.WORDS]}
-    columns |= {"draw": split.draws(documents), "is_rewrite": split.is_rewrite(documents)}
+    columns |= {"split_hash": split.split_hashes(documents), "is_rewrite": split.is_rewrite(documents)}
     return pa.table(columns | {"hash": ids.hashes(documents["id"], ids.Purpose.SELECTION)})
 
 
@@ -58,31 +63,35 @@ class Quota:
 
     def __init__(self, asked: int, available: int, epochs: int) -> None:
         self.asked, self.available, self.slack = asked, available, int(asked * TOLERANCE)
-        self.passes = min(epochs, asked // max(available, 1))
+        self.passes = min(epochs, asked // max(available, 1))  # whole ones
         self.left = asked - self.passes * available if self.passes < epochs else 0  # for a partial pass
         self.delivered = self.passes * available
         self.has_skipped = False
-        self.cut = np.nan  # the `order` of the last document before any was skipped
+        self.cut = np.nan  # the sort key of the last document taken before the first skip
 
     def take(self, candidates: np.ndarray) -> np.ndarray:
-        """The copies of each. A held-out document stays, once, if its neighbours in the order do."""
+        """Each candidate's final copies. A held-out one costs nothing, and gets 1 if it is above the cut.
+
+        Until a document has to be skipped, the share is filled exactly. After that, within the tolerance is
+        enough, so that it is not topped up with ever shorter and worse documents.
+        """
         tokens, offered = candidates["tokens"], candidates["copies"]
         taken = np.zeros(len(candidates), np.int32)
         start = 0
-        if not self.has_skipped and self.left > 0:  # all that leave room for more, at once
+        if not self.has_skipped and self.left > 0:  # the prefix that fits whole, without a loop
             start = int((tokens * offered).cumsum().searchsorted(self.left))
             taken[:start] = offered[:start]
             self._spend(int((tokens * taken).sum()))
-            self.cut = candidates["order"][start - 1] if start else self.cut
+            self.cut = candidates["sort_key"][start - 1] if start else self.cut
         for row in range(start, len(candidates)):
             if self.left <= (self.slack if self.has_skipped else 0):
                 break
             if size := tokens.item(row):
-                # It may overshoot by the tolerance, if that ends no further from the share than stopping.
+                # It may overshoot by the tolerance, but by no more than stopping here would fall short.
                 taken[row] = min(offered.item(row), (self.left + min(self.left, self.slack)) // size)
                 self._spend(size * taken.item(row))
                 if taken[row] and not self.has_skipped:
-                    self.cut = candidates["order"][row]
+                    self.cut = candidates["sort_key"][row]
                 self.has_skipped |= bool(taken[row] < offered[row])
         copies = self.passes * offered + taken
         return np.where(tokens > 0, copies, np.minimum(copies, 1))
@@ -91,11 +100,11 @@ class Quota:
         self.left, self.delivered = self.left - tokens, self.delivered + tokens
 
 
-class Filling:
+class Allocation:
     """Iterating yields the split's CANDIDATE records with their final copies. `shares` is known after.
 
-    In `train`, documents whose draw is below `cutoff` are held out. Other splits never take the addresses
-    in `validation`. Without a budget, every document keeps its copies.
+    For `train`, give the validation `cutoff`. For another split, give `validation`: the addresses that
+    `train` held out, which it must not take. Without a budget, every document keeps its copies.
     """
 
     def __init__(
@@ -129,13 +138,13 @@ class Filling:
         if self._validation is not None:
             rows = rows[~np.isin(first_address + rows, self._validation)]
         records = np.zeros(len(rows), CANDIDATE)
-        for field in "hash", "tokens", "bytes", "words", "draw", "is_rewrite":
+        for field in "hash", "tokens", "bytes", "words", "split_hash", "is_rewrite":
             records[field] = listed[field].to_numpy()[rows]
         records["address"], records["copies"] = first_address + rows, offered[rows]
-        records["tokens"][records["draw"] < self._cutoff] = 0
+        records["tokens"][records["split_hash"] < self._cutoff] = 0
         if self._split.tokens:
             sources = self._split.source_numbers(listed)
-            records["order"] = sorting.order_of(listed[split.SCORE + name].to_numpy()[rows])
+            records["sort_key"] = sorting.sort_key_of(listed[split.SCORE + name].to_numpy()[rows])
             records["group"] = self._groups.number(
                 sources[rows], share_labels(self._split, listed).take(rows)
             )
@@ -143,9 +152,10 @@ class Filling:
         return records
 
     def _fill(self, candidates: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """The sort reads every candidate before it yields one, so the groups' sizes are known by then."""
         quotas: list[Quota] = []
-        spare, has_validation = np.empty(0, CANDIDATE), False
-        for batch in sorting.in_order(candidates, BY_GROUP):
+        fallback, has_validation = np.empty(0, CANDIDATE), False
+        for batch in sorting.external_sort(candidates, BY_GROUP):
             quotas = quotas or self._divide()
             for start, stop in pairwise(sorting.equal_runs(batch["group"]).tolist()):
                 batch["copies"][start:stop] = quotas[batch["group"][start]].take(batch[start:stop])
@@ -153,16 +163,16 @@ class Filling:
             has_validation |= bool(held_out["copies"].any())
             if not has_validation:
                 wanted = held_out[[quotas[group].asked > 0 for group in held_out["group"]] or slice(0)]
-                spare = np.sort(np.concatenate([spare, wanted]), order=["order", "hash"])[:1]
+                fallback = np.sort(np.concatenate([fallback, wanted]), order=["sort_key", "hash"])[:1]
             yield batch[batch["copies"] > 0]
-        if not quotas:
+        if not quotas:  # there is no candidate, and the shortfall must still be reported
             self._divide()
-        if not has_validation:  # the best held-out document stays, so that validation is not empty
-            spare["copies"] = 1
-            yield spare
+        if not has_validation:  # none is above a cut, so the best one stays and validation is not empty
+            fallback["copies"] = 1
+            yield fallback
 
     def _divide(self) -> list[Quota]:
-        """By the groups' numbers."""
+        """A quota for each group, indexed by the group's number."""
         sizes: list[dict[str | None, int]] = [{} for _ in self._split.rules]
         for (source, label), group in self._groups.numbers.items():
             sizes[source][label] = int(self._available[group])
@@ -173,7 +183,7 @@ class Filling:
 
 
 def share_labels(of: Split, documents: pa.Table) -> pa.Array:
-    """The documents' groups, where all that `weights` does not name are one."""
+    """Each document's group. Where there are `weights`, those that they do not name become "*"."""
     labels, sources = documents[split.GROUP + of.name].combine_chunks(), of.source_numbers(documents)
     is_other = np.zeros(len(documents), bool)
     for number, rule in enumerate(of.rules):
@@ -183,8 +193,8 @@ def share_labels(of: Split, documents: pa.Table) -> pa.Array:
     return pc.if_else(is_other, OTHERS, labels) if is_other.any() else labels
 
 
-def fillings(splits: Sequence[Split], listings: Tables, cutoff: int) -> Iterator[Filling]:
-    """Go through `train`'s before asking for the next, since what it holds out is lost to the others."""
-    yield (train := Filling(splits[0], listings, cutoff))
+def allocations(splits: Sequence[Split], listings: Tables, cutoff: int) -> Iterator[Allocation]:
+    """One for each split. Exhaust the first, `train`'s, before the next: the others need what it held out."""
+    yield (train := Allocation(splits[0], listings, cutoff))
     for other in splits[1:]:
-        yield Filling(other, listings, validation=np.concatenate(train.held_out))
+        yield Allocation(other, listings, validation=np.concatenate(train.held_out))

@@ -1,6 +1,8 @@
 """What every numba kernel in the project is built from.
 
 compiling    the decorators `kernel`, `lean_kernel` and `inlined`
+compiler     hands kernels to numba at their first call
+shortcuts    leaves out the steps of numba's that kernels do not need
 strings      a column of strings as two arrays
 unicode      UTF-8, character classes and lower-casing, pinned to Unicode 16
 hashing      64-bit hashes, and the hash table

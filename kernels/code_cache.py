@@ -9,7 +9,7 @@ import hashlib
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from inspect import unwrap
@@ -17,6 +17,7 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core.caching import NullCache
@@ -28,43 +29,74 @@ from webtext.kernels import bytecode, watching
 from webtext.kernels.file_cache import FileCache
 from webtext.kernels.internals import relying_on_internals
 
+_LIBRARIES = {"numpy", "numba", "llvmlite", *sys.stdlib_module_names}  # their versions stand for their code
+_PLAIN_TYPES = {str, bytes, int, float, bool, type(None)}
+
 
 class CodeCache(NullCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Any) -> None:
         _check_numba()
         self.function = function
         self._files = FileCache(function.__code__.co_filename)
 
     @relying_on_internals
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        for data in self._files.read(self._file_name(sig, target_context.codegen())):
+        name = self._file_name(sig, target_context.codegen())
+        if result := self._load(name, target_context):
+            return result
+        watching.tell(1)
+        self._files.lock(name)  # another process may be compiling the same
+        if result := self._load(name, target_context):
+            self._files.unlock()
+            watching.tell(-1)
+        return result
+
+    def _load(self, name: str, target_context: Any) -> Any:
+        for data in self._files.read(name):
             with suppress(EOFError, pickle.UnpicklingError):
                 payload = pickle.loads(data)
                 if b"NRT_" in data:  # it calls numba's allocator, which takes 15 ms to set up
                     rtsys.initialize(target_context)
                 return CompileResult._rebuild(target_context, *payload)
-        watching.tell(1)
         return None
 
     @relying_on_internals
     def save_overload(self, sig: Any, cres: Any) -> None:
         watching.tell(-1)
-        if cres.library.has_dynamic_globals:
-            raise RuntimeError(
-                f"{self.function.__name__} reads a global array over 1 MB: pass it as an argument"
-            )
-        *payload, environments = cres._reduce()
-        used = [each for each in environments if each.consts]  # to load one imports its module
-        self._files.write(self._file_name(sig, cres.codegen), dumps((*payload, used)))
+        try:
+            if cres.library.has_dynamic_globals:
+                raise RuntimeError(
+                    f"{self.function.__name__} reads a global array over 1 MB: pass it as an argument"
+                )
+            (name, kind, (machine_code, _)), *payload, environments = cres._reduce()
+            library = name, kind, (machine_code, _bitcode_naming(cres.fndesc.llvm_cpython_wrapper_name))
+            used = [each for each in environments if each.consts]  # to load one imports its module
+            self._files.write(self._file_name(sig, cres.codegen), dumps((library, *payload, used)))
+        finally:
+            self._files.unlock()
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         toolchain = (sys.version, numba.__version__, np.__version__, codegen.magic_tuple())
-        options = (os.environ.get("NUMBA_BOUNDSCHECK"), Path(__file__).with_name("compiling.py").read_bytes())
+        options = (os.environ.get("NUMBA_BOUNDSCHECK"), _compiler_digest())
         layout = [_layout(argument) for argument in signature]
         digest = hashlib.sha256(repr((toolchain, options, layout)).encode())
-        for ingredient in _ingredients(self.function, set()):
-            digest.update(ingredient)
+        reached = [self.function]
+        for function in reached:
+            own_digest, callees = _describe(function)
+            digest.update(own_digest)
+            reached += [callee for callee in callees if callee not in reached]
         return f"{self.function.__name__}-{digest.hexdigest()[:32]}.kernel"
+
+
+def _bitcode_naming(entry_point: str) -> bytes:
+    """In place of the kernel's own, which is slow to load. Numba reads it only for the names it defines."""
+    return llvm.parse_assembly(f'define void @"{entry_point}"() {{ unreachable }}').as_bitcode()
+
+
+@cache
+def _compiler_digest() -> str:
+    sources = (Path(__file__).with_name(f"{name}.py") for name in ("compiling", "compiler", "shortcuts"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
 
 @cache
@@ -82,31 +114,42 @@ def _layout(numba_type: Any) -> object:
     return str(numba_type), home, getattr(numba_type, "fields", None), members
 
 
-def _ingredients(value: Any, seen: set[int], names: tuple[str, ...] = ()) -> Iterator[bytes]:
-    """The code of a function, and of every helper and constant that it reaches. `names` are those it uses."""
-    value = unwrap(value) if callable(value) else value
+@cache
+def _describe(function: FunctionType) -> tuple[bytes, tuple[FunctionType, ...]]:
+    """A digest of a function's own code and constants, and the helpers that it reaches directly."""
+    names = tuple(name for code in bytecode.nested(function.__code__) for name in code.co_names)
+    digest, callees = hashlib.sha256(), {}
+    for ingredient in _ingredients(bytecode.contents(function), names):
+        if isinstance(ingredient, FunctionType):
+            callees[ingredient] = None
+        else:
+            digest.update(ingredient)
+    return digest.digest(), tuple(callees)
+
+
+def _ingredients(value: Any, names: tuple[str, ...] = ()) -> Iterator[bytes | FunctionType]:
+    """The constants and functions in a value. Of a module, only `names` count."""
+    value = unwrap(value)
     if isinstance(value, FunctionType | ModuleType | type):
         home = value.__name__ if isinstance(value, ModuleType) else value.__module__
         yield f"{home}.{value.__name__}{getattr(value, '_fields', '')}".encode()
-        if home.partition(".")[0] in {"numpy", "numba", "llvmlite", *sys.stdlib_module_names}:
+        if home.partition(".")[0] in _LIBRARIES:
             return
-    if isinstance(value, FunctionType) and id(value) not in seen:
-        seen.add(id(value))
-        names = tuple(name for code in bytecode.nested(value.__code__) for name in code.co_names)
-        yield from _ingredients(bytecode.contents(value), seen, names)
+    if isinstance(value, FunctionType):
+        yield value
     elif isinstance(value, CellType):
-        yield from _ingredients(value.cell_contents, seen, names)
+        yield from _ingredients(value.cell_contents, names)
     elif isinstance(value, ModuleType):
         members = [vars(value).get(name) for name in names]
-        yield from _ingredients(tuple(each for each in members if not isinstance(each, ModuleType)), seen)
+        yield from _ingredients(tuple(each for each in members if not isinstance(each, ModuleType)))
     elif isinstance(value, CodeType):
-        yield from _ingredients(bytecode.contents(value), seen)
-    elif isinstance(value, tuple):
+        yield from _ingredients(bytecode.contents(value))
+    elif isinstance(value, tuple) and not _PLAIN_TYPES.issuperset(map(type, value)):
         for member in value:
-            yield from _ingredients(member, seen, names)
+            yield from _ingredients(member, names)
     elif isinstance(value, np.ndarray):
         yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
     elif isinstance(value, frozenset):
         yield repr(sorted(value)).encode()
-    elif not isinstance(value, FunctionType):
+    else:
         yield repr(value).encode() + b","

@@ -1,4 +1,4 @@
-"""The decorators that turn a function into machine code. Nothing is compiled or loaded until its first call.
+"""The decorators that turn a function into machine code. Not even numba is imported until a kernel is called.
 
     @inlined
     def is_tab(byte: int) -> bool:
@@ -17,44 +17,76 @@ Compile time goes mostly on numpy's functions and on slice assignment: leave tho
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import cached_property, update_wrapper
+from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.extending import register_jitable
-
-from webtext.kernels.internals import relying_on_internals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Widens any integer in a kernel. To mypy it gives an `int`, as an int64 is inside one.
 as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
+unregistered_helpers: list[Callable[..., Any]] = []  # numba learns of them when it next compiles a kernel
+
 
 def kernel(function: Function) -> Function:
     """An entry point, called from Python and cached on disk. It may allocate and return arrays."""
-    return _entry_point(function, counts_references=True)
+    return cast(Function, _Kernel(function, counts_references=True))
 
 
 def lean_kernel(function: Function) -> Function:
     """A `kernel` that neither allocates nor returns arrays, and so compiles and runs faster."""
-    return _entry_point(function, counts_references=False)
+    return cast(Function, _Kernel(function, counts_references=False))
 
 
 def inlined(function: Function) -> Function:
     """A helper for kernels, free to call. It neither allocates nor returns arrays."""
-    return register_jitable(forceinline=True, _nrt=False, error_model="numpy")(function)
+    unregistered_helpers.append(function)
+    return function
 
 
-def _entry_point(function: Function, *, counts_references: bool) -> Function:
-    options: dict[str, Any] = {"_nrt": counts_references, "no_cfunc_wrapper": True}
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    _keep_on_disk(dispatcher, function)
-    return dispatcher
+def instruction(typer: Callable[..., Any]) -> Any:
+    """Numba's `intrinsic`. `typer` gets the arguments' types, and returns a signature and a code emitter."""
+    return _Instruction(typer)
 
 
-@relying_on_internals
-def _keep_on_disk(dispatcher: Any, function: Callable[..., Any]) -> None:
-    from webtext.kernels.code_cache import CodeCache
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], *, counts_references: bool) -> None:
+        update_wrapper(self, function)
+        self._function, self._counts_references = function, counts_references
 
-    dispatcher._cache = CodeCache(function)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.dispatcher(*arguments, **keywords)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        from webtext.kernels.compiler import keep_on_disk
+
+        keep_on_disk(dispatcher := self._make_dispatcher(), self._function)
+        return dispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when one kernel calls another. Code from the disk can't be linked to."""
+        return self._linkable._numba_type_
+
+    @cached_property
+    def _linkable(self) -> Any:
+        return self._make_dispatcher()
+
+    def _make_dispatcher(self) -> Any:
+        from webtext.kernels.compiler import make_dispatcher
+
+        return make_dispatcher(self._function, counts_references=self._counts_references)
+
+
+class _Instruction:
+    def __init__(self, typer: Callable[..., Any]) -> None:
+        self.__wrapped__ = typer
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        from webtext.kernels.compiler import intrinsic_type
+
+        return intrinsic_type(self.__wrapped__)

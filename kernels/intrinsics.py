@@ -4,13 +4,23 @@ Loads and stores take a contiguous array or a pointer, check no bounds, and assu
 LLVM splits a vector to fit the widest registers that the processor has.
 """
 
-from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+
+from webtext.kernels.compiling import instruction
+
+
+class _LazyModule(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # such as the cache's digest asks for
+            raise AttributeError(name)
+        return getattr(import_module(self.__name__), name)
+
+
+types, cgutils = _LazyModule("numba.core.types"), _LazyModule("numba.core.cgutils")
 
 BIT, BYTE, INT32, WORD, DOUBLE_WORD = (ir.IntType(bits) for bits in (1, 8, 32, 64, 128))
 FLOAT = ir.FloatType()
@@ -19,11 +29,6 @@ FLOAT_LANES = 32
 MATCHED_BYTES = 32
 _PAIR = ir.VectorType(WORD, 2)
 SIDE_BY_SIDE = 2  # sums, so that neither waits for its last addition
-
-
-def instruction(typer: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba's `intrinsic`. `typer` gets the arguments' types, and returns a signature and a code emitter."""
-    return intrinsic(typer)
 
 
 @instruction

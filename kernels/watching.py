@@ -1,4 +1,4 @@
-"""Tells whoever is waiting that a kernel is being compiled. Importing this does not import numba."""
+"""Tells whoever is waiting that a kernel is being compiled."""
 
 from collections.abc import Callable
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from support import make_build
 
-from webtext.kernels import code_cache, compiling, internals
+from webtext.kernels import code_cache, compiler, compiling, internals, shortcuts
 from webtext.pipeline.engine.executors.beam import beam_options
 from webtext.pipeline.stages.crawl import connector
 from webtext.schemas.errors import UsageError, WebtextError
@@ -101,7 +101,7 @@ def test_numba_saves_and_loads_kernels_through_our_cache(tmp_path, monkeypatch):
         warnings.filterwarnings("error", "with numba")
         kernels = [compiling.lean_kernel(answer) for _ in range(2)]
         assert [kernel() for kernel in kernels] == [42, 42]
-    assert [sum(kernel.stats.cache_hits.values()) for kernel in kernels] == [0, 1]
+    assert [sum(kernel.dispatcher.stats.cache_hits.values()) for kernel in kernels] == [0, 1]
     assert len(list(tmp_path.glob("answer-*.kernel"))) == 1
 
 
@@ -113,14 +113,18 @@ def test_a_numba_with_its_cache_elsewhere_gives_a_warning(monkeypatch):
     code_cache._check_numba.cache_clear()
     monkeypatch.setattr(internals, "_warned", False)
     with pytest.warns(RuntimeWarning, match="each process compiles its own kernels"):
-        compiling.lean_kernel(answer)
+        compiler.keep_on_disk(dispatcher, answer)
 
 
 def test_numba_counts_no_references_in_a_lean_kernel():
-    kernel = compiling.lean_kernel(allocate)
+    kernel = compiling.lean_kernel(allocate).dispatcher
     flags = numba.core.compiler.Flags()
     kernel.targetdescr.options.parse_as_flags(flags, kernel.targetoptions)  # refuses an unknown option
     assert not flags.nrt and flags.no_cfunc_wrapper
+
+
+def test_numba_lets_us_take_our_shortcuts():
+    assert compiler._choose_compiler() == (shortcuts.KernelCompiler, shortcuts.register_inlined)
 
 
 def test_beam_tells_us_its_options(tmp_path):

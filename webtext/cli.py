@@ -1,6 +1,7 @@
 """The `webtext` command: picks a subcommand, and turns faults into one line and an exit status."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -59,7 +60,8 @@ def _version() -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    gc.set_threshold(100_000)  # at the default, collections take a fifth of the time to import Beam and numba
+    gc.set_threshold(100_000)  # at the default, collections take a fifth of the imports' time
+    atexit.register(gc.freeze)  # the process is ending, so its last collections would free nothing of use
     try:
         _run(sys.argv[1:] if arguments is None else arguments)
     except BrokenPipeError:  # as in `webtext config | head`

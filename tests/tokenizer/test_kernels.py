@@ -13,7 +13,7 @@ import pytest
 import regex
 import unicodedata2
 
-from webtext.kernels import bytecode, unicode
+from webtext.kernels import bytecode, file_cache, unicode
 from webtext.kernels.compiling import lean_kernel
 from webtext.kernels.hashing import empty_table, find_slot, hash_bytes
 from webtext.kernels.strings import as_arrow, as_strings
@@ -84,7 +84,7 @@ def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path,
     decorators = f"import numpy as np\nfrom webtext.kernels.compiling import inlined, {kind}\n"
     (tmp_path / "main.py").write_text(
         f"{decorators}from helper import step\n@{kind}\ndef answer(): return {value}\n"
-        "print(answer(), sum(answer.stats.cache_hits.values()))"
+        "print(answer(), sum(answer.dispatcher.stats.cache_hits.values()))"
     )
     (tmp_path / "__pycache__").touch()  # unlike permissions, this stops root too
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
@@ -92,7 +92,8 @@ def test_compiled_code_follows_helpers_and_outlives_a_read_only_folder(tmp_path,
 
     def run(constant):
         (tmp_path / "helper.py").write_text(
-            f"{decorators}STEP = {constant}\n@inlined\ndef step(): return STEP"
+            f"{decorators}from webtext.kernels.intrinsics import count_ones\nSTEP = {2**constant - 1}\n"
+            "@inlined\ndef step(): return count_ones(STEP)"
         )
         return subprocess.check_output([sys.executable, "-B", tmp_path / "main.py"], env=environment).split()
 
@@ -118,6 +119,70 @@ def test_kernels_compile_without_the_cache_if_numba_changes(tmp_path, change):
     done = subprocess.run([sys.executable, tmp_path / "main.py"], capture_output=True, text=True, check=True)
     assert done.stdout == "42 42\n"
     assert done.stderr.count("each process compiles its own kernels") == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", ["", "import sys; sys.modules['webtext.kernels.shortcuts'] = None"])
+def test_helpers_take_defaults_and_keywords_even_if_numba_changes(tmp_path, change):
+    (tmp_path / "main.py").write_text(
+        f"{change}\nfrom webtext.kernels.compiling import inlined, lean_kernel\n"
+        "@inlined\ndef less(one, other=1): return one - other\n"
+        "@inlined\ndef both(x): return less(x), less(other=x, one=10)\n"
+        "print(lean_kernel(lambda x: (*both(x), less(0.5, x)))(3))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    output = subprocess.check_output([sys.executable, tmp_path / "main.py"], env=environment, text=True)
+    assert output == "(2, 7, -2.5)\n"
+
+
+@lean_kernel
+def doubled(number):
+    return 2 * number
+
+
+@lean_kernel
+def quadrupled(number):
+    return doubled(doubled(number))
+
+
+def test_a_kernel_can_call_one_that_is_on_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    lean_kernel(doubled.__wrapped__)(1)
+    assert (doubled(1), quadrupled(1)) == (2, 4)
+    assert doubled.dispatcher.stats.cache_hits
+
+
+def test_a_second_process_waits_for_the_file_that_one_is_making(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    maker, waiter = file_cache.FileCache(__file__), file_cache.FileCache(__file__)
+
+    def finish(seconds):
+        maker.write("name", b"made")
+        maker.unlock()
+
+    monkeypatch.setattr(file_cache.time, "sleep", finish)
+    maker.lock("name")
+    waiter.lock("name")
+    assert list(waiter.read("name")) == [b"made"]
+    waiter.unlock()
+    assert os.listdir(tmp_path) == ["name"]
+
+
+def test_no_process_waits_for_ever_for_a_suspended_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(file_cache, "MOST_SECONDS_WAITED", 0.05)
+    caches = [file_cache.FileCache(__file__) for _ in range(2)]
+    for cache in caches:
+        cache.lock("name")
+    for cache in caches:
+        cache.unlock()
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.slow
+def test_the_driver_imports_no_numba():
+    code = "import sys, webtext.api; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_the_globals_of_a_function_are_those_that_dis_finds():

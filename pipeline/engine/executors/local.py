@@ -14,7 +14,7 @@ from webtext.pipeline.io import storage
 def run(build: Build, stages: Sequence[Stage], progress: Progress) -> dict[str, Record]:
     modules = {phase.function.__module__ for stage in stages for phase in stage.phases}
     with Pool(build.workers, progress) as pool:
-        pool.warm_up(sorted(modules - {"__main__"}))
+        pool.warm_up([*sorted(modules - {"__main__"}), "webtext.kernels.compiler"])
         try:
             return loop.run_stages(build, stages, pool, progress).records
         except KeyboardInterrupt:

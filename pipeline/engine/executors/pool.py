@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,6 +25,8 @@ from webtext.schemas.errors import WebtextError
 
 MOST_TASKS = 256  # on a cluster's worker, where the runner sets the real limit
 ATTEMPTS = 3  # for a task whose process dies outside `task.guard`
+PATIENCE_SECONDS = 0.5  # about what it costs to start a child
+MANY_TASKS = 8  # a phase with so many is not that of a small build
 
 # Not multiprocessing, which would run the user's script again in every child.
 _BOOTSTRAP = """
@@ -98,8 +101,8 @@ class _Child:
 
 
 class Pool:
-    """Runs up to `size` tasks at once. It starts a child when all are busy, but a task takes whichever
-    is free first, so a small build never waits for a second child's imports."""
+    """Runs up to `size` tasks at once. It starts a child when all are busy, and a task takes whichever
+    is free first. A small build has only one, unless that stays busy for `PATIENCE_SECONDS`."""
 
     def __init__(self, size: int, progress: Progress | None = None, memory_bytes: int | None = None) -> None:
         self.progress = progress or Progress()
@@ -110,6 +113,8 @@ class Pool:
         self._children: set[_Child] = set()
         self._idle: list[_Child] = []
         self._demand = 0  # tasks that hold a child or wait for one
+        self._busy_since = 0.0  # when there was last no demand, or the first child was ready
+        self._has_started = False
         self._preload: Sequence[str] = ()
         self._closed = False
 
@@ -125,7 +130,7 @@ class Pool:
         deaths: Counter[int] = Counter()
         # Idle children are a stack, so tasks that run one at a time get the same process.
         exclusive = self._alone if order.alone else nullcontext()
-        with exclusive, self._reserve(order.memory_gb or 0), self._borrow() as child:
+        with exclusive, self._reserve(order.memory_gb or 0), self._borrow(order) as child:
             while (result := child.run(order, self.progress)) is None:
                 status, item = child.process.wait(), child.guarded_item()
                 # The retry gets a new process: whatever killed this one may have killed the idle ones too.
@@ -153,10 +158,12 @@ class Pool:
                 self._changed.notify_all()
 
     @contextmanager
-    def _borrow(self) -> Iterator[_Child]:
+    def _borrow(self, order: Order) -> Iterator[_Child]:
         with self._changed:
+            if not self._demand:
+                self._busy_since = time.monotonic()
             self._demand += 1
-            child = self._wait_for_child()
+            child = self._wait_for_child(is_urgent=order.side_by_side or order.count >= MANY_TASKS)
         try:
             yield child
         finally:
@@ -165,14 +172,21 @@ class Pool:
                 self._idle.append(child)
                 self._changed.notify_all()
 
-    def _wait_for_child(self) -> _Child:
+    def _wait_for_child(self, *, is_urgent: bool) -> _Child:
         while True:
             self._check_open()
             if self._idle:
                 return self._idle.pop()
-            if len(self._children) < self._demand:
+            delay = 0 if is_urgent else self._seconds_until_next_child()
+            if not delay and len(self._children) < self._demand:
                 self._start_child()
-            self._changed.wait()
+            self._changed.wait(delay or None)
+
+    def _seconds_until_next_child(self) -> float:
+        if len(self._children) != 1:
+            return 0
+        busy_seconds = time.monotonic() - self._busy_since if self._has_started else 0
+        return max(0, PATIENCE_SECONDS - busy_seconds)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -182,6 +196,7 @@ class Pool:
         def add_when_started() -> None:
             child.wait_for_start()
             with self._changed:
+                self._has_started, self._busy_since = True, time.monotonic()
                 self._idle.insert(0, child)  # used last, as the others have loaded their kernels
                 self._changed.notify_all()
 

@@ -4,6 +4,7 @@ import ipaddress
 
 import regex
 
+from webtext.pipeline.common.lazy_regex import lazy_regex
 from webtext.pipeline.common.secret_forms import ESCAPE
 from webtext.pipeline.stages.filter.private.kind import Kind
 
@@ -18,28 +19,26 @@ _RESOLVERS = """
 RESOLVERS = set(map(ipaddress.ip_address, _RESOLVERS.split()))
 SMALL = 32  # few addresses have only numbers below this, and most versions and section numbers do
 
-_OBJECT_IDENTIFIER = regex.compile(
-    r"(2\.5\.(4|6|13|18|21|29)|1\.3\.(6|14|36|101|132)|2\.23\.(42|133|140))\.\d+"
-)
-_NAMES_VERSION = regex.compile(
+_OBJECT_IDENTIFIER = lazy_regex(r"(2\.5\.(4|6|13|18|21|29)|1\.3\.(6|14|36|101|132)|2\.23\.(42|133|140))\.\d+")
+_NAMES_VERSION = lazy_regex(
     r"(?i)(\b(versi[oó]ns?|versão|ver|v|releases?|build|revision|firmware|sections?|chapter|clause"
     r"|oids?|object identifier|driver|fixed in|(upgrad|downgrad|updat)\w+ (from|to))"
     r"|§|バージョン|版本|버전|версия)"
     r"[\s:=.\"'(]*(is |number |[\d.]+,? (to |and |or )?)?$"
     r"|\w[=<>~!]=$|\b(chrome|chromium|safari|firefox|edge?|opr|version)/$"
 )
-_NAMES_ADDRESS = regex.compile(
+_NAMES_ADDRESS = lazy_regex(
     r"(?i)\b(ips?|ipv4|address\w*|addr|inet|host\w*|\w*servers?|dns|gateway|proxy|ping|ssh|connect\w*"
     r"|log(in|on|ged)|password|blocked|banned|attack\w*|spam\w*|traffic|visitor|anonymous|адрес\w*)\b"
     r"|アドレス|地址|주소|//$|@$"
 )
 # Many languages set dots between thousands: "1.200.150.100 pesos".
 _CURRENCY = r"\p{Sc}|\b(eur|usd|gbp|chf|brl|ars|clp|cop|mxn|idr|vnd|tl|rp|dkk|nok|sek|huf|rsd)\b"
-_BEFORE_AMOUNT = regex.compile(
+_BEFORE_AMOUNT = lazy_regex(
     rf"(?i)({_CURRENCY}|\b(cost[óoaò]\w*|cuesta|cust[ao]u?|koste\w*|coût\w*|(total|suma|valor|monto) de"
     r"|(betrag|summe|höhe|wert) von|totale di|sebesar|senilai))[.:]?\s?$"
 )
-_AFTER_AMOUNT = regex.compile(
+_AFTER_AMOUNT = lazy_regex(
     rf"(?i)(,\d\d?|,-)?\s?(de |di |d['’])?({_CURRENCY}|(euros?|pesos|pesetas|(us-)?d[oó]ll?ar\w*|reais|lei"
     r"|lir[ae]s?|bolívares|guaraníes|colones|soles|rupiah|đồng|kron\w+|(d-|reichs)?mark|franco?s|franken"
     r"|gulden|dinar\w*|yen(es)?|yuan(es)?|libras|pfund|ευρώ|habitantes|abitanti|einwohnern?|inwoners"
@@ -47,7 +46,7 @@ _AFTER_AMOUNT = regex.compile(
     r"|anni|jahren?|veces|unidades|acciones|aktien|stück|ton(s|nen|eladas|nellate)|lit(er|ros|ri)"
     r"|met(er|ros|ri)|kil[oó]\w+|(?-i:k[mg])|kwh|bytes)\b)"
 )
-_NAMES_PRODUCT = regex.compile(
+_NAMES_PRODUCT = lazy_regex(
     r"(\b(?!(From|To|At|By|Via|User|Client)\b)\w*\p{Lu}\w* \(?|\b(kernel|linux) |[a-z][-_])$"
 )
 
@@ -92,7 +91,7 @@ def _is_public_ipv4(match: regex.Match) -> bool:
 IP_ADDRESSES = (
     Kind(
         r"\d\.\d{1,3}\.\d{1,3}\.\d",
-        regex.compile(
+        lazy_regex(
             rf"\.(?<=(?:{ESCAPE}|(?<![0-9A-Za-z]|\d\.))(?P<head>\d{{1,3}}?)\.)"
             r"\d{1,3}\.\d{1,3}\.\d{1,3}(?![0-9A-Za-z]|\.\d)",
             regex.ASCII,
@@ -102,7 +101,7 @@ IP_ADDRESSES = (
     ),
     Kind(
         r"[23][0-9a-fA-F]{3}:[0-9a-fA-F]{1,4}:",
-        regex.compile(
+        lazy_regex(
             rf":(?<=(?:{ESCAPE}|(?<![0-9a-z]|\b[0-9a-f]{{1,4}}:))(?P<head>[23][0-9a-f]{{3}}):)"
             r"[0-9a-f]{1,4}(?:::?[0-9a-f]{1,4}){0,6}(?:::)?(?![0-9a-z])",
             regex.ASCII | regex.IGNORECASE,

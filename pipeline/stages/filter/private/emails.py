@@ -5,6 +5,7 @@ from pathlib import Path
 
 import regex
 
+from webtext.pipeline.common.lazy_regex import lazy_regex
 from webtext.pipeline.common.secret_forms import ESCAPE
 from webtext.pipeline.stages.filter.private.kind import Kind, Span
 
@@ -20,20 +21,20 @@ _LETTER = r"\p{Latin}\p{Cyrillic}\p{Greek}\p{Mn}"  # not the scripts that set no
 _ESCAPED_LETTER = r"\\(?:_|u0(?:0[c-fC-F]|[1-4][0-9a-fA-F])[0-9a-fA-F])"  # as in "jo\_doe" and "jos\u00e9"
 _AT = r"(?:\\?@|＠|%40|\\u0040)"
 # What may stand before an address and end in a letter: an escape, "%s", or the prefix of a string literal.
-_NOT_IN_NAME = regex.compile(rf"(?r)(?!%2[Bb]|{_ESCAPED_LETTER})(?:{ESCAPE}|%s(?!\w)|\b[bfru]')[.%+'-]*")
+_NOT_IN_NAME = lazy_regex(rf"(?r)(?!%2[Bb]|{_ESCAPED_LETTER})(?:{ESCAPE}|%s(?!\w)|\b[bfru]')[.%+'-]*")
 # A word that follows with no space starts with a capital, or in another script.
-_NEXT_WORD = regex.compile(r"(?<=[a-z]{2})(?:\p{Lu}|[^\x00-\x7f])")
+_NEXT_WORD = lazy_regex(r"(?<=[a-z]{2})(?:\p{Lu}|[^\x00-\x7f])")
 _RESERVED_ENDINGS = "example|tld|test|invalid|local|localhost|localdomain|internal|lan"
-_RESERVED_DOMAIN = regex.compile(rf"(^|\.)(example\.(com|net|org|edu)|home\.arpa|{_RESERVED_ENDINGS})$")
-_SSH_EXTENSION = regex.compile(
+_RESERVED_DOMAIN = lazy_regex(rf"(^|\.)(example\.(com|net|org|edu)|home\.arpa|{_RESERVED_ENDINGS})$")
+_SSH_EXTENSION = lazy_regex(
     r"(.*[-\d].*|zlib|f?statvfs|hardlink|fsync|lsetstat|limits|keepalive|hostkeys|eow|ping|tun)"
     r"@(openssh\.(com|org)|libssh\.org|ssh\.com|lysator\.liu\.se)"
 )
-_BEFORE_LOGIN = regex.compile(
+_BEFORE_LOGIN = lazy_regex(
     r"((?<!mailto:?)://([^\s/@]*:)?|\b(ssh|sftp|ssh-copy-id|mosh)( -\w+( [^\s-]\S*)?)* )$"
 )
-_AFTER_USER = regex.compile(r"(:[^\s/]*)?@")
-_AFTER_LOGIN = regex.compile(r":(/|~|[\w.-]+/[\w./-]+\.git\b)")
+_AFTER_USER = lazy_regex(r"(:[^\s/]*)?@")
+_AFTER_LOGIN = lazy_regex(r":(/|~|[\w.-]+/[\w./-]+\.git\b)")
 
 
 def _span(match: regex.Match) -> Span:
@@ -92,7 +93,7 @@ def _is_login(match: regex.Match) -> bool:
 
 EMAIL = Kind(
     rf"\S{_AT}\S",
-    regex.compile(
+    lazy_regex(
         rf"{_AT}(?<=(?<![{_LETTER}0-9_]|(?:^|[\s(]|\\n)@[\w.]{{0,64}})"  # "@name@host.social" is a handle
         rf"(?P<head>(?:[{_LETTER}0-9_]|{_ESCAPED_LETTER})"
         rf"(?:{_ESCAPED_LETTER}|[{_LETTER}0-9_%+'-]|(?<!\.)\.){{0,127}}){_AT})(?!\d+\.\d+\.\d)"

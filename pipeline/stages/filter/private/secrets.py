@@ -2,6 +2,7 @@
 
 import regex
 
+from webtext.pipeline.common.lazy_regex import lazy_regex
 from webtext.pipeline.common.secret_forms import SECRET_NAME, TOKEN, TOKEN_HINT, WEBHOOK, WEBHOOK_HINT
 from webtext.pipeline.stages.filter.private.kind import Kind
 
@@ -18,11 +19,11 @@ LABELLED = {
     f"authorization{_IS}(?:bearer|basic|token) ": _BEARER,
 }
 # What a manual writes where the reader's own secret goes.
-_PLACEHOLDER = regex.compile(
+_PLACEHOLDER = lazy_regex(
     r"(?i)(?:your|my|the)?[_-]?(?:pass(?:word|wd)?|pwd?)|masked|your[a-z_-]+|[x*.…]+|%s|.*[_-]x{16,}"
     r"|\$[A-Z_]+|[$#]?\{.*\}|\$\(.*\)|%\(.*\)s|<.*>|\[.*\]|(?-i:[A-Z]+(?:_[A-Z]+)+)"
 )
-_PASSWORD_NAME = regex.compile(r"(?i)(passw(or)?d|pwd)\]?$")
+_PASSWORD_NAME = lazy_regex(r"(?i)(passw(or)?d|pwd)\]?$")
 
 _SEPARATOR = r"(?:[?&]|\\u0026)(?:amp;)?"
 _PARAMETER = rf"=(?<={_SEPARATOR}(?P<name>[\w.\[\]-]{{1,64}})=)"
@@ -50,7 +51,7 @@ def _is_key_parameter(match: regex.Match) -> bool:
 
 KEY_BLOCK = Kind(
     "PRIVATE KEY|Private-Lines",
-    regex.compile(
+    lazy_regex(
         rf"(?:BEGIN [A-Z0-9 ]{{0,20}}PRIVATE KEY(?: BLOCK)?|Private-Lines: \d+){_FIELDS}{_GAP}"
         rf"(?P<head>{_BASE64}{{20,}}+)(?:{_GAP}{_BASE64}{{20,}}+)*+"
         rf"(?:(?:{_GAP}{_BASE64}{{1,19}}+){{1,2}}?(?={_GAP}(?:END |Private-MAC)))?"
@@ -62,19 +63,19 @@ SECRETS = (
     Kind(
         r":(?:\\?/){2}[^\s/:]*:[^\s/]+@",
         # What follows a port, as in "http://host:80?to=jo@firm.com", is no password.
-        regex.compile(
+        lazy_regex(
             r""":(?:\\?/){2}[^\s/:?#"'<>\[\]]{0,200}+:(?!\d{1,5}[?#,;|)])"""
             r"""(?P<head><[\w -]+>|[^\s/"<>]{1,200})(?=@[\w\[{$<%])"""
         ),
         _is_no_placeholder,
         REDACTED,
     ),
-    Kind(TOKEN_HINT, regex.compile(f"(?P<head>{TOKEN})"), _is_no_placeholder, REDACTED),
-    Kind(WEBHOOK_HINT, regex.compile(f"(?P<head>{WEBHOOK})"), _is_no_placeholder, REDACTED),
+    Kind(TOKEN_HINT, lazy_regex(f"(?P<head>{TOKEN})"), _is_no_placeholder, REDACTED),
+    Kind(WEBHOOK_HINT, lazy_regex(f"(?P<head>{WEBHOOK})"), _is_no_placeholder, REDACTED),
     Kind(
         _PARAMETER_HINT,
         # A password ends at a quote or an escape, and before closing punctuation.
-        regex.compile(
+        lazy_regex(
             rf"""{_PARAMETER}(?P<head>(?:[^\s&#?"'<>\\“”。，]|\\(?!\\{{0,7}}["'nrtu])){{1,4000}}(?<![.,;)`\\]))"""
         ),
         _is_password_parameter,
@@ -83,13 +84,13 @@ SECRETS = (
     Kind(
         _PARAMETER_HINT,
         # A key ends with its own characters, whatever follows.
-        regex.compile(rf"{_PARAMETER}(?P<head>(?a:[\w.~%+/:=-]|\\/|\\u00(?i:2b|3d)){{16,}}(?<![.:]))"),
+        lazy_regex(rf"{_PARAMETER}(?P<head>(?a:[\w.~%+/:=-]|\\/|\\u00(?i:2b|3d)){{16,}}(?<![.:]))"),
         _is_key_parameter,
         REDACTED,
     ),
     Kind(
         f"(?i:{'|'.join(LABELLED)})",
-        regex.compile("|".join(f"(?i:{label})(?P<head>{secret})" for label, secret in LABELLED.items())),
+        lazy_regex("|".join(f"(?i:{label})(?P<head>{secret})" for label, secret in LABELLED.items())),
         _is_no_placeholder,
         REDACTED,
     ),

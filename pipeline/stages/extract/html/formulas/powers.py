@@ -5,34 +5,31 @@ The patterns are those of `regex`, whose \\w takes in the vowel signs of Hindi a
 
 import regex
 
+from webtext.pipeline.common.lazy_regex import lazy_regex
 from webtext.pipeline.stages.extract.html.formulas.tex import FUNCTIONS, has_words
 
-NOTE_LABEL = regex.compile(r"\d{1,3}(?:\s?[,،–-]\s?\d{1,3})*\)?|[a-z](?:,\s?[a-z])*|[ivx]+")
+NOTE_LABEL = lazy_regex(r"\d{1,3}(?:\s?[,،–-]\s?\d{1,3})*\)?|[a-z](?:,\s?[a-z])*|[ivx]+")
 
 _ELEMENTS = """H He Li Be B C N O F Ne Na Mg Al Si P S Cl Ar K Ca Sc Ti V Cr Mn Fe Co Ni Cu Zn Ga Ge As Se
     Br Kr Rb Sr Y Zr Nb Mo Tc Ru Rh Pd Ag Cd In Sn Sb Te I Xe Cs Ba La Ce Pr Nd Pm Sm Eu Gd Tb Dy Ho Er Tm
     Yb Lu Hf Ta W Re Os Ir Pt Au Hg Tl Pb Bi Po At Rn Fr Ra Ac Th Pa U Np Pu Am Cm Bk Cf Es Fm"""
 _ATOMIC_NUMBERS = {symbol: number for number, symbol in enumerate(_ELEMENTS.split(), 1)}
-_UNIT = regex.compile(
+_UNIT = lazy_regex(
     r"(?:mol|rad|sec|inch|inche|mile|(?:kilo|centi|milli)?met(?:er|re)|second|feet|foot|yard|radiu)s?"
     r"|[ксдм]?м|с|[كسم]?م|متر|(?:कि|से)?मी|मीटर"
 )
-_VARIABLES = regex.compile(r"[\p{Latin}\p{Greek}\p{Common}]{1,2}[′']?")
-_SHORT_WORD = regex.compile(
+_VARIABLES = lazy_regex(r"[\p{Latin}\p{Greek}\p{Common}]{1,2}[′']?")
+_SHORT_WORD = lazy_regex(
     r"1[5-9]\d\d|20\d\d|[3-6]G|[48]K|[23]D|be|do|go|he|is|it|me|of|on|so|to|up|us|we|AI|EU|PC|UK|UN|US|TV"
 )
-_OPERATOR = regex.compile(r"[=×*+·−]")
-_ORDINAL = regex.compile(
-    r"st|nd|rd|th|e|er|re|i?[èe][rm]e|n?de|s?te[nr]?|[oaºª]s?|[ap]m|\p{Cyrillic}+", regex.I
-)
-_ABBREVIATION = regex.compile(
-    r"\w+ (?:TM|SM|MD|th)\W?|M (?:me|lle|gr|c)s?|[DMS] (?:rs?|te?)|[Nn] os?|[XVI]+ e"
-)
-_PRICE = regex.compile(r"[$€£] ?[\d,.]+$")
+_OPERATOR = lazy_regex(r"[=×*+·−]")
+_ORDINAL = lazy_regex(r"st|nd|rd|th|e|er|re|i?[èe][rm]e|n?de|s?te[nr]?|[oaºª]s?|[ap]m|\p{Cyrillic}+", regex.I)
+_ABBREVIATION = lazy_regex(r"\w+ (?:TM|SM|MD|th)\W?|M (?:me|lle|gr|c)s?|[DMS] (?:rs?|te?)|[Nn] os?|[XVI]+ e")
+_PRICE = lazy_regex(r"[$€£] ?[\d,.]+$")
 # What comes before a number that is part of a name: "John 3:", "an iPhone ", "COVID-"
-_NAME = regex.compile(r"(?:\d:|\p{Lu}\pL+-|(?:[\p{Ll},] |\b\p{Ll})\p{Lu}\pL+ )$")
-_SIGNED_NUMBER = regex.compile(r"[−–-] ?[\d./]+")
-_CHARGE = regex.compile(r"\d?[+−–-]")
+_NAME = lazy_regex(r"(?:\d:|\p{Lu}\pL+-|(?:[\p{Ll},] |\b\p{Ll})\p{Lu}\pL+ )$")
+_SIGNED_NUMBER = lazy_regex(r"[−–-] ?[\d./]+")
+_CHARGE = lazy_regex(r"\d?[+−–-]")
 
 
 def is_isotope(mass: str, symbol: str) -> bool:

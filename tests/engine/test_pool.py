@@ -1,8 +1,9 @@
+import pytest
 from engine import toy_stages as toys
 from support import make_build
 
 from webtext.pipeline.engine import lifecycle, loop
-from webtext.pipeline.engine.executors.pool import ATTEMPTS, Pool
+from webtext.pipeline.engine.executors.pool import ATTEMPTS, MANY_TASKS, Pool
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.stage import Phase, State
 
@@ -43,3 +44,18 @@ def test_tasks_that_run_alone_take_turns_in_one_process(tmp_path):
             pool._changed.wait_for(lambda: len(pool._idle) == 2)
         state = loop.run_stages(make_build(tmp_path), [stage], pool)
     assert list(state.current.counts.values()) == [6]
+
+
+@pytest.mark.parametrize(
+    ("tasks", "patience", "side_by_side", "children"),
+    [(4, 600, False, 1), (4, 0, False, 2), (4, 600, True, 2), (MANY_TASKS, 600, False, 2)],
+)
+@pytest.mark.slow
+def test_only_a_small_quick_phase_has_a_single_child(
+    tmp_path, monkeypatch, tasks, patience, side_by_side, children
+):
+    monkeypatch.setattr("webtext.pipeline.engine.executors.pool.PATIENCE_SECONDS", patience)
+    stage = toys.stage(Phase(toys.tell_process, over=toys.over(*range(tasks)), side_by_side=side_by_side))
+    with Pool(2) as pool:
+        loop.run_stages(make_build(tmp_path), [stage], pool)
+    assert len(pool._children) == children

@@ -26,7 +26,7 @@ def corpus(tmp_path):
 
 
 @pytest.fixture
-def without_beam(monkeypatch):
+def in_process(monkeypatch):
     """Makes builds run in the test's own process, which is ten times as quick."""
     monkeypatch.setattr(api, "run_job", lambda build, stages, **_: run_stages(build, *stages).records)
 
@@ -38,7 +38,7 @@ def without_charts(monkeypatch):
 
 
 @pytest.fixture
-def command(without_beam, capsys):
+def command(in_process, capsys):
     def run(*arguments):
         capsys.readouterr()
         status = cli.main(list(map(str, arguments)))

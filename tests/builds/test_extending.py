@@ -52,7 +52,7 @@ def test_a_step_in_a_script_adds_a_column_and_drops(folder):
     assert "is up to date" in run_script("questions.py")
 
 
-def test_a_step_that_loads_a_model_runs_again_when_its_file_changes(folder, without_beam):
+def test_a_step_that_loads_a_model_runs_again_when_its_file_changes(folder, in_process):
     for weight, is_redone in (2.0, True), (2.0, False), (3.0, True):
         if is_redone:
             (folder / "weights.json").write_text(json.dumps({"Why?": weight}))
@@ -159,7 +159,7 @@ def test_steps_that_share_a_cached_file_all_depend_on_it(folder):
         assert str(folder / "in.jsonl") in loaded.opened
 
 
-def test_columns_come_in_any_form_and_later_steps_see_them(folder, without_beam):
+def test_columns_come_in_any_form_and_later_steps_see_them(folder, in_process):
     def first(documents):
         rows = len(documents)
         return {
@@ -206,7 +206,7 @@ def fails_on_one(documents):
         (lambda documents, lock=threading.Lock(): None, "can't be sent to the workers"),  # noqa: B008
     ],
 )
-def test_a_faulty_step_is_named(folder, without_beam, step, message):
+def test_a_faulty_step_is_named(folder, in_process, step, message):
     webtext.build("corpus", text="in.jsonl", until="extract")
     [sixth] = [row["id"] for row in published("corpus", "ledger") if row["source_id"] == "6"]
     with pytest.raises(webtext.WebtextError, match=message.replace("ID", sixth)):

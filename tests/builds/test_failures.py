@@ -95,7 +95,7 @@ def test_a_second_build_is_refused_and_does_no_harm(arguments, undisturbed, tmp_
     assert shards(tmp_path) == undisturbed
 
 
-def test_every_task_runs_twice_at_once(tmp_path, corpus, without_beam, monkeypatch):
+def test_every_task_runs_twice_at_once(tmp_path, corpus, in_process, monkeypatch):
     webtext.build(tmp_path / "once", text=corpus, settings={"vocab.size": 300})
     run_task = support.run_task
 

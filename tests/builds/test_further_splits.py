@@ -29,7 +29,7 @@ SETTINGS = {
 
 
 @pytest.fixture
-def built(tmp_path, without_beam):
+def built(tmp_path, in_process):
     webtext.build(tmp_path / "out", text=write_jsonl(tmp_path / "in.jsonl", prose(60)), settings=SETTINGS)
     return tmp_path / "out"
 

@@ -23,7 +23,7 @@ SMALL = {"vocab.size": 300}
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch, without_beam):
+def folder(tmp_path, monkeypatch, in_process):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "in").mkdir()
 
@@ -140,7 +140,9 @@ def test_a_field_that_makes_way_for_a_score_has_one_name_in_all_files():
     rows = sorted(published("out", "text"), key=lambda row: row["url"])
     assert [row["input_input_quality"] for row in rows] == ["a's own", "b's own", None]
     assert [row["input_quality"] for row in rows] == ["a's earlier", None, "c's earlier"]
-    assert [note.split()[-1] for stage in manifest.stages for note in stage.notes] == ["`input_input_quality`"]
+    assert [note.split()[-1] for stage in manifest.stages for note in stage.notes] == [
+        "`input_input_quality`"
+    ]
 
 
 def years(documents):

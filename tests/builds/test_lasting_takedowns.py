@@ -27,7 +27,7 @@ NEAR_COPY = {"url": "https://near.net/a", "text": f"From our archive. {GONE.uppe
 
 
 @pytest.fixture
-def build(tmp_path, without_beam):
+def build(tmp_path, in_process):
     def run(name, *rows, others=OTHERS[:10], **options):
         path = tmp_path / f"{name}.jsonl"
         content = "\n".join(map(json.dumps, [*rows, *({"text": text} for text in others)]))
@@ -75,7 +75,7 @@ def test_a_domain_is_banned_and_its_texts_are_not(build, command):
     assert urls_in(build("out", PAGE, MIRROR)) == {PAGE["url"], MIRROR["url"]} - {winner}
 
 
-def test_a_removed_site_is_no_longer_named_as_a_group(tmp_path, without_beam):
+def test_a_removed_site_is_no_longer_named_as_a_group(tmp_path, in_process):
     pages = [PAGE, *({"url": f"https://site{n}.net/", "text": text} for n, text in enumerate(OTHERS[:5]))]
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, pages)))
     settings = {"vocab.size": 300, "select.group": "site", "select.top": 0.99, "select.tokens": 10**6}

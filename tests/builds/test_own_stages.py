@@ -42,7 +42,7 @@ def build(stage, settings=SMALL, output="corpus", **options):
 
 
 @pytest.mark.parametrize(("after", "more"), [("score", {}), ("select", {"select.tokens": 1_000_000})])
-def test_the_example_caps_a_host_and_explains_why(folder, without_beam, after, more):
+def test_the_example_caps_a_host_and_explains_why(folder, in_process, after, more):
     cap = dataclasses.replace(runpy.run_path("cap.py")["CAP"], after=after)
     build(cap, SMALL | more)
     webtext.build("all", text="[012].jsonl", until="score", progress=False)
@@ -86,7 +86,7 @@ SHOUT = webtext.Stage("shout", phases=[shout], gives=["text", "limit"], settings
 
 
 @pytest.mark.parametrize("after", ["filter", "dedup", "score", "select"])
-def test_a_stage_changes_text_and_adds_columns_in_any_place(folder, without_beam, after):
+def test_a_stage_changes_text_and_adds_columns_in_any_place(folder, in_process, after):
     manifest = build(dataclasses.replace(SHOUT, after=after))
     names = [stage.name for stage in manifest.stages]
     assert names[names.index(after) + 1] == "shout"
@@ -95,7 +95,7 @@ def test_a_stage_changes_text_and_adds_columns_in_any_place(folder, without_beam
     assert {row["limit"] for row in rows} == {0.7} and problems(Dataset.open("corpus")) == []
 
 
-def test_a_stage_runs_again_only_for_a_setting_that_it_declares(folder, without_beam):
+def test_a_stage_runs_again_only_for_a_setting_that_it_declares(folder, in_process):
     def is_reused(settings):
         manifest = build(dataclasses.replace(SHOUT, after="filter"), SMALL | settings)
         return next(stage.reused for stage in manifest.stages if stage.name == "shout")
@@ -118,7 +118,7 @@ def uncover(task):
         task.keep(kept.append_column("to", [[{"all": [address]}] * len(kept)]))
 
 
-def test_what_a_stage_adds_is_masked_unless_masking_is_off(folder, without_beam):
+def test_what_a_stage_adds_is_masked_unless_masking_is_off(folder, in_process):
     stage = webtext.Stage("mine", phases=[uncover], gives=["text", "to"], reasons={"first": "It is"})
     for is_on in (True, False):
         build(dataclasses.replace(stage, after="filter"), {"filter.mask_pii": is_on}, until="mine")
@@ -171,7 +171,7 @@ def drop_all(task):
         ({"phases": [keep_half], "gives": ["absent"]}, "lack the column absent"),
     ],
 )
-def test_a_faulty_stage_is_named(folder, without_beam, fields, message):
+def test_a_faulty_stage_is_named(folder, in_process, fields, message):
     with pytest.raises(webtext.WebtextError, match=message):
         build(webtext.Stage("mine", **fields))
 

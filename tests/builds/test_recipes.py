@@ -28,7 +28,7 @@ SETTINGS = {
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch, without_beam):
+def home(tmp_path, monkeypatch, in_process):
     """The working folder, with inputs in a folder whose name must not be published."""
     folder = tmp_path / "home/zzfolder"
     (folder / "notes").mkdir(parents=True)

@@ -65,7 +65,7 @@ def inputs(tmp_path_factory):
 
 
 @pytest.fixture
-def built(tmp_path, inputs, without_beam):
+def built(tmp_path, inputs, in_process):
     given, takedown = inputs
     webtext.build(tmp_path / "out", **given)
     return tmp_path / "out", given, takedown
@@ -190,7 +190,7 @@ def test_an_address_copied_from_the_ledger_finds_the_real_one(tmp_path, command)
 
 
 @pytest.mark.parametrize("has_private", [True, False])
-def test_a_document_stays_out_under_another_id(tmp_path, corpus, without_beam, has_private):
+def test_a_document_stays_out_under_another_id(tmp_path, corpus, in_process, has_private):
     out = tmp_path / "out"
     webtext.build(out, text=corpus, until="filter")
     if not has_private:
@@ -200,7 +200,7 @@ def test_a_document_stays_out_under_another_id(tmp_path, corpus, without_beam, h
     assert set(prose(60)) - {row["text"] for row in published(out, "text")} == {prose(60)[7]}
 
 
-def test_a_damaged_shard_gets_no_new_checksum(tmp_path, corpus, without_beam):
+def test_a_damaged_shard_gets_no_new_checksum(tmp_path, corpus, in_process):
     out = tmp_path / "out"
     webtext.build(out, text=corpus, until="filter")
     shard = next(out.glob("text/train-*"))

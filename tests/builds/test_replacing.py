@@ -47,7 +47,7 @@ def test_less_is_refused_before_any_work(tmp_path, corpus, command, has_private)
     assert 0 < len(published(out, "text")) < 83
 
 
-def test_a_moved_or_edited_input_is_not_left_out_but_a_namesake_is(tmp_path, corpus, without_beam):
+def test_a_moved_or_edited_input_is_not_left_out_but_a_namesake_is(tmp_path, corpus, in_process):
     def build(path):
         return webtext.build(tmp_path / "out", text=path, until="filter").kept
 
@@ -59,7 +59,7 @@ def test_a_moved_or_edited_input_is_not_left_out_but_a_namesake_is(tmp_path, cor
         build(write_jsonl(corpus, prose(70, seed=3)))
 
 
-def test_a_reused_crawl_is_read_again_without_being_named(tmp_path, without_beam):
+def test_a_reused_crawl_is_read_again_without_being_named(tmp_path, in_process):
     given = {"urls": tmp_path / "urls.txt", "until": "filter"}
     settings = {"crawl.allow_networks": "127.0.0.1/32", "crawl.delay": 0}
     with server.serve({"/a": f"<p>{prose(1)[0]}"}, "") as address:
@@ -125,7 +125,7 @@ def test_merging_cards_loses_no_line_of_the_users(seed):
 
 
 @pytest.mark.parametrize("stage", ["extract", "filter", "dedup", "vocab"])
-def test_a_part_with_a_flipped_bit_is_made_again(tmp_path, corpus, without_beam, stage):
+def test_a_part_with_a_flipped_bit_is_made_again(tmp_path, corpus, in_process, stage):
     settings = {"vocab.size": 400, "shards.seed": 1}
     webtext.build(tmp_path / "out", text=corpus, settings={"vocab.size": 400})
     files = storage.list_files(f"{tmp_path}/out/private/work")
@@ -140,7 +140,7 @@ def test_a_part_with_a_flipped_bit_is_made_again(tmp_path, corpus, without_beam,
     assert published(tmp_path / "out", "tokens") == published(tmp_path / "fresh", "tokens")
 
 
-def test_a_record_with_a_flipped_bit_is_made_again(tmp_path, corpus, without_beam):
+def test_a_record_with_a_flipped_bit_is_made_again(tmp_path, corpus, in_process):
     webtext.build(tmp_path / "out", text=corpus, until="filter")
     [record] = (tmp_path / "out").glob("private/work/filter-*/record.json.gz")
     content = bytearray(record.read_bytes())

@@ -22,7 +22,7 @@ ADDRESS = "jo.reader@mailhost.net"
 
 
 @pytest.fixture
-def hostile(tmp_path, without_beam):
+def hostile(tmp_path, in_process):
     first, *others = prose(12)
     texts = [f"{ATTACK} Write to {ADDRESS} today. {first}"] * 3 + others
     texts.append(f"{ATTACK} This is too short to keep, so write to {ADDRESS} about it.")
@@ -60,7 +60,7 @@ def test_the_demos_report_has_every_section(demo):
     assert len(page.xpath("//*[@class='tokens']/span")) > 100
 
 
-def test_the_report_of_many_sources_stays_small(tmp_path, without_beam):
+def test_the_report_of_many_sources_stays_small(tmp_path, in_process):
     texts = prose(24)
     settings = {f"sources.s{n}.text": write_jsonl(tmp_path / f"{n}.jsonl", texts[n::12]) for n in range(12)}
     webtext.build(tmp_path / "out", settings=settings, until="filter")
@@ -80,7 +80,7 @@ def test_documents_over_time(months, expected):
     assert rendering._over_time(Counter(months)) == expected
 
 
-def test_dates_and_bytes_per_token_are_those_of_the_shards(tmp_path, without_beam):
+def test_dates_and_bytes_per_token_are_those_of_the_shards(tmp_path, in_process):
     dates = ["2019-11-05T10:00:00Z", "2020-01", "2020-01-31", "soon", None, "2020-13-01"]
     rows = [{"text": text, "date": date} for text, date in zip(prose(6), dates, strict=True)]
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))

@@ -11,7 +11,7 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.verify import problems
 from webtext.pipeline.io import storage
 
-pytestmark = pytest.mark.usefixtures("without_beam")
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def build(output, text, settings=None, **options):
@@ -122,7 +122,7 @@ def test_what_is_published_names_no_folder(tmp_path, corpus):
         assert str(tmp_path) not in (tmp_path / "out" / name).read_text()
 
 
-def test_files_in_subfolders_keep_their_names_apart(tmp_path, without_beam):
+def test_files_in_subfolders_keep_their_names_apart(tmp_path, in_process):
     names = ["1.txt", "a/1.txt", "a/b/1.txt", "a/1.html", "b/1.html"]
     for name, text in zip(names, prose(5), strict=True):
         (path := tmp_path / "in" / name.rpartition(".")[2] / name).parent.mkdir(parents=True, exist_ok=True)

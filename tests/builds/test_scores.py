@@ -25,7 +25,7 @@ GERMAN = (
 
 
 @pytest.fixture
-def build(tmp_path, without_beam, monkeypatch):
+def build(tmp_path, in_process, monkeypatch):
     """Builds from two sources, so that there are several parts. Returns the rows of text/."""
     rows = [{"text": f"mark{n}x {text}", "topic": "mine", "size": n} for n, text in enumerate(prose(24))]
     for name, some in ("a", [*rows[:12], {"text": GERMAN}]), ("b", rows[12:]):
@@ -76,7 +76,7 @@ def test_each_document_gets_its_own_built_in_scores(build, command):
     assert f"quality {row['quality']:.3f}, spam" in command("explain", "out", row["id"])[1]
 
 
-def test_the_defaults_drop_spam_and_pornography_and_keep_what_resembles_them(tmp_path, without_beam):
+def test_the_defaults_drop_spam_and_pornography_and_keep_what_resembles_them(tmp_path, in_process):
     texts = {
         "spam": "Discovering a Great Roofing Technique to Get Your Service. There are numerous sorts of "
         "providers that a person can easily discover on the web nowadays, as well as it is actually crucial "
@@ -172,7 +172,7 @@ def test_a_wrong_label_lists_the_right_ones(build, fasttext_file):
         build(x={"model": fasttext_file, "label": "good"})
 
 
-def test_the_preset_dclm_finds_its_model_by_hub_name(corpus, fasttext_file, tmp_path, without_beam):
+def test_the_preset_dclm_finds_its_model_by_hub_name(corpus, fasttext_file, tmp_path, in_process):
     """An earlier run's copy stands in for the download."""
     copy = fasttext_models.path_of("mlfoundations/fasttext-oh-eli5", str(tmp_path / "out"))
     webtext.build(tmp_path / "out", text=corpus, until="extract")
@@ -192,7 +192,7 @@ def test_the_preset_dclm_finds_its_model_by_hub_name(corpus, fasttext_file, tmp_
     ],
 )
 def test_as_is_computes_only_the_scores_that_a_setting_reads(
-    tmp_path, corpus, without_beam, settings, is_scored
+    tmp_path, corpus, in_process, settings, is_scored
 ):
     webtext.build(tmp_path / "out", text=corpus, preset="as-is", settings={"vocab.size": 300} | settings)
     assert ("quality" in published(tmp_path / "out", "text")[0]) == is_scored

@@ -12,7 +12,7 @@ from webtext.pipeline.engine import parts
 from webtext.pipeline.stages.shards import layout, parquet, stage
 from webtext.pipeline.stages.shards.splicing import Splicer
 
-pytestmark = pytest.mark.usefixtures("without_beam")
+pytestmark = pytest.mark.usefixtures("in_process")
 
 
 def build(output, text, **settings):
@@ -66,7 +66,7 @@ def test_row_groups_keep_every_row_and_stay_within_both_limits(seed):
     assert all(len(group) == 1 or (1 < len(group) <= 4 and sum(group) <= 8_000_000) for group in groups)
 
 
-def test_copied_row_groups_give_the_rows_of_encoded_ones(tmp_path, monkeypatch, without_beam):
+def test_copied_row_groups_give_the_rows_of_encoded_ones(tmp_path, monkeypatch, in_process):
     corpus = write_jsonl(tmp_path / "in.jsonl", prose(400))
     settings = {"vocab.size": 300, "shards.tokens": 60_000, "shards.validation_fraction": 0.1}
     webtext.build(tmp_path / "encoded", text=corpus, settings=settings)

@@ -57,7 +57,7 @@ def test_each_has_its_own_filters_and_the_first_listed_keeps_a_duplicate(folder,
     assert sorted(row["source"] for row in published("out", "text")) == ["code"] * 7 + ["web"] * 5
 
 
-def test_a_change_to_one_source_or_one_kind_of_input_redoes_no_other(folder, without_beam, shared_archive):
+def test_a_change_to_one_source_or_one_kind_of_input_redoes_no_other(folder, in_process, shared_archive):
     def redone(settings=None, **inputs):
         manifest = webtext.build("out", config="mix.toml", settings=settings, until="filter", **inputs)
         return {
@@ -126,7 +126,7 @@ def test_fields_of_several_sources_share_the_columns_of_text(folder, command):
     assert "title    T\nyear     1999\nstars    1.0\n" in command("explain", "out", "w")[1]
 
 
-def test_as_is_drops_and_changes_nothing(tmp_path, without_beam):
+def test_as_is_drops_and_changes_nothing(tmp_path, in_process):
     texts = [*CODE, *CODE, "👍", "Überschrift", "cafÃ©"]
     webtext.build(tmp_path / "out", text=write_jsonl(tmp_path / "in.jsonl", texts), preset="as-is")
     assert sorted(row["text"] for row in published(tmp_path / "out", "text")) == sorted(texts)

@@ -68,7 +68,7 @@ def test_the_default_spares_a_huge_document_and_the_ineligible(tmp_path):
 
 
 @pytest.mark.parametrize("loners", [0, 20])
-def test_families_stay_out_of_validation(tmp_path, without_beam, loners):
+def test_families_stay_out_of_validation(tmp_path, in_process, loners):
     rng, texts = random.Random(0), []
     for _ in range(5):
         shared = fresh(rng, 64)

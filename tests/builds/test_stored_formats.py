@@ -44,7 +44,7 @@ def test_shards_tokenizer_and_ledger_are_read(stored, command, tmp_path):
     assert json.loads(exported.read_text().splitlines()[0])["text"] == texts[0]["text"]
 
 
-def test_its_crawl_is_built_again_without_the_site(stored, without_beam, tmp_path):
+def test_its_crawl_is_built_again_without_the_site(stored, in_process, tmp_path):
     """Loopback is not allowed here, so a link that was fetched again would end as `private_address`."""
     before = links_of(stored)
     (tmp_path / "urls.txt").write_text("\n".join(row["url"] for row in before))
@@ -54,7 +54,7 @@ def test_its_crawl_is_built_again_without_the_site(stored, without_beam, tmp_pat
     assert {row["url"].rpartition("/")[2]: row["reason"] for row in after}.items() >= FATES.items()
 
 
-def test_another_build_reuses_its_crawl(stored, without_beam, tmp_path):
+def test_another_build_reuses_its_crawl(stored, in_process, tmp_path):
     before = links_of(stored)
     (tmp_path / "urls.txt").write_text("\n".join(row["url"] for row in before))
     other = tmp_path / "other"
@@ -73,7 +73,7 @@ def test_a_document_is_taken_down(stored, command):
     assert command("verify", stored)[0] == 0
 
 
-def test_a_later_build_is_deduplicated_against_it(stored, without_beam, tmp_path):
+def test_a_later_build_is_deduplicated_against_it(stored, in_process, tmp_path):
     old = [row["text"] for row in published(stored, "text")]
     new = "Nothing in the earlier build says anything about how to mend a bicycle in the rain."
     (tmp_path / "in.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in (*old, new)))
@@ -82,7 +82,7 @@ def test_a_later_build_is_deduplicated_against_it(stored, without_beam, tmp_path
     assert [row["text"] for row in published(tmp_path / "later", "text")] == [new]
 
 
-def test_the_sketches_of_format_3_still_match(without_beam, tmp_path):
+def test_the_sketches_of_format_3_still_match(in_process, tmp_path):
     """They hold only while words and shingles are hashed as they were."""
     owls = (
         "ABOUT OWLS! An owl hears a mouse under the snow from across a field. Its ears are set at different "

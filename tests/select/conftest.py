@@ -9,7 +9,7 @@ from webtext import api
 
 
 @pytest.fixture(autouse=True)
-def without_beam(monkeypatch):
+def in_process(monkeypatch):
     monkeypatch.setattr(api, "run_job", lambda build, stages, **_: run_stages(build, *stages).records)
 
 

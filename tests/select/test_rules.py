@@ -268,5 +268,5 @@ def test_a_settings_file_with_inputs_is_previewed_as_it_would_be_built(tmp_path,
 def test_a_preview_says_how_to_get_the_scores_that_a_build_lacks(tmp_path, write, capsys):
     webtext.build(tmp_path / "out", text=write("a", 9)[0], preset="as-is", until="select")
     assert "no effect" not in "".join(capsys.readouterr())
-    with pytest.raises(UsageError, match="select.by: .* shards.builtin_scores = true"):
+    with pytest.raises(UsageError, match=r"select.by: .* shards.builtin_scores = true"):
         preview(tmp_path / "out", {"select.by": "quality", "select.top": 0.5})

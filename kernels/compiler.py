@@ -1,7 +1,7 @@
 """Hands kernels to numba. Only a process that calls a kernel imports this."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numba
@@ -9,15 +9,17 @@ from numba.core.compiler import Compiler
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_jitable
 
-from webtext.kernels.compiling import unregistered_helpers
 from webtext.kernels.internals import relying_on_internals
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
 
 
-def make_dispatcher(function: Callable[..., Any], *, counts_references: bool) -> Any:
-    options = _OPTIONS | {"nogil": True, "_nrt": counts_references, "pipeline_class": _start_compiler}
+def make_dispatcher(
+    function: Callable[..., Any], unregistered_helpers: list[Callable[..., Any]], *, counts_references: bool
+) -> Any:
+    start = partial(_start_compiler, unregistered_helpers)
+    options = _OPTIONS | {"nogil": True, "_nrt": counts_references, "pipeline_class": start}
     return numba.njit(**options)(function)
 
 
@@ -34,7 +36,7 @@ def keep_on_disk(dispatcher: Any, function: Callable[..., Any]) -> None:
     dispatcher._cache = CodeCache(function)
 
 
-def _start_compiler(*arguments: Any) -> Compiler:
+def _start_compiler(unregistered_helpers: list[Callable[..., Any]], *arguments: Any) -> Compiler:
     """Numba calls this for each kernel that is not in the cache."""
     compiler_class, register = _choose_compiler()
     while unregistered_helpers:

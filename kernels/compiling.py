@@ -27,7 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Widens any integer in a kernel. To mypy it gives an `int`, as an int64 is inside one.
 as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
-unregistered_helpers: list[Callable[..., Any]] = []  # numba learns of them when it next compiles a kernel
+_unregistered_helpers: list[Callable[..., Any]] = []  # numba learns of them when it next compiles a kernel
 
 
 def kernel(function: Function) -> Function:
@@ -42,7 +42,7 @@ def lean_kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A helper for kernels, free to call. It neither allocates nor returns arrays."""
-    unregistered_helpers.append(function)
+    _unregistered_helpers.append(function)
     return function
 
 
@@ -78,7 +78,9 @@ class _Kernel:
     def _make_dispatcher(self) -> Any:
         from webtext.kernels.compiler import make_dispatcher
 
-        return make_dispatcher(self._function, counts_references=self._counts_references)
+        return make_dispatcher(
+            self._function, _unregistered_helpers, counts_references=self._counts_references
+        )
 
 
 class _Instruction:

@@ -42,6 +42,10 @@ def test_every_encoding_is_stored_as_valid_warc(tmp_path, serve):
     assert found[f"{site.url}/chunked"] == gzip.decompress(found[f"{site.url}/gzip"]) == page
 
 
+def checksums(crawl):
+    return [(part.output, part.checksum) for part in crawl.record.parts]
+
+
 def test_a_rerun_fetches_only_new_links_and_keeps_identical_parts(tmp_path, serve, monkeypatch):
     monkeypatch.setattr(stage, "SMALLEST_PART_BYTES", 2000)
     sites = [serve({"/0": reply(404)}) for _ in range(3)]
@@ -55,7 +59,7 @@ def test_a_rerun_fetches_only_new_links_and_keeps_identical_parts(tmp_path, serv
     shutil.move(tmp_path / "a", tmp_path / "b")
     shutil.rmtree(tmp_path / "b/private/work")
     for again in (Crawl(tmp_path / "b", links, delay=9), Crawl(tmp_path / "c", links, 2, [tmp_path / "b"])):
-        assert again.record.fingerprint() == first.record.fingerprint()
+        assert checksums(again) == checksums(first)
         assert again.ledger == first.ledger
         assert again.bodies[links[1]] == b"<p>/1</p>"
     assert [len(site.requests) for site in sites] == asked

@@ -55,7 +55,8 @@ def test_each_reason(tmp_path):
     settings = {"block_subreddits": ["r/Jokes"], "since": "2010-01-01", "until": "2017-12-31"}
     state = run_posts(tmp_path, [*expected.values(), *no_links], settings)
     assert fates(state) == {entry["url"]: reason for reason, entry in expected.items()}
-    assert state.current.counts == {"posts": 12, "posts_without_link": 3}
+    counts = {name.partition(" /")[0]: count for name, count in state.current.counts.items()}
+    assert counts == {"posts": 12, "posts_without_link": 3, "read from": 9}
 
 
 def test_a_link_stands_on_its_best_post_that_counts(tmp_path):

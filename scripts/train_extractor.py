@@ -2,9 +2,16 @@
 
     python scripts/train_extractor.py DATA
 
-DATA/pages holds labelled pages (see docs/extraction.md). The sites are split into folds, and each fold is
-extracted by a model trained from scratch on the others. The model that is saved then learns from all of
-them. The same data on the same kind of processor gives the same model.
+The sites are split into folds, and each fold is extracted by a model trained from scratch on the others. The
+model that is saved then learns from all of them. The same data on the same kind of processor gives the same
+model.
+
+DATA/pages holds the pages as *.warc.gz, and labels.jsonl.gz with a line for each. docs/extraction.md names
+the sets. All but `snippets` have the first of these forms. So has each line of a *.jsonl.zst file in that
+folder, which also holds its page in `html`.
+
+    {"url": "...", "set": "articles", "text": "The main text"}
+    {"url": "...", "set": "snippets", "with": ["belongs"], "without": ["does not"]}
 
 The shipped model also learnt from manuals, each unpacked into a folder of its own and given with --manuals:
 

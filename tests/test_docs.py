@@ -1,4 +1,4 @@
-"""The manual names only pages, commands and settings that exist."""
+"""The manual names only pages, files, commands and settings that exist."""
 
 import re
 import shlex
@@ -26,6 +26,13 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+@each_page
+def test_source_files_exist(page):
+    folders = "benchmarks|deploy|examples|kernels|pipeline|schemas|scripts|tests"
+    paths = re.findall(rf"[` ]((?:{folders})/[\w./-]*\w)", page.read_text())
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 @each_page

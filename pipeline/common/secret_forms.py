@@ -5,7 +5,16 @@ import re
 _ALNUM, _URL_SAFE, _HEX, _ANY_HEX = "[A-Za-z0-9]", "[A-Za-z0-9_-]", "[0-9a-f]", "[0-9a-fA-F]"
 
 # An escape in code, JSON, a terminal's output or a URL. Its last letter is no part of the next word.
-ESCAPE = r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}|%[0-9a-fA-F]{2}|\[[0-9;]{1,11}m)"
+_FIXED_ESCAPES = (
+    r"\\[nrt]",
+    rf"\\x{_ANY_HEX}{{2}}",
+    rf"\\u{_ANY_HEX}{{4}}",
+    rf"\\U{_ANY_HEX}{{8}}",
+    f"%{_ANY_HEX}{{2}}",
+)
+ESCAPE = rf"(?:{'|'.join(_FIXED_ESCAPES)}|\[[0-9;]{{1,11}}m)"
+# `re` looks back by fixed widths only.
+_AFTER_ESCAPE = "|".join(f"(?<={escape})" for escape in (*_FIXED_ESCAPES, r"[\[;]\dm", r"[\[;]\d\dm"))
 
 # How a token starts, and the rest of it.
 _TOKENS = {
@@ -24,8 +33,7 @@ _TOKENS = {
 }
 TOKEN_HINT = f"(?:{'|'.join(_TOKENS)}){_URL_SAFE}{{8}}"
 TOKEN = (
-    rf"(?:(?<!{_URL_SAFE})|(?<=\\[nrt])|(?<=%{_ANY_HEX}{{2}})|(?<=\\x{_ANY_HEX}{{2}})|(?<=\\u{_ANY_HEX}{{4}})"
-    r"|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"  # after each ESCAPE, as `re` looks back by fixed widths only
+    f"(?:(?<!{_ALNUM})(?<!{_ALNUM}[_-])|{_AFTER_ESCAPE})"  # a lone "-" or "_" is a diff's or Markdown's
     f"(?:{'|'.join(f'(?:{start}){rest}' for start, rest in _TOKENS.items())})(?!{_ALNUM})"
 )
 

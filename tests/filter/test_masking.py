@@ -32,6 +32,7 @@ def masked(text):
         ("連絡は{}まで", "taro@firm.co.jp", EMAIL),
         ("연락처{}으로", "min＠firm.kr", EMAIL),
         ("https://site.org/?to={}&x=1", "jo%40firm.com", EMAIL),
+        ("Ask me--{0}--or \\U0001F600{0}", "jo-ann@firm.com", EMAIL),
         ("Contact...{}", "jo@firm.com", EMAIL),
         ("Write to {}", "anna@np.edu.sg", EMAIL),
         (r"to:\n{0}\t{0}\r\n{0}\\n{0}\n", "tools@firm.org", EMAIL),
@@ -145,7 +146,9 @@ def test_look_alikes_stay(text):
     ids=lambda token: token[:4],
 )
 def test_tokens_are_masked(token):
-    template = 'Use {0}.\nKEY="{0}" https://{0}@github.com/a ?t%3D{0} キーは{0}です'
+    template = (
+        'Use {0}.\n-{0}\n__{0} \\U0001F511{0}\nKEY="{0}" https://{0}@github.com/a ?t%3D{0} キーは{0}です'
+    )
     assert masked(template.format(token)) == template.format("REDACTED")
     assert mask_url(f"https://a.org/files/{token}/a?x=1") == "https://a.org/files/MASKED/a?x=1"
 

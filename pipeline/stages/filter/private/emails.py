@@ -96,7 +96,7 @@ EMAIL = Kind(
     lazy_regex(
         rf"{_AT}(?<=(?<![{_LETTER}0-9_]|(?:^|[\s(]|\\n)@[\w.]{{0,64}})"  # "@name@host.social" is a handle
         rf"(?P<head>(?:[{_LETTER}0-9_]|{_ESCAPED_LETTER})"
-        rf"(?:{_ESCAPED_LETTER}|[{_LETTER}0-9_%+'-]|(?<!\.)\.){{0,127}}){_AT})(?!\d+\.\d+\.\d)"
+        rf"(?:{_ESCAPED_LETTER}|[{_LETTER}0-9_%+']|(?<!\.)\.|(?<!-)-){{0,127}}){_AT})(?!\d+\.\d+\.\d)"
         rf"(?P<domain>(?:[{_LETTER}0-9-]{{1,63}}\.){{1,8}}(?:xn--[a-z0-9-]+|[{_LETTER}]{{2,63}}))"
     ),
     _is_email,

@@ -1,12 +1,14 @@
 """What becomes of each kind of PDF and EPUB, from files and archives."""
 
 import gzip
+import io
 import os
 import random
 import subprocess
 import sys
 import zlib
 from datetime import UTC, datetime
+from zipfile import ZipFile
 
 import pytest
 from input_files import run_on_files, warc_record
@@ -125,7 +127,7 @@ def test_an_epub_is_its_spine_in_order():
     chapters = {
         "nav": "<ol><li>One</li></ol>",
         "two": '<h1>Two</h1><p>It <span epub:type="pagebreak">17</span>ends.</p><ul><li>a<li>b</ul>',
-        "one": '<a id="top"/><script src="a.js"/><h1>One</h1><p>It begins in a café.</p>',
+        "one": '<a id="top"/><script src="a.js"/><h1>One</h1><p>It <![CDATA[begins]]> in a café.</p>',
         "unlisted": "<p>Not in the spine.</p>",
     }
     metadata = "<dc:title>A  Tale</dc:title><dc:date>1999-05-06</dc:date>"
@@ -133,6 +135,19 @@ def test_an_epub_is_its_spine_in_order():
         "One\n\nIt begins in a café.\n\nTwo\n\nIt ends.\n\n- a\n- b",
         {"title": "A Tale", "published": datetime(1999, 5, 6, tzinfo=UTC)},
     )
+
+
+def test_an_epub_may_declare_any_charset():
+    original, book = (
+        ZipFile(io.BytesIO(epub({"a": TEXT}, metadata="<dc:title>故事</dc:title>"))),
+        io.BytesIO(),
+    )
+    with ZipFile(book, "w") as copy:
+        for name in original.namelist():
+            copy.writestr(
+                name, f'<?xml version="1.0" encoding="GBK"?>{original.read(name).decode()}'.encode("gbk")
+            )
+    assert read_epub(book.getvalue()) == (TEXT, {"title": "故事", "published": None})
 
 
 def test_each_kind_of_unreadable_epub_has_its_reason(monkeypatch):

@@ -14,6 +14,7 @@ from webtext.pipeline.stages.extract.decoding import as_utf8
 from webtext.pipeline.stages.extract.html.layout import lay_out
 from webtext.pipeline.stages.extract.html.limits import MAX_BYTES
 from webtext.pipeline.stages.extract.html.writing import write_all
+from webtext.pipeline.stages.extract.html.xhtml import as_html
 from webtext.pipeline.stages.extract.metadata import parse_time
 from webtext.pipeline.stages.extract.unreadable import Unreadable
 from webtext.schemas.reasons.crawl import CrawlReason
@@ -23,8 +24,6 @@ MAX_UNPACKED_BYTES = 128 << 20  # of all chapters together
 
 _ENCRYPTION = "META-INF/encryption.xml"
 _EVENT = "{http://www.idpf.org/2007/opf}event"
-# In XHTML any element may close itself. An HTML parser would take the rest of a chapter for a <title/>.
-_SELF_CLOSING = re.compile(rb"<(?!(?:br|hr|img|wbr)\b)([a-z][\w:]*+)([^<>]*)/>")
 _PAGE_BREAK = re.compile(rb"""<(span|a|div)\b(?=[^<>]*?["' -]pagebreak["' ])[^<>]*+>[^<>]{0,20}</\1>""")
 
 
@@ -82,11 +81,12 @@ def _unpack(book: ZipFile, name: str) -> bytes:
 
 
 def _parse(book: ZipFile, name: str) -> Element:
-    return ElementTree.fromstring(_unpack(book, name).lstrip())
+    """It is decoded first, as the XML parser refuses charsets such as GBK."""
+    return ElementTree.fromstring(as_utf8(_unpack(book, name), None, None).decode().lstrip())
 
 
 def _text(chapter: bytes) -> str:
-    html = _SELF_CLOSING.sub(rb"<\1\2></\1>", as_utf8(chapter, None, None))
+    html = as_html(as_utf8(chapter, None, None))
     return write_all(lay_out(_PAGE_BREAK.sub(b"", html)))
 
 

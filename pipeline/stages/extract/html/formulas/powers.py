@@ -20,7 +20,8 @@ _UNIT = lazy_regex(
 )
 _VARIABLES = lazy_regex(r"[\p{Latin}\p{Greek}\p{Common}]{1,2}[′']?")
 _SHORT_WORD = lazy_regex(
-    r"1[5-9]\d\d|20\d\d|[3-6]G|[48]K|[23]D|be|do|go|he|is|it|me|of|on|so|to|up|us|we|AI|EU|PC|UK|UN|US|TV"
+    r"1[5-9]\d\d|20\d\d|[3-6]G|[48]K|[23]D|am|an|as|be|do|go|he|if|is|it|me|my|no|of|on|or|so|to|up|us|we"
+    r"|[A-Z][a-z]|I[IV]|VI|[GMT]B|AI|EU|PC|UK|UN|US|TV"  # as in "Jane Li" and "World War II"
 )
 _OPERATOR = lazy_regex(r"[=×*+·−]")
 _ORDINAL = lazy_regex(r"st|nd|rd|th|e|er|re|i?[èe][rm]e|n?de|s?te[nr]?|[oaºª]s?|[ap]m|\p{Cyrillic}+", regex.I)
@@ -85,7 +86,7 @@ def _is_power(context: str, base: str, label: str, is_in_sum: bool) -> bool:
     if not _VARIABLES.fullmatch(letters) or _SHORT_WORD.fullmatch(base):
         return False
     if len(letters.rstrip("′'")) == 1:
-        return label != "1" or letters.islower()
+        return letters.islower() or not regex.fullmatch(r"1|\d+(?:, ?\d+)+", label)  # an author's initial
     return label in ("2", "3") or (letters.islower() and not regex.fullmatch(r"[\d, –-]+|\pL{3,}", label))
 
 

@@ -187,6 +187,15 @@ def test_paragraphs_and_messages_are_joined(tmp_path, name, chosen, record, text
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "a.csv"])
+@pytest.mark.parametrize("field", ["messages", "text"])
+def test_json_text_is_joined_only_in_a_field_that_is_named_for_chats(tmp_path, name, field):
+    cells = [json.dumps(CHAT), '["no chat"]', "Plain."]
+    files = {name: WRITERS.get(name, csv_table)([{field: cell} for cell in cells])}
+    expected = cells if field == "text" else ["Is it far?\n\nNo.", *cells[1:]]
+    assert extracted(tmp_path, files, text_field=field)["text"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("name", [*WRITERS, "a.csv"])
 def test_a_dotted_path_reaches_into_json_text(tmp_path, name):
     inner = {"body": "Words.", "page": {"url": "http://a.com/"}, "n": 2}
     files = {name: WRITERS.get(name, csv_table)([{"meta": json.dumps(inner)}])}

@@ -154,6 +154,7 @@ NOT_OWN = {
     f"node_modules/{name}/package.json": ('{"name": "a"}', "vendored") for name in "abcdefghijklmno"
 } | {
     "src/third_party/zlib.c": ("int a;", "vendored"),
+    "extern/fmt/format.c": ("int b;", "vendored"),
     "dist/app.js": ("draw(1);", "generated"),
     "jquery.min.js": ("a=1", "generated"),
     "static/main.4f2a.js": (f"/*! v1 */\n{MINIFIED}", "generated"),

@@ -15,33 +15,13 @@ HEADER_CHARACTERS = 4000
 MINIFIED_LINE = 500  # characters
 
 _WEB_ENDINGS = {"js", "mjs", "cjs", "css"}  # which tools minify
-_MORE_CODE_ENDINGS = {
-    *_WEB_ENDINGS,
-    *[
-        "jsx",
-        "vue",
-        "svelte",
-        "scss",
-        "php",
-        "rb",
-        "pl",
-        "r",
-        "m",
-        "jl",
-        "hs",
-        "ml",
-        "ex",
-        "erl",
-        "clj",
-        "dart",
-        "zig",
-        "f90",
-    ],
-}
+_OTHER_ENDINGS = "jsx vue svelte scss php rb pl r m jl hs ml ex erl clj dart zig f90"
+_MORE_CODE_ENDINGS = {*_WEB_ENDINGS, *_OTHER_ENDINGS.split()}
 _PACKAGE_FOLDERS = {"node_modules", "bower_components", "jspm_packages", "site-packages", "dist-packages"}
 # Outside a folder of code, these names may mean anything.
 _VENDORED_FOLDER = re.compile(
-    r"_?vendor(?:ed|s)?|(?:third|3rd)[-_]?party|venv|virtualenv|(?-i:Pods|Carthage|Godeps)", re.I
+    r"_?vendor(?:ed|s)?|(?:third|3rd)[-_]?party|extern(?:als?)?|deps|venv|virtualenv|(?-i:Pods|Carthage|Godeps)",
+    re.I,
 )
 _GENERATED_FOLDER = re.compile(r"dist|htmlcov|CMakeFiles|_*generated_*|.+\.(?:egg|dist)-info")
 _GENERATED_NAMES = {

@@ -11,6 +11,7 @@ from webtext.pipeline.io.readers.formats import ending_of
 from webtext.pipeline.io.readers.records import (
     MESSAGES,
     are_messages,
+    joined_if_chat,
     joined_text,
     record_lists,
     remove,
@@ -29,6 +30,8 @@ MAX_COLUMNS = 256  # carried from all the files of a source
 LISTED = 30  # fields in a message
 MAX_WRAPPER_CHARACTERS = 500
 NOT_TEXT = "has neither a string nor a list of paragraphs or messages in"
+# Tables store a chat as JSON text. In a field of another name, such text may be a source file.
+CHAT_FIELDS = (MESSAGES, "conversation", "conversations", "chat", "dialog", "dialogue", "turns")
 
 Partition = tuple[tuple[str, int | str | None], ...]  # the names and values of folders such as year=2021/
 
@@ -119,7 +122,12 @@ class Fields:
             values = _values_at(records, name)
             if self._chosen is None or any(value is not None for value in values):
                 carried.append(column_of(ours, values, file))
-        return Batch(text, ids, urls, carried)
+        return Batch(self.with_chats_joined(text), ids, urls, carried)
+
+    def with_chats_joined(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:
+        if self.text.rpartition(".")[2].lower() not in CHAT_FIELDS:
+            return texts
+        return pa.array(map(joined_if_chat, texts.to_pylist()), texts.type)
 
     def check(self, records: Iterable[Record], file: File) -> None:
         """Refuses a file if none of these, its first records, has a text."""

@@ -68,6 +68,12 @@ def are_messages(value: Any) -> bool:
     )
 
 
+def joined_if_chat(text: str) -> str:
+    """The JSON text of a list of messages is joined. Any other text stays as it is."""
+    value = parsed(text.lstrip())
+    return (joined_text(value) or text) if are_messages(value) else text
+
+
 def joined_text(value: Any) -> str | None:
     """A string, or a list of paragraphs or chat messages with blank lines between. None for anything else."""
     if not isinstance(value, list):

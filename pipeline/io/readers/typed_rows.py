@@ -77,7 +77,7 @@ def to_batch(
             carried.append(column_of(ours, _values_at(array, inner, len(text)), file))
         else:
             carried.append(_column(ours, array, stored.get(name)))
-    return Batch(text, ids, urls, carried)
+    return Batch(fields.with_chats_joined(text), ids, urls, carried)
 
 
 def _column(name: str, array: pa.Array, stored: pa.Field | None) -> columns.Column:

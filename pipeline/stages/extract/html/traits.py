@@ -121,8 +121,8 @@ _NAMES = {
         @linethickness @open @close @separators @data-mml-node @data-c @transform @start""",
     STYLING: "@style",
     HIDING: "@aria-hidden",
-    HIDING_CLASS: """hidden hide invisible is-hidden is-invisible u-hidden u-hide js-hidden d-none display-none
-        ng-hide slds-hide uk-hidden""",
+    HIDING_CLASS: """hidden hide invisible is-hidden is-invisible u-hidden u-hide js-hidden d-none
+        display-none ng-hide slds-hide uk-hidden""",
     SHOWING_CLASS: " ".join(  # on a wide screen, as in Tailwind's "hidden md:inline"
         f"{prefix}{width}-{display}"
         for prefix in ("", "d-")

@@ -57,19 +57,26 @@ class Tokenizer:
         """Learns from an iterable of str, which is read once, or from Arrow strings.
 
         `vocab_size` counts the 256 bytes, the merges, `special_tokens`, and `<|endoftext|>` last.
-        Too little text gives a smaller vocabulary, and a warning.
+        Too little text, or a pattern that breaks its words, gives a smaller vocabulary and a warning.
 
         `pattern` cuts the text into pre-tokens: "gpt2", "cl100k", "o200k" or a regular expression.
         `max_digits` changes how many digits a named one leaves together.
         """
         from webtext.tokenizer.counting import count_pre_tokens
-        from webtext.tokenizer.training import learn_vocabulary  # with Arrow's functions, slow to import
+        from webtext.tokenizer.training import has_many_marks, learn_vocabulary  # slow to import
 
         chosen = patterns.choose(pattern, max_digits)
         special = special_names(special_tokens, chosen)
         merges_wanted(vocab_size, special)  # refuses a wrong size before the texts are read
-        vocabulary = learn_vocabulary(count_pre_tokens(batches(texts), chosen), vocab_size, special, chosen)
+        counts = count_pre_tokens(batches(texts), chosen)
+        vocabulary = learn_vocabulary(counts, vocab_size, special, chosen)
         if message := shortfall(vocabulary, vocab_size):
+            if chosen.cuts_at_marks and has_many_marks(counts):
+                message = (
+                    "the pattern cuts this text's words at vowel signs and other combining marks, so the "
+                    f"vocabulary has {len(vocabulary.tokens):,} of {vocab_size:,} tokens: "
+                    'use the pattern "o200k"'
+                )
             warnings.warn(message, stacklevel=2)
         return cls(vocabulary)
 

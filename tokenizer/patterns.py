@@ -39,6 +39,7 @@ _SPELLINGS = {
 }
 _OWN_DIGITS = {"gpt2": 0, "cl100k": 3, "o200k": 3}
 MOST_DIGITS = 1000
+BYTES_PER_MARK = 40  # a text with fewer has many combining marks. Hindi has about 8, and Thai 15
 
 _DIGITS = r"\\p\{N\}(\+|\{1,(?P<most>[1-9][0-9]{0,2}|1000)\}|)"
 _ATOM = r"(\\[pPxN]\{[^}]*\}|\\u....|\\x..|\\.|\[\^?\]?(?:\\.|[^\]])*\]|.)(\{[0-9,]+\}\+)?"
@@ -49,6 +50,11 @@ class Pattern(NamedTuple):
     family: int = OTHER
     max_digits: int = 0  # in a pre-token; 0 is no limit
     keeps_ending_whole: bool = False
+
+    @property
+    def cuts_at_marks(self) -> bool:
+        """Whether it ends a word at a combining mark, such as a Hindi vowel sign."""
+        return self.family in (GPT2, CL100K)
 
     @property
     def for_hugging_face(self) -> str:

@@ -25,7 +25,7 @@ from webtext.tokenizer.occurrences import (
     merge_everywhere,
     track_pairs_of_bytes,
 )
-from webtext.tokenizer.patterns import GPT2, Pattern
+from webtext.tokenizer.patterns import BYTES_PER_MARK, GPT2, Pattern
 from webtext.tokenizer.vocabulary import BYTE_IDS, ID_BITS, Vocabulary, from_merges, merges_wanted, unspell
 
 BYTES_PER_CELL = 24  # at the peak, with the input
@@ -45,6 +45,13 @@ def cells_that_fit(memory: int, most_merges: int) -> int:
 def cells_needed(counts: pa.Table) -> int:
     """The size of the job: a cell for each byte of each distinct pre-token, and one for its edge."""
     return (pc.sum(pc.binary_length(counts["pre_token"])).as_py() or 0) + len(counts)
+
+
+def has_many_marks(counts: pa.Table) -> bool:
+    """Whether the counted text is rich in combining marks, as Hindi is."""
+    pre_tokens, weights = counts["pre_token"].cast(pa.large_string(), safe=False), counts["count"].to_numpy()
+    marks = pc.count_substring_regex(pre_tokens, r"\pM").to_numpy()
+    return bool(marks @ weights * BYTES_PER_MARK > pc.binary_length(pre_tokens).to_numpy() @ weights)
 
 
 def learn_vocabulary(counts: pa.Table, size: int, special: Sequence[str], pattern: Pattern) -> Vocabulary:

@@ -163,7 +163,7 @@ HINDI = "सभी मनुष्यों को गौरव और अधि
 @pytest.mark.parametrize(
     ("count", "pattern", "chosen"), [(1, "auto", "gpt2"), (30, "auto", "o200k"), (30, "gpt2", "gpt2")]
 )
-@pytest.mark.filterwarnings("ignore:too little text")
+@pytest.mark.filterwarnings("ignore:too little text", "ignore:the pattern cuts")
 def test_auto_keeps_words_with_vowel_signs_whole_where_there_are_many(tmp_path, count, pattern, chosen):
     texts = [*prose(), *[HINDI] * count]
     state, folder = run(tmp_path, [documents(texts)], size=50_000, pattern=pattern)

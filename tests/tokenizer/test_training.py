@@ -72,6 +72,21 @@ def test_too_little_text_is_reported(texts, size):
         assert Tokenizer.train(texts, 1000).vocab_size == size
 
 
+@pytest.mark.parametrize(
+    ("pattern", "english", "cause"),
+    [
+        ("gpt2", 0, "vowel"),
+        ("cl100k", 0, "vowel"),
+        ("o200k", 0, "little"),
+        ("gpt2", 50, "little"),
+    ],
+)
+def test_a_pattern_that_breaks_words_is_blamed_for_a_small_vocabulary(pattern, english, cause):
+    texts = ["सभी मनुष्यों को गौरव", *["all human beings are born free"] * english]
+    with pytest.warns(UserWarning, match=cause):
+        Tokenizer.train(texts, 1000, pattern=pattern)
+
+
 def test_extra_special_tokens_come_before_end_of_text():
     tokenizer = Tokenizer.train(prose(), 300, special_tokens=["<|user|>", END_OF_TEXT, "<pad>"])
     assert tokenizer.special_tokens == {"<|user|>": 297, "<pad>": 298, END_OF_TEXT: 299}

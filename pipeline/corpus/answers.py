@@ -30,6 +30,15 @@ class Answer(msgspec.Struct, frozen=True):
     characters: int  # of the document, that the model was shown
     url: str | None = None  # the document's
 
+    @property
+    def is_aborted(self) -> bool:
+        """Whether the server broke it off, as in a restart, so that the same request may succeed later."""
+        return self.finish_reason in ("abort", "error")
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.is_aborted or self.finish_reason in ("length", "content_filter")
+
 
 class AnswerStore:
     """Only one may write in a build at a time."""
@@ -49,7 +58,7 @@ class AnswerStore:
         self._keys[key.request] = earlier
 
     def link(self, key: Key) -> None:
-        """Records that a stored answer also serves this document, whose takedown must so delete it."""
+        """Records that a stored answer also serves this document, so that its takedown deletes the answer."""
         path = f"{_path(self._folder, key)}.link"
         if self._keys[key.request] != key and not storage.exists(path):
             storage.write_bytes(path, b"")

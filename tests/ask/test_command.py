@@ -168,6 +168,22 @@ def test_the_key_reaches_the_server_and_no_file(ask, model, tmp_path, monkeypatc
     )
 
 
+@pytest.mark.parametrize(("key", "text"), [("sk-0123456789abcdef", "Bad: [key]"), ("EMPTY", "Bad: EMPTY")])
+def test_a_key_in_an_answer_is_not_stored(ask, model, tmp_path, monkeypatch, key, text):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    model.reply = lambda prompt: f"Bad: {key}"
+    assert ask("--limit", 1)[0] == 0 and [row["text"] for row in written()] == [text]
+    assert "sk-0123" not in everything_in(tmp_path)
+
+
+def test_an_aborted_answer_is_asked_for_again_and_a_filtered_one_is_not(ask, model):
+    replies = [completion("1", "abort"), completion("2", "content_filter"), "3", "4"]
+    model.reply = lambda prompt: replies.pop(0)
+    assert "2 cut off" in ask("--number", "--limit", 3, "--concurrency", 1)[1]
+    assert "1 cut off" in ask("--number", "--limit", 3)[1]
+    assert sorted(row["answer"] for row in written()) == [3, 4]
+
+
 def test_a_server_that_is_not_there_is_named_at_once(ask):
     with serve_model(None) as gone:
         pass
@@ -184,6 +200,7 @@ def test_a_server_that_is_not_there_is_named_at_once(ask):
         (["--server", "http://me:s3cret@127.0.0.1/v1"], "put the key in OPENAI_API_KEY"),
         (["--where", "stars > 3"], "--where: there is no column `stars`"),
         (["--where", "source != 'wiki'"], "`source` is never 'wiki'"),
+        (["--where", " "], "--where is empty"),
         (["--where", "n < 0"], "no training document that --where takes"),
         (["--choices", "yes,YES"], "two or more different words"),
         (["--limit", 0], "--limit must be at least 1"),

@@ -72,8 +72,8 @@ class Asker:
         return Request(Key(document.id, make_id(document.text), digest), text, document.url)
 
     def _is_due(self, stored: Answer | None) -> bool:
-        """An answer that was cut off is asked for again only with more room."""
-        if stored is None:
+        """An answer that reached its token limit is asked for again only with a higher one."""
+        if stored is None or stored.is_aborted:
             return True
         old, new = stored.max_tokens, self._server.max_tokens
         return stored.finish_reason == "length" and old != new and not (old and new and new < old)

@@ -10,6 +10,7 @@ from webtext.pipeline.stages.select import attributes, comparisons
 from webtext.pipeline.stages.select.expressions import Expression, column_named
 from webtext.pipeline.stages.select.rules import training_splits
 from webtext.schemas import configuration, tables
+from webtext.schemas.errors import UsageError
 
 # Those that text/ does not hold: the columns that each comes from, and how.
 _DERIVED = {
@@ -21,6 +22,8 @@ _DERIVED = {
 class Condition:
     def __init__(self, sql: str, dataset: Dataset) -> None:
         """Refuses one that names an unknown column, or that can never match."""
+        if not sql.strip():  # as from an unset variable: asking about every document would be costly
+            raise UsageError("--where is empty: give a condition, or leave it out")
         self._expression = expression = Expression("--where", sql)
         with open_parquet(dataset.path(dataset.require("text")[0])) as file:
             stored = file.schema_arrow

@@ -20,7 +20,6 @@ GROUP_ROWS = 2048
 USED, SHORTENED = "used", "about a shortened document"
 CUT_OFF, UNREADABLE, UNANSWERED = "cut off", "unreadable", "unanswered"
 
-_UNFINISHED = {"length", "content_filter", "abort", "error"}  # reasons that servers give for an answer's end
 _MARK = {b"written_by": b"webtext ask"}
 
 
@@ -74,7 +73,7 @@ def _rows(
     for document, answer in answered:
         if answer is None:
             counts[UNANSWERED] += 1
-        elif answer.finish_reason in _UNFINISHED:
+        elif answer.is_cut_off:
             counts[CUT_OFF] += 1
         elif (value := form.read(answer.text)) is None:
             counts[UNREADABLE] += 1

@@ -1,4 +1,4 @@
-"""One chat completion from an OpenAI-compatible server, through its bad spells."""
+"""One chat completion from an OpenAI-compatible server, with retries."""
 
 import errno
 import itertools
@@ -17,6 +17,7 @@ from webtext.schemas.errors import UsageError, WebtextError
 KEY_VARIABLE = "OPENAI_API_KEY"
 TRIES_AFTER_500 = 10  # about half a minute. Other faults can't be one document's, and get twelve minutes
 LONGEST_MESSAGE = 300
+SHORTEST_REAL_KEY = 16  # a shorter one, such as "EMPTY", may be an ordinary word of an answer
 
 _TOO_LONG = re.compile(
     r"context[ _-]?(length|size|window)|too (long|large|many tokens)|maximum (model )?length"
@@ -51,7 +52,7 @@ class _Completion(msgspec.Struct):
 
 
 class Server:
-    """Threads may share it. A fault that would meet every document is a WebtextError or an OSError."""
+    """Threads may share it. A fault that affects every document is a WebtextError or an OSError."""
 
     def __init__(self, url: str, model: str, *, max_tokens: int | None, temperature: float | None) -> None:
         self.url, self.model = _checked(url), model
@@ -75,7 +76,10 @@ class Server:
             choice = msgspec.json.decode(body, type=_Completion).choices[0]
         except (msgspec.DecodeError, UnicodeDecodeError, IndexError):
             raise Refused("what came back is no chat completion") from None
-        return choice.message.content or "", choice.finish_reason
+        content = choice.message.content or ""
+        if len(self._key) >= SHORTEST_REAL_KEY:  # a gateway may give its error as the answer, which is stored
+            content = self._without_key(content)
+        return content, choice.finish_reason
 
     def stop(self) -> None:
         """Requests that are under way go on, and no other is sent."""
@@ -102,11 +106,14 @@ class Server:
             kind = Unavailable if cause.startswith(("Read", "Write", "Remote")) else Unreachable
             raise kind(errno.EIO, f"no answer from the server ({cause})", url) from None
 
+    def _without_key(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
+
     def _explain(self, error: openai.APIStatusError, server_errors: Iterator[int]) -> Exception:
         status = error.status_code
         detail = error.body.get("message") if isinstance(error.body, dict) else None
         text = " ".join(f"HTTP {status}: {detail or error.response.text}".split())
-        text = (text.replace(self._key, "[key]") if self._key else text)[:LONGEST_MESSAGE].rstrip(":.")
+        text = self._without_key(text)[:LONGEST_MESSAGE].rstrip(":.")
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(error.response.text)):
             return TooLong(text)
         if status == 500 and next(server_errors) >= TRIES_AFTER_500:

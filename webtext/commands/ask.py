@@ -104,7 +104,7 @@ def _report(counts: Counter[str], asker: "Asker", args: argparse.Namespace) -> N
 
     remarks = {
         output.SHORTENED: "and used",
-        output.CUT_OFF: "and not used: raise --max-tokens",
+        output.CUT_OFF: "and not used: run this again, with a higher --max-tokens",
         output.UNREADABLE: f"and not used: see the answers in {args.folder}/{FOLDER}/",
         output.UNANSWERED: f"as with {next(iter(asker.refusals.values()), '')}",
     }

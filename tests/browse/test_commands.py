@@ -140,8 +140,11 @@ def test_diff_counts_as_plain_python_does(run, copy, rebuilt, has_work):
     assert run("diff", copy, copy) == [dict.fromkeys(counts, 0) | {"groups": [], "settings": {}}]
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-3"])
 def test_stored_builds_can_be_searched_and_compared(run, built, name):
     [hit] = run("search", STORED / name, "crust sounds hollow", "--where", "language = 'en'")
     assert hit["url"].endswith("/bread")
-    assert run("diff", STORED / name, built)[0]["removed"] == len(published(STORED / name, "text"))
+    texts = {row["id"]: row["text"] for row in published(STORED / name, "text")}
+    assert run("diff", STORED / name, built)[0]["removed"] == len(texts)
+    words = len(texts[hit["id"]].split())
+    assert run("search", STORED / name, "crust sounds hollow", "--where", f"words = {words}") == [hit]

@@ -162,10 +162,10 @@ class Listing:
 
 def preload(catalog: Catalog) -> None:
     """Reads the columns that every page counts into one table, so that those counts need no join."""
-    names = (
-        column_named(name, catalog.schema)
-        for name in (*FACETS, *_years(catalog.schema), "words", *scores_of(catalog))
-    )
+    wanted = [*FACETS, *_years(catalog.schema), *scores_of(catalog)]
+    if catalog.snapshot.has_dropped_texts:  # or else counting words would read every text
+        wanted.append("words")
+    names = (column_named(name, catalog.schema) for name in wanted)
     catalog.having([name for name in names if name and name not in ("fate", "year")])
 
 

@@ -25,7 +25,7 @@ from webtext.pipeline.io.readers.parquet import naming_damage, open_parquet
 from webtext.pipeline.stages.publish import runs
 from webtext.schemas import columns
 from webtext.schemas.manifest import FileEntry
-from webtext.schemas.tables import COPY_NUMBER
+from webtext.schemas.tables import COPY_NUMBER, WORDS
 
 SHARD_PIECE_BYTES = 8 << 20  # compressed
 
@@ -138,13 +138,17 @@ class ShardPiece:
 
     def schema(self) -> pa.Schema:
         with open_parquet(self.path) as parquet:
-            return pa.schema(field for field in parquet.schema_arrow if field.name != COPY_NUMBER)
+            stored = [field for field in parquet.schema_arrow if field.name != COPY_NUMBER]
+        return pa.schema([*stored, pa.field(WORDS, pa.int64())])
 
     def kept_rows(self) -> np.ndarray:
         return self.read([])[ROW].to_numpy()
 
     def read(self, names: Collection[str], rows: np.ndarray | None = None) -> pa.Table:
-        found = columns.concat(list(self._groups(names, rows)) or [pa.table({ROW: np.empty(0, int)})])
+        groups = self._groups(names, rows)
+        if WORDS in names:
+            groups = map(_with_words_for_text, self._groups({*names, "text"}, rows))
+        found = columns.concat(list(groups) or [pa.table({ROW: np.empty(0, int)})])
         return found if rows is None else found.filter(np.isin(found[ROW], rows))
 
     def texts(self, rows: np.ndarray | None = None) -> Texts:
@@ -160,6 +164,13 @@ class ShardPiece:
                     table = parquet.read_row_group(group, own, use_threads=False)
                     table = table.append_column(ROW, pa.array(places))
                     yield table.filter(table[COPY_NUMBER].to_numpy() == 0) if COPY_NUMBER in own else table
+
+
+def _with_words_for_text(table: pa.Table) -> pa.Table:
+    """text/ does not store the counts of words."""
+    from webtext.pipeline.common.counts import text_counts  # loads numba
+
+    return table.append_column(WORDS, text_counts(table["text"])[WORDS]).drop_columns("text")
 
 
 Piece = WorkPiece | ShardPiece

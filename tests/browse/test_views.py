@@ -17,6 +17,7 @@ from webtext import cli
 from webtext.browse.differences import NEW, OLD, differences
 from webtext.browse.views import documents
 from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.corpus.search import Search
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.extract import collector
 
@@ -104,7 +105,7 @@ def test_a_duplicate_shows_its_differences(browse, built, ledger):
     [row] = [row for row in ledger.values() if row["duplicate_of"]]
     client = browse(built)
     page = client.get(f"documents/{row['id']}")
-    assert "Mirrored here." in "".join(each.text() for each in page.css(".text ins, .text del"))
+    assert [each.text() for each in page.css(".text ins, .text del")] == [" Mirrored here."]
     link = client.get(f"documents/{row['duplicate_of']}").css(".verdict a")[-1]
     assert client.ids(link.attrs["href"]) == [row["id"]]
 
@@ -163,6 +164,27 @@ def test_choosing_gives_the_command_that_builds_what_it_shows(browse, copy, monk
     run_command(page, monkeypatch)
     assert page.css_first(".figure b").text() == str(len(published(copy, "text")))
     assert "select.top" in client.get("choose", 400, **{"select.top": "2"}).css_first("[role=alert]").text()
+
+
+def test_a_number_needs_no_leading_zero(browse, built):
+    assert (
+        "select.top=0.5" in browse(built).get("choose", **{"select.top": ".5"}).css_first(".command").text()
+    )
+
+
+def test_teaching_on_a_phrase_searches_until_it_finds_a_document(browse, built, monkeypatch):
+    monkeypatch.setattr(documents, "FIRST_SCAN_SECONDS", 0)
+    monkeypatch.setattr(documents, "SCAN_SECONDS", 0)
+    scan = Search._scan
+
+    def with_a_first_piece_of_no_hits(self, **options):
+        for number, found in scan(self, **options):
+            yield from [(number, found[:0]), (number, found)]
+
+    monkeypatch.setattr(Search, "_scan", with_a_first_piece_of_no_hits)
+    client = browse(built)
+    assert client.get("teach", q="Zebra keeper").css("[data-scanning]")
+    assert "Zebra keeper" in client.get("teach", q="Zebra keeper").css_first(".text").text()
 
 
 def test_samples_lie_on_each_side_of_a_limit(browse, built):

@@ -7,14 +7,15 @@ from difflib import SequenceMatcher
 SAME, OLD, NEW = "same", "old", "new"
 MOST_UNITS = 3000  # lines or words to compare at once, since the time may grow with their square
 
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\s\u3040-\u30ff\u3400-\u9fff]+[^\S\n]*|\s")
+# A word has its leading space, so that an addition to a line leaves the last word the same.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\S\n]?[^\s\u3040-\u30ff\u3400-\u9fff]+|\s")
 
 
 def differences(old: str, new: str) -> list[tuple[str, str]]:
     """Runs of text, by lines first and then by words.
 
     >>> differences("One two three", "One 2 three")
-    [('same', 'One '), ('old', 'two '), ('new', '2 '), ('same', 'three')]
+    [('same', 'One'), ('old', ' two'), ('new', ' 2'), ('same', ' three')]
     """
     runs = []
     for is_same, before, after in _compare(old.splitlines(keepends=True), new.splitlines(keepends=True)):

@@ -34,7 +34,7 @@ _INERT_NAMES = {"a": "u", "iframe": "noembed", "object": "span", "form": "div"} 
 _ACTIVE_TAG = re.compile(rf"(</?)({'|'.join(_INERT_NAMES)})(?=[\s/>])".encode(), re.IGNORECASE)
 _STYLE = b"""<!doctype html><style>html { background: #fff; font: 14px/1.45 system-ui, sans-serif }
 img:not([src^="data:"]), video, audio { display: none !important } svg { max-width: 2em; max-height: 2em }
-body { margin: 0 20px 20px } pre { white-space: pre-wrap }</style>"""
+body { margin: 0 20px 20px } pre { white-space: pre-wrap; unicode-bidi: plaintext }</style>"""
 _NOTICE = """<!doctype html><meta name="color-scheme" content="light dark">
 <p style="font: 14px/1.5 system-ui, sans-serif; opacity: .7; margin: 3em 2em; text-align: center">{}"""
 

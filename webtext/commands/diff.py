@@ -4,12 +4,13 @@ import argparse
 import json
 from collections.abc import Iterator
 
-from webtext.pipeline.corpus.diff import Diff
+from webtext.pipeline.corpus.diff import ADDED, REMOVED, Diff
 from webtext.pipeline.corpus.query.snapshot import Snapshot
 from webtext.pipeline.io import storage
 from webtext.terminal import printable
 
 MOST_SETTINGS = 40
+GROUPED_BY = {ADDED: ", by their earlier fate", REMOVED: ", by their new fate"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def _lines(diff: Diff) -> Iterator[str]:
     yield f"{diff.before.manifest.kept:,} documents kept before, and {diff.after.manifest.kept:,} after"
     width = max((len(group.reason) for group in diff.groups), default=0)
     for change, count in diff.counts.items():
-        yield f"{count:>11,} {change}"
+        yield f"{count:>11,} {change}{GROUPED_BY.get(change, '') if count else ''}"
         for group in diff.groups:
             if group.change == change:
                 yield f"    {group.documents:>11,} {group.reason:{width}}  {diff.meaning(group)}"

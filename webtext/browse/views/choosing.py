@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shlex
 from typing import TYPE_CHECKING, Any
 
@@ -86,8 +87,9 @@ def _assignments(query: Query, built: dict[str, Any], weights: dict[str, float] 
     found = []
     for key, text in query.items():
         if key in built and key != WEIGHTS:
-            assignment = f"{key}={text.strip() or 'none'}"
-            if (text.strip() or built[key] is not None) and parse_assignment(assignment)[1] != built[key]:
+            value = re.sub(r"^\.(?=\d+$)", "0.", text.strip())  # a number field takes .5, and TOML does not
+            assignment = f"{key}={value or 'none'}"
+            if (value or built[key] is not None) and parse_assignment(assignment)[1] != built[key]:
                 found.append(assignment)
     if weights != built[WEIGHTS]:
         pairs = (

@@ -73,6 +73,9 @@ def view(session: Session, query: Query) -> dict[str, Any]:
             values |= {"row": row, "text": row["text"][:MOST_CHARACTERS]}
             values |= {"score": None if scores is None else float(scores[number])}
             return values | {"skipped": " ".join([*skipped[-200:], row["id"]])}
+    if scan and not scan.is_done:
+        scan.advance(documents.SCAN_SECONDS)
+        values["is_scanning"] = True
     return values
 
 

@@ -91,6 +91,7 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     steps: list[str] = []
     needs: list[str] = []  # Python objects and secrets, which the next run must be given again
     files: list[RecipeFile] = []
+    amended: bool = False  # `webtext remove` changed the build after this recipe had made it
 
 
 class Manifest(Struct, frozen=True, kw_only=True):

@@ -102,7 +102,8 @@ def build(
         storage_options=storage_options,
     )
     request, chosen = choose(request, runner, scheduler, beam_options, workers)
-    request = _with_inputs(request, plan.recipe.inputs)
+    with recipes.naming_wanted_files(plan):
+        request = _with_inputs(request, plan.recipe.inputs)
     display = show_progress(names_branches=len(request.branches) > 1)
     with display if progress else nullcontext(Progress()) as watcher:
         manifest, notes = _run(request, stages, plan, replace, watcher, chosen)

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -16,12 +16,13 @@ from webtext.pipeline.io import storage
 from webtext.pipeline.stages.publish import runs, swap
 from webtext.pipeline.stages.publish.manifest import dotted, public_value
 from webtext.pipeline.stages.publish.recipe import paths, toml_file
-from webtext.pipeline.stages.publish.recipe.checksums import Checksums
+from webtext.pipeline.stages.publish.recipe.checksums import HASHED, Checksums
 from webtext.schemas.configuration import WITHHELD, load_settings, publishable, stated
 from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import Recipe, RecipeFile, Takedowns
 from webtext.schemas.settings import MAIN, Settings, Source
 from webtext.schemas.settings.score import ScoreSettings
+from webtext.schemas.wording import counted, first_few
 
 STEPS = "steps="  # the argument, among a recipe's needs
 
@@ -110,6 +111,27 @@ def notes(plan: Plan) -> Iterator[str]:
     made_by = plan.start.recipe.version
     if plan.start.recipe.files and made_by != plan.recipe.version:
         yield f"The recipe is from webtext {made_by}, not {plan.recipe.version}: the shards may differ"
+    if plan.start.recipe.amended:
+        yield (
+            "The recipe's build had documents removed after it was made. They stay out, "
+            "but the rest is chosen and tokenized without them, so the shards will differ"
+        )
+
+
+@contextmanager
+def naming_wanted_files(plan: Plan) -> Iterator[None]:
+    """Wraps the search for inputs. A published recipe's patterns do not say which files it needs."""
+    try:
+        yield
+    except UsageError as error:
+        names = [file.name for file in plan.start.recipe.files if paths.INPUT.fullmatch(file.setting)]
+        if not names:
+            raise
+        named = [name for name in names if not name.startswith(HASHED)] or [counted(len(names), "files")]
+        raise UsageError(
+            f"{error}. The recipe was made from {first_few(named, 5)}: "
+            "put its inputs in the working folder, or name them with --text and the like"
+        ) from None
 
 
 def published(plan: Plan, files: list[RecipeFile]) -> Recipe:

@@ -13,13 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.pipeline.common import ids, urls
+from webtext.pipeline.common.split import ORIGINAL_ID
 from webtext.pipeline.corpus.dataset import TAKEDOWNS, previous_manifest, saved_takedowns
 from webtext.pipeline.io import storage
 from webtext.schemas.manifest import Takedowns
 from webtext.schemas.reasons.links import LinkReason
 from webtext.schemas.settings import MAIN
-
-ORIGINAL_ID = "original_id"  # the column in which a rewrite names the document that it was made from
 
 _LEFT_IN_LEDGER = ("id", "source", "stage", "reason")
 

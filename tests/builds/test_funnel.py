@@ -35,7 +35,7 @@ def test_plain_files_share_one_entry_of_the_manifest(tmp_path, corpus, command):
 
 @pytest.mark.parametrize(("where", "is_said"), [("quality >= 0", True), ("language = 'en'", False)])
 def test_the_summary_counts_drops_for_a_missing_score(tmp_path, command, without_charts, where, is_said):
-    texts = [*prose(5), "우리는 어제 강가에서 오래 걸었고 저녁에는 친구들과 함께 밥을 먹었습니다. " * 9]
+    texts = [*prose(5), "ᏂᎦᏓ ᎠᏂᏴᏫ ᏂᎨᎫᏓᎸᎾ ᎠᎴ ᎤᏂᏠᏱ ᎤᎾᏕᎿ ᏚᏳᎧᏛ ᎨᏒᎢ. " * 9]  # Cherokee has no built-in scores
     (tmp_path / "in.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
     options = ["--set", "filter.languages=[]", "--set", "filter.rules=[]", "--set", f"select.where={where}"]
     options += ["--text", tmp_path / "in.jsonl", "--until", "select"]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 
 import pyarrow as pa
@@ -75,17 +76,22 @@ def test_a_domain_is_banned_and_its_texts_are_not(build, command):
     assert urls_in(build("out", PAGE, MIRROR)) == {PAGE["url"], MIRROR["url"]} - {winner}
 
 
-def test_a_removed_site_is_no_longer_named_as_a_group(tmp_path, in_process):
-    pages = [PAGE, *({"url": f"https://site{n}.net/", "text": text} for n, text in enumerate(OTHERS[:5]))]
+@pytest.mark.parametrize(
+    ("group", "label"), [("site", "gone.org"), ("writer", "Zz Writer"), ("language", "en")]
+)
+def test_no_label_of_a_group_outlasts_the_document_that_it_may_identify(tmp_path, in_process, group, label):
+    pages = [PAGE | {"writer": "Zz Writer"}]
+    pages += [{"url": f"https://site{n}.net/", "text": text} for n, text in enumerate(OTHERS[:5])]
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, pages)))
-    settings = {"vocab.size": 300, "select.group": "site", "select.top": 0.99, "select.tokens": 10**6}
+    settings = {"vocab.size": 300, "select.group": group, "select.top": 0.99, "select.tokens": 10**6}
     out = tmp_path / "out"
     budget = webtext.build(out, text=tmp_path / "in.jsonl", settings=settings).stages[-2]
-    assert "gone.org" in str(budget.notes) and "gone.org" in str(budget.facts)
-    remove(out, domains=["gone.org"])
-    assert "gone.org" not in everything_in(out)
+    assert repr(label) in str(budget.notes) and repr(label) in str(budget.facts)
+    remove(out, urls=[PAGE["url"]])
+    assert not re.search("gone.org|Zz Writer", everything_in(out))
     budget = next(stage for stage in Dataset.open(out).manifest.stages if stage.name == "budget")
-    assert "site4.net" in str(budget.notes) and "site4.net" in str(budget.facts)
+    assert "tokens short" in budget.notes[0]
+    assert ("'en'" in str(budget.notes)) == ("'en'" in str(budget.facts)) == (group == "language")
 
 
 @pytest.mark.parametrize("by", [{"domains": ["gone.org"]}, {"urls": [PAGE["url"]]}])
@@ -98,6 +104,21 @@ def test_takedowns_follow_dedup_against(build, by):
     assert not holds_it(build("march", PAGE | {"id": "again"}, **month))
     assert not holds_it(build("february", PAGE, **month))
     assert "gone.org" not in everything_in(february, private=False)
+
+
+@pytest.mark.parametrize("link", ["dedup.against", "reuse"])
+def test_an_export_waits_for_the_takedowns_of_the_builds_that_it_drew_on(build, command, tmp_path, link):
+    january = build("january", {"url": "https://gone.org/b", "text": OTHERS[10]})
+    options = {"reuse": january} if link == "reuse" else {"settings": {link: [january]}}
+    february = build("february", PAGE, others=OTHERS[11:], **options)
+    export = "export", february, "--format", "hub", "-o", tmp_path / "hub"
+    remove(january, domains=["elsewhere.org"])
+    assert command(*export)[0] == 0 and holds_it(tmp_path / "hub")
+    remove(january, domains=["gone.org"])
+    status, _, message = command(*export)
+    assert status == 2 and f"1 document that {january}" in message and f"webtext remove {february}" in message
+    assert "Removed 1 document" in command("remove", february)[1]
+    assert command(*export)[0] == 0 and not holds_it(tmp_path / "hub") and not holds_it(february)
 
 
 def test_it_says_when_an_earlier_build_still_holds_the_document(build, command):

@@ -82,6 +82,8 @@ def test_a_colleague_gets_the_same_shards_or_the_name_of_the_file_that_differs(
         (theirs / name).write_bytes(content)
     (theirs / "month-2.jsonl").unlink()
     assert "month-2.jsonl is missing" in command("build", "--config", recipe, "-o", "other")[2]
+    (theirs / "month-1.jsonl").unlink()
+    assert "made from month-1.jsonl, month-2.jsonl" in command("build", "--config", recipe, "-o", "other")[2]
     assert not (theirs / "other").exists()
 
 
@@ -101,12 +103,15 @@ def test_a_folder_with_brackets_in_its_name_is_not_published(home, monkeypatch):
     assert "quiz.txt" in {file.name for file in recipe.files}
 
 
-def test_a_recipe_carries_takedowns_and_stands_in_for_private(home, monkeypatch):
+def test_a_recipe_carries_takedowns_and_stands_in_for_private(home, monkeypatch, capsys):
     monkeypatch.chdir("zzfolder")
     webtext.build("out", text=["month-1.jsonl", "notes"], until="filter")
     remove("out", ids=["zznote1.txt"])
     assert "zznote1" not in everything_in("out", private=False)
     assert webtext.build("again", config="out/recipe.toml").kept == 17
+    assert "the shards will differ" in capsys.readouterr().err
+    assert webtext.build("third", config="again/recipe.toml").kept == 17
+    assert "differ" not in capsys.readouterr().err
     shutil.rmtree("out/private")
     assert webtext.build("out", until="dedup").kept == 17
 

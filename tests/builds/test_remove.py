@@ -116,6 +116,27 @@ def test_no_later_run_brings_them_back(built, tmp_path):
         assert not re.search(r"(?i)gone\.org[^.]|a\.org/page|row3", everything_in(folder, private=False))
 
 
+def test_a_build_that_reused_another_keeps_its_rows_aligned(tmp_path, in_process, without_charts):
+    """Its own work files are layers over text that lies in the other build."""
+    rows = [{"id": f"row{n}", "merit": n, "text": f"zz{n}z {text}"} for n, text in enumerate(prose(24))]
+    (source := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    first, second = tmp_path / "first", tmp_path / "second"
+    webtext.build(first, text=source, until="select")
+    settings = {"select.where": "merit % 3 > 0", "select.copies": "merit % 3", "vocab.size": 300}
+    assert any(
+        each.reused for each in webtext.build(second, text=source, reuse=first, settings=settings).stages
+    )
+    before = everything_in(first)
+    remove(second, ids=["row4", "row6", "row11"])  # once in the shards, dropped, and repeated
+    assert everything_in(first) == before
+    for more in {}, {"shards.seed": 1}, {"select.where": "merit >= 0"}:
+        webtext.build(second, settings=more)
+        texts = published(second, "text")
+        assert {row["merit"] for row in texts} == {n for n in range(24) if n % 3} - {4, 11}
+        assert all(rows[row["merit"]]["text"] == row["text"] for row in texts)
+        assert problems(Dataset.open(second)) == [] and not re.search("zz(4|6|11)z", everything_in(second))
+
+
 def test_a_shard_that_is_left_empty_goes(built):
     out, *_ = built
     ledger = published(out, "ledger")

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from collections import Counter
 
 import lxml.html
@@ -94,10 +95,16 @@ def test_dates_and_bytes_per_token_are_those_of_the_shards(tmp_path, in_process)
     assert f"<b>{ratio:.2f}</b> bytes per token" in page and "Kept, by date" in page
 
 
-@pytest.mark.parametrize("values", [[1e18, 1e18 + 128], [0.3, 0.1 + 0.2], [0, 0], [-1e308, 1e308]])
-def test_scores_of_any_range_get_bins(values):
-    bins = scores._bins([Scored(value, "", True, 1) for value in values], [])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    "values", [[1e18, 1e18 + 128], [0.3, 0.1 + 0.2], [0, 0], [-1e308, 1e308], [sys.float_info.max] * 2]
+)
+def test_scores_of_any_range_are_drawn(values):
+    scored = [Scored(value, "", True, 1) for value in values]
+    bins = scores._bins(scored, [])
     assert sum(count for *_, count in bins) == 2 and all(low < high for low, high, *_ in bins)
+    for cuts in values[:1], [float("inf")]:
+        assert not re.search(r"\b(nan|inf)\b", scores._histogram(scored, cuts, is_builtin=False))
 
 
 def test_a_bar_chart_shows_no_number_but_its_values():

@@ -107,7 +107,7 @@ def test_a_wrong_expression_is_refused_before_any_work(tmp_path, write, build, s
 
 
 def test_a_field_of_a_large_input_is_taken_on_trust_and_checked_later(write, build, monkeypatch):
-    monkeypatch.setattr(checks, "LOOK_BYTES", 0)
+    monkeypatch.setattr(checks, "SCAN_BYTES", 0)
     path, _ = write("a", 30)
     assert (
         build({"select.where": "meta.year > 0", "select.by": "merit", "select.top": 0.5}, text=path).kept

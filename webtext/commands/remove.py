@@ -68,6 +68,7 @@ def _remarks(removal: "Removal", args: argparse.Namespace) -> Iterator[str]:
         why = removal.why_force_is_needed()
         yield "Nothing was changed." + (f" It will need --force: {why}." if why else "")
         return
-    yield "Later runs, and builds that name this one in --reuse or dedup.against, leave out whatever matches."
+    yield "Later runs leave out whatever matches."
+    yield "So do builds that name this one in --reuse or dedup.against, at their next `build` or `remove`."
     if len(scope.kept):
         yield "Exports and copies of this build are not changed, so make them again."

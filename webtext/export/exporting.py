@@ -8,6 +8,7 @@ from webtext.export.base import UINT16_IDS, Format, Split
 from webtext.export.folder import ResultFolder
 from webtext.export.formats import FORMATS
 from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.remove.elsewhere import require_up_to_date
 from webtext.schemas.errors import UsageError
 from webtext.schemas.wording import first_few
 
@@ -27,6 +28,7 @@ def export(
     """
     dataset, chosen = Dataset.open(folder), FORMATS[format]
     _check(dataset, format, split)
+    require_up_to_date(dataset)
     present = dataset.manifest.splits
     wanted = present if chosen.takes_all_splits else [split or "train", "validation"]
     outputs, account = [], []

@@ -7,11 +7,13 @@ repeated, so after a kill the next `remove` or `build` finishes the work.
 import os
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.corpus.dataset import AMENDMENT, Dataset, previous_manifest, saved_takedowns
-from webtext.pipeline.corpus.remove import choosing, private, published
+from webtext.pipeline.corpus.remove import choosing, elsewhere, private, published
 from webtext.pipeline.corpus.remove.choosing import Request
 from webtext.pipeline.corpus.remove.scope import Scope, scope_of
 from webtext.pipeline.engine.build import Build
@@ -43,7 +45,7 @@ def remove(
     dry_run: bool = False,
     force: bool = False,
 ) -> Removal:
-    """With nothing to remove, it finishes an interrupted takedown."""
+    """With nothing to remove, it finishes an interrupted takedown, and applies those of earlier builds."""
     folder = storage.absolute(folder)
     was_interrupted = storage.exists(f"{folder}/{AMENDMENT}")
     if not was_interrupted:
@@ -51,7 +53,8 @@ def remove(
     with nullcontext() if dry_run else locked(Build(output=folder)):
         if not dry_run:
             swap.finish_amendment(folder)
-        dataset, earlier = Dataset.as_stored(folder), takedowns.of_builds([folder])
+        dataset = Dataset.as_stored(folder)
+        earlier = reduce(or_, elsewhere.new_takedowns(dataset).values(), takedowns.of_builds([folder]))
         if not (domains or urls or ids or was_interrupted or earlier - dataset.manifest.takedowns):
             raise UsageError("say what to remove, with --domain, --url or --id")
         request = choosing.resolve(dataset, domains, urls, ids)

@@ -1,5 +1,6 @@
-"""Which of the builds that this one drew on still hold what a takedown covers."""
+"""Takedowns between a build and those that it drew on, through --reuse or dedup.against."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -7,11 +8,33 @@ import pyarrow.compute as pc
 
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.corpus.dataset import Dataset
-from webtext.pipeline.corpus.remove.scope import Scope, shard_batches
+from webtext.pipeline.corpus.remove.scope import Scope, scope_of, shard_batches
 from webtext.pipeline.stages.publish import runs
-from webtext.schemas.errors import WebtextError
+from webtext.schemas.errors import UsageError, WebtextError
 from webtext.schemas.manifest import Takedowns
 from webtext.schemas.reasons.dedup import DedupReason
+from webtext.schemas.wording import counted
+
+
+def new_takedowns(dataset: Dataset) -> dict[str, Takedowns]:
+    """By earlier build, what it has taken down and this one has not."""
+    found = {}
+    with suppress(PermissionError):  # a reader may be allowed only the published files
+        run = runs.load(dataset.folder, dataset.manifest)
+        for folder in (*run.reuse, *run.against) if run else ():
+            with suppress(WebtextError, OSError):  # one that is out of reach must not block a takedown here
+                found[folder] = takedowns.of_builds([folder]) - dataset.manifest.takedowns
+    return found
+
+
+def require_up_to_date(dataset: Dataset) -> None:
+    """Refuses a build that publishes what an earlier one has taken down since."""
+    for folder, new in new_takedowns(dataset).items():
+        if new and (count := len(scope_of(dataset, dataset.manifest.takedowns | new).kept)):
+            raise UsageError(
+                f"{dataset.folder} holds {counted(count, 'documents')} that {folder}, which it drew on, "
+                f"has since taken down: run `{shlex.join(['webtext', 'remove', dataset.folder])}` first"
+            )
 
 
 def earlier_builds_holding(dataset: Dataset, scope: Scope) -> Iterator[str]:

@@ -8,13 +8,13 @@ import pyarrow.compute as pc
 
 from webtext.pipeline.corpus import answers, takedowns
 from webtext.pipeline.corpus.remove import work_files
-from webtext.pipeline.corpus.remove.mentions import without_mentions
 from webtext.pipeline.corpus.work import stored_records
 from webtext.pipeline.engine import records
 from webtext.pipeline.engine.build import crawl_folder
 from webtext.pipeline.engine.lifecycle import RECORD
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.crawl import store
+from webtext.pipeline.stages.select import labels
 from webtext.schemas.errors import InputError
 from webtext.schemas.manifest import Takedowns
 
@@ -41,7 +41,7 @@ def clean(output: str, listed: Takedowns) -> None:
     _clean_crawl(output, listed)
     work_files.clean(output, listed)
     for record in stored_records(output):
-        if (cleaned := without_mentions(record, listed)) != record:
+        if (cleaned := labels.hidden(record)) != record:
             records.save(cleaned, record.folder, RECORD)
 
 

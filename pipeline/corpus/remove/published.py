@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import reports, shards
-from webtext.pipeline.corpus.remove.mentions import without_mentions
 from webtext.pipeline.corpus.remove.scope import Scope
 from webtext.pipeline.corpus.remove.shards import ShardChange
 from webtext.pipeline.corpus.remove.staging import StagedFiles
 from webtext.pipeline.io.readers.parquet import open_parquet
 from webtext.pipeline.stages.publish import descriptions
 from webtext.pipeline.stages.publish.swap import Amendment
+from webtext.pipeline.stages.select import labels
 from webtext.schemas.columns import with_column
 from webtext.schemas.configuration import from_published
 from webtext.schemas.manifest import FileEntry, Manifest, StageEntry
@@ -79,12 +79,13 @@ def _updated(rows: pa.Table, gone: pa.Array, changes: Mapping[str, ShardChange])
 
 def _recounted(old: Manifest, scope: Scope, lost: Counter[str]) -> Manifest:
     def updated(stages: list[StageEntry], rows: pa.Table) -> list[StageEntry]:
-        return [without_mentions(stage, scope.takedowns) for stage in _after_removal(stages, rows, lost)]
+        return list(map(labels.hidden, _after_removal(stages, rows, lost)))
 
     return replace(
         old,
         key=None if scope.duplicates_left else old.key,
         takedowns=scope.takedowns,
+        recipe=replace(old.recipe, amended=True) if old.recipe and len(scope.rows) else old.recipe,
         stages=updated(old.stages, scope.rows),
         sources={
             name: updated(stages, scope.rows.filter(pc.field("source") == name))

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from webtext.pipeline.common.split import ORIGINAL_ID
 from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import private
@@ -42,7 +43,7 @@ def scope_of(dataset: Dataset, listed: Takedowns) -> Scope:
         listed |= _search(dataset, "text", Takedowns(texts=listed.texts, sketches=new.sketches))
     listed |= private.redirected_links(dataset.folder, listed)
     rows = covered_rows(dataset, listed)
-    if rewrites := _search(dataset, takedowns.ORIGINAL_ID, takedowns.of_rows(rows)) - listed:
+    if rewrites := _search(dataset, ORIGINAL_ID, takedowns.of_rows(rows)) - listed:
         listed |= rewrites
         rows = covered_rows(dataset, listed)
     # A row that is covered only by where it led would be fetched again, so it is listed too.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from webtext.pipeline.stages.select import labels
 from webtext.pipeline.stages.select.ranking import Cut
 from webtext.pipeline.stages.select.rules import Rule, Split
 from webtext.schemas.settings.select import OTHERS
@@ -52,7 +53,7 @@ def notes(split: Split, shares: Sequence[Share]) -> Iterator[str]:
         (share for share in shares if share.shortfall), key=lambda each: (-each.shortfall, str(each))
     )
     for share in short[:MOST_NOTES]:
-        group = "" if share.group is None else f"the group {share.group[:50]!r} of "
+        group = "" if share.group is None else f"the group {labels.shown(share.group)!r} of "
         yield (
             f"{group}the source {share.source} is {share.shortfall:,} tokens short of its share of "
             f"{split.setting('tokens')}, which is {share.asked:,}: {_why_short(share, rules[share.source])}"

@@ -109,6 +109,8 @@ def _contents(manifest: Manifest) -> list[str]:
         for split in manifest.splits
     ]
     about = "`text/` holds the documents, shuffled."
+    if manifest.recipe and any(stage.counts.get("copies") for stage in manifest.stages):
+        about += " A repeated one has a row for each copy, and counts that often here."
     if manifest.tokens():
         about += (
             f" `tokens/` holds the same rows as `input_ids`, each ending with id {manifest.end_of_text}."

@@ -17,12 +17,16 @@ from webtext.schemas import tables
 from webtext.schemas.manifest import StageEntry
 from webtext.schemas.settings.select import OTHERS
 
-LONGEST = 60
+LONGEST = 50
 _ANONYMOUS_COLUMNS = {"source", "language", "words", "duplicates", *tables.SCORES.names}
 _FROM_DOCUMENTS = "is_from_documents"
-_NAMED_IN_NOTE = re.compile(r"^the group (.*) of (?=the source \S+ is )", re.DOTALL)
+_NAMED_IN_NOTE = re.compile(r"^the group (.*) of (?=the source \S+ is )", re.DOTALL)  # see budget/shares.py
 
 Stage = TypeVar("Stage", StageEntry, Record)
+
+
+def shown(label: str) -> str:
+    return mask_url(label)[:LONGEST]
 
 
 def published(rows: Sequence[dict[str, Any]], splits: Sequence[Split]) -> list[dict[str, Any]]:
@@ -30,7 +34,7 @@ def published(rows: Sequence[dict[str, Any]], splits: Sequence[Split]) -> list[d
     rules = {(split.name, rule.source): rule for split in splits for rule in split.rules}
     return [
         row
-        | {"group": row["group"] and mask_url(row["group"])[:LONGEST]}
+        | {"group": row["group"] and shown(row["group"])}
         | ({_FROM_DOCUMENTS: True} if _may_identify(row["group"], rules[row["split"], row["source"]]) else {})
         for row in rows
     ]

@@ -17,6 +17,7 @@ from webtext.schemas.settings import TRAIN
 
 CUTS = "cuts"  # a scratch output
 MOST_LISTED = 200  # groups in the manifest
+RANK_BINS = 20  # in the chart of copies by rank
 _CUT = pa.schema({"split": pa.string(), "source": pa.string(), "group": pa.string(), "score": pa.float64()})
 
 Cuts = dict[tuple[str, str, str | None], float]  # by split, source and group

@@ -10,13 +10,12 @@ from webtext.pipeline.stages.select.expressions import Expression
 from webtext.pipeline.stages.select.judging import FATES, STAYS, Choice
 from webtext.pipeline.stages.select.pieces import SelectionInput
 from webtext.pipeline.stages.select.ranking import RANKED
-from webtext.pipeline.stages.select.reporting import CUTS, Cuts, shown
+from webtext.pipeline.stages.select.reporting import CUTS, RANK_BINS, Cuts, shown
 from webtext.pipeline.stages.select.rules import Rule, Split, has_budget
 from webtext.schemas import tables
 from webtext.schemas.reasons.select import SelectReason
 
 JUDGED = "judged-"  # and a split's name: a scratch output
-RANK_BINS = 20
 _LABELS = ("kind", "topic", "language", "source")  # other strings may quote a text, so stay out of the ledger
 
 

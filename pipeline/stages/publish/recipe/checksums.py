@@ -22,6 +22,7 @@ from webtext.schemas.settings import MAIN
 from webtext.schemas.wording import counted, first_few
 from webtext.tokenizer.files import FOLDER_NAMES
 
+HASHED = "#"  # starts the name of a file that is known only by a hash of its name
 MOST_FILES = 1000  # of one setting. More than these share one entry
 MOST_BYTES = 100 << 30  # of one setting. More than these, and remote files, are known only by their sizes
 
@@ -59,7 +60,7 @@ class Checksums:
                 yield f"in {setting}, {first_few(found, 5)}"
 
     def _shown(self, name: str) -> str:
-        return self._real_names.get(name, "a file" if name.startswith("#") else name)
+        return self._real_names.get(name, "a file" if name.startswith(HASHED) else name)
 
     def _add(self, setting: str, files: list[File], workers: int) -> None:
         size = sum(file.size for file in files)
@@ -87,7 +88,7 @@ class Checksums:
         """A file that is one document is named by a hash, so that a takedown leaves no trace of its name."""
         name = file.subfolder + file.name
         if file.found_in and paths.INPUT.fullmatch(setting) and is_one_document(file):
-            self._real_names[hashed := f"#{make_id(name)}"] = name
+            self._real_names[hashed := HASHED + make_id(name)] = name
             return hashed
         return mask_url(name)
 

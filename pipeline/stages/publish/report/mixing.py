@@ -7,11 +7,11 @@ from markupsafe import Markup
 
 from webtext.pipeline.stages.publish.report import charts
 from webtext.pipeline.stages.publish.report.tallies import largest
+from webtext.pipeline.stages.select.reporting import RANK_BINS
 from webtext.pipeline.stages.shards import mix
 from webtext.schemas.manifest import Manifest
 
 MOST_BARS = 24
-RANK_BINS = 20
 
 
 def mix_charts(manifest: Manifest) -> dict[str, Markup]:

@@ -15,6 +15,7 @@ from webtext.schemas.settings.select import SelectSettings
 
 BINS = 40
 OUTLYING = 0.002  # of the documents at each end, which would squeeze all others into one bar
+LARGEST_DRAWN = 1e300  # the arithmetic of an axis would overflow beyond it
 
 
 class ScoreChart(NamedTuple):
@@ -33,9 +34,14 @@ def score_charts(
         if column == tables.MERIT and name in by_name:
             continue
         cuts = dict(_cuts(manifest, settings, source, name))
-        bins = _bins(scored, [0, 1] if name in tables.SCORES.names else list(cuts.values()))
         labels = [f"cut at {cut:.6g} ({setting.partition(' ')[0]})" for setting, cut in cuts.items()]
-        yield ScoreChart(name, labels, charts.split_histogram(bins, list(cuts.values())), along(scored))
+        chart = _histogram(scored, list(cuts.values()), is_builtin=name in tables.SCORES.names)
+        yield ScoreChart(name, labels, chart, along(scored))
+
+
+def _histogram(scored: Sequence[Scored], cuts: Sequence[float], *, is_builtin: bool) -> Markup:
+    lines = np.clip(cuts, -LARGEST_DRAWN, LARGEST_DRAWN).tolist()
+    return charts.split_histogram(_bins(scored, [0, 1] if is_builtin else lines), lines)
 
 
 def _cuts(
@@ -60,7 +66,7 @@ def _bins(scored: Sequence[Scored], in_view: Sequence[float]) -> list[tuple[floa
     """Each is (low, high, documents kept, all documents). The outermost hold what lies beyond them too."""
     values, weights, is_kept = np.array([(each.value, each.weight, each.is_kept) for each in scored]).T
     ends = [*np.quantile(values, [OUTLYING, 1 - OUTLYING], method="nearest"), *in_view]
-    low, high = float(min(ends)), float(max(ends))
+    low, high = np.clip([min(ends), max(ends)], -LARGEST_DRAWN, LARGEST_DRAWN).tolist()
     if high - low <= (margin := max(abs(low), abs(high), 1e-290) * 1e-9):  # too narrow for distinct edges
         low, high = low - max(margin, 0.5), high + max(margin, 0.5)
     steps = np.linspace(0, 1, BINS + 1)

@@ -58,7 +58,7 @@ class Asker:
     def send(
         self, documents: Iterable[Document], due: set[str], at_once: int, advance: Callable[[], None]
     ) -> None:
-        """Those on which the server fails get another round, as long as it answers some."""
+        """Requests that the server failed on are sent again, for as long as each round answers some."""
         while due:
             self._in_threads(self._requests(documents, set(due)), at_once, advance)
             failed = {request for request in due if isinstance(self.refusals.get(request), Failed)}

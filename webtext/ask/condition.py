@@ -12,7 +12,7 @@ from webtext.pipeline.stages.select.rules import training_splits
 from webtext.schemas import configuration, tables
 from webtext.schemas.errors import UsageError
 
-# Those that text/ does not hold: the columns that each comes from, and how.
+# Columns that text/ does not hold, each with the columns and the function that it is computed from.
 _DERIVED = {
     "site": (attributes.URLS, sites),
     "words": (("text",), lambda rows: text_counts(rows["text"])[tables.WORDS]),

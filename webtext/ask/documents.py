@@ -42,11 +42,11 @@ class Chosen:
 
 @contextmanager
 def choose(dataset: Dataset, where: str | None, limit: int | None) -> Iterator[Chosen]:
-    """Each once, from every training split. A limit takes the lowest ids: a fair sample, which only grows."""
+    """Each training document once. A limit takes the lowest ids, so a larger sample holds a smaller one."""
     held_out = dataset.manifest.files_in("text", "validation")
     files = [storage.describe(dataset.path(file)) for file in dataset.require("text") if file not in held_out]
     condition = Condition(where, dataset) if where is not None else None
-    ids, is_wanted = _ids_and_verdicts(files, condition)
+    ids, is_wanted = _ids_and_matches(files, condition)
     if not is_wanted.any():
         raise UsageError(f"{dataset.folder} has no training document{' that --where takes' * bool(where)}")
     _, first_copies = np.unique(ids[is_wanted], return_index=True)
@@ -61,15 +61,13 @@ def choose(dataset: Dataset, where: str | None, limit: int | None) -> Iterator[C
         yield Chosen(spool)
 
 
-def _ids_and_verdicts(
-    files: Sequence[storage.File], where: Condition | None
-) -> tuple[np.ndarray, np.ndarray]:
-    ids, verdicts = [np.empty(0, f"S{ID_LENGTH}")], [np.empty(0, bool)]
+def _ids_and_matches(files: Sequence[storage.File], where: Condition | None) -> tuple[np.ndarray, np.ndarray]:
+    ids, matches = [np.empty(0, f"S{ID_LENGTH}")], [np.empty(0, bool)]
     columns = sorted({"id", *(where.columns if where else ())})
     for rows in _batches(files, columns):
         ids.append(np.array(rows["id"].to_pylist(), f"S{ID_LENGTH}"))
-        verdicts.append(where.truths(rows) if where else np.ones(len(rows), bool))
-    return np.concatenate(ids), np.concatenate(verdicts)
+        matches.append(where.truths(rows) if where else np.ones(len(rows), bool))
+    return np.concatenate(ids), np.concatenate(matches)
 
 
 def _batches(files: Sequence[storage.File], columns: Sequence[str]) -> Iterator[pa.Table]:
@@ -79,10 +77,10 @@ def _batches(files: Sequence[storage.File], columns: Sequence[str]) -> Iterator[
 
 
 def _as_documents(rows: pa.Table) -> pa.Table:
-    """A rewrite of a rewrite names the first original, so that what befalls that reaches it too."""
+    """A rewrite of a rewrite names the first original, so that its takedown or holdout applies to both."""
     originals = rows["id"]
     if "original_id" in rows.column_names and rows["original_id"].type == pa.string():
         is_ours = pc.match_substring_regex(rows["original_id"], f"^[0-9a-f]{{{ID_LENGTH}}}$").fill_null(False)
         originals = pc.if_else(is_ours, rows["original_id"], originals)
-    masked = mask(rows["text"])  # the build may not have
+    masked = mask(rows["text"])  # the build may have had masking off
     return pa.table([rows["id"], originals, rows["url"], rows["text"], masked], schema=_SCHEMA)

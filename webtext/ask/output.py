@@ -20,19 +20,19 @@ GROUP_ROWS = 2048
 USED, SHORTENED = "used", "about a shortened document"
 CUT_OFF, UNREADABLE, UNANSWERED = "cut off", "unreadable", "unanswered"
 
-_MARK = {b"written_by": b"webtext ask"}
+_METADATA = {b"written_by": b"webtext ask"}
 
 
-class Form(NamedTuple):
-    """What an answer is to be."""
+class AnswerFormat(NamedTuple):
+    """How an answer is parsed and written: as a number, a choice or a text."""
 
-    read: Callable[[str], Any]  # gives None if it is not that
+    read: Callable[[str], Any]  # gives None for an answer that it cannot parse
     label_type: pa.DataType | None = None  # without one, the answer is the row's text
 
     @property
     def schema(self) -> pa.Schema:
         fields = dict.fromkeys(("text", "url", "original_id"), pa.string())
-        return pa.schema(fields | ({"answer": self.label_type} if self.label_type else {}), _MARK)
+        return pa.schema(fields | ({"answer": self.label_type} if self.label_type else {}), _METADATA)
 
 
 def checked_path(name: str, build: str) -> str:
@@ -50,35 +50,42 @@ def checked_path(name: str, build: str) -> str:
 def _is_ours(path: str) -> bool:
     try:
         with open_parquet(path) as file:
-            return _MARK.items() <= (file.schema_arrow.metadata or {}).items()
+            return _METADATA.items() <= (file.schema_arrow.metadata or {}).items()
     except InputError:
         return False
 
 
-def write(path: str, answered: Iterable[tuple[Document, Answer | None]], form: Form) -> Counter[str]:
+def write(
+    path: str, answered: Iterable[tuple[Document, Answer | None]], answer_format: AnswerFormat
+) -> Counter[str]:
     """Returns the count of each outcome. With no usable answer, an earlier file stays."""
     counts: Counter[str] = Counter()
-    rows = _rows(answered, form, counts)
+    rows = _rows(answered, answer_format, counts)
     if group := list(itertools.islice(rows, GROUP_ROWS)):
-        with storage.create(path) as file, pq.ParquetWriter(file, form.schema, compression="zstd") as writer:
+        with (
+            storage.create(path) as file,
+            pq.ParquetWriter(file, answer_format.schema, compression="zstd") as writer,
+        ):
             while group:
-                writer.write_table(pa.Table.from_pylist(group, form.schema))
+                writer.write_table(pa.Table.from_pylist(group, answer_format.schema))
                 group = list(itertools.islice(rows, GROUP_ROWS))
     return counts
 
 
 def _rows(
-    answered: Iterable[tuple[Document, Answer | None]], form: Form, counts: Counter[str]
+    answered: Iterable[tuple[Document, Answer | None]], answer_format: AnswerFormat, counts: Counter[str]
 ) -> Iterator[dict[str, Any]]:
     for document, answer in answered:
         if answer is None:
             counts[UNANSWERED] += 1
         elif answer.is_cut_off:
             counts[CUT_OFF] += 1
-        elif (value := form.read(answer.text)) is None:
+        elif (value := answer_format.read(answer.text)) is None:
             counts[UNREADABLE] += 1
         else:
             counts[USED] += 1
             counts[SHORTENED] += answer.characters < len(document.masked)
-            content = {"text": document.text, "answer": value} if form.label_type else {"text": value}
+            content = (
+                {"text": document.text, "answer": value} if answer_format.label_type else {"text": value}
+            )
             yield content | {"url": document.url, "original_id": document.original_id}

@@ -63,7 +63,7 @@ def read_number(answer: str) -> float | None:
     >>> read_number("It has 2 faults.\n\n**Score:** 3/5"), read_number("3 or 4")
     (3.0, None)
     """
-    found = _verdict(answer, f"{_LABEL}|{_RATING}", rf"({_NUMBER})(?:\s*(?:/|out of)\s*{_NUMBER})?")
+    found = _final_value(answer, f"{_LABEL}|{_RATING}", rf"({_NUMBER})(?:\s*(?:/|out of)\s*{_NUMBER})?")
     return float(found) if found and math.isfinite(float(found)) else None
 
 
@@ -73,10 +73,10 @@ def read_choice(answer: str, choices: Sequence[str]) -> str | None:
     ('yes', None)
     """
     by_folded = {choice.lower(): choice for choice in choices}
-    return by_folded.get(_verdict(answer, _LABEL, f"({'|'.join(map(re.escape, by_folded))})") or "")
+    return by_folded.get(_final_value(answer, _LABEL, f"({'|'.join(map(re.escape, by_folded))})") or "")
 
 
-def _verdict(answer: str, label: str, value: str) -> str | None:
+def _final_value(answer: str, label: str, value: str) -> str | None:
     """What the first or last line holds, alone or after a label. None if those two lines disagree."""
     lines = [line for line in (read_text(answer) or "").lower().splitlines() if line.strip(_MARKUP)]
     line_pattern = re.compile(rf"(?:{label})?[{re.escape(_MARKUP)}]*{value}[{re.escape(_MARKUP)}.!]*")

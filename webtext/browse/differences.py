@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 SAME, OLD, NEW = "same", "old", "new"
-MOST_UNITS = 3000  # lines or words to compare at once, since the time may grow with their square
+WINDOW = 3000  # lines or words to compare at once, since the time may grow with their square
 
 # A word has its leading space, so that an addition to a line leaves the last word the same.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\S\n]?[^\s\u3040-\u30ff\u3400-\u9fff]+|\s")
@@ -20,13 +20,13 @@ def differences(old: str, new: str) -> list[tuple[str, str]]:
     runs = []
     for is_same, before, after in _compare(old.splitlines(keepends=True), new.splitlines(keepends=True)):
         finer = [(True, before, after)] if is_same else _compare(_WORD.findall(before), _WORD.findall(after))
-        for is_equal, gone, come in finer:
-            runs += [(SAME, gone)] if is_equal else [(OLD, gone), (NEW, come)]
+        for is_equal, deleted, inserted in finer:
+            runs += [(SAME, deleted)] if is_equal else [(OLD, deleted), (NEW, inserted)]
     return [run for run in runs if run[1]]
 
 
 def _compare(old: list[str], new: list[str]) -> Iterator[tuple[bool, str, str]]:
-    for start in range(0, max(len(old), len(new)), MOST_UNITS):
-        before, after = old[start : start + MOST_UNITS], new[start : start + MOST_UNITS]
+    for start in range(0, max(len(old), len(new)), WINDOW):
+        before, after = old[start : start + WINDOW], new[start : start + WINDOW]
         for tag, a, b, c, d in SequenceMatcher(None, before, after).get_opcodes():
             yield tag == "equal", "".join(before[a:b]), "".join(after[c:d])

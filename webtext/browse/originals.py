@@ -39,13 +39,13 @@ _NOTICE = """<!doctype html><meta name="color-scheme" content="light dark">
 <p style="font: 14px/1.5 system-ui, sans-serif; opacity: .7; margin: 3em 2em; text-align: center">{}"""
 
 
-class Shown(NamedTuple):
+class Response(NamedTuple):
     body: bytes
     headers: dict[str, str]
     status: int = 200
 
 
-class Whereabouts(NamedTuple):
+class PageSources(NamedTuple):
     """Where a document's page may be."""
 
     is_crawled: bool
@@ -54,7 +54,7 @@ class Whereabouts(NamedTuple):
     reuse: list[str]
 
     @classmethod
-    def of(cls, dataset: Dataset, row: Row) -> "Whereabouts":
+    def of(cls, dataset: Dataset, row: Row) -> "PageSources":
         run, source = runs.load(dataset.folder, dataset.manifest), row.get("source") or MAIN
         kinds = {(it.name, it.size): it.kind for it in dataset.manifest.inputs if it.source == source}
         files, archives = [], []
@@ -70,8 +70,8 @@ class Whereabouts(NamedTuple):
     def __bool__(self) -> bool:
         return bool(self.is_crawled or self.files or self.archives)
 
-    def find(self, dataset: Dataset, row: Row, left: threading.Event) -> Payload | None:
-        """Archives have no index, so they are read until the record is found or `left` is set."""
+    def find(self, dataset: Dataset, row: Row, cancelled: threading.Event) -> Payload | None:
+        """Archives have no index, so they are read until the record is found or `cancelled` is set."""
         with suppress(bodies.BodyError, Fault):
             if self.is_crawled and (
                 page := _in_crawl(Build(output=dataset.folder, reuse=(*self.reuse,)), row)
@@ -81,7 +81,7 @@ class Whereabouts(NamedTuple):
                 return Payload(streams.head(files[0], MOST_BYTES), None)
             for file in _unchanged(self.archives):
                 for record, block, _ in warc.records(Span.whole(file), MOST_BYTES + 1):
-                    if left.is_set():
+                    if cancelled.is_set():
                         return None
                     if record.headers.get("WARC-Record-ID") == row["source_id"]:
                         return read_payload(record, block, MOST_BYTES)
@@ -103,24 +103,26 @@ def _in_crawl(build: Build, row: Row) -> Payload | None:
     return None
 
 
-def made_safe(page: Payload, url: str | None) -> Shown:
+def made_safe(page: Payload, url: str | None) -> Response:
     """The sandbox and the policy stop its scripts and requests. A PDF is only offered as a download."""
     from webtext.pipeline.stages.extract.decoding import as_utf8  # loads numba
 
     if bodies.is_pdf(page.body):
-        return _shown(
+        return _response(
             page.body, bodies.PDF_TYPE, {"Content-Disposition": 'attachment; filename="original.pdf"'}
         )
     text = as_utf8(page.body, url, page.content_type)
     if bodies.media_type(page.content_type) == "text/plain":
         text = b"<pre>" + escape(text.decode()).encode()
     inert = _ACTIVE_TAG.sub(lambda tag: tag[1] + _INERT_NAMES[tag[2].lower().decode()].encode(), text)
-    return _shown(_STYLE + inert)
+    return _response(_STYLE + inert)
 
 
-def notice(message: str, status: int) -> Shown:
-    return _shown(_NOTICE.format(escape(message)).encode(errors="replace"))._replace(status=status)
+def notice(message: str, status: int) -> Response:
+    return _response(_NOTICE.format(escape(message)).encode(errors="replace"))._replace(status=status)
 
 
-def _shown(body: bytes, kind: str = "text/html; charset=utf-8", more: dict[str, str] | None = None) -> Shown:
-    return Shown(body, {"Content-Type": kind, "Content-Security-Policy": POLICY} | (more or {}))
+def _response(
+    body: bytes, kind: str = "text/html; charset=utf-8", more: dict[str, str] | None = None
+) -> Response:
+    return Response(body, {"Content-Type": kind, "Content-Security-Policy": POLICY} | (more or {}))

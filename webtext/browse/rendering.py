@@ -60,7 +60,7 @@ def compact(count: float) -> str:
 
 
 def around(text: str, phrase: str) -> list[str]:
-    """The text in pieces, of which every second is the phrase."""
+    """The text split at the phrase, whose matches are at the odd indices."""
     return re.split(f"({re.escape(phrase)})", text, flags=re.IGNORECASE) if phrase.strip() else [text]
 
 

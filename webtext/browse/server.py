@@ -48,10 +48,10 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 class Address(NamedTuple):
     url: str
-    launch_url: str  # leads there once. A browser's command line, which other users can read, gets this
+    launch_url: str  # redirects to `url` once. It is for a browser's command line, which other users can read
 
 
-class _Marking(msgspec.Struct):
+class _MarkRequest(msgspec.Struct):
     id: str
     label: bool | None  # None takes the mark away
 
@@ -110,15 +110,15 @@ class _App:
         return web.Response(text=html, status=status, content_type="text/html")
 
     async def _original(self, request: web.Request) -> web.Response:
-        left = threading.Event()  # ends a search through archives
+        cancelled = threading.Event()  # ends a search through archives
         try:
             found = await self._in_thread(
-                lambda session: document.original(session, left, **request.match_info)
+                lambda session: document.original(session, cancelled, **request.match_info)
             )
         except (WebtextError, OSError) as error:
             found = originals.notice(str(error), _status_of(error))
         finally:
-            left.set()
+            cancelled.set()
         return web.Response(body=found.body, status=found.status, headers=found.headers)
 
     async def _version(self, request: web.Request) -> web.Response:
@@ -126,14 +126,14 @@ class _App:
 
     async def _mark(self, request: web.Request) -> web.Response:
         try:
-            marking = msgspec.json.decode(await request.read(), type=_Marking)
+            marking = msgspec.json.decode(await request.read(), type=_MarkRequest)
             await self._in_thread(lambda session: teaching.mark(session, marking.id, marking.label))
         except (WebtextError, OSError, msgspec.DecodeError) as error:
             return web.Response(text=str(error), status=_status_of(error))
         return web.Response(status=204)
 
     async def _in_thread(self, work: Callable[[Session], Result]) -> Result:
-        """If the browser gives up, so does the query."""
+        """If the browser cancels the request, its query is interrupted."""
         threads = []
 
         def run() -> Result:

@@ -41,7 +41,7 @@ class Session:
         self._latest: dict[str, tuple[Hashable, Any]] = {}
         self._locks: dict[str, threading.Lock] = {}
 
-    def remember(self, name: str, key: Hashable, make: Callable[[], Result]) -> Result:
+    def cached(self, name: str, key: Hashable, make: Callable[[], Result]) -> Result:
         """A cache that holds one value for each name."""
         with self._locks.setdefault(name, threading.Lock()):
             if name not in self._latest or self._latest[name][0] != key:

@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="FILE.parquet", help="a row for each usable answer")
     add("--where", metavar="SQL", help="a condition on the columns of text/")
     add("--limit", type=int, metavar="N", help="ask about a sample of this many documents")
-    form = parser.add_mutually_exclusive_group()
-    form.add_argument("--number", action="store_true", help="the answer is a number, and not a new text")
-    form.add_argument("--choices", metavar="A,B,...", help="the answer is one of these")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--number", action="store_true", help="the answer is a number, and not a new text")
+    formats.add_argument("--choices", metavar="A,B,...", help="the answer is one of these")
     add("--max-characters", type=int, default=12_000, metavar="N", help="of a document (default: 12000)")
     add("--max-tokens", type=int, metavar="N", help="of an answer (default: the server's)")
     add("--temperature", type=float, metavar="T", help="(default: the server's)")
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
 
     _check_numbers(args)
     storage.configure({})
-    form, template = _form(args), prompt.Prompt.read(args.prompt)
+    answer_format, template = _answer_format(args), prompt.Prompt.read(args.prompt)
     server = Server(args.server, args.model, max_tokens=args.max_tokens, temperature=args.temperature)
     folder = Dataset.open(args.folder).folder
     path = output.checked_path(args.output, folder)
@@ -74,7 +74,9 @@ def run(args: argparse.Namespace) -> None:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
             advance = partial(bar.advance, bar.add_task("ask", total=len(plan.due)))
             asker.send(chosen, plan.due, args.concurrency, advance)
-        counts = output.write(path, ((document, asker.answer_to(document)) for document in chosen), form)
+        counts = output.write(
+            path, ((document, asker.answer_to(document)) for document in chosen), answer_format
+        )
     _report(counts, asker, args)
 
 
@@ -88,15 +90,15 @@ def _check_numbers(args: argparse.Namespace) -> None:
         raise UsageError("--temperature must be from 0 to 2")
 
 
-def _form(args: argparse.Namespace) -> output.Form:
+def _answer_format(args: argparse.Namespace) -> output.AnswerFormat:
     if args.number:
-        return output.Form(prompt.read_number, pa.float64())
+        return output.AnswerFormat(prompt.read_number, pa.float64())
     if args.choices is None:
-        return output.Form(prompt.read_text)
+        return output.AnswerFormat(prompt.read_text)
     choices = [choice.strip() for choice in args.choices.split(",")]
     if not all(choices) or not 2 <= len(choices) == len(set(map(str.lower, choices))):
         raise UsageError("--choices takes two or more different words, as in yes,no")
-    return output.Form(partial(prompt.read_choice, choices=choices), pa.string())
+    return output.AnswerFormat(partial(prompt.read_choice, choices=choices), pa.string())
 
 
 def _report(counts: Counter[str], asker: "Asker", args: argparse.Namespace) -> None:

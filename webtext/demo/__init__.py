@@ -1,1 +1,1 @@
-"""A small web on loopback, in which each kind of fate befalls a link."""
+"""A small site on loopback, with a link for each of the usual reasons to drop one."""

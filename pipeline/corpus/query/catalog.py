@@ -64,7 +64,7 @@ class Catalog:
         return sql.with_safe_comparisons(sql.as_sql(expression.tree(schema)), schema), names
 
     def having(self, names: Collection[str]) -> str:
-        """What a query may select these columns, and AT, from."""
+        """A FROM clause that has these columns and AT. It loads those that are missing."""
         names = list(dict.fromkeys(["id", "reason", *(name for name in names if name != "text")]))
         if not self._tables.keys() >= set(names):
             with self._loading:
@@ -83,15 +83,9 @@ class Catalog:
         streams = {origin: self._stream(origin, own) for origin, own in by_origin.items()}
         values = ", ".join(map(self._value, names))
         if is_first:
-            source = (
-                f"(FROM ledger WHERE reason != '{LinkReason.REMOVED}') LEFT JOIN "
-                + (
-                    f"(SELECT DISTINCT ON (id) * FROM stored ORDER BY {AT})"
-                    if self.snapshot.has_repeats
-                    else STORED
-                )
-                + " USING (id)"
-            )
+            distinct = f"(SELECT DISTINCT ON (id) * FROM stored ORDER BY {AT})"
+            stored = distinct if self.snapshot.has_repeats else STORED
+            source = f"(FROM ledger WHERE reason != '{LinkReason.REMOVED}') LEFT JOIN {stored} USING (id)"
             place = f"coalesce({AT}, {NO_TEXT} + (hash(id) >> 3)::BIGINT)"
         else:
             source, place = f"(SELECT id, {AT} FROM {self._tables['id']})", AT
@@ -103,6 +97,7 @@ class Catalog:
         self._tables = self._tables | dict.fromkeys(names, table)
 
     def _value(self, name: str) -> str:
+        """SQL for a column, with NaN as null."""
         column = quoted(name)
         is_float = pa.types.is_floating(self.schema.field(name).type)
         return f"CASE WHEN NOT isnan({column}) THEN {column} END AS {column}" if is_float else column

@@ -26,12 +26,12 @@ _running: dict[int, Any] = {}  # the cursor that each thread is using
 
 class Database:
     def __init__(self, rows: int) -> None:
-        self._overflow = tempfile.TemporaryDirectory(prefix="webtext-")
+        self._spill_folder = tempfile.TemporaryDirectory(prefix="webtext-")
         threads = min(machine.cores(), 1 + rows // ROWS_FOR_A_CORE)
         wanted = max(rows * MEMORY_FOR_A_ROW, LEAST_MEMORY)
         memory = min(wanted, machine.memory_bytes() // 4) + threads * MEMORY_FOR_A_CORE
         self._connection = sql.connect(
-            threads=threads, memory_limit=f"{memory}B", temp_directory=self._overflow.name
+            threads=threads, memory_limit=f"{memory}B", temp_directory=self._spill_folder.name
         )
 
     def run(

@@ -26,7 +26,7 @@ BINS = 20
 MOST_VALUES = 100  # of one facet
 
 
-class Narrowing(NamedTuple):
+class Filters(NamedTuple):
     values: Mapping[str, str] = {}  # by facet. The empty string stands for null
     ranges: Mapping[str, tuple[float, float]] = {}  # by column: from the first, and below the second
     where: str = ""  # if it reads `text`, it belongs to a search
@@ -54,18 +54,18 @@ class Counts(NamedTuple):
 
 
 class Listing:
-    def __init__(self, catalog: Catalog, narrowing: Narrowing) -> None:
-        self._catalog, self._narrowing = catalog, narrowing
+    def __init__(self, catalog: Catalog, filters: Filters) -> None:
+        self._catalog, self._filters = catalog, filters
         self._conditions, self._columns = ["true"], list[str]()
         self._values: list[Any] = []
-        for facet, value in narrowing.values.items():
+        for facet, value in filters.values.items():
             expression, names = self._facet(facet)
             self._require(f"coalesce(({expression})::VARCHAR, '') = ?", names, value)
-        for name, bounds in narrowing.ranges.items():
+        for name, bounds in filters.ranges.items():
             column = self._number(name)
             self._require(f"{column} >= ? AND {column} < ?", [name], *bounds)
-        if narrowing.where:
-            self._require(*catalog.condition(narrowing.where))
+        if filters.where:
+            self._require(*catalog.condition(filters.where))
 
     def counts(self, charted: Sequence[str]) -> Counts:
         """With a histogram for each of the `charted` columns that has values. One scan makes them all."""
@@ -94,12 +94,13 @@ class Listing:
             bins = (values.get(str(number), {"n": 0, "kept": 0}) for number in range(len(own) - 1))
             chart = [Bin(*ends, it["n"], it["kept"]) for ends, it in zip(pairwise(own), bins, strict=True)]
             if values.keys() - {""}:
-                counts.histograms[name] = chart if chart[-1].documents else chart[:-1]  # that of exactly 1
+                # A score has a last bin for exactly 1, which is usually empty.
+                counts.histograms[name] = chart if chart[-1].documents else chart[:-1]
         return counts
 
     def _edges(self, names: Sequence[str]) -> dict[str, list[float]]:
-        """They span the listing's values. Our scores span 0 to 1, until one is narrowed."""
-        whole = [name for name in names if name in SCORES and name not in self._narrowing.ranges]
+        """Bin edges that span the listing's values. Our scores span 0 to 1, until one is narrowed."""
+        whole = [name for name in names if name in SCORES and name not in self._filters.ranges]
         ends = dict.fromkeys(whole, (0, 1))
         if others := [name for name in names if name not in whole]:
             finite = (f"CASE WHEN isfinite({it}) THEN {it} END" for it in map(self._number, others))
@@ -131,11 +132,11 @@ class Listing:
 
     def _query(self, values: str, names: Sequence[str]) -> str:
         source = self._catalog.having([*self._columns, *names])
-        source += "" if self._narrowing.places is None else f" SEMI JOIN hits USING ({AT})"
+        source += "" if self._filters.places is None else f" SEMI JOIN hits USING ({AT})"
         return f"SELECT {values} FROM {source} WHERE {' AND '.join(self._conditions)}"
 
     def _run(self, query: str) -> list[Row]:
-        places = self._narrowing.places
+        places = self._filters.places
         given = {} if places is None else {"hits": pa.table({PLACE: places})}
         return self._catalog.database.run(query, self._values, **given)
 

@@ -36,8 +36,8 @@ Texts = Iterator[tuple[np.ndarray, pa.Array | pa.ChunkedArray]]  # batches of ro
 class WorkPiece:
     """One of extract's parts. Each document is as the last stage to keep it left it."""
 
-    versions: Sequence[Part]  # as each stage left it, so with ever more layers and ever fewer rows
-    reaches_the_end: bool
+    versions: Sequence[Part]  # one for each stage; a later one has more layers and fewer rows
+    has_kept_rows: bool  # false if some stage dropped all of it
 
     @property
     def size(self) -> int:
@@ -63,7 +63,7 @@ class WorkPiece:
         return columns.common_schema(part.schema() for part in (self.versions[-1], self.versions[0]))
 
     def kept_rows(self) -> np.ndarray:
-        return read(self.versions[-1:], [ROW])[ROW].to_numpy() if self.reaches_the_end else np.empty(0, int)
+        return read(self.versions[-1:], [ROW])[ROW].to_numpy() if self.has_kept_rows else np.empty(0, int)
 
     def read(self, names: Collection[str], rows: np.ndarray | None = None) -> pa.Table:
         """ROW and those of these columns that it has, in order of ROW. For `text`, use `texts`."""
@@ -177,7 +177,7 @@ Piece = WorkPiece | ShardPiece
 
 
 def in_work(dataset: Dataset) -> list[WorkPiece]:
-    """None unless all of the work is there."""
+    """Empty unless all of the work is there."""
     run = runs.load(dataset.folder, dataset.manifest)
     if not (run and run.stages) or len(done := work.records_of(dataset)) < len(run.stages):
         return []

@@ -36,7 +36,7 @@ class Changed(WebtextError):
 
 
 class Snapshot:
-    """Whatever is read from it is of one version, if `check` passes afterwards."""
+    """All reads are from one version of the build, provided that `check` passes afterwards."""
 
     def __init__(self, folder: str) -> None:
         self.version = version_of(storage.absolute(folder))
@@ -91,8 +91,8 @@ class Snapshot:
 
     def meaning(self, reason: str) -> str:
         """A user's stage may have explained its own reasons."""
-        told = (stage.meanings[reason] for stage in self.manifest.stages if reason in stage.meanings)
-        return next(told, reasons.meaning(reason))
+        explained = (stage.meanings[reason] for stage in self.manifest.stages if reason in stage.meanings)
+        return next(explained, reasons.meaning(reason))
 
     def masks(self, source: str | None) -> bool:
         """Whether the build masks private data in this source's texts."""
@@ -117,16 +117,16 @@ def places_of(piece: int, rows: np.ndarray) -> np.ndarray:
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, on all cores. It works only a little ahead, so it rests when nothing is taken from it."""
+    """Like `map`, on all cores. It prefetches an item for each thread, and pauses when its consumer does."""
     count = min(machine.cores(), MOST_THREADS)
     threads = ThreadPoolExecutor(count)
-    under_way: deque[Future[Result]] = deque()
+    pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            under_way.append(threads.submit(function, item))
-            if len(under_way) > count:
-                yield under_way.popleft().result()
-        while under_way:
-            yield under_way.popleft().result()
+            pending.append(threads.submit(function, item))
+            if len(pending) > count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)

@@ -9,7 +9,7 @@ let nextPreview = null; // what a slider asked for meanwhile
 const $ = (selector, within = document) => within.querySelector(selector);
 const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
 
-function complain(message) {
+function showError(message) {
   $("#toast").textContent = message;
   $("#toast").hidden = !message;
 }
@@ -22,7 +22,7 @@ async function load(url, { partly = false, push = false, scroll = null } = {}) {
   try {
     const response = await fetch(url, { signal: own.signal });
     const text = await response.text();
-    if (!response.headers.get("Content-Type").startsWith("text/html")) return complain(text);
+    if (!response.headers.get("Content-Type").startsWith("text/html")) return showError(text);
     const page = new DOMParser().parseFromString(text, "text/html");
     if (push) history.replaceState({ scroll: scrollY }, "");
     history[push ? "pushState" : "replaceState"](null, "", url);
@@ -31,9 +31,9 @@ async function load(url, { partly = false, push = false, scroll = null } = {}) {
     if (partly && isSameBuild && $("[data-region]", page)) replaceRegions(page);
     else replacePage(page);
     if (scroll !== null) scrollTo(0, scroll);
-    complain("");
+    showError("");
   } catch (error) {
-    if (error.name !== "AbortError") complain("The server has stopped. Run webtext browse again.");
+    if (error.name !== "AbortError") showError("The server has stopped. Run webtext browse again.");
   } finally {
     if (loading === own) finishLoading();
   }
@@ -92,7 +92,7 @@ async function mark(button) {
     if (!response.ok) throw new Error(await response.text());
   } catch (error) {
     document.documentElement.ariaBusy = null;
-    return complain(`The mark was not saved: ${error.message}`);
+    return showError(`The mark was not saved: ${error.message}`);
   }
   for (const each of $$("[aria-pressed]", holder)) each.ariaPressed = String(each === button && label !== null);
   if (advances) {
@@ -135,7 +135,7 @@ addEventListener("input", ({ target }) => {
   const slider = target.closest(".slider");
   target.form.near.value = (slider && $("[name]", slider).name.split("select.max_")[1]) ?? "";
   if (!slider) return;
-  for (const twin of $$("input", slider)) if (twin !== target) twin.value = target.value;
+  for (const other of $$("input", slider)) if (other !== target) other.value = target.value;
   if (target.value) preview(target.form);
 });
 

@@ -11,7 +11,7 @@ import numpy as np
 from webtext.browse.session import Session
 from webtext.browse.views.documents import Query
 from webtext.pipeline.corpus.query import listing
-from webtext.pipeline.corpus.query.listing import Listing, Narrowing
+from webtext.pipeline.corpus.query.listing import Filters, Listing
 from webtext.pipeline.corpus.query.snapshot import Row
 from webtext.schemas.configuration import parse_assignment, stated
 from webtext.schemas.errors import UsageError
@@ -34,9 +34,9 @@ def view(session: Session, query: Query) -> dict[str, Any]:
     from webtext.pipeline.corpus.preview import preview
 
     try:
-        pool = session.remember("pool", None, lambda: Pool(session.snapshot.dataset))
+        pool = session.cached("pool", None, lambda: Pool(session.snapshot.dataset))
     except UsageError as error:
-        return {"lack": str(error)}
+        return {"unavailable": str(error)}
     built = stated(pool.settings({}))
     typed = {key: query.get(key, "" if value is None else str(value)).strip() for key, value in built.items()}
     sources = [key for key in built if key.startswith("sources.") and key.split(".")[2:] == ["weight"]]
@@ -50,7 +50,7 @@ def view(session: Session, query: Query) -> dict[str, Any]:
             selection = preview(pool, changes)
             return selection.summary(), selection.around_cut(SAMPLES)
 
-        summary, sides = session.remember("preview", tuple(assignments), tried)
+        summary, sides = session.cached("preview", tuple(assignments), tried)
     except UsageError as error:
         return values | {"problem": str(error)}
     if weights is None and query.get("by_weight") and typed["select.group"]:
@@ -78,7 +78,7 @@ def warm_up(session: Session) -> None:
 def _around_limit(session: Session, score: str, limit: float) -> list[list[Row]]:
     """The documents that are just within a score's limit, and those just past it."""
     edge = math.nextafter(float(np.float32(limit)), math.inf)  # scores have 32 bits
-    within, past = (Listing(session.catalog, Narrowing(ranges={score: it})) for it in [(-1, edge), (edge, 2)])
+    within, past = (Listing(session.catalog, Filters(ranges={score: it})) for it in [(-1, edge), (edge, 2)])
     return [side.page(score, side is within, None, 0, SAMPLES) for side in (within, past)]
 
 

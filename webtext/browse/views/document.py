@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from webtext.browse import marks, originals
 from webtext.browse.differences import differences
-from webtext.browse.originals import Whereabouts
+from webtext.browse.originals import PageSources
 from webtext.browse.session import NotFound, Session
 from webtext.browse.views.documents import Query
 from webtext.pipeline.corpus import explain
@@ -28,7 +28,7 @@ MOST_CHARACTERS, MOST_FOR_TOKENS = 100_000, 20_000  # that are shown at first
 QUICK_ARCHIVE_BYTES = 128 << 20  # larger archives are searched only on request
 
 BEFORE_PAGES = ("links", "lookup", "crawl")  # stages whose drops were never pages
-_TOLD_ELSEWHERE = ("text", "title", "url", "stage", "reason", "detail", "duplicate_of")
+_SHOWN_ELSEWHERE = ("text", "title", "url", "stage", "reason", "detail", "duplicate_of")
 
 
 class Measure(NamedTuple):
@@ -56,13 +56,13 @@ def view(session: Session, query: Query, id: str) -> dict[str, Any]:
     row, dataset = find(session, id), session.snapshot.dataset
     most = None if "all" in query else MOST_CHARACTERS
     text = (row["text"] or "")[:most]
-    twin = (
+    replacement = (
         next(iter(listing.by_ids(session.catalog, [row["duplicate_of"]])), None)
         if row["duplicate_of"]
         else None
     )
     offered = {
-        "duplicate": twin and twin["text"],
+        "duplicate": replacement and replacement["text"],
         "text": True,
         "tokens": dataset.manifest.files_in("tokenizer"),
     }
@@ -72,26 +72,26 @@ def view(session: Session, query: Query, id: str) -> dict[str, Any]:
     measures = sorted(
         _measures(session, row), key=lambda it: (not it.fails, 0 if it.column in scores else 1 - it.nearness)
     )
-    told = {*_TOLD_ELSEWHERE, *(measure.column for measure in measures)}
-    shown = (name for name in row if name not in told and not name.startswith("webtext."))
+    elsewhere = {*_SHOWN_ELSEWHERE, *(measure.column for measure in measures)}
+    shown = (name for name in row if name not in elsewhere and not name.startswith("webtext."))
     values: dict[str, Any] = {
         "row": row,
         "text": text,
-        "twin": twin,
+        "replacement": replacement,
         "tabs": tabs,
         "tab": tab,
         "measures": measures,
     }
     values["columns"] = {name: row[name] for name in shown if row[name] is not None}
     values["duplicates"] = row.get(tables.DUPLICATES)
-    if tab == "duplicate" and twin:
-        values["runs"] = differences(twin["text"][:MOST_CHARACTERS], text[:MOST_CHARACTERS])
+    if tab == "duplicate" and replacement:
+        values["runs"] = differences(replacement["text"][:MOST_CHARACTERS], text[:MOST_CHARACTERS])
     if tab == "tokens":
         values["text"] = text[: most and MOST_FOR_TOKENS]
         values["tokens"] = _tokens(f"{dataset.folder}/tokenizer", values["text"])
-    if row["stage"] not in BEFORE_PAGES and (places := Whereabouts.of(dataset, row)):
-        size = sum(file.size for file in places.archives)
-        is_slow = size > QUICK_ARCHIVE_BYTES or any(storage.is_remote(file.path) for file in places.archives)
+    if row["stage"] not in BEFORE_PAGES and (sources := PageSources.of(dataset, row)):
+        size = sum(file.size for file in sources.archives)
+        is_slow = size > QUICK_ARCHIVE_BYTES or any(storage.is_remote(file.path) for file in sources.archives)
         name = (row["final_url"] or row["url"] or row["source_id"] or "").partition("?")[0].lower()
         values["original"] = {
             "archive_bytes": size * (is_slow and "look" not in query),
@@ -112,9 +112,9 @@ def find(session: Session, row_id: str) -> Row:
     raise NotFound("This build has no such document.")
 
 
-def original(session: Session, left: threading.Event, id: str) -> originals.Shown:
+def original(session: Session, cancelled: threading.Event, id: str) -> originals.Response:
     row, dataset = find(session, id), session.snapshot.dataset
-    if not (page := Whereabouts.of(dataset, row).find(dataset, row, left)):
+    if not (page := PageSources.of(dataset, row).find(dataset, row, cancelled)):
         raise NotFound("Neither the stored crawl nor the input has this page any more.")
     return originals.made_safe(page, row["final_url"] or row["url"])
 

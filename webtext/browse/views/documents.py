@@ -7,7 +7,7 @@ from typing import Any
 from webtext.browse import marks
 from webtext.browse.session import Scan, Session
 from webtext.pipeline.corpus.query import listing
-from webtext.pipeline.corpus.query.listing import FACETS, Listing, Narrowing
+from webtext.pipeline.corpus.query.listing import FACETS, Filters, Listing
 from webtext.pipeline.corpus.search import Search
 from webtext.schemas.errors import UsageError
 
@@ -51,18 +51,18 @@ def filters_in(query: Query) -> dict[str, str]:
 
 
 def narrowed(session: Session, query: Query) -> tuple[Listing, Scan | None]:
-    """A phrase, or a condition on the text, takes a scan. The listing has what that has found so far."""
+    """A phrase, or a condition on the text, takes a scan. The listing has its hits so far."""
     phrase, where, scan = query.get("q", ""), query.get("where", "").strip(), None
     on_text = where if where and "text" in session.catalog.condition(where)[1] else ""
     if phrase.strip() or on_text:
         search = Search(session.snapshot, phrase, on_text, session.catalog)
-        scan = session.remember("scan", (phrase, on_text), lambda: Scan(search))
+        scan = session.cached("scan", (phrase, on_text), lambda: Scan(search))
         if "stopped" not in query or not scan.progress:
             scan.advance(SCAN_SECONDS if scan.progress else FIRST_SCAN_SECONDS)
     ranges = {name.removeprefix(RANGE): _range(query[name]) for name in query if name.startswith(RANGE)}
     values = {name: query[name] for name in FACETS if name in query}
-    narrowing = Narrowing(values, ranges, "" if on_text else where, scan.places if scan else None)
-    return Listing(session.catalog, narrowing), scan
+    filters = Filters(values, ranges, "" if on_text else where, scan.places if scan else None)
+    return Listing(session.catalog, filters), scan
 
 
 def _range(text: str) -> tuple[float, float]:

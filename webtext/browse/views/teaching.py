@@ -35,16 +35,16 @@ class Candidates(NamedTuple):
     texts: pa.Array
 
 
-class Taught(NamedTuple):
+class Trained(NamedTuple):
     model: "Classifier"
     marks: int
     truths: np.ndarray  # of the held-out marks
-    guesses: np.ndarray
+    predictions: np.ndarray
 
     def right(self, label: bool | None = None) -> tuple[int, int]:
         """How many held-out marks it got right, and of how many."""
         is_counted = np.ones(len(self.truths), bool) if label is None else self.truths == label
-        return int((self.truths == self.guesses)[is_counted].sum()), int(is_counted.sum())
+        return int((self.truths == self.predictions)[is_counted].sum()), int(is_counted.sum())
 
 
 def view(session: Session, query: Query) -> dict[str, Any]:
@@ -54,10 +54,10 @@ def view(session: Session, query: Query) -> dict[str, Any]:
     values |= {"recent": list(marked.values())[: -RECENT - 1 : -1], "least": LEAST_MARKS}
     found, scan = documents.narrowed(session, (filters or {"where": ELIGIBLE}) | {"stopped": "1"})
     key = *filters.items(), scan and len(scan.places)
-    candidates = session.remember("candidates", key, lambda: _candidates(session, found))
+    candidates = session.cached("candidates", key, lambda: _candidates(session, found))
     order, scores = np.random.default_rng(0).permutation(len(candidates.ids)), None
     if taught := _taught(session, list(marked.values()), "train" in query):
-        scores = session.remember(
+        scores = session.cached(
             "scores", (key, id(taught)), lambda: taught.model.predict(candidates.texts)[HEAD]
         )
         order = np.argsort(abs(scores - 0.5), kind="stable")
@@ -98,18 +98,18 @@ def _candidates(session: Session, found: listing.Listing) -> Candidates:
     return Candidates(ids, pa.array(texts, pa.large_string()))
 
 
-def _taught(session: Session, marked: Sequence[Mark], at_once: bool) -> Taught | None:
+def _taught(session: Session, marked: Sequence[Mark], at_once: bool) -> Trained | None:
     """Trained when there are first enough marks, after each round of them, and if an earlier one changes."""
     labels = [mark.label for mark in marked]
     if min(sum(labels), len(labels) - sum(labels)) < LEAST_MARKS:
         return None
-    used = session.remember("used", None, list[Mark])
+    used = session.cached("used", None, list[Mark])
     if at_once or list(marked[: len(used)]) != used or len(marked) >= len(used) + MARKS_FOR_A_ROUND:
         used[:] = marked
-    return session.remember("taught", tuple(used), lambda: _train(session, used))
+    return session.cached("taught", tuple(used), lambda: _train(session, used))
 
 
-def _train(session: Session, marked: Sequence[Mark]) -> Taught | None:
+def _train(session: Session, marked: Sequence[Mark]) -> Trained | None:
     from webtext.pipeline.stages.score.classifier import examples, training_set  # loads numba
 
     session.forget("scores")
@@ -123,7 +123,7 @@ def _train(session: Session, marked: Sequence[Mark]) -> Taught | None:
         return None
     storage.write_bytes(_model_path(session), trained.model.to_bytes())
     truths = data.target.values[trained.held_out].astype(bool)
-    return Taught(trained.model, len(marked), truths, trained.predictions[HEAD] > 0.5)
+    return Trained(trained.model, len(marked), truths, trained.predictions[HEAD] > 0.5)
 
 
 def _model_path(session: Session) -> str:

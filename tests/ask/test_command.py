@@ -61,7 +61,7 @@ def test_each_training_document_is_asked_about_once_masked_and_never_again(ask, 
     assert written()[0].keys() == {"text", "url", "original_id"} and written()[0]["text"].startswith("Grade")
 
 
-def test_a_sample_only_grows_and_another_model_or_prompt_is_asked_anew(ask, model, training):
+def test_a_sample_only_grows_and_another_model_prompt_or_temperature_is_asked_anew(ask, model, training):
     for limit in (2, 5):
         assert ask("--where", "n % 2 = 0", "--limit", limit)[0] == 0
         assert [training[row["original_id"]]["n"] % 2 for row in written()] == [0] * limit
@@ -69,7 +69,8 @@ def test_a_sample_only_grows_and_another_model_or_prompt_is_asked_anew(ask, mode
     ask("--where", "n % 2 = 0", "--limit", 5, "--model", "another")
     Path("prompt.txt").write_text("Well? {text}")
     ask("--where", "n % 2 = 0", "--limit", 5)
-    assert len(model.paid) == 15
+    ask("--where", "n % 2 = 0", "--limit", 5, "--temperature", 0)
+    assert len(model.paid) == 20
 
 
 def test_where_sees_the_site_and_the_number_of_words(ask, training):

@@ -14,8 +14,10 @@ from cluster.rig import MemoryStore
 from support import everything_in, prose, published, run_stages
 
 from webtext import cli
+from webtext.browse import marks
 from webtext.browse.differences import NEW, OLD, differences
 from webtext.browse.views import documents
+from webtext.pipeline.corpus.query.snapshot import Snapshot
 from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.search import Search
 from webtext.pipeline.io import storage
@@ -59,6 +61,11 @@ def test_every_bar_leads_to_as_many_documents_as_it_counts(browse, built):
     for bar in page.css(".histogram a")[::4]:
         kept, _, dropped, _ = bar.attrs["title"].partition(": ")[2].split()
         assert count_of(client.get(bar.attrs["href"])) == int(kept) + int(dropped)
+
+
+def test_a_range_has_its_lower_end_and_not_its_upper(browse, built):
+    expected = sum(row.get("stars") in (3, 4) for row in records())
+    assert count_of(browse(built).get(**{"range.stars": "3..5"})) == expected
 
 
 def test_it_sorts_by_any_column(browse, built, ledger):
@@ -166,6 +173,14 @@ def test_choosing_gives_the_command_that_builds_what_it_shows(browse, copy, monk
     assert "select.top" in client.get("choose", 400, **{"select.top": "2"}).css_first("[role=alert]").text()
 
 
+def test_a_mark_that_is_saved_during_its_takedown_is_deleted(copy, ledger):
+    snapshot = Snapshot(str(copy))
+    remove(copy, urls=[KEEPER])
+    for url in KEEPER, "https://short.net/":
+        marks.save(snapshot, ledger[url] | {"text": "Words"}, True)
+    assert [mark.url for mark in marks.load(snapshot).values()] == ["https://short.net/"]
+
+
 def test_a_number_needs_no_leading_zero(browse, built):
     assert (
         "select.top=0.5" in browse(built).get("choose", **{"select.top": ".5"}).css_first(".command").text()
@@ -219,8 +234,13 @@ def test_teaching_learns_from_marks_that_outlive_a_rebuild(browse, tmp_path, mon
         assert client.mark(row_id, "zebra" in page.css_first(".text").text()) == 204
     page, path = client.get("teach", train=1), folder / "private" / "marks.jsonl"
     assert page.css("#accuracy") and "likely to be good" in page.text()
-    marks = list(map(json.loads, path.read_text().splitlines()))
-    assert len(marks) == 30 and marks[0].keys() == {"id", "url", "text", "label"}
+    shown, certainties = page, []
+    for _ in range(8):
+        certainties.append(abs(int(shown.css_first(".tabs > span").text().partition("%")[0]) - 50))
+        shown = client.get(shown.css_first("[data-key=s]").attrs["href"])
+    assert certainties == sorted(certainties) and certainties[0] < certainties[-1]
+    saved = list(map(json.loads, path.read_text().splitlines()))
+    assert len(saved) == 30 and saved[0].keys() == {"id", "url", "text", "label"}
     assert (
         cli.main(["classifier", "train", str(path), "--label", "label", "-o", str(tmp_path / "model")]) == 0
     )
@@ -255,7 +275,7 @@ def test_compare_lists_each_change_and_marks_a_changed_text(browse, built, rebui
     assert set(client.ids("compare", change="removed", reason="select_where")) == old - new
     assert client.ids("compare", change="changed") == [ledger[KEEPER]["id"]]
     assert (
-        client.get("compare/" + ledger[KEEPER]["id"]).css_first(".text ins").text() == "kept.person@uni.edu "
+        client.get("compare/" + ledger[KEEPER]["id"]).css_first(".text ins").text() == " kept.person@uni.edu"
     )
 
 
@@ -332,6 +352,8 @@ def test_an_archived_page_is_found(browse, tmp_path):
     client = browse(build(tmp_path / "corpus", {"select.where": None}, warc=path, html=()))
     [row_id] = client.ids(where="url like '%/7'")
     assert client.get(f"documents/{row_id}/original").css_first("nav").text() == "Menü 7"
+    path.write_bytes(path.read_bytes() * 2)  # no longer the input that was built
+    client.get(f"documents/{row_id}/original", 404)
     path.unlink()
     client.get(f"documents/{row_id}/original", 404)
 

@@ -89,7 +89,15 @@ def storable(schema: pa.Schema) -> pa.Schema:
 def _storable_field(field: pa.Field) -> pa.Field:
     if is_mixed(field) or _holds_empty_struct(field.type):
         return mixed_field(field.name)
-    return pa.field(field.name, pa.string()) if pa.types.is_null(field.type) else types.unmarked(field)
+    return _nulls_as_strings(types.unmarked(field))
+
+
+def _nulls_as_strings(field: pa.Field) -> pa.Field:
+    """At any depth, since Arrow corrupts a slice of a list of nulls when it casts one."""
+    if pa.types.is_null(field.type):
+        return pa.field(field.name, pa.string())
+    members = list(map(_nulls_as_strings, types.members(field.type)))
+    return field.with_type(types.with_members(field.type, members))
 
 
 def _holds_empty_struct(kind: pa.DataType) -> bool:

@@ -19,6 +19,7 @@ from msgspec import inspect
 
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings import SOURCE_SECTIONS, Settings
+from webtext.schemas.settings.select import NO_EFFECT
 
 _PRESETS = files("webtext.schemas") / "presets"
 PRESETS = sorted(
@@ -68,8 +69,7 @@ def load_settings(
             raise UsageError(f"{config}: {error}") from None
         except OSError as error:
             raise UsageError(f"can't read the settings in {config}: {error.strerror}") from None
-    values |= _flatten(overrides or {})
-    values = _with_entries(values)
+    values = _with_entries(_overridden(values, overrides or {}))
     for key, value in values.items():
         _check(key, value)
     nested: dict[str, Any] = {}
@@ -82,6 +82,18 @@ def load_settings(
         table = place.rstrip("`").replace("[...]", ".NAME") or "settings"
         prefix = "" if problem.startswith((f"{table}.", "splits.")) else f"{table}: "
         raise UsageError(f"{prefix}{problem[0].lower()}{problem[1:]}") from None
+
+
+def _overridden(values: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`splits.NAME = "none"` drops that split, which a build would otherwise remember for good."""
+    dropped = [key for key in overrides if re.fullmatch(r"splits\.[^.]+", key) and _is_none(overrides[key])]
+    prefixes = tuple(f"{key}." for key in dropped)
+    kept = {key: value for key, value in values.items() if not key.startswith(prefixes)}
+    return kept | _flatten({key: value for key, value in overrides.items() if key not in dropped})
+
+
+def _is_none(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() == "none"
 
 
 def _with_entries(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -330,9 +342,13 @@ def _as_meant(key: str, value: Any) -> Any:
     count = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmbt])", value.lower()) if isinstance(value, str) else None
     if count and setting.takes(inspect.IntType):
         return float(f"{count[1]}e{_POWERS[count[2]]}")
-    is_none = isinstance(value, str) and value.lower() == "none"
-    if is_none and setting.takes(inspect.NoneType):
+    if isinstance(value, str) and re.fullmatch(r"\.\d+", value) and setting.takes(inspect.FloatType):
+        return float(value)  # TOML wants a zero before the point
+    if (is_none := _is_none(value)) and setting.takes(inspect.NoneType):
         return None
+    table, _, name = key.rpartition(".")
+    if is_none and table.rpartition(".")[2] == "select" and name in NO_EFFECT:
+        return NO_EFFECT[name]
     if isinstance(value, str) and setting.takes(inspect.CollectionType):
         items = [] if is_none else re.sub(r"^\[(.*)\]$", r"\1", value).split(",")
         return [item.strip() for item in items if item.strip()]

@@ -39,8 +39,9 @@ class Pool:
             raise UsageError(f"{dataset.folder} was built with --until {until}: build it as far as select")
         if "holdout" not in names or self._records[-1].stage not in ("shards", "publish"):
             raise UsageError(
-                f"{dataset.folder} lacks the work files that a preview reads, as it is from an older webtext "
-                "or private/work was deleted: run its build again"
+                f"{dataset.folder} lacks the work files that a preview reads: run its build again, "
+                "with --redo select. They are lost if private/work is deleted or a takedown follows --reuse, "
+                "and an older webtext wrote none"
             )
         self.later_stages = names[names.index("select") + 1 : names.index("holdout")]  # the user's own
         self._parts = attributes.pool(self._records)
@@ -96,7 +97,9 @@ class Pool:
         for part in self._parts:
             if kept := final.get(part.path):
                 documents = read([kept], [ROW, *counted])
-                rows = start + read([part], [ROW])[0].to_numpy().searchsorted(documents[ROW].to_numpy())
+                # A takedown in a reused build takes rows out of the pool, and not out of this build's layers.
+                places = pc.index_in(documents[ROW], read([part], [ROW])[0].combine_chunks())
+                rows, documents = start + places.drop_null().to_numpy(), documents.filter(places.is_valid())
                 for name, counts in copies.items():
                     counts[rows] = split.copies(documents, name)
             start += part.rows

@@ -5,6 +5,7 @@ from msgspec import UNSET, Meta, UnsetType, defstruct
 from webtext.schemas.settings.base import Section
 
 OTHERS = "*"  # in `weights`: all the groups that are not named, and the null group
+NO_EFFECT = {"max_spam": 1.0, "max_adult": 1.0, "top": 1.0, "epochs": 1}  # what "none" means for these
 MOST_COPIES = 10_000
 
 Share = Annotated[float, Meta(ge=0, le=1)]

@@ -62,6 +62,14 @@ def test_it_goes_on_from_any_folder_and_says_what_changed(home, tmp_path, comman
     assert "there is no input" in command("build", "-o", "elsewhere")[2]
 
 
+def test_none_clears_a_remembered_split_or_cut(home, command):
+    settings = {"splits.best.top": 0.2, "select.top": ".4"}
+    assert webtext.build("out", text="zzfolder/month-1.jsonl", until="select", settings=settings).kept == 6
+    assert command("build", "-o", "out", "--set", "splits.best=none", "--set", "select.top=none")[0] == 0
+    manifest = Dataset.open("out").manifest
+    assert manifest.kept == 15 and "best" not in manifest.splits and not manifest.recipe.settings
+
+
 def test_a_colleague_gets_the_same_shards_or_the_name_of_the_file_that_differs(
     home, tmp_path, command, monkeypatch
 ):

@@ -11,6 +11,7 @@ from support import everything_in, prose, published
 import webtext
 from webtext.demo import server
 from webtext.pipeline.corpus.dataset import Dataset
+from webtext.pipeline.corpus.preview import preview
 from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.verify import problems
 from webtext.pipeline.io import storage
@@ -135,6 +136,21 @@ def test_a_build_that_reused_another_keeps_its_rows_aligned(tmp_path, in_process
         assert {row["merit"] for row in texts} == {n for n in range(24) if n % 3} - {4, 11}
         assert all(rows[row["merit"]]["text"] == row["text"] for row in texts)
         assert problems(Dataset.open(second)) == [] and not re.search("zz(4|6|11)z", everything_in(second))
+
+
+def test_a_preview_stays_aligned_after_a_takedown_in_the_reused_build(tmp_path, in_process, without_charts):
+    rows = [{"id": f"row{n}", "merit": n, "text": text} for n, text in enumerate(prose(12))]
+    (source := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    first, second, given = tmp_path / "first", tmp_path / "second", {"text": source, "until": "select"}
+    webtext.build(first, **given)
+    webtext.build(second, **given, reuse=first, settings={"select.where": "merit % 2 = 1"})
+    remove(first, ids=["row3", "row11"])
+    assert preview(second).changes(12) == ([], [])
+    remove(second)
+    with pytest.raises(webtext.UsageError, match="--redo select"):
+        preview(second)
+    webtext.build(second, redo="select")
+    assert preview(second).summary().documents == 4
 
 
 def test_a_shard_that_is_left_empty_goes(built):

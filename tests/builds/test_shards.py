@@ -1,3 +1,4 @@
+import json
 import random
 
 import duckdb
@@ -82,3 +83,11 @@ def test_copied_row_groups_give_the_rows_of_encoded_ones(tmp_path, monkeypatch, 
         assert published(tmp_path / "copied", folder) == published(tmp_path / "encoded", folder)
     count = f"SELECT count(*), sum(len(input_ids)) FROM '{tmp_path}/copied/tokens/*.parquet'"
     assert duckdb.sql(count).fetchall() == [(400, Dataset.open(tmp_path / "copied").manifest.tokens())]
+
+
+def test_a_list_of_nothing_but_nulls_is_published(tmp_path, in_process, without_charts):
+    records = ({"text": text, "tags": [None], "meta": {"tags": [None]}} for text in prose(12))
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
+    webtext.build(tmp_path / "out", text=tmp_path / "in.jsonl", until="filter")
+    rows = published(tmp_path / "out", "text")
+    assert [(row["tags"], row["meta"]) for row in rows] == [([None], {"tags": [None]})] * 12

@@ -62,7 +62,7 @@ def _remarks(removal: "Removal", args: argparse.Namespace) -> Iterator[str]:
     for folder in earlier_builds_holding(dataset, scope):
         yield f"The earlier build {folder} still holds some of them: remove them there too."
     last_run = runs.load(dataset.folder, dataset.manifest)
-    for folder in last_run.reuse if last_run else ():
+    for folder in last_run.reuse if last_run and request.takedowns else ():
         yield f"This build reused {folder}, which is not changed: remove them there too."
     if args.dry_run:
         why = removal.why_force_is_needed()

@@ -14,12 +14,12 @@ from webtext.pipeline.engine.build import Build
 from webtext.pipeline.stages.select.expressions import Expression
 from webtext.schemas.errors import UsageError
 from webtext.schemas.settings import MAIN, TRAIN, Settings
+from webtext.schemas.settings.select import NO_EFFECT
 from webtext.schemas.tables import SCORES
 
 # All that `splits_of` reads.
 SETTINGS = ("select", "splits", "sources.weight", "sources.epochs", "filter.mask_pii")
 EXPRESSIONS = ("where", "by", "group", "copies")
-_CLEARED = {"max_spam": 1.0, "max_adult": 1.0, "top": 1.0, "epochs": 1}  # what "none" means, if not None
 
 
 class Rule(NamedTuple):
@@ -93,7 +93,7 @@ def training_splits(settings: Settings, with_input: Collection[str]) -> list[Spl
     splits = []
     for name in (TRAIN, *settings.splits):
         own = {} if name == TRAIN else asdict(settings.splits[name])
-        own = {key: _CLEARED.get(key) if value is None else value for key, value in own.items()}
+        own = {key: NO_EFFECT.get(key) if value is None else value for key, value in own.items()}
         own = {key: value for key, value in own.items() if value is not UNSET}
         budget = own.get("tokens", settings.select.tokens)
         if budget and not any(weights.values()):

@@ -15,6 +15,7 @@ _ROOT = Path(__file__).parents[2]
 # Parsing every module would add a second to each build, and our imports have only these two forms.
 _IMPORT = re.compile(r"^ *(?:import ([\w.]+)|from ([\w.]+) import (\([^)]*\)|.*))", re.MULTILINE)
 _TRANSPORT = ("webtext.pipeline.engine.executors", "webtext.pipeline.io.storage")  # these change no result
+_PACKAGES = {"fasttext": "fasttext-community"}  # libraries that are installed under another name
 
 
 def code_digest(modules: Iterable[str]) -> str:
@@ -76,5 +77,5 @@ def _checksum(path: Path) -> bytes:
 @cache
 def _version(library: str) -> str:
     with suppress(PackageNotFoundError):
-        return f"{library} {version(library)}"
+        return f"{library} {version(_PACKAGES.get(library, library))}"
     return ""

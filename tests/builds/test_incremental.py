@@ -180,12 +180,14 @@ def test_scores_outlive_a_failure(monkeypatch, saves_at_the_end):
 
 def marked(documents):
     log("step.log", documents)
-    secret = os.environ.get("MY_API_KEY", "") + os.getenv("HUB_TOKEN", "")
-    return {"mark": [os.environ.get("MARK", "none") + secret[:0]] * len(documents)}
+    secret = os.environ.get("MY_API_KEY", "") + os.getenv("HUB_TOKEN", "") + os.getenv("OPENAI_KEY", "")
+    setting = os.getenv("EOS_TOKEN", "") + os.getenv("SORT_KEY", "")
+    return {"mark": [os.environ.get("MARK", "none") + setting + secret[:0]] * len(documents)}
 
 
 def test_a_step_runs_again_when_a_variable_that_it_read_changes(monkeypatch):
     write("a.jsonl", range(5))
+    monkeypatch.setenv("OPENAI_KEY", "the-first-key-of-two")
 
     def run(**variables):
         for name, value in variables.items():
@@ -196,7 +198,8 @@ def test_a_step_runs_again_when_a_variable_that_it_read_changes(monkeypatch):
     assert run() == (5, "none")
     assert run(MARK="blue", MY_API_KEY="key-one-of-two") == (5, "blue")
     assert run(MY_API_KEY="key-two-of-two", HUB_TOKEN="token-value", UNREAD="1") == (0, "blue")
-    assert run(MARK="pink") == (5, "pink")
+    assert run(OPENAI_KEY="the-second-key-of-two") == (0, "blue")
+    assert run(MARK="pink") == run(EOS_TOKEN="</s>") == run(SORT_KEY="date") == (5, "pink")
     assert not any(secret in everything_in("out") for secret in ("of-two", "token-value"))
 
 
@@ -219,6 +222,16 @@ def test_an_upgrade_redoes_the_stages_that_use_what_changed(monkeypatch, file, r
     )
     again = [stage.name for stage in build().stages if not stage.reused]
     assert redone in again and "dedup" not in again
+
+
+def test_an_upgraded_library_changes_the_digest_under_its_package_name(monkeypatch):
+    def digest(**versions):
+        monkeypatch.setattr(code_digest, "version", lambda name: versions.get(name.replace("-", "_"), "1"))
+        monkeypatch.setattr(code_digest, "_version", uncached)
+        return code_digest.code_digest(["webtext.pipeline.stages.filter.stage"])
+
+    uncached = code_digest._version.__wrapped__
+    assert len({digest(), digest(regex="2"), digest(fasttext_community="2")}) == 3
 
 
 def test_a_stage_sees_only_the_settings_that_it_declares():

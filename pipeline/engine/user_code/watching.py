@@ -18,6 +18,7 @@ _CREDENTIAL = re.compile(
     r"(^|_)((API|ACCESS|SECRET|PRIVATE)_?KEY(_ID)?|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?|AUTH|COOKIE)$",
     re.IGNORECASE,
 )
+_SPECIAL_TOKEN = re.compile(r"(^|_)(BOS|EOS|EOT|PAD|SEP|CLS|MASK|UNK|STOP|START|END|MAX|MIN)_TOKEN$", re.I)
 _SHORTEST_KEY = 16  # characters. OPENAI_KEY is a credential, and SORT_KEY is none
 
 _watchers: list[tuple[dict[str, str | None], str]] = []
@@ -58,10 +59,18 @@ def _on_variable(name: str, frame: FrameType | None) -> None:
     if not frame or VARIABLE + name in opened or name in ONE_THREAD:
         return
     is_own = frame.f_globals.get("__name__", "").partition(".")[0] == package
-    if is_own or (os.path.isfile(path := frame.f_code.co_filename) and is_users(path)):
-        is_key = name.upper().endswith("KEY") and len(os.environ.get(name, "")) >= _SHORTEST_KEY
-        if not is_key and not _CREDENTIAL.search(name):
-            opened |= stamps([VARIABLE + name])
+    is_own = is_own or (os.path.isfile(path := frame.f_code.co_filename) and is_users(path))
+    if is_own and not _is_credential(name):
+        opened |= stamps([VARIABLE + name])
+
+
+def _is_credential(name: str) -> bool:
+    """
+    >>> [name for name in ("HF_TOKEN", "EOS_TOKEN", "DB_PASSWORD", "MAX_TOKENS") if _is_credential(name)]
+    ['HF_TOKEN', 'DB_PASSWORD']
+    """
+    is_key = name.upper().endswith("KEY") and len(os.environ.get(name, "")) >= _SHORTEST_KEY
+    return is_key or bool(_CREDENTIAL.search(name) and not _SPECIAL_TOKEN.search(name))
 
 
 def _on_event(event: str, arguments: tuple[Any, ...]) -> None:

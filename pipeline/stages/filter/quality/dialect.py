@@ -11,9 +11,9 @@ _STANDARD = """
     out so no not but if when what who all as or for from this there the be to of and that have with
 """
 _RESPELLED = """
-    de da di d t th ze tha en n dat thet wid wi wiv wif wit o ob uv ov ter tae tuh fi hab hev hae hav ave dis
-    dem dey dere dar dah thar ah ma mah mi yo ye yer ya yuh yu im em wuz wus iz fu fer fur fo frae ef wen whut
-    wot ez es nae na jes jist sich git gwine
+    de da duh di d t th thuh ze tha en n dat thet wid wi wiv wif wit o ob uv ov ter tae tuh fi hab hev hae hav
+    ave dis dem dey dere dar dah thar ah ma mah mi yo ye yer ya yuh yu im em wuz wus iz fu fer fur fo frae ef
+    wen whut wot ez es nae na jes jist sich git gwine
 """
 STANDARD, RESPELLED = frozenset(_STANDARD.split()), frozenset(_RESPELLED.split())
 _WORD = re.compile(r"'?\w+(?:'\w+)*'?")

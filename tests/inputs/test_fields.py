@@ -252,3 +252,8 @@ def test_a_source_with_no_urls_is_told_from_one_whose_urls_come_late(tmp_path):
         check_source(with_blocked_domain(tmp_path, files).counts)
     files["b.jsonl"] = json_lines([{"text": "b", "url": "http://b.com/"}])
     assert check_source(with_blocked_domain(tmp_path, files).counts) is None
+
+
+def test_lists_of_urls_are_refused_with_their_own_cause(tmp_path):
+    with pytest.raises(UsageError, match="`url` holds lists of URLs"):
+        with_blocked_domain(tmp_path, {"a.jsonl": json_lines([{"text": "a", "url": ["http://a.com/"]}])})

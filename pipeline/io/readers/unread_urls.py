@@ -35,8 +35,17 @@ def paths_in_batch(batch: Batch, fields: Fields) -> set[str]:
     return paths_in_records(records(), fields)
 
 
-def check_file(paths: set[str], name: str) -> None:
+def count_urls(values: Iterable[Any]) -> int:
+    return sum(isinstance(value, str) and value != "" for value in values)
+
+
+def check_file(paths: set[str], name: str, fields: Fields) -> None:
     """For a file with no URLs. A field that is named as one can't be harmless, whatever other files hold."""
+    if fields.url in paths:
+        raise UsageError(
+            f"the lists of domains can't apply to {name}, whose field `{fields.url}` holds lists of URLs: "
+            'give each record one URL, or set extract.url_field = "" to keep them all'
+        )
     if named := sorted(filter(_URL_NAME.fullmatch, paths)):
         raise _refusal(name, named[0])
 

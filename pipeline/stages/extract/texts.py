@@ -124,18 +124,18 @@ def _add_records(task: Task[Any], collector: Collector, reader: Reader) -> Itera
     needs_urls = collector.domains and fields.url
     for batch, fraction in reader.batches(fields, partial(task.write, MALFORMED)):
         _add_batch(collector, batch, mends=task.settings.extract.mend_encoding)
-        if needs_urls and not (
-            with_url := with_url + sum(isinstance(url, str) and url != "" for url in batch.urls)
-        ):
-            unread |= unread_urls.paths_in_batch(batch, fields)
+        if needs_urls:
+            with_url += unread_urls.count_urls(batch.urls)
+            if not with_url:
+                unread |= unread_urls.paths_in_batch(batch, fields)
         yield len(batch.text), fraction
     if with_url:
         task.tally(unread_urls.WITH_URL, with_url)
     elif needs_urls:  # the first records also show the fields that are not carried
         first = list(reader.check(reader.file, fields))
-        if not any(isinstance(url := value_at(record, fields.url), str) and url for record in first):
+        if not unread_urls.count_urls(value_at(record, fields.url) for record in first):
             unread |= unread_urls.paths_in_records(first, fields)
-            unread_urls.check_file(unread, reader.file.path)
+            unread_urls.check_file(unread, reader.file.path, fields)
             for path in unread:
                 task.tally(unread_urls.UNREAD + path)
 

@@ -1,7 +1,7 @@
 """A stage from a user's own file, and how it becomes one of the engine's.
 
-Its tasks may keep a document in any phase and in any task. So `keep` only notes the document's address, and
-two more phases take those notes back to the document's part, and write its layer.
+Its tasks may keep a document in any phase and in any task. So `keep` only records the document's address.
+Two more phases send each address to the task that has the document's part, and write that part's layer.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -41,9 +41,7 @@ class Stage:
     _: KW_ONLY
     phases: Sequence[Callable[["StageTask"], None]]  # the first reads the documents, and the rest receive
     after: str = "score"  # the stage that it follows: filter, dedup, score, select, or another of your own
-    reasons: Mapping[str, str] = field(
-        default_factory=dict
-    )  # why it may drop a document, each with a sentence
+    reasons: Mapping[str, str] = field(default_factory=dict)  # for dropping, each with a sentence
     needs: Sequence[str] = ()  # the columns from earlier stages that it reads, such as "quality"
     gives: Sequence[str] = ()  # the columns that it adds, and "text" if it changes that
     settings: Sequence[str] = ()  # those of the build's that it reads, such as "dedup.threshold"
@@ -105,8 +103,8 @@ def engine_stage(own: Stage, masking: Masking) -> stage.Stage:
         own.name,
         phases=[
             *phases,
-            Phase(_send_home, over=_notes, weight=0.1),
-            Phase(partial(_write_layers, masking), over=_judged, weight=0.2),
+            Phase(_route_addresses, over=_kept_addresses, weight=0.1),
+            Phase(partial(_write_layers, masking), over=_pieces_to_write, weight=0.2),
         ],
         settings=own.settings,
         needs=("documents", *own.needs),
@@ -173,19 +171,19 @@ def _run_phase(
     task.depend_on(phases.opened)
 
 
-def _notes(state: State) -> list[tuple[list[Part], list[int]]]:
-    """Each with the number of the first part of every piece."""
+def _kept_addresses(state: State) -> list[tuple[list[Part], list[int]]]:
+    """Bundles of addresses. Each comes with the number of the first part of every input piece."""
     firsts = [piece.parts[0][0] for piece in _input(state)]
-    return [(notes, firsts) for notes in bundle(state.current.of(_KEPT))]
+    return [(addresses, firsts) for addresses in bundle(state.current.of(_KEPT))]
 
 
-def _send_home(task: Task[tuple[list[Part], list[int]]]) -> None:
-    notes, firsts = task.piece
-    for kept in (batch for part in notes for batch in part.batches()):
+def _route_addresses(task: Task[tuple[list[Part], list[int]]]) -> None:
+    addresses, firsts = task.piece
+    for kept in (batch for part in addresses for batch in part.batches()):
         task.send(np.searchsorted(firsts, kept[ADDRESS].to_numpy() >> 32, side="right") - 1, kept)
 
 
-def _judged(state: State) -> list[_Piece]:
+def _pieces_to_write(state: State) -> list[_Piece]:
     verdicts = sum(part.rows for part in state.current.of(_KEPT)) + sum(state.current.drops.values())
     if verdicts > sum(part.rows for part in state.input):
         raise WebtextError(_TWO_VERDICTS)
@@ -198,7 +196,7 @@ def _write_layers(masking: Masking, task: Task[_Piece]) -> None:
     if (np.diff(addresses) == 0).any():
         raise WebtextError(_TWO_VERDICTS)
     for number, part in task.piece.parts:
-        start, stop = addresses.searchsorted([number << 32, number + 1 << 32])
+        start, stop = addresses.searchsorted([number << 32, (number + 1) << 32])
         stays = np.isin(np.arange(part.rows), addresses[start:stop] - (number << 32))
         changes = kept[start:stop].drop_columns(ADDRESS)
         if "text" in changes.column_names:

@@ -84,7 +84,9 @@ def _groups(splits: Sequence[InputSplit]) -> list[list[InputSplit]]:
         if not (is_open and id(split) in grouped):
             groups.append([])
         groups[-1].append(split)
-        is_open = id(split) in grouped and _draw(split) > max(split.nbytes / GROUP_BYTES, 1 / GROUP_FILES)
+        is_open = id(split) in grouped and _path_hash(split) > max(
+            split.nbytes / GROUP_BYTES, 1 / GROUP_FILES
+        )
     return groups
 
 
@@ -92,7 +94,7 @@ def _has_records(split: InputSplit) -> bool:
     return isinstance(split, Archive) or bool(split.file and documents.is_named_as_data(split.file))
 
 
-def _draw(split: InputSplit) -> float:
+def _path_hash(split: InputSplit) -> float:
     """Uniform from 0 to 1, and the same wherever the input's folder lies."""
     name = split.file.subfolder + split.file.name if split.file else ""
     return xxhash.xxh32_intdigest(name.encode(errors="surrogateescape")) / 2**32

@@ -99,7 +99,7 @@ EXTRACT = Stage(
         Phase(report_faults, over=faults, weight=0.1),
         Phase(unique_ids.send_ids, over=unique_ids.pieces_from_files),
         Phase(unique_ids.rename_repeats, over=if_sent(partitions)),
-        Phase(unique_ids.release, over=unique_ids.pieces),
+        Phase(unique_ids.keep_or_drop, over=unique_ids.pieces),
     ),
     input_bytes=unique_ids.id_bytes,
 )

@@ -24,7 +24,7 @@ RENAMED_AT_ONCE = 65_536
 LEAST_PIECE_BYTES = 256 << 20  # of documents, whose ids are a small share
 
 # `serial` counts a task's rows, through all its parts.
-_CLAIMS = pa.schema([("id", pa.string()), ("task", pa.int32()), ("serial", pa.int64())])
+_ID_ROWS = pa.schema([("id", pa.string()), ("task", pa.int32()), ("serial", pa.int64())])
 _RENAMES = pa.schema([("id", pa.string()), ("serial", pa.int64())])
 
 
@@ -47,15 +47,15 @@ def id_bytes(state: State) -> int:
 
 def send_ids(task: Task[list[Part]]) -> None:
     own = read(task.piece, ["id"])["id"]
-    claims = pa.table([own, np.full(len(own), task.index, np.int32), np.arange(len(own))], schema=_CLAIMS)
-    task.send(ids.partition(own, task.partitions), claims)
+    id_rows = pa.table([own, np.full(len(own), task.index, np.int32), np.arange(len(own))], schema=_ID_ROWS)
+    task.send(ids.partition(own, task.partitions), id_rows)
 
 
 def rename_repeats(task: Task[Any]) -> None:
     """Sends a new id for each repeat, made from its number, back to the task that has its row."""
-    claims = task.receive(_CLAIMS)
-    numbers = places(claims["id"].combine_chunks().dictionary_encode().indices.to_numpy())
-    repeats, numbers = claims.filter(numbers > 0), numbers[numbers > 0]
+    id_rows = task.receive(_ID_ROWS)
+    numbers = places(id_rows["id"].combine_chunks().dictionary_encode().indices.to_numpy())
+    repeats, numbers = id_rows.filter(numbers > 0), numbers[numbers > 0]
     for start in range(0, len(repeats), RENAMED_AT_ONCE):
         some = repeats.slice(start, RENAMED_AT_ONCE)
         pairs = zip(some["id"].to_pylist(), numbers[start:], strict=False)
@@ -63,7 +63,8 @@ def rename_repeats(task: Task[Any]) -> None:
         task.send(some["task"].to_numpy(), pa.table([new_ids, some["serial"]], schema=_RENAMES))
 
 
-def release(task: Task[list[Part]]) -> None:
+def keep_or_drop(task: Task[list[Part]]) -> None:
+    """Gives each row its verdict, under its new id if it has one."""
     renames = task.receive(_RENAMES).sort_by("serial")
     serials, first = renames["serial"].to_numpy(), 0
     for part in task.piece:

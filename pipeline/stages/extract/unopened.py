@@ -43,11 +43,11 @@ class Unopened:
 
 def set_aside(inputs: Inputs) -> tuple[Inputs, list[Unopened]]:
     """The inputs that the driver opens, and the rest."""
-    unopened = [Unopened(file, True) for files in _by_folder(inputs.warc) for file in _smallest(files)]
+    unopened = [Unopened(file, True) for files in _by_folder(inputs.warc) for file in _all_but_largest(files)]
     for files in _by_folder(inputs.text):
         data = list(filter(documents.is_named_as_data, files))
         if len(files) - len(data) < MOST_OPENED // 2:  # so those that are opened still make a data set
-            unopened += [Unopened(file, False) for file in _smallest(data)]
+            unopened += [Unopened(file, False) for file in _all_but_largest(data)]
     rest = {(each.file, each.is_archive) for each in unopened}
     opened = inputs._replace(
         warc=tuple(file for file in inputs.warc if (file, True) not in rest),
@@ -64,5 +64,5 @@ def _by_folder(files: Sequence[File]) -> list[list[File]]:
     return list(found.values())
 
 
-def _smallest(files: Sequence[File]) -> list[File]:
+def _all_but_largest(files: Sequence[File]) -> list[File]:
     return sorted(sorted(files, key=lambda file: -file.size)[MOST_OPENED:])

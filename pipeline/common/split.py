@@ -7,7 +7,7 @@ Every document has a split hash, which is a 64-bit hash of its id. It is held ou
 takes it and that hash is below the cutoff, which the holdout stage chooses. It is then in no training split.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 
 from webtext.pipeline.common import ids
 from webtext.pipeline.engine.parts import Part, read
-from webtext.schemas.settings import MAIN, TRAIN
+from webtext.schemas.settings import MAIN, TRAIN, VALIDATION
 
 # Prefixes of columns, which a split's name follows. The last two are there only if some split has a budget.
 COPIES, SCORE, GROUP = "webtext.copies.", "webtext.score.", "webtext.group."
-SAMPLED = "webtext.sampled"  # whether the budgets are expected to take it, before tokens can be counted
+SAMPLED = "webtext.sampled"  # whether a budget takes it when tokens are estimated from bytes
 
 CUTOFF = "validation_cutoff"  # the output that holds it
 NEVER = np.iinfo(np.uint64).max  # the split hash of a document that can't be held out
@@ -48,7 +48,19 @@ def read_cutoff(parts: Sequence[Part]) -> int:
 
 
 def is_validation(documents: pa.Table, cutoff: int) -> np.ndarray:
-    return (split_hashes(documents) < np.uint64(cutoff)) & (copies(documents, TRAIN) > 0)
+    return is_held_out(split_hashes(documents), copies(documents, TRAIN), cutoff)
+
+
+def is_held_out(hashes: np.ndarray, train_copies: np.ndarray, cutoff: int) -> np.ndarray:
+    return (hashes < np.uint64(cutoff)) & (train_copies > 0)
+
+
+def with_validation(
+    by_split: Mapping[str, np.ndarray], hashes: np.ndarray, cutoff: int
+) -> dict[str, np.ndarray]:
+    """Each document's copies by split, once the held-out ones have moved to validation."""
+    moves = is_held_out(hashes, by_split[TRAIN], cutoff)
+    return {name: counts * ~moves for name, counts in by_split.items()} | {VALIDATION: moves * 1}
 
 
 def split_hashes(documents: pa.Table) -> np.ndarray:

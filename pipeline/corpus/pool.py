@@ -17,13 +17,13 @@ from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.layers import ROW
 from webtext.pipeline.engine.parts import Part, bundle, read
 from webtext.pipeline.io import storage
-from webtext.pipeline.stages.budget.allocation import BYTES_PER_TOKEN
+from webtext.pipeline.stages.budget.allocation import BYTES_PER_TOKEN, estimated_tokens
 from webtext.pipeline.stages.select import attributes
 from webtext.pipeline.stages.select.sorting import Groups
 from webtext.pipeline.stages.vocab import TOKEN_RATES
 from webtext.schemas import configuration, tables
 from webtext.schemas.errors import UsageError
-from webtext.schemas.settings import TRAIN, VALIDATION, Settings
+from webtext.schemas.settings import Settings
 
 _CAN_VARY = re.compile(r"(select|splits|shards)\..*|sources\.[^.]+\.(weight|epochs|select\..*)")
 
@@ -103,13 +103,8 @@ class Pool:
                 for name, counts in copies.items():
                     counts[rows] = split.copies(documents, name)
             start += part.rows
-        pool = self.columns(split.columns_in(self.schema)).append_column(
-            split.COPIES + TRAIN, [copies[TRAIN]]
-        )
-        is_held_out = split.is_validation(pool, split.read_cutoff(self._output(split.CUTOFF)))
-        return {name: counts * ~is_held_out for name, counts in copies.items()} | {
-            VALIDATION: is_held_out * 1
-        }
+        hashes = split.split_hashes(self.columns(split.columns_in(self.schema)))
+        return split.with_validation(copies, hashes, split.read_cutoff(self._output(split.CUTOFF)))
 
     @property
     def has_tokenizer(self) -> bool:
@@ -124,7 +119,7 @@ class Pool:
         """
         sizes = documents[tables.BYTES].to_numpy()
         if not self.has_tokenizer:
-            return sizes // BYTES_PER_TOKEN + 1
+            return estimated_tokens(sizes)
         places = pc.index_in(hashes, pa.array(ids.hashes(self._sample["id"], ids.Purpose.SELECTION)))
         rows, sample = np.flatnonzero(places.is_valid()), self._sample.take(places.drop_null())
         own_rates, weights = sample["rate"].to_numpy(), sample["weight"].to_numpy()

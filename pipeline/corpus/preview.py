@@ -78,10 +78,9 @@ class Selection:
         names = judging.columns_read(self._splits, pool.schema)
         self._documents = pool.columns(names.union(allocation.listed_columns(pool.schema)))
         self._choices = list(map(self._choose, self._splits))
-        stays = np.logical_or.reduce([choice.fates == STAYS for choice in self._choices])
-        self._fates = np.where(stays, STAYS, self._choices[0].fates)
+        self._fates = judging.ledger_fates(self._choices)
         self._hashes = self._choices[0].judged["hash"].to_numpy()
-        self._tokens = pool.tokens(self._documents, self._hashes, stays)
+        self._tokens = pool.tokens(self._documents, self._hashes, self._fates == STAYS)
         self.copies = self._fill(settings)  # by split, how often it has each document
         self._is_kept = _in_any(self.copies)
         self._fates[(self._fates == STAYS) & ~self._is_kept] = FATES.index(SelectReason.TOKENS)
@@ -121,8 +120,7 @@ class Selection:
             for name, counts in copies.items():
                 listed = with_column(listed, split.COPIES + name, [counts])
             copies = self._fill_budgets(with_column(listed, "tokens", [self._tokens]), threshold)
-        is_held_out = (listed["split_hash"].to_numpy() < np.uint64(threshold)) & (copies[TRAIN] > 0)
-        return {name: each * ~is_held_out for name, each in copies.items()} | {VALIDATION: is_held_out * 1}
+        return split.with_validation(copies, listed["split_hash"].to_numpy(), threshold)
 
     def _fill_budgets(self, listed: pa.Table, threshold: int) -> dict[str, np.ndarray]:
         copies = {each.name: np.zeros(len(listed), np.int32) for each in self._splits}
@@ -131,9 +129,7 @@ class Selection:
             for batch in allocated:
                 copies[each.name][batch["address"]] = batch["copies"]
             self._notes += shares.notes(each, allocated.shares)
-            self._cuts += ranking.describe_cuts(
-                each, "tokens", [share.as_cut() for share in allocated.shares]
-            )
+            self._cuts += allocated.cuts
         return copies
 
     def summary(self) -> Summary:

@@ -10,6 +10,7 @@ The budget stage runs this on exact counts of tokens. The holdout stage and the 
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ import pyarrow.compute as pc
 from webtext.pipeline.common import ids, split
 from webtext.pipeline.stages.budget.shares import TOLERANCE, Share, divide, most_passes
 from webtext.pipeline.stages.select import sorting
-from webtext.pipeline.stages.select.ranking import Tables, as_optional
+from webtext.pipeline.stages.select.ranking import Cut, Tables, as_optional, describe_cuts
 from webtext.pipeline.stages.select.rules import Split
 from webtext.pipeline.stages.select.sorting import BEST_FIRST, BY_GROUP, MOST_GROUPS, Groups
 from webtext.schemas import tables
@@ -39,6 +40,11 @@ CANDIDATE = np.dtype(
 )
 
 
+def estimated_tokens(sizes: np.ndarray) -> np.ndarray:
+    """From sizes in bytes, with one more for end-of-text."""
+    return sizes // BYTES_PER_TOKEN + 1
+
+
 def listed_columns(schema: pa.Schema) -> list[str]:
     """The columns that `listing` reads."""
     working = [name for name in schema.names if name.startswith((split.SCORE, split.GROUP))]
@@ -48,7 +54,7 @@ def listed_columns(schema: pa.Schema) -> list[str]:
 def listing(documents: pa.Table, tokens: np.ndarray | None = None) -> pa.Table:
     """A narrow table with a row for each document. Without `tokens`, they are estimated from bytes."""
     if tokens is None:
-        tokens = documents[tables.BYTES].to_numpy() // BYTES_PER_TOKEN + 1
+        tokens = estimated_tokens(documents[tables.BYTES].to_numpy())
     working = [
         name for name in documents.column_names if name.startswith((split.COPIES, split.SCORE, split.GROUP))
     ]
@@ -70,15 +76,15 @@ class Quota:
         self.cut = np.nan  # the sort key of the last document taken before the first skip
 
     def take(self, candidates: np.ndarray) -> np.ndarray:
-        """Each candidate's final copies. A held-out one costs nothing, and gets 1 if it is above the cut.
+        """Each candidate's final copies. A held-out one has 0 tokens, and gets 1 if it is above the cut.
 
-        Until a document has to be skipped, the share is filled exactly. After that, within the tolerance is
-        enough, so that it is not topped up with ever shorter and worse documents.
+        The partial pass goes on until no token is left. Once it has had to skip a document as too long, it
+        stops within `slack` of that, or it would fill the gap with ever shorter and worse documents.
         """
         tokens, offered = candidates["tokens"], candidates["copies"]
         taken = np.zeros(len(candidates), np.int32)
         start = 0
-        if not self.has_skipped and self.left > 0:  # the prefix that fits whole, without a loop
+        if not self.has_skipped and self.left > 0:  # takes the longest prefix that fits, all at once
             start = int((tokens * offered).cumsum().searchsorted(self.left))
             taken[:start] = offered[:start]
             self._spend(int((tokens * taken).sum()))
@@ -132,6 +138,11 @@ class Allocation:
             found.append(Share(name, label, quota.asked, quota.delivered, quota.available, cut))
         return found
 
+    @property
+    def cuts(self) -> list[dict[str, Any]]:
+        cuts = (Cut(share.source, share.group, share.cut, share.asked) for share in self.shares)
+        return describe_cuts(self._split, "tokens", cuts)
+
     def _candidates(self, first_address: int, listed: pa.Table) -> np.ndarray:
         name, offered = self._split.name, split.copies(listed, self._split.name)
         rows = np.flatnonzero(offered)
@@ -152,22 +163,26 @@ class Allocation:
         return records
 
     def _fill(self, candidates: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """The sort reads every candidate before it yields one, so the groups' sizes are known by then."""
+        """Sorts the candidates by group, best first, and lets each group's quota take its own.
+
+        If no held-out document is above its group's cut, validation would be empty. `fallback`, the best
+        held-out document of any group that has a share, is then yielded too.
+        """
         quotas: list[Quota] = []
         fallback, has_validation = np.empty(0, CANDIDATE), False
         for batch in sorting.external_sort(candidates, BY_GROUP):
-            quotas = quotas or self._divide()
+            quotas = quotas or self._divide()  # the sort has read all candidates, so the sizes are known
             for start, stop in pairwise(sorting.equal_runs(batch["group"]).tolist()):
                 batch["copies"][start:stop] = quotas[batch["group"][start]].take(batch[start:stop])
             held_out = batch[batch["tokens"] == 0]
             has_validation |= bool(held_out["copies"].any())
             if not has_validation:
-                wanted = held_out[[quotas[group].asked > 0 for group in held_out["group"]] or slice(0)]
+                wanted = held_out[np.array([quotas[group].asked > 0 for group in held_out["group"]], bool)]
                 fallback = np.sort(np.concatenate([fallback, wanted]), order=["sort_key", "hash"])[:1]
             yield batch[batch["copies"] > 0]
         if not quotas:  # there is no candidate, and the shortfall must still be reported
             self._divide()
-        if not has_validation:  # none is above a cut, so the best one stays and validation is not empty
+        if not has_validation:
             fallback["copies"] = 1
             yield fallback
 

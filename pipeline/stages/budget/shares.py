@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from webtext.pipeline.stages.select import labels
-from webtext.pipeline.stages.select.ranking import Cut
 from webtext.pipeline.stages.select.rules import Rule, Split
 from webtext.schemas.settings.select import OTHERS
 
-TOLERANCE = 0.01
+TOLERANCE = 0.01  # the fraction by which a share may be missed, either way
 MOST_NOTES = 8  # for one split
 
 
@@ -22,9 +21,6 @@ class Share(NamedTuple):
     available: int  # in one pass
     cut: float | None  # the lowest score that is kept, if the budget leaves any document out
 
-    def as_cut(self) -> Cut:
-        return Cut(self.source, self.group, self.cut, self.asked)
-
     @property
     def shortfall(self) -> int:
         return self.asked - self.delivered if self.asked - self.delivered > int(self.asked * TOLERANCE) else 0
@@ -33,7 +29,7 @@ class Share(NamedTuple):
 def divide(rule: Rule, sizes: Mapping[str | None, int]) -> dict[str | None, int]:
     """Divides the source's tokens by `weights`, or by size to the power `smoothing`, or else by size.
 
-    If no group has any weight, the empty group None is asked for them all, so a shortfall is reported.
+    If no group has any weight, all the tokens go to a group None with no documents, which falls short.
     """
     if rule.weights:
         weights = {label: rule.weights.get(label or OTHERS, 0.0) for label in sizes}

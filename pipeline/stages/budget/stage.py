@@ -22,7 +22,6 @@ from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.budget import allocation, shares
 from webtext.pipeline.stages.select import pieces, reporting, rules
 from webtext.pipeline.stages.select.pieces import SelectionInput
-from webtext.pipeline.stages.select.ranking import describe_cuts
 from webtext.pipeline.stages.select.rules import Split, splits_of
 from webtext.pipeline.stages.vocab.encoder import TOKENIZER, load_encoder
 from webtext.schemas import tables
@@ -60,7 +59,7 @@ def fill(splits: list[Split], task: Task[tuple[list[Part], list[Part]]]) -> None
             task, (batch[["address", "copies"]].astype(_TAKEN) for batch in allocated), each.name
         )
         delivered += [{"split": each.name, **share._asdict()} for share in allocated.shares]
-        cuts += describe_cuts(each, "tokens", [share.as_cut() for share in allocated.shares])
+        cuts += allocated.cuts
         for note in shares.notes(each, allocated.shares):
             task.note(note)
     delivered.sort(key=lambda row: (-row["asked"], str(row)))

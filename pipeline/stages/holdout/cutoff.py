@@ -1,7 +1,7 @@
 """Finds the validation cutoff, in one pass over the documents that `train` would take.
 
 Split hashes are uniform, so a cutoff of f * 2**64 holds out a fraction f. A document is eligible unless its
-hash is NEVER, as that of a rewrite or of a near-copy of another document is.
+hash is NEVER, which marks rewrites and documents that may resemble training text.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,9 @@ from webtext.pipeline.common import split
 from webtext.pipeline.common.split import NEVER
 from webtext.schemas.settings import MAIN, TRAIN
 
-NEARLY_ALL = 0.9  # while this share is eligible the cutoff stays put, so other builds hold out the same ids
+# If a smaller share is eligible, the cutoff is raised to make up for the rest. It is not raised for a few,
+# because builds hold out the same ids only if they have the same cutoff.
+NEARLY_ALL = 0.9
 
 USUAL_FRACTION = 0.005  # "auto" holds out this share of the documents,
 ENOUGH_TOKENS = 70_000  # or more, until llm.c has a batch of 64 x 1,024,
@@ -88,7 +90,7 @@ def _shortfall(documents: int, eligible: int, fraction: float) -> str | None:
 
 def held_out_hashes(listed: pa.Table, cutoff: int) -> np.ndarray:
     hashes = listed["split_hash"].to_numpy()
-    return hashes[(hashes < np.uint64(cutoff)) & (split.copies(listed, TRAIN) > 0)]
+    return hashes[split.is_held_out(hashes, split.copies(listed, TRAIN), cutoff)]
 
 
 def rewrites_of(held_out: Iterable[np.ndarray], documents: pa.Table, sources: Sequence[str]) -> np.ndarray:

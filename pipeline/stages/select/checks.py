@@ -26,7 +26,7 @@ def check(splits: Sequence[Split], schema: pa.Schema) -> None:
     empty = pa.schema(field for field in schema if not field.name.startswith("webtext.")).empty_table()
     ranked = with_rank(empty, np.empty(0))
     rules = [rule for split in splits for rule in split.rules]
-    if "spam" not in schema.names and any(min(rule.max_spam, rule.max_adult) < 1 for rule in rules):
+    if "spam" not in schema.names and any(rule.limits_spam_or_adult for rule in rules):
         raise UsageError(_NO_SCORES)
     evaluations = {"where": Expression.truths, "group": Expression.labels}
     for name, expression, sees_rank in dict.fromkeys(each for rule in rules for each in _uses(rule)):

@@ -21,7 +21,10 @@ def _pieces_and_keepers(state: State) -> list[list[Part]]:
 
 
 def send_ids(task: Task[list[Part]]) -> None:
-    """A document meets, in its id's partition, a row for each duplicate that dedup dropped in its favour."""
+    """Partitions both sides of a join by id: the documents, and dedup's KEEPERS.
+
+    KEEPERS has a row for each dropped duplicate, with the id of the document that was kept in its place.
+    """
     rows = read(task.piece, ["id"])
     if task.piece[0].output == KEEPERS:
         task.send(ids.partition(rows["id"], task.partitions), rows, KEEPERS)
@@ -33,6 +36,7 @@ def send_ids(task: Task[list[Part]]) -> None:
 
 
 def count_duplicates(task: Task[int]) -> None:
+    """Joins one partition, and sends each count back to its document's piece."""
     places, keepers = list(task.receive_batches()), list(task.receive_batches(KEEPERS))
     if places and keepers:
         counts = pa.concat_tables(keepers).group_by("id", use_threads=False).aggregate([([], "count_all")])

@@ -1,6 +1,6 @@
 """The rules that see one document at a time: `judge` runs before ranking, and `choose` after it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ def judge(documents: pa.Table, of: Split) -> pa.Table:
         )
     for reason in SelectReason.SPAM, SelectReason.ADULT:  # these come before `where`, so they overrule it
         limits = np.array([getattr(rule, f"max_{reason}") for rule in of.rules], np.float32)[sources]
-        if (limits < 1).any():  # or the build may have no such score
+        if (limits < 1).any():  # with no limit, the column may be absent
             fates[(documents[reason].to_numpy() > limits) & (limits < 1)] = FATES.index(reason)
     for by, mask in of.distinct("by", sources):
         scores[mask] = by.numbers(own := _rows(documents, by, mask))
@@ -65,7 +65,7 @@ def judge(documents: pa.Table, of: Split) -> pa.Table:
             "group": labels,
             "hash": ids.hashes(documents["id"], ids.Purpose.SELECTION),
             "site": documents[tables.SITE_HASH],
-            "is_unscored": is_unscored,  # for lack of a built-in score
+            "is_unscored": is_unscored,  # `by` is missing because a built-in score is
             "language": languages,  # of the unscored
         }
     )
@@ -89,7 +89,7 @@ def uses_rank(rule: Rule) -> bool:
 def choose(
     documents: pa.Table, of: Split, judged: pa.Table, rows: np.ndarray | slice, ranked: np.ndarray
 ) -> Choice:
-    """Applies the RANKED records of these rows, and then `copies`."""
+    """Applies the result of ranking, and then `copies`. `ranked` has a RANKED record for each of `rows`."""
     sources, fates = judged["source"].to_numpy(), judged["fate"].to_numpy().copy()
     ranks = np.full(len(documents), np.nan)
     fates[rows], ranks[rows] = ranked["fate"], ranked["rank"]
@@ -101,6 +101,12 @@ def choose(
                 copies[mask] = _rounded(expression, _rows(seen, expression, mask, "id"))
     fates[(fates == STAYS) & (copies == 0)] = FATES.index(SelectReason.COPIES)
     return Choice(fates, copies, ranks, judged)
+
+
+def ledger_fates(choices: Sequence[Choice]) -> np.ndarray:
+    """A document stays if any split keeps it. Otherwise it has the reason of `train`, which comes first."""
+    stays = np.logical_or.reduce([choice.fates == STAYS for choice in choices])
+    return np.where(stays, STAYS, choices[0].fates)
 
 
 def with_rank(documents: pa.Table, ranks: np.ndarray) -> pa.Table:

@@ -58,6 +58,7 @@ class Ranking:
         tops = np.array([rule.top for rule in self._rules])
         ordered = sorting.external_sort(map(self._count, records), BY_GROUP)
         for batch, positions in sorting.with_positions(ordered, "group"):
+            # `_sizes` is complete, since the sort reads every record before it yields one.
             kept = np.maximum(1, np.round(tops[batch["source"]] * self._sizes[batch["group"]]))
             is_last = positions == kept - 1
             self._last_kept[batch["group"][is_last]] = batch["sort_key"][is_last]
@@ -93,7 +94,8 @@ class Ranking:
     def _cap_sites(self, batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Moves each site's documents beyond `per_site` to the group _OVER_CAP. Site 0 means no URL.
 
-        Sources with the same `per_site` and `by` count a site together. A salt on its hash parts the others.
+        Sources with the same `per_site` and `by` share one count for a site. To count other sources apart,
+        the site's hash is XORed with a number that is distinct for each such pair of settings.
         """
         terms = [(rule.per_site, rule.by and rule.by.text) for rule in self._rules]
         salts = np.array([terms.index(each) for each in terms], np.uint64)

@@ -45,6 +45,10 @@ class Rule(NamedTuple):
         return [expression for name in EXPRESSIONS if (expression := getattr(self, name))]
 
     @property
+    def limits_spam_or_adult(self) -> bool:
+        return min(self.max_spam, self.max_adult) < 1
+
+    @property
     def has_cut(self) -> bool:
         """Whether the order of `by` decides which documents stay."""
         return bool(self.per_site or self.top < 1 or self.tokens is not None)
@@ -92,6 +96,7 @@ def training_splits(settings: Settings, with_input: Collection[str]) -> list[Spl
     weights = {name: settings.sources[name].weight if name in settings.sources else 1 for name in sources}
     splits = []
     for name in (TRAIN, *settings.splits):
+        # In a split's table, UNSET inherits a setting, and None clears it.
         own = {} if name == TRAIN else asdict(settings.splits[name])
         own = {key: NO_EFFECT.get(key) if value is None else value for key, value in own.items()}
         own = {key: value for key, value in own.items() if value is not UNSET}
@@ -112,7 +117,7 @@ def reads_builtin_scores(settings: Settings) -> bool:
     words = {
         word for rule in rules for each in rule.expressions for word in re.findall(r"\w+", each.text.lower())
     }
-    return any(min(rule.max_spam, rule.max_adult) < 1 for rule in rules) or bool(words & set(SCORES.names))
+    return any(rule.limits_spam_or_adult for rule in rules) or bool(words & set(SCORES.names))
 
 
 def _rule(settings: Settings, source: str, split: str, of_split: dict[str, Any], tokens: int | None) -> Rule:

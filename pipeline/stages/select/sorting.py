@@ -63,6 +63,7 @@ def _merged(file: IO[bytes], kind: np.dtype, starts: list[int], fields: list[str
         return read(index, index + 1)[fields].item()
 
     runs = list(pairwise(starts))
+    # A range has one sampled key for each run, so it holds at most 2 * step * len(runs) records.
     step = max(1, RECORDS_HELD // (2 * len(runs)))
     splitters = sorted(map(key_at, range(0, starts[-1], step)))[len(runs) :: len(runs)]
     edges = (
@@ -74,7 +75,7 @@ def _merged(file: IO[bytes], kind: np.dtype, starts: list[int], fields: list[str
 
 
 def _joined(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """In batches of at least RECORDS_HELD, but for the last."""
+    """Concatenates the batches into ones of at least RECORDS_HELD records. The last may have fewer."""
     held: list[np.ndarray] = []
     count = 0
     for batch in batches:

@@ -49,7 +49,7 @@ def _run(sql: str, rows: pa.Table) -> pa.ChunkedArray:
 
 @lru_cache(256)
 def with_safe_comparisons(sql: str, schema: pa.Schema) -> str:
-    """Mends two habits of DuckDB: NaN is above every number, and a string is rounded to equal an integer."""
+    """Rewrites comparisons, as DuckDB takes NaN to be above every number, and '4.6' to equal 5."""
     tree = _tree(sql)
     for node in reversed(list(walk(tree))):  # the innermost first
         sides = operands(node)

@@ -58,7 +58,7 @@ def rank(splits: list[Split], task: Task[list[list[Part]]]) -> None:
 
 
 def _judged_pieces(splits: list[Split], state: State) -> list[SelectionInput]:
-    """No layer is written if there are only conditions and every document meets them."""
+    """Layers are skipped if the only rules are spam, adult and `where`, and they drop no document."""
     found = pieces.pieces(state, own=[JUDGED + split.name for split in splits], shared=[reporting.CUTS])
     is_changed = bool(state.current.counts.get("unwanted")) or _has_more_than_conditions(splits)
     return [piece._replace(needs_layers=is_changed) for piece in found]

@@ -26,8 +26,8 @@ def write_verdicts(splits: list[Split], task: Task[SelectionInput]) -> None:
         judged = read(task.piece.saved[JUDGED + split.name])
         choices.append(judging.choose(documents, split, judged, *pieces.received(task, RANKED, split.name)))
         _tally_repeats(task, split, choices[-1])
-    stays = np.logical_or.reduce([choice.fates == STAYS for choice in choices])
-    fates = pa.array(map(str, FATES)).take(np.where(stays, STAYS, choices[0].fates))  # train's reason stands
+    fate_numbers = judging.ledger_fates(choices)
+    stays, fates = fate_numbers == STAYS, pa.array(map(str, FATES)).take(fate_numbers)
     details = _details(task, documents, train, choices[0], stays)
 
     # Under a budget, the fate of those that stay is not final, and the budget stage measures them.
@@ -62,8 +62,9 @@ def _details(
     """For the ledger: why `train` drops each document, or its score and the cut that it passed."""
     details, cuts = np.full(len(documents), None, object), reporting.load_cuts(task.piece.saved[CUTS])
     sources = choice.judged["source"].to_numpy()
+    is_trains_verdict = stays == (choice.fates == STAYS)  # false where only another split keeps the document
     for source in np.unique(sources):
-        rule, is_own = split.rules[source], (sources == source) & (stays == (choice.fates == STAYS))
+        rule, is_own = split.rules[source], (sources == source) & is_trains_verdict
         for fate in np.unique(choice.fates[is_own]):
             if fate != STAYS or (rule.by and rule.top < 1):
                 rows = np.flatnonzero(is_own & (choice.fates == fate))

@@ -1,4 +1,4 @@
-"""Keeps the merge within `vocab.memory_gb`. The machine can refuse a merge, but never changes its result.
+"""Keeps the merge within `vocab.memory_gb`. Too little real memory is an error, never a smaller sample.
 
 A cell is the trainer's unit of memory: about one for each byte of the distinct pre-tokens.
 """
@@ -22,7 +22,7 @@ def most_cells(settings: VocabSettings) -> int:
 
 
 def largest_sample(sizes: list[Part], settings: VocabSettings) -> tuple[int, int]:
-    """The first level whose sample fits the budget, and its cells."""
+    """The lowest level (see stage.py) whose sample fits in `memory_gb`, and its cells."""
     if not sizes:
         return 0, 0
     table = parts.read(sizes)

@@ -1,7 +1,7 @@
 """Chooses the pattern for `vocab.pattern = "auto"`.
 
-GPT-2's pattern takes a combining mark for no letter, and so cuts Hindi, Tamil or Thai at every vowel sign.
-o200k's keeps such words whole.
+GPT-2's pattern does not count a combining mark as a letter, so it cuts Hindi, Tamil or Thai at every vowel
+sign. o200k's keeps such words whole.
 """
 
 import numpy as np
@@ -11,7 +11,7 @@ from webtext.schemas import tables
 from webtext.schemas.settings.vocab import AUTO, VocabSettings
 from webtext.tokenizer import patterns
 
-BYTES_PER_MARK = 40  # a text with fewer is "marked". Hindi has about 8, and Thai 15
+BYTES_PER_MARK = 40  # a document with fewer bytes per combining mark is "marked". Hindi has 8, and Thai 15
 MARKED_THRESHOLD = 0.05  # the share of marked text, in bytes, from which o200k is chosen
 
 

@@ -44,7 +44,7 @@ def find_pretrained(source: str, pattern: Pattern | None) -> Finished:
     else:
         contents = {files.TOKENIZER: found.text(files.TOKENIZER).encode()}
         config = {"tokenizer_class": ANY_DESIGN} | config
-    # Said outright, since the model's own config.json, which may have said it, stays behind.
+    # The model's config.json is not copied, and may have been the only file to name this token.
     config["eos_token"] = config.get("eos_token") or tokenizer.token_bytes(tokenizer.end_of_text).decode()
     contents[files.CONFIG] = write_config(config)
     contents |= {name: found.contents[name] for name in files.CHAT_TEMPLATES if name in found.contents}

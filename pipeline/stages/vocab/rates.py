@@ -23,13 +23,13 @@ EXCERPT_CHARACTERS = 8192
 class SampleInput(NamedTuple):
     parts: list[Part]
     tokenizer: list[Part]
-    certain_bytes: int  # the size from which a document is sure to be in the sample
+    certain_bytes: int  # a document is sampled with probability min(1, its bytes / certain_bytes)
 
 
 def _pieces(state: State) -> list[SampleInput]:
     pool = attributes.pool(state.records.values())
     total = sum(part.nbytes for part in pool)
-    # A power of two, so that cached tasks are reused after a small change to the corpus.
+    # Rounded down to a power of two, so that cached tasks are reused after a small change to the corpus.
     certain_bytes = 1 << (total // SAMPLE_SIZE).bit_length() - 1 if total > SMALL_CORPUS_BYTES else 1
     return [SampleInput(parts, state.output(TOKENIZER), certain_bytes) for parts in bundle(pool)]
 

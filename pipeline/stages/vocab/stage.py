@@ -5,6 +5,8 @@
     add_up   for each partition: sums the counts
     merge    one task: learns the merges
 
+A pre-token is a word or the like that the pattern cuts out, and no merge crosses its ends.
+
 Merging holds every distinct pre-token in memory. If they might not fit, nested samples are counted in one
 pass. A document's level is the number of leading zero bits in a hash of its id. The sample for level k has
 the documents of level k or deeper, which are 1 in 2**k. Merging takes the largest sample that fits.
@@ -44,7 +46,7 @@ class TrainingText(NamedTuple):
     parts: list[Part]
     validation_cutoff: int
     deepest_level: int = 0  # 0 if all the text is sure to fit, so that no samples are needed
-    marked_share: float = 0  # see pattern.py
+    marked_share: float = 0  # of the text, with combining marks in its words: see pattern.py
 
 
 class MergeInput(NamedTuple):

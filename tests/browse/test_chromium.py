@@ -116,7 +116,7 @@ def test_an_original_page_runs_no_script_and_opens_no_connection(page, browse, t
             <script>document.body.append("it ran"); fetch("{to}")</script><img src={to} srcset={to}>
             <iframe src={to}></iframe><object data={to}></object><embed src={to}><video poster={to}></video>
             <iframe srcdoc="&lt;link rel=preconnect href={to}>"></iframe>
-            <form action={to}><button>Go</button></form>"""
+            <svg><use href="{to}icons.svg#a"/></svg><form action={to}><button>Go</button></form>"""
         )
         client = browse(
             build(tmp_path / "corpus", {"select.where": None}, html=tmp_path / "pages", until="filter")

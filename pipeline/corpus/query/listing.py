@@ -106,7 +106,11 @@ class Listing:
             finite = (f"CASE WHEN isfinite({it}) THEN {it} END" for it in map(self._number, others))
             [row] = self._select(", ".join(f"[min({it}), max({it})]" for it in finite), others)
             ends |= zip(others, row.values(), strict=True)
-        return {name: round_edges(*ends[name]) for name in names if None not in ends[name]}
+        return {
+            name: round_edges(*ends[name], pa.types.is_integer(self._catalog.schema.field(name).type))
+            for name in names
+            if None not in ends[name]
+        }
 
     def page(self, sort: str, descending: bool, seed: int | None, start: int, count: int) -> list[Row]:
         """Sorted by a column, or else drawn by a seed, or else as stored. Each has its `sorted` value."""
@@ -200,14 +204,14 @@ def _bin_of(value: str, edges: list[float]) -> str:
     return f"{nearest} - ({value} < ({bounds})[{nearest} + 1])::INTEGER"
 
 
-def round_edges(low: float, high: float) -> list[float]:
+def round_edges(low: float, high: float, is_integer: bool = False) -> list[float]:
     """At most about BINS bins that hold both ends.
 
-    >>> round_edges(0.31, 0.34)[:3]
-    [0.31, 0.312, 0.314]
+    >>> round_edges(0.31, 0.34)[:3], round_edges(26, 28, is_integer=True)
+    ([0.31, 0.312, 0.314], [26.0, 27.0, 28.0, 29.0])
     """
     least = (
-        max(high / BINS - low / BINS, abs(high) * 1e-6, abs(low) * 1e-6, 1e-9)
+        max(high / BINS - low / BINS, abs(high) * 1e-6, abs(low) * 1e-6, 1 if is_integer else 1e-9)
         if high > low
         else abs(low) or 1
     )

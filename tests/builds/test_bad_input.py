@@ -103,5 +103,9 @@ def test_an_export_in_an_input_folder_is_not_read_back(tmp_path, corpus, command
     assert command("export", tmp_path / "out", "--format", "jsonl", "-o", folder / place)[0] == 0
     for path in (folder, folder / "**/*"):
         assert [file.name for file in find_inputs(f"{tmp_path}/out", text=path).text] == ["own.jsonl"]
+    overwritten = next((folder / place).glob("train*"))
+    overwritten.write_text('{"text": "My own, under the name of an export."}')
+    assert overwritten.name in [file.name for file in find_inputs(f"{tmp_path}/out", text=folder).text]
     (folder / "own.jsonl").unlink()
+    overwritten.unlink()
     assert find_inputs(f"{tmp_path}/out", text=folder / place).text

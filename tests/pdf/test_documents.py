@@ -8,7 +8,7 @@ import subprocess
 import sys
 import zlib
 from datetime import UTC, datetime
-from zipfile import ZipFile
+from zipfile import ZIP_BZIP2, ZIP_STORED, ZipFile
 
 import pytest
 from input_files import run_on_files, warc_record
@@ -137,17 +137,17 @@ def test_an_epub_is_its_spine_in_order():
     )
 
 
-def test_an_epub_may_declare_any_charset():
-    original, book = (
-        ZipFile(io.BytesIO(epub({"a": TEXT}, metadata="<dc:title>故事</dc:title>"))),
-        io.BytesIO(),
-    )
-    with ZipFile(book, "w") as copy:
+def repacked(book, change=bytes, compression=ZIP_STORED):
+    with ZipFile(io.BytesIO(book)) as original, ZipFile(out := io.BytesIO(), "w", compression) as copy:
         for name in original.namelist():
-            copy.writestr(
-                name, f'<?xml version="1.0" encoding="GBK"?>{original.read(name).decode()}'.encode("gbk")
-            )
-    assert read_epub(book.getvalue()) == (TEXT, {"title": "故事", "published": None})
+            copy.writestr(name, change(original.read(name)))
+    return out.getvalue()
+
+
+def test_an_epub_may_declare_any_charset():
+    book = epub({"a": TEXT}, metadata="<dc:title>故事</dc:title>")
+    book = repacked(book, lambda xml: b'<?xml version="1.0" encoding="GBK"?>' + xml.decode().encode("gbk"))
+    assert read_epub(book) == (TEXT, {"title": "故事", "published": None})
 
 
 def test_each_kind_of_unreadable_epub_has_its_reason(monkeypatch):
@@ -156,6 +156,7 @@ def test_each_kind_of_unreadable_epub_has_its_reason(monkeypatch):
     assert fate(epub({"a": TEXT}, encryption=locked("book/font.otf")), read_epub) == TEXT
     assert fate(epub({"a": TEXT})[:-200], read_epub) == "cut_short"
     assert fate(epub({"a": TEXT, "lost": None}), read_epub) == "malformed"
+    assert fate(repacked(epub({"a": TEXT}), compression=ZIP_BZIP2), read_epub) == "malformed"
     monkeypatch.setattr(epub_reader, "MAX_UNPACKED_BYTES", len(TEXT))
     assert fate(epub({"a": TEXT}), read_epub) == "page_past_limit"
 

@@ -6,12 +6,14 @@ import pyarrow.compute as pc
 import xxhash
 
 from webtext.kernels.compiling import lean_kernel
+from webtext.kernels.intrinsics import LANES, bytes_between, count_ones, trailing_zeros, window
 from webtext.kernels.strings import Strings, as_strings
 from webtext.kernels.unicode import MARK, SPACE, decode_utf8, flags_of
 from webtext.pipeline.common import urls
 from webtext.schemas import tables
 
 _UP_TO_PATH = r"^(?P<start>(?:[^/?#]*//)?[^/?#]*)"
+_ONE = np.uint64(1)
 
 
 def sites(documents: pa.Table) -> pa.Array:
@@ -41,14 +43,21 @@ def text_counts(texts: pa.Array | pa.ChunkedArray) -> pa.Table:
 
 @lean_kernel
 def _count(strings: Strings, words: np.ndarray, marks: np.ndarray) -> None:
+    """Takes a run of up to 64 ASCII characters at once, and any other character alone."""
     for row in range(len(words)):
         position, end = strings.offsets[row], strings.offsets[row + 1]
-        follows_space, word_count, mark_count = True, 0, 0
+        follows_space = True
         while position < end:
-            code_point, position = decode_utf8(strings.data, position)
-            flags = flags_of(code_point)
-            is_space = (flags & SPACE != 0) | (code_point >> 2 == 7)  # Python splits at 0x1C to 0x1F too
-            word_count += follows_space & (not is_space)
-            mark_count += flags & MARK != 0
-            follows_space = is_space
-        words[row], marks[row] = word_count, mark_count
+            if strings.data[np.uint64(position)] < 128:
+                block = window(strings.data, position)
+                length = min(trailing_zeros(bytes_between(block, 128, 255)), end - position)
+                spaces = bytes_between(block, 9, 13) | bytes_between(block, 28, 32)
+                starts = ~spaces & (spaces << _ONE | np.uint64(follows_space))
+                words[row] += count_ones(starts << np.uint64(LANES - length))
+                position, follows_space = position + length, spaces >> np.uint64(length - 1) & _ONE != 0
+            else:
+                code_point, position = decode_utf8(strings.data, position)
+                flags = flags_of(code_point)
+                words[row] += follows_space & (flags & SPACE == 0)
+                marks[row] += flags & MARK != 0
+                follows_space = flags & SPACE != 0

@@ -158,6 +158,8 @@ def for_each_file(function: Callable[[File], Result], files: Sequence[File]) -> 
 
 def expected_size(file: File) -> int:
     """A guess at the size of the content, from the name alone."""
+    if file.name.endswith(".parquet"):
+        return 2 * file.size
     return file.size * (TYPICAL_RATIO if _SUFFIX.search(file.name) else 1)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from webtext.pipeline.common.ids import ranges
 from webtext.pipeline.common.matching import minhash
-from webtext.pipeline.common.matching.keyed import first_of_group, join, places
+from webtext.pipeline.common.matching.keyed import first_of_group, is_among, join, places
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.stages.dedup import ranks, short
 from webtext.pipeline.stages.dedup.channels import (
@@ -105,7 +105,8 @@ def nominate_leaders(task: Task[MinHashPiece]) -> None:
         return MEMBERS.records(key=best["key"], row=rows[members[is_best]])
 
     keys = minhash.band_keys(signatures, scheme).ravel()
-    shared, buckets = join(keys, sizes["key"])
+    shared = np.flatnonzero(is_among(keys, sizes["key"]))  # few are, and a search for each is slow
+    buckets = sizes["key"].searchsorted(keys[shared])
     is_joined = np.repeat(is_uncounted, scheme.bands)
     is_joined[shared] = True
     members = np.flatnonzero(is_joined) // scheme.bands

@@ -18,6 +18,7 @@ from webtext.schemas.reasons.links import LinkReason
 
 DOCUMENTS, DROPPED = "found_documents", "found_dropped"  # scratch outputs
 BATCH_ROWS = 1024
+STORED_BATCH_BYTES = 4 << 20  # every later read pays for each batch, and decompresses one for one document
 PART_ROWS = 16_384  # dedup holds some kilobytes for each row of a part, however short its text
 
 _DROPPED = pa.schema([*tables.ORIGIN, ("reason", pa.string()), ("detail", pa.string())])
@@ -100,7 +101,7 @@ class Collector:
         if batches:
             documents = columns.concat(batches)
             for start in range(0, len(documents), 2 * PART_ROWS):
-                self._write(DOCUMENTS, documents.slice(start, 2 * PART_ROWS))
+                self._write(DOCUMENTS, _in_large_batches(documents.slice(start, 2 * PART_ROWS)))
 
     def _write_dropped(self) -> None:
         dropped, self._dropped = self._dropped, []
@@ -120,3 +121,8 @@ class Collector:
             rows = rows.filter(~is_removed)
         if len(rows):
             task.write_part(output, task.next_name(output), rows)
+
+
+def _in_large_batches(rows: pa.Table) -> pa.Table:
+    step = max(1, len(rows) * STORED_BATCH_BYTES // rows.nbytes)
+    return pa.concat_tables(rows.slice(start, step).combine_chunks() for start in range(0, len(rows), step))

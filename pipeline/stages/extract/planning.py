@@ -1,6 +1,6 @@
 """Cuts the inputs into pieces of work, so that adding a file leaves the pieces of the others as they were."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
@@ -58,16 +58,19 @@ def _splits(state: State) -> list[InputSplit]:
     total = sum(file.size for files in state.build.inputs for file in files)
     least = 1 << (total // MOST_PIECES).bit_length()  # a power of two, so that it seldom changes
 
-    def limit(file: File) -> int:
-        return max(piece_bytes(file.size), least)
+    def split_archive(file: File) -> Iterable[Any]:
+        return warc.split(file, max(piece_bytes(file.size), least))
+
+    def split_text(file: File) -> Iterable[Any]:
+        return split[file](file, max(_text_piece_bytes(file), least))
 
     inputs, unopened = set_aside(state.build.inputs)
     found: list[InputSplit] = [*map(SavedPage, inputs.html), *unopened]
     found += [pages for part in state.input for pages in CrawledPages.split(part, piece_bytes(part.nbytes))]
-    found += map(Archive, chain(*for_each_file(lambda file: warc.split(file, limit(file)), inputs.warc)))
+    found += map(Archive, chain(*for_each_file(split_archive, inputs.warc)))
     readers = documents.choose_readers(inputs.text, state.build.settings.extract)
     split = {file: reader.split for file, reader in readers.items() if reader}
-    found += map(Texts, chain(*for_each_file(lambda file: split[file](file, limit(file)), list(split))))
+    found += map(Texts, chain(*for_each_file(split_text, list(split))))
     if left_out := list(readers.values()).count(None):
         found.append(LeftOut(left_out))
     return found
@@ -100,7 +103,12 @@ def _path_hash(split: InputSplit) -> float:
     return xxhash.xxh32_intdigest(name.encode(errors="surrogateescape")) / 2**32
 
 
+def _text_piece_bytes(file: File) -> int:
+    """A quarter of the text, and not a sixteenth: it is quick to read, and each part costs every stage."""
+    return min(piece_bytes(4 * streams.expected_size(file)), MAX_PART_BYTES * 3 // 4)
+
+
 def _part_bytes(splits: Sequence[InputSplit]) -> int:
-    """A large file gives enough parts to share out."""
+    """A file that can't be split still gives parts to share out. A split that is a bit large gives one."""
     file = splits[0].file
-    return min(piece_bytes(streams.expected_size(file) if file else 0), MAX_PART_BYTES)
+    return min(_text_piece_bytes(file) * 3 // 2, MAX_PART_BYTES) if file else piece_bytes(0)

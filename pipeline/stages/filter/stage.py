@@ -31,7 +31,7 @@ from webtext.schemas import columns, tables
 from webtext.schemas.errors import WebtextError
 from webtext.schemas.settings.filter import FilterSettings
 
-BATCH_BYTES = 32 << 20  # each batch compiles its patterns anew, so small ones are joined
+BATCH_BYTES = 56 << 20  # each batch compiles its patterns anew, so small ones are joined
 BATCH_ROWS = 16_384  # statistics take about 2 kB a row
 MOST_REASONS = 100  # of one step. Each gets a line in the summary, the card and the report
 

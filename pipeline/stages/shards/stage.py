@@ -94,7 +94,7 @@ def _partitions(has_tokens: bool, state: State) -> list[Partition]:
 
 
 def _encode(task: Task[Partition]) -> None:
-    documents = task.receive(tables.DOCUMENTS)
+    documents = task.receive(tables.DOCUMENTS).combine_chunks()  # or else each `take` would join them
     if not len(documents):
         return
     order = pc.sort_indices(documents, [(_KEY, "ascending"), ("id", "ascending")])

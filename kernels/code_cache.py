@@ -118,7 +118,7 @@ def _layout(numba_type: Any) -> object:
 def _describe(function: FunctionType) -> tuple[bytes, tuple[FunctionType, ...]]:
     """A digest of a function's own code and constants, and the helpers that it reaches directly."""
     names = tuple(name for code in bytecode.nested(function.__code__) for name in code.co_names)
-    digest, callees = hashlib.sha256(), {}
+    digest, callees = hashlib.sha256(), dict[FunctionType, None]()
     for ingredient in _ingredients(bytecode.contents(function), names):
         if isinstance(ingredient, FunctionType):
             callees[ingredient] = None

@@ -19,7 +19,7 @@ def make_dispatcher(
     function: Callable[..., Any], unregistered_helpers: list[Callable[..., Any]], *, counts_references: bool
 ) -> Any:
     start = partial(_start_compiler, unregistered_helpers)
-    options = _OPTIONS | {"nogil": True, "_nrt": counts_references, "pipeline_class": start}
+    options: dict[str, Any] = _OPTIONS | {"nogil": True, "_nrt": counts_references, "pipeline_class": start}
     return numba.njit(**options)(function)
 
 

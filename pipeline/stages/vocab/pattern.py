@@ -11,14 +11,13 @@ from webtext.schemas import tables
 from webtext.schemas.settings.vocab import AUTO, VocabSettings
 from webtext.tokenizer import patterns
 
-BYTES_PER_MARK = 40  # a document with fewer bytes per combining mark is "marked". Hindi has 8, and Thai 15
 MARKED_THRESHOLD = 0.05  # the share of marked text, in bytes, from which o200k is chosen
 
 
 def marked_bytes(documents: pa.Table) -> int:
     """The size of those documents whose words hold combining marks."""
     sizes = documents[tables.BYTES].to_numpy()
-    return int(np.sum(sizes, where=documents[tables.MARKS].to_numpy() * BYTES_PER_MARK > sizes))
+    return int(np.sum(sizes, where=documents[tables.MARKS].to_numpy() * patterns.BYTES_PER_MARK > sizes))
 
 
 def name_for(settings: VocabSettings, marked_share: float) -> str:
@@ -32,8 +31,7 @@ def pattern_for(settings: VocabSettings, marked_share: float = 0) -> patterns.Pa
 
 
 def warning(settings: VocabSettings, marked_share: float) -> str | None:
-    cuts_at_marks = pattern_for(settings, marked_share).family in (patterns.GPT2, patterns.CL100K)
-    if marked_share < MARKED_THRESHOLD or not cuts_at_marks:
+    if marked_share < MARKED_THRESHOLD or not pattern_for(settings, marked_share).cuts_at_marks:
         return None
     return (
         f"vocab.pattern cuts words at vowel signs and other combining marks, as in {marked_share:.0%} of "

@@ -10,7 +10,7 @@ import pytest
 from support import everything_in, prose, published
 
 import webtext
-from webtext.pipeline.common.ids import make_id
+from webtext.pipeline.common.ids import in_source, make_id
 from webtext.pipeline.corpus import answers, takedowns
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import published as amending
@@ -156,6 +156,16 @@ def test_a_sweeping_takedown_needs_force(build, command, domain, why):
     assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
     assert command("remove", out, "--domain", domain, "--force")[0] == 0
     assert said.split()[2] == str(11 - Dataset.open(out).manifest.kept)
+
+
+def test_exactly_half_of_the_documents_go_without_force(build):
+    assert len(remove(build("out", PAGE, others=OTHERS[:1]), domains=["gone.org"]).scope.kept) == 1
+
+
+def test_an_id_stays_down_when_its_source_is_renamed():
+    plain = pa.array([make_id("gone"), make_id("other")])
+    old, new = (pa.table({"id": in_source(plain, name), "source": [name] * 2}) for name in ("old", "new"))
+    assert takedowns.matching(new, takedowns.of_rows(old[:1])).tolist() == [True, False]
 
 
 def test_rewrites_answers_and_marks_go_with_their_original(build):

@@ -12,6 +12,7 @@ from support import everything_in, prose, published, write_jsonl
 import webtext
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import remove
+from webtext.pipeline.stages.publish.recipe import checksums
 
 pytestmark = pytest.mark.usefixtures("without_charts")
 
@@ -93,6 +94,16 @@ def test_a_colleague_gets_the_same_shards_or_the_name_of_the_file_that_differs(
     (theirs / "month-1.jsonl").unlink()
     assert "made from month-1.jsonl, month-2.jsonl" in command("build", "--config", recipe, "-o", "other")[2]
     assert not (theirs / "other").exists()
+
+
+def test_many_files_share_one_checksum_that_sees_their_contents(home, monkeypatch):
+    monkeypatch.setattr(checksums, "MOST_FILES", 2)
+    monkeypatch.chdir("zzfolder")
+    assert len(webtext.build("out", text="notes", until="extract").recipe.files) == 1
+    note = home / "zzfolder/notes/zznote1.txt"
+    note.write_text(note.read_text().swapcase())
+    with pytest.raises(webtext.UsageError, match="one of 3 files differs"):
+        webtext.build("again", config="out/recipe.toml")
 
 
 def test_going_on_from_relative_paths_changes_nothing(home, command, monkeypatch):

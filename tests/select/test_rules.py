@@ -15,6 +15,8 @@ from webtext import UsageError, cli
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.preview import preview
 from webtext.pipeline.corpus.verify import problems
+from webtext.pipeline.stages.budget import shares
+from webtext.pipeline.stages.select import judging, labels, ranking
 from webtext.pipeline.stages.select.counting import attributes_stage
 from webtext.pipeline.stages.select.rules import training_splits
 from webtext.pipeline.stages.select.stage import SELECT
@@ -47,6 +49,45 @@ def test_a_split_replaces_what_it_states_and_inherits_the_rest():
     assert {(each.by, each.tokens, each.weights, each.top) for each in whole} == {
         (("splits.whole.by", "c"), None, None, 0.5)
     }
+
+
+def test_the_epochs_in_a_sources_own_select_table_win_over_a_splits():
+    settings = load_settings(overrides={"sources.web.select.epochs": 3, "splits.anneal.epochs": 5})
+    assert [split.rules[0].epochs for split in training_splits(settings, ())] == [3, 3]
+
+
+def judged(settings, **columns):
+    """`train`, and what its first phase makes of four documents from one site."""
+    [train] = training_splits(load_settings(overrides=settings), ())
+    table = documents([""] * 4, source=columns.pop("source", ["main"] * 4))
+    columns = {"spam": [0] * 4, "adult": [0] * 4} | columns
+    for name, values in columns.items():
+        table = table.append_column(name, pa.array(values, pa.float32()))
+    return train, judging.judge(table.append_column(tables.SITE_HASH, pa.array([8] * 4, pa.uint64())), train)
+
+
+def test_a_score_equal_to_its_limit_stays():
+    _, table = judged({"select.max_spam": 0.3}, spam=[0.29, 0.3, 0.31, None])
+    assert [judging.FATES[fate] for fate in table["fate"].to_pylist()] == ["kept", "kept", "spam", "kept"]
+
+
+@pytest.mark.parametrize(("by", "kept"), [("merit", [3]), ("-merit", [1, 2])])
+def test_only_sources_that_rank_alike_share_a_sites_cap(by, kept):
+    settings = {"select.per_site": 1, "sources.a.select.by": "merit", "sources.b.select.by": by}
+    train, table = judged(settings, source=["a", "a", "b", "b"], merit=[1, 2, 3, 4])
+    [ranked] = ranking.Ranking(train, lambda: [(0, table)])
+    assert sorted(ranked["address"][ranked["fate"] == judging.STAYS]) == kept
+
+
+def test_a_groups_label_is_published_without_the_secrets_of_a_url():
+    settings = load_settings(overrides={"select.group": "url", "select.tokens": 99})
+    [train] = training_splits(settings, ())
+    share = shares.Share("main", "https://a.org/?token=zzsecret", 99, 9, 9, None)
+    shown = [
+        *shares.notes(train, [share]),
+        *labels.published([{"split": "train", **share._asdict()}], [train]),
+    ]
+    assert ["a.org" in str(each) and "zzsecret" not in str(each) for each in shown] == [True, True]
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,38 @@ def test_fields_named_like_credentials_are_redacted(form):
     assert [each["value"] for each in form({"headers": headers})["headers"]] == ["a", "REDACTED", "c"]
 
 
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "header",
+    [
+        lambda name, value: [name, value],
+        lambda name, value: {"value": value, "name": name},
+        lambda name, value: {"Key": name, "name": "first", "Values": [value]},
+        lambda name, value: {"header": name, "value": value, "key": "7"},
+        lambda name, value: f"Accept: */*\r\n{name}: {value}\r\n",
+    ],
+    ids=["pair", "value first", "several values", "two labels", "line"],
+)
+def test_headers_are_redacted_however_they_are_stored(form, header):
+    given = {"Host": "a", "Cookie": "id=7; n=b", "Authorization": "Basic am86cHc=", "Server": "cookie"}
+    right = given | {"Cookie": "REDACTED", "Authorization": "REDACTED"}
+    assert form({"h": list(map(header, given, given.values()))}) == {
+        "h": list(map(header, right, right.values()))
+    }
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.binary(), 2), pa.large_list(pa.binary())])
+def test_pairs_are_redacted_in_any_kind_of_list(kind):
+    given = pa.array([[[b"a", b"b"]], [None, [b"pwd", b"c"], [None, b"d"]]], pa.list_(kind))[1:]
+    assert masked(given).to_pylist() == [[None, [b"pwd", b"REDACTED"], [None, b"d"]]]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_list_of_words_is_no_header(form):
+    for words in (["cookie", "recipe"], [["cookie", "dough", "tips"], ["cookie"]], ["Cookie: A Love Story"]):
+        assert form({"tags": words}) == {"tags": words}
+
+
 def test_the_note_names_what_was_redacted():
     redacted = set()
     assert masked(pa.array([b"\xff", None]), "password", redacted).to_pylist() == [b"REDACTED", None]
@@ -119,9 +151,10 @@ def test_the_note_names_what_was_redacted():
         '{"n": 1.10, "big": 18446744073709551611, "x": NaN,\n "é": "\\u00e9", "pwd" : "§", "pwd": "§"}',
         "{'user': \"o'neil\", 'password': '§', 'n': None}",
         '{"a": "\\ud83d", "password": "§',
+        "[('Host', 'a'), (b'Cookie', b'§'), ['pwd', ['§']]]",
         '{"a":' * 5000 + '{"password": "§"}' + "}" * 5000,
     ],
-    ids=["odd numbers", "as Python prints", "cut short", "deep"],
+    ids=["odd numbers", "as Python prints", "cut short", "tuples", "deep"],
 )
 def test_all_else_in_json_text_stays_as_written(template):
     assert masked(pa.array([template.replace("§", "s3cret")]))[0].as_py() == template.replace("§", "REDACTED")

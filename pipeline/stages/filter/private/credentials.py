@@ -17,10 +17,16 @@ _KEY = re.compile(r"(?:\w+ )?(?:(?=\S*\d)(?=\S*[A-Za-z])[\w.~%+/:=-]{6,}|[\w.~%+
 _LONGEST_NAME = 64
 
 # An RE2 pattern that JSON text matches if it has such a name.
-NAME_HINT = r"(?i:(?:pass|pwd|secret|credential|jwt|bearer|auth|cookie|token|key)[\w -]*['\"\\])"
+NAME_HINT = r"(?i:(?:pass|pwd|secret|credential|jwt|bearer|auth|cookie|token|key)[\w -]*['\"\\:])"
 
 # The members of a record that stands for one field, such as {"name": "Cookie", "value": "id=7"}.
-NAME_MEMBERS, VALUE_MEMBER = ("key", "name"), "value"
+NAME_MEMBERS, VALUE_MEMBERS = ("key", "name", "header", "field", "k"), ("value", "values", "val", "v")
+
+# An RE2 pattern for a line of raw HTTP headers. The value must have its header's form, as a title has not.
+HEADER_LINE = (
+    r"(?im)^([ \t]*(?:set-)?cookie:[ \t]*)[^\s=]+=[^\r\n]*"
+    r"|^([ \t]*(?:proxy-)?authorization:[ \t]*)(?:basic|bearer|digest|token|negotiate|ntlm) [^\r\n]+"
+)
 
 
 def names_credential(name: str) -> bool:

@@ -13,14 +13,16 @@ import pyarrow.compute as pc
 from webtext.pipeline.common import url_secrets
 from webtext.pipeline.stages.filter.private import json_text
 from webtext.pipeline.stages.filter.private.credentials import (
+    HEADER_LINE,
     NAME_HINT,
     NAME_MEMBERS,
-    VALUE_MEMBER,
+    VALUE_MEMBERS,
     is_credential,
     names_credential,
 )
 from webtext.pipeline.stages.filter.private.secrets import REDACTED
 from webtext.pipeline.stages.filter.private_data import ANY_HINT, mask
+from webtext.schemas.column_types import is_list
 
 LINK = r"^\s*(?i:https?://|www\.|/)\S+\s*$"
 LIKE_JSON = r"^\s*[\[{]"
@@ -75,12 +77,17 @@ class FieldMasker:
             new = pa.array([self._redact(value, credential) for value in values.to_pylist()], values.type)
         for pattern, change in (
             (LINK, url_secrets.mask_secrets),
+            (HEADER_LINE, self._header_lines),
             (LIKE_JSON, partial(self._json, credential=credential)),
         ):
             if (chosen := pc.match_substring_regex(new, pattern).fill_null(False)).true_count:
                 new = pc.replace_with_mask(new, chosen, change(new.filter(chosen)))
         new = mask(new)
         return values if new is values or new.equals(values) else new
+
+    def _header_lines(self, values: pa.Array) -> pa.Array:
+        self.redacted.add("HTTP headers")
+        return pc.replace_substring_regex(values, HEADER_LINE, rf"\1\2{REDACTED}")
 
     def _redact(self, value: str | None, credential: str | None) -> str | None:
         if not (value and credential and is_credential(credential, value)):
@@ -121,10 +128,10 @@ class FieldMasker:
     def _struct(self, values: pa.StructArray, credential: str | None) -> pa.Array:
         names = [field.name for field in values.type]
         members = list(map(values.field, range(len(names))))
-        labels = next((each for name, each in zip(names, members, strict=True) if _labels(name, each)), None)
+        labels = [each for name, each in zip(names, members, strict=True) if _is_label(name, each)]
         new = [
             self._labelled(member, labels, credential)
-            if labels is not None and name.lower() == VALUE_MEMBER
+            if labels and name.lower() in VALUE_MEMBERS
             else self._any(member, name if names_credential(name) else credential)
             for name, member in zip(names, members, strict=True)
         ]
@@ -137,12 +144,13 @@ class FieldMasker:
         ]
         return pa.StructArray.from_arrays(new, fields=fields, mask=values.is_null())
 
-    def _labelled(self, values: pa.Array, labels: pa.Array, credential: str | None) -> pa.Array:
-        """Values that each have a name of their own, as those of a map do."""
+    def _labelled(self, values: pa.Array, labels: Sequence[pa.Array], credential: str | None) -> pa.Array:
+        """Values that each have a name of their own in one of `labels`, as those of a map do."""
         rows_under = defaultdict(list)
-        for row, label in enumerate(labels.to_pylist()):
-            name = _as_text(label, None) if isinstance(label, bytes) else label
-            rows_under[name if name and names_credential(name) else credential].append(row)
+        for row, own in enumerate(zip(*(each.to_pylist() for each in labels), strict=True)):
+            names = (_as_text(label, None) if isinstance(label, bytes) else label for label in own)
+            under = next((name for name in names if name and names_credential(name)), credential)
+            rows_under[under].append(row)
         if len(rows_under) == 1:
             return self._any(values, *rows_under)
         parts = [pa.table({"": self._any(values.take(rows), name)}) for name, rows in rows_under.items()]
@@ -150,22 +158,28 @@ class FieldMasker:
         new = pa.concat_tables(parts, promote_options="permissive")[0].combine_chunks().take(order)
         return values if new.equals(values) else new
 
-    def _lists(self, values: pa.Array, credential: str | None) -> pa.Array:
-        """Lists of any kind, and maps."""
+    def _lists(self, values: pa.Array, credential: str | None, *, in_list: bool = False) -> pa.Array:
+        """Lists of any kind, and maps. Two strings are a name and its value only in a list of lists."""
         whole, kind = pa.concat_arrays([values]), values.type  # without the items of rows outside a slice
         items = whole.values
         if pa.types.is_map(kind):
             keys, members = items.flatten()
             new_keys = _distinct_in_each_map(keys, self._any(keys, None), whole.offsets.to_numpy())
             labels = keys if keys.type in _STRINGS + _BINARIES else pa.nulls(len(keys))
-            new_members = self._labelled(members, labels, credential)
+            new_members = self._labelled(members, [labels], credential)
             if new_keys is keys and new_members is members:
                 return values
             kind = pa.map_(
                 kind.key_field.with_type(new_keys.type), kind.item_field.with_type(new_members.type)
             )
             return pa.MapArray.from_arrays(whole.offsets, new_keys, new_members, kind, mask=whole.is_null())
-        if (new := self._any(items, credential)) is items:
+        if in_list and (names := _names_in_pairs(whole)) is not None:
+            new = self._labelled(items, [names], credential)
+        elif is_list(items.type) and _holds_text(items.type) and items.null_count < len(items):
+            new = self._lists(items, credential, in_list=True)
+        else:
+            new = self._any(items, credential)
+        if new is items:
             return values
         field = kind.value_field.with_type(new.type)
         is_fixed = pa.types.is_fixed_size_list(kind)
@@ -221,7 +235,19 @@ def _rewritten(text: str, masked: list[tuple[json_text.String, str]]) -> str:
     return json_text.replaced(text, (pair for pair in masked if pair[0].value != pair[1]))
 
 
-def _labels(name: str, member: pa.Array) -> bool:
+def _names_in_pairs(lists: pa.Array) -> pa.Array | None:
+    """For each item that is the second of two strings, the first. None if there is no such pair."""
+    is_pair = np.asarray(pc.list_value_length(lists).fill_null(0)) == 2
+    if not is_pair.any() or lists.values.type not in _STRINGS[:2] + _BINARIES[:2]:
+        return None
+    is_fixed = pa.types.is_fixed_size_list(lists.type)
+    firsts = (2 * np.arange(len(lists)) if is_fixed else lists.offsets.to_numpy()[:-1])[is_pair]
+    indices = np.full(len(lists.values), -1)
+    indices[firsts + 1] = firsts
+    return lists.values.take(pa.array(indices, mask=indices < 0))
+
+
+def _is_label(name: str, member: pa.Array) -> bool:
     """Whether a struct's member gives the name of its member "value"."""
     return name.lower() in NAME_MEMBERS and member.type in _STRINGS
 

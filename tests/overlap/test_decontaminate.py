@@ -117,14 +117,22 @@ def lettered(labels, joint="\n"):
 )
 def test_choices_match_however_they_are_labelled(tmp_path, record):
     forms = ["", "{}. ", "{}.", "({}) ", "{}) ", "[{}] ", "- **{}:** ", "Option {}: ", "{}、"]
-    pages = [lettered([form.format(label) for label in "ABCD"], joint) for form in forms for joint in "\n "]
-    pages += [
-        lettered([f"{label}. " for label in labels]) for labels in ("abcd", "1234", ["i", "ii", "iii", "iv"])
+    forms += ["Choice {} - ", "Option ({}) ", "Answer #{} ", "{} – ", "{}- ", "| {} | ", "Alternative {} = "]
+    series = ["ABCD", "abcd", "1234", "0123", ["i", "ii", "iii", "iv"], ["VII", "VIII", "IX", "X"]]
+    pages = [
+        lettered(map(form.format, labels), joint)
+        for form in forms
+        for labels in series
+        for joint in "\n "
+        if form != "{}." or labels == "ABCD"  # as "1.5" and "a.m." hold no label
     ]
     pages += [
         lettered(["Options:\nA) ", "B) ", "C) ", "D) "]),
         lettered(["A ", "B ", "C ", "D "]),
         lettered("①②③④"),
+        lettered("ⒶⒷⒸⒹ"),
+        lettered(["1 ", "2 ", "3 ", "4 "]),
+        lettered(["Possible answers\nOption one: ", "Option two: ", "Option three: ", "Option four: "]),
     ]
     benchmarks = load(tmp_path, "quiz.jsonl", json.dumps(record))
     assert [page for page, found in zip(pages, benchmarks.find(pages), strict=True) if not found] == []

@@ -19,13 +19,27 @@ _COMMON_SEQUENCES = (
 )
 
 _LETTER, _CAPITAL = "[A-Ja-jА-Еа-еＡ-Ｊ]", "[A-JА-ЕＡ-Ｊ]"
-_NAME = rf"(?:(?i:option|choice|answer) )?(?:{_LETTER}|[1-9]|10|(?i:i{{2,3}}|iv|vi?))"
-_LABEL = rf"{_NAME}(?:[)\]）、．：]|[.:](?:\s|$|\*))|[①-⑩]|(?i:(?:answer )?(?:options|choices)):"
+_NAME = rf"(?:{_LETTER}|[0-9]|10|(?i:i{{2,3}}|i[vx]|vi{{0,3}}|x))"
+_CHOICE = "(?i:option|choice|answer|alternative|response)"
+_DASH = r"[ \t]?[-–—|][ \t]"
+_CIRCLED = "[①-⑳⑴-⒇⒜-ⓩ❶-❿]"
+_LABEL = "|".join(
+    (
+        rf"{_CHOICE}[ _#(\[]*(?:{_NAME}|(?i:one|two|three|four|five))\b",  # Choice 1
+        rf"{_NAME}(?:[)\]）、．：]|[.:](?:\s|$|\*))",  # (i), 1) and b.
+        rf"{_CAPITAL}(?:\.|{_DASH})",
+        rf"(?i:(?:answer |possible )?){_CHOICE}(?i:s)(?::|\**\n)",  # their heading
+        _CIRCLED,
+    )
+)
 # In order, each pattern and its replacement.
 _LABELS = (
-    (r"(?m)^([\s*|-]*)A[ \t](.*\n[\s*|-]*)B[ \t]", r"\1\2"),  # a bare "A" is a label only before "B"
-    (r"(?m)^[ \t*|-]*[C-J][ \t]", " "),
-    (rf"(?:^|[\s(\[（？。?*])(?:[\s(*]*(?:{_LABEL}|{_CAPITAL}\.))+|[①-⑩]", " "),
+    # A bare "A" is a label only before "B", and "1" before "2".
+    (r"(?m)^([\s*|-]*)[A1][ \t](.*\n[\s*|-]*)[B2][ \t]", r"\1\2"),
+    (r"(?m)^[ \t*|-]*[C-J3-5][ \t]", " "),
+    (rf"(?:^|[\s(\[（？。?*])(?:[\s(*]*(?:{_LABEL}))+|{_CIRCLED}", " "),
+    # Within a line, "2 - " is a label before a word, and not before the "1" or "x" of a subtraction.
+    (rf"(?m)^[ \t|]*{_NAME}{_DASH}|[ \t]{_NAME}{_DASH}(\pL\pL|(?i:a) \pL)", r" \1"),
 )
 
 

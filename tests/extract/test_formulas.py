@@ -188,6 +188,8 @@ SCRIPTS = {
     "John 3:16^[b], on Windows 10^[2] or iPhone 15^[3]": "John 3:16[b], on Windows 10[2] or iPhone 15[3]",
     "About 10^[3], ein Faktor 10^[6], 3^[k] or 5^[2]": "About $10^3$, ein Faktor $10^6$, $3^k$ or $5^2$",
     "Bo Li^[2], Doe J^[1,3], War II^[3], 8 GB^[2] or^[3]": "Bo Li[2], Doe J[1,3], War II[3], 8 GB[2] or[3]",
+    "Henry V^[2], Pope Urban V^[3], Part I^[4]": "Henry V[2], Pope Urban V[3], Part I[4]",
+    "Higgins I^[2], Cramér V^[2] and 300^[12]": "Higgins $I^2$, Cramér $V^2$ and $300^{12}$",
     "y = Ax^[2], Ax^[2] + b, AB^[2] and R^[2]": "y = $Ax^2$, $Ax^2$ + b, $AB^2$ and $R^2$",
     "5.9^[b] (6.7)^[c] SF^[d]": "5.9[b] (6.7)[c] SF[d]",
     "^[1]B.S.N. and ^[14]In it, ^[1]H or ^[131]I": "[1]B.S.N. and [14]In it, ${}^1H$ or ${}^{131}I$",

@@ -29,6 +29,13 @@ _ABBREVIATION = lazy_regex(r"\w+ (?:TM|SM|MD|th)\W?|M (?:me|lle|gr|c)s?|[DMS] (?
 _PRICE = lazy_regex(r"[$€£] ?[\d,.]+$")
 # What comes before a number that is part of a name: "John 3:", "an iPhone ", "COVID-"
 _NAME = lazy_regex(r"(?:\d:|\p{Lu}\pL+-|(?:[\p{Ll},] |\b\p{Ll})\p{Lu}\pL+ )$")
+# What comes before a Roman numeral. Not just any name: "Higgins I<sup>2</sup>" is a statistic.
+_NUMBERED = lazy_regex(
+    r"\b(?:Act|Book|Chapter|Part|Volume|War|Alexander|Alfonso|Catherine|Charles|Clement|Constantine|Edward"
+    r"|Elizabeth|Ferdinand|Francis|Frederick|George|Henry|Innocent|Ivan|James|John|Leo|Louis|Malcolm|Mary"
+    r"|Napoleon|Nicholas|Paul|Peter|Philip|Pius|Richard|William"
+    r"|(?:King|Queen|Pope|Emperor|Tsar) \p{Lu}\pL+)\s$"
+)
 _SIGNED_NUMBER = lazy_regex(r"[−–-] ?[\d./]+")
 _CHARGE = lazy_regex(r"\d?[+−–-]")
 
@@ -79,6 +86,8 @@ def _is_power(context: str, base: str, label: str, is_in_sum: bool) -> bool:
         return is_in_sum or not (has_words(base) or is_aside or is_noted_value)
     if not letters:
         return is_in_sum or _is_power_of_number(context, base, label)
+    if regex.fullmatch("[IVX]+", base) and _NUMBERED.search(context):
+        return False
     if _UNIT.fullmatch(letters) and label in ("2", "3"):
         return True
     if is_in_sum and label != "1" and letters.isascii():

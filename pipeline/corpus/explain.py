@@ -1,5 +1,7 @@
 """Finds a link or document in the ledger, and tells its story."""
 
+import os
+import posixpath
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +19,7 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.work import find_documents
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers.parquet import read_row
+from webtext.pipeline.io.readers.streams import plain_name
 from webtext.schemas import tables
 from webtext.schemas.manifest import FileEntry
 from webtext.schemas.reasons import KEPT, meaning
@@ -53,6 +56,18 @@ def find(dataset: Dataset, query: str) -> list[Row]:
     if mask_url(query) != query:
         found = _by_real_url(dataset, found, query)
     return list((found | {row["id"]: row for row in rows}).values())
+
+
+def spellings(query: str) -> list[str]:
+    """The query, and then each ending of a file's path, since the ledger has it below the input's folder.
+
+    >>> spellings("./papers/2024/x.txt.gz")
+    ['./papers/2024/x.txt.gz', 'papers/2024/x.txt', '2024/x.txt', 'x.txt']
+    """
+    parts = plain_name(posixpath.normpath(query)).split("/")
+    if storage.is_web(query) or not ("." in parts[-1] or os.path.isfile(query)):
+        return [query]
+    return list(dict.fromkeys([query, *("/".join(parts[start:]) for start in range(len(parts)))]))
 
 
 def _by_real_url(dataset: Dataset, rows: dict[str, Row], query: str) -> dict[str, Row]:

@@ -247,3 +247,38 @@ def test_a_damaged_shard_gets_no_new_checksum(tmp_path, corpus, in_process):
         remove(out, ids=[going])
     shard.unlink()
     assert webtext.build(out, text=corpus, until="filter").kept == 59
+
+
+def test_a_url_in_an_unread_field_is_taken_down_too(tmp_path, in_process, command):
+    def build(*more):
+        rows = [
+            {
+                "url": "https://a.org/",
+                "metadata": {"url": "https://gone.org/"},
+                "text": f"zzneighbour {texts[0]}",
+            },
+            {"metadata": {"url": "https://a.org/b"}, "homepage": "https://gone.org/", "text": texts[1]},
+            {"metadata": {"url": "https://www.gone.org/a"}, "text": f"zzdomain {texts[2]}"},
+            {"metadata": {"url": "gone.org/b"}, "text": "zzdropped is too short."},
+        ]
+        (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, [*rows, *more])))
+        webtext.build(out, text=tmp_path / "in.jsonl", until="filter")
+
+    out, texts = tmp_path / "out", prose(4)
+    build()
+    status, said, _ = command("remove", out, "--domain", "gone.org")
+    assert status == 0 and "Removed 1 document," in said and "Nothing in the ledger" not in said
+    assert marks_in(out) == ["zzneighbour"]
+    build({"source_url": "https://gone.org/c", "text": f"zzsubdomain {texts[3]}"})
+    assert marks_in(out) == ["zzneighbour"] and len(published(out, "text")) == 2
+
+
+def test_a_file_is_explained_by_its_path_as_typed(tmp_path, in_process, command):
+    (tmp_path / "papers/old").mkdir(parents=True)
+    for name in ("x.txt", "old/x.txt"):
+        (tmp_path / "papers" / name).write_text(name)
+    webtext.build(out := tmp_path / "out", text=tmp_path / "papers", until="extract")
+    for name in ("x.txt", "old/x.txt"):
+        for folder in ("papers", "./papers/", tmp_path / "papers"):
+            assert f"input id {name}\n" in command("explain", out, f"{folder}/{name}")[1]
+    assert command("explain", out, "https://a.org/x.txt")[0] == 1

@@ -251,7 +251,21 @@ def test_a_source_with_no_urls_is_told_from_one_whose_urls_come_late(tmp_path):
     with pytest.raises(UsageError, match="unread field `source`"):
         check_source(with_blocked_domain(tmp_path, files).counts)
     files["b.jsonl"] = json_lines([{"text": "b", "url": "http://b.com/"}])
+    note = check_source(with_blocked_domain(tmp_path, files).counts)
+    assert "1,501 records with no URL" in note and "unread field `source`" in note
+    del files["a.jsonl"]
     assert check_source(with_blocked_domain(tmp_path, files).counts) is None
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("chosen", [["all"], []])
+@pytest.mark.parametrize("url", [None, ""])
+def test_one_late_record_with_its_url_in_another_field_stops_the_build(tmp_path, name, chosen, url):
+    usual = {"text": "a", "url": "http://b.com/", "metadata": {"url": "http://c.com/"}}
+    records = [usual] * (1100 if name == "a.jsonl" else 5)
+    assert with_blocked_domain(tmp_path, {name: WRITERS[name](records)}, columns=chosen).drops == {}
+    with pytest.raises(UsageError, match=r"unread field `metadata\.url`"):
+        with_blocked_domain(tmp_path, {name: WRITERS[name]([*records, usual | {"url": url}])}, columns=chosen)
 
 
 def test_lists_of_urls_are_refused_with_their_own_cause(tmp_path):

@@ -14,7 +14,7 @@ NO_TEXT = "Its text is not here: it had none, it was taken down, or private/work
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="a finished build")
     parser.add_argument(
-        "query", metavar="URL", help="any spelling of a link, or a document's id or source_id"
+        "query", metavar="URL", help="any spelling of a link, a document's id or source_id, or a file's path"
     )
     parser.add_argument("--text", action="store_true", help="also print its text, kept or dropped")
 
@@ -22,20 +22,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from webtext.pipeline.common.urls import without_credentials
     from webtext.pipeline.corpus.dataset import Dataset
-    from webtext.pipeline.corpus.explain import document, find, story
+    from webtext.pipeline.corpus.explain import document, find, spellings, story
     from webtext.pipeline.corpus.takedowns import covers_query
 
     dataset = Dataset.open(args.folder)
-    rows = find(dataset, args.query)
-    if not rows and covers_query(args.query.strip(), dataset.manifest.takedowns):
-        print(f"dropped  as {LinkReason.REMOVED}. {meaning(LinkReason.REMOVED)}")
-        return
-    if not rows:
+    for query in spellings(args.query.strip()):
+        if rows := find(dataset, query):
+            break
+        if covers_query(query, dataset.manifest.takedowns):
+            print(f"dropped  as {LinkReason.REMOVED}. {meaning(LinkReason.REMOVED)}")
+            return
+    else:
         sample = dataset.manifest.sample
         outside = f", which may be outside the {sample:g} sample" if sample < 1 else ""
         raise WebtextError(
             f"the ledger has no row for {without_credentials(args.query)}{outside}. "
-            "Give a page's whole URL, an id, or a file's path below its input folder"
+            "Give a page's whole URL, an id, or a file's path"
         )
     stories = []
     for row in rows[:MAX_STORIES]:

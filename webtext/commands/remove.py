@@ -53,7 +53,7 @@ def _remarks(removal: "Removal", args: argparse.Namespace) -> Iterator[str]:
     from webtext.pipeline.stages.publish import runs
 
     dataset, request, scope = removal
-    for name in unmatched(dataset, scope.rows, args.domain, args.url):
+    for name in unmatched(dataset, scope, args.domain, args.url):
         yield f"Nothing in the ledger matches {name}"
     if request.textless:
         yield f"This build has no text of {first_few(request.textless, 3)}, so it can't recognise copies."

@@ -12,7 +12,7 @@ from webtext.pipeline.common.ids import make_id
 from webtext.pipeline.common.url_secrets import MASKED, mask_url
 from webtext.pipeline.corpus import explain, takedowns
 from webtext.pipeline.corpus.dataset import Dataset
-from webtext.pipeline.corpus.remove.scope import covered_rows, duplicates_of
+from webtext.pipeline.corpus.remove.scope import Scope, covered_rows, duplicates_of
 from webtext.pipeline.corpus.work import find_documents
 from webtext.pipeline.io.readers.parquet import read_row
 from webtext.schemas import tables
@@ -41,9 +41,10 @@ def resolve(dataset: Dataset, domains: Sequence[str], urls: Sequence[str], ids: 
     return Request(listed | of_copies | Takedowns(domains=tuple(map(make_id, hosts))), suffixes, textless)
 
 
-def unmatched(dataset: Dataset, rows: pa.Table, domains: Sequence[str], urls: Sequence[str]) -> list[str]:
-    """The domains and URLs that none of these rows has, and that were not taken down before."""
-    addresses = {url for name in ("url", "final_url") for url in rows[name].drop_null().to_pylist()}
+def unmatched(dataset: Dataset, scope: Scope, domains: Sequence[str], urls: Sequence[str]) -> list[str]:
+    """The domains and URLs that no row in the scope has, and that were not taken down before."""
+    addresses = {url for name in ("url", "final_url") for url in scope.rows[name].drop_null().to_pylist()}
+    addresses |= set(scope.unread_urls)
     hashes = {each for host in set(map(links.host_of, addresses)) for each in takedowns.domains_of(host)}
     hashes |= set(map(links.link_id, addresses if urls else ()))
     missing = [name for name in domains if make_id(_host(name)) not in hashes]

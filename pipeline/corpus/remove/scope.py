@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,12 +16,17 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import private
 from webtext.pipeline.engine.build import work_folder
 from webtext.pipeline.io import storage
+from webtext.pipeline.io.readers import typed_rows
 from webtext.pipeline.io.readers.parquet import open_parquet
+from webtext.pipeline.io.readers.unread_urls import own_urls
 from webtext.schemas import tables
 from webtext.schemas.manifest import Takedowns
 from webtext.schemas.reasons import KEPT
 from webtext.schemas.reasons.dedup import DedupReason
 from webtext.schemas.reasons.links import LinkReason
+
+Found = TypeVar("Found")
+Read = Callable[..., Iterator[pa.Table]]  # some columns of one file, in batches
 
 BATCH_ROWS = 1024
 _ORIGIN = ["id", "source", "source_id", "url", "final_url"]
@@ -31,6 +37,7 @@ class Scope(NamedTuple):
     takedowns: Takedowns  # with the ids of the copies, rewrites and redirecting links that were found
     rows: pa.Table  # of the ledger, before the takedown
     duplicates_left: int  # of those rows, on other sites. They are not covered, so a rerun may keep them
+    unread_urls: list[str]  # by which rows were found that have no URL in the ledger
 
     @property
     def kept(self) -> pa.Table:
@@ -41,6 +48,8 @@ def scope_of(dataset: Dataset, listed: Takedowns) -> Scope:
     new = listed - dataset.manifest.takedowns
     if new.texts or new.sketches:
         listed |= _search(dataset, "text", Takedowns(texts=listed.texts, sketches=new.sketches))
+    unread = _unread_urls(dataset, listed) if new.domains or new.links else {}
+    listed |= Takedowns(ids=tuple(unread))
     listed |= private.redirected_links(dataset.folder, listed)
     rows = covered_rows(dataset, listed)
     if rewrites := _search(dataset, ORIGINAL_ID, takedowns.of_rows(rows)) - listed:
@@ -50,7 +59,7 @@ def scope_of(dataset: Dataset, listed: Takedowns) -> Scope:
     is_in_domain = takedowns.matching(rows.select(["url"]), Takedowns(domains=listed.domains))
     listed |= takedowns.of_rows(rows.filter(~is_in_domain))
     duplicates = duplicates_of(dataset, rows)
-    return Scope(listed, rows, int((~takedowns.matching(duplicates, listed)).sum()))
+    return Scope(listed, rows, int((~takedowns.matching(duplicates, listed)).sum()), list(unread.values()))
 
 
 def covered_rows(dataset: Dataset, listed: Takedowns) -> pa.Table:
@@ -78,28 +87,60 @@ def _ledger_rows(dataset: Dataset, test: Callable[[pa.Table], np.ndarray]) -> pa
 def _search(dataset: Dataset, column: str, listed: Takedowns) -> Takedowns:
     """The ids of the documents, published or in private/work, that match by one column."""
 
-    def search(path: str) -> list[str]:
-        read = _work_batches if path.endswith(".arrow") else shard_batches
-        matches = (rows.filter(takedowns.matching(rows, listed)) for rows in read(path, ["id", column]))
+    def search(read: Read) -> list[str]:
+        matches = (rows.filter(takedowns.matching(rows, listed)) for rows in read(["id", column]))
         return [each for rows in matches for each in rows["id"].to_pylist()]
 
+    return Takedowns(ids=tuple(set(_search_files(dataset, search)) - set(listed.ids)))
+
+
+def _unread_urls(dataset: Dataset, listed: Takedowns) -> dict[str, str]:
+    """By id, the listed URLs that documents with no `url` have in a field such as `metadata.url`."""
+    is_listed = takedowns.url_test(listed)
+
+    def search(read: Read) -> list[tuple[str, str]]:
+        if not any(len(_without_url(rows)) for rows in read(["id", "url"])):
+            return []
+        found = []
+        for rows in map(_without_url, read(["id", "url"], with_open=True)):
+            arrays = {name: rows[name].combine_chunks() for name in rows.column_names}
+            records = typed_rows.records_of(arrays, len(rows))
+            found += [(record["id"], url) for record in records for url in own_urls(record) if is_listed(url)]
+        return found
+
+    return dict(_search_files(dataset, search))
+
+
+def _without_url(rows: pa.Table) -> pa.Table:
+    return rows.filter(pc.equal(pc.utf8_trim_whitespace(rows["url"].fill_null("")), ""))
+
+
+def _search_files(dataset: Dataset, search: Callable[[Read], list[Found]]) -> list[Found]:
+    """All that `search` finds in the files of text/ and private/work."""
     paths = [dataset.path(file) for file in dataset.manifest.files_in("text")]
     paths += [path for path in storage.walk(work_folder(dataset.folder)) if path.endswith(".arrow")]
+    readers = (partial(_work_batches if path.endswith(".arrow") else shard_batches, path) for path in paths)
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        found = {each for some in threads.map(search, paths) for each in some}
-    return Takedowns(ids=tuple(found - set(listed.ids)))
+        return [each for some in threads.map(search, readers) for each in some]
 
 
-def shard_batches(path: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+def shard_batches(path: str, columns: Sequence[str], *, with_open: bool = False) -> Iterator[pa.Table]:
     with open_parquet(path) as shard:
-        if set(columns) <= set(shard.schema_arrow.names):
+        if columns := _to_read(shard.schema_arrow.names, columns, with_open):
             yield from map(pa.table, shard.iter_batches(BATCH_ROWS, columns=columns, use_threads=False))
 
 
-def _work_batches(path: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+def _work_batches(path: str, columns: Sequence[str], *, with_open: bool = False) -> Iterator[pa.Table]:
     with suppress(pa.ArrowInvalid), storage.open_file(path) as stored:  # a damaged part will be deleted
         names = pa.ipc.open_file(stored).schema.names
-        if set(columns) <= set(names):
+        if columns := _to_read(names, columns, with_open):
             options = pa.ipc.IpcReadOptions(included_fields=list(map(names.index, columns)))
             part = pa.ipc.open_file(stored, options=options)
             yield from (pa.table(part.get_batch(index)) for index in range(part.num_record_batches))
+
+
+def _to_read(present: list[str], columns: Sequence[str], with_open: bool) -> list[str]:
+    """No columns if one is missing."""
+    if not set(columns) <= set(present):
+        return []
+    return [*columns, *filter(tables.is_open, present if with_open else ())]

@@ -43,6 +43,7 @@ class Batch(NamedTuple):
     ids: list[Any]
     urls: list[Any]
     carried: list[Column]  # under their names in text/
+    records: Iterable[Record]  # all that was read but the text. They may be made on demand, and only once
 
     @property
     def texts(self) -> list[str]:
@@ -50,14 +51,16 @@ class Batch(NamedTuple):
 
 
 class Fields:
-    def __init__(self, settings: ExtractSettings) -> None:
+    def __init__(self, settings: ExtractSettings, *, reads_all: bool = False) -> None:
+        """With `reads_all`, a batch's records also have the fields that are not carried."""
+        self._reads_all = reads_all
         self.text, self.id, self.url = self._ours = settings.text_field, settings.id_field, settings.url_field
         self._chosen = None if settings.columns == ALL_COLUMNS else list(dict.fromkeys(settings.columns))
         self.reads_chats = self.text == ExtractSettings().text_field  # in records that have no such field
 
     def outer_names(self) -> list[str] | None:
         """The top-level fields worth reading, or None for all."""
-        if self._chosen is None:
+        if self._chosen is None or self._reads_all:
             return None
         paths = *self._ours, *self._chosen
         return [name for path in paths for name in {path, path.partition(".")[0]}]
@@ -122,7 +125,7 @@ class Fields:
             values = _values_at(records, name)
             if self._chosen is None or any(value is not None for value in values):
                 carried.append(column_of(ours, values, file))
-        return Batch(self.with_chats_joined(text), ids, urls, carried)
+        return Batch(self.with_chats_joined(text), ids, urls, carried, records)
 
     def with_chats_joined(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:
         if self.text.rpartition(".")[2].lower() not in CHAT_FIELDS:

@@ -77,7 +77,14 @@ def to_batch(
             carried.append(column_of(ours, _values_at(array, inner, len(text)), file))
         else:
             carried.append(_column(ours, array, stored.get(name)))
-    return Batch(fields.with_chats_joined(text), ids, urls, carried)
+    return Batch(fields.with_chats_joined(text), ids, urls, carried, records_of(arrays, len(text)))
+
+
+def records_of(arrays: Arrays, count: int) -> Iterator[Record]:
+    """`count` rows, with only the fields that hold strings. Nothing is converted until one is asked for."""
+    strings = {name: _values(_plain(array)) for name, array in arrays.items() if "string" in str(array.type)}
+    for row in range(count):
+        yield {name: values[row] for name, values in strings.items()}
 
 
 def _column(name: str, array: pa.Array, stored: pa.Field | None) -> columns.Column:

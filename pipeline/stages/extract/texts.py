@@ -1,9 +1,9 @@
 """Documents from the files of `--text`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from webtext.pipeline.common.ids import make_id, make_ids
 from webtext.pipeline.common.urls import without_credentials
+from webtext.pipeline.corpus import takedowns
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io.readers import bodies, code_folders, licenses, lines, streams, unread_urls
 from webtext.pipeline.io.readers.fields import Batch, Fields
-from webtext.pipeline.io.readers.records import value_at
 from webtext.pipeline.io.readers.text_formats import Reader
 from webtext.pipeline.io.readers.text_formats.single import PdfOrEpub, PlainText, SkippedFile
 from webtext.pipeline.io.storage import File
@@ -120,28 +120,34 @@ def _add_plain_text(task: Task[Any], collector: Collector, reader: PlainText) ->
 
 
 def _add_records(task: Task[Any], collector: Collector, reader: Reader) -> Iterator[Advance]:
-    fields, unread, with_url = Fields(task.settings.extract), set(), 0
-    needs_urls = collector.domains and fields.url
+    settings, listed = task.settings.extract, task.build.takedowns
+    needs_urls = bool(settings.url_field and (collector.domains or listed.domains or listed.links))
+    fields = Fields(settings, reads_all=needs_urls)
     for batch, fraction in reader.batches(fields, partial(task.write, MALFORMED)):
-        _add_batch(collector, batch, mends=task.settings.extract.mend_encoding)
-        if needs_urls:
-            with_url += unread_urls.count_urls(batch.urls)
-            if not with_url:
-                unread |= unread_urls.paths_in_batch(batch, fields)
+        removed = _check_unread_urls(task, collector, batch, reader.file) if needs_urls else []
+        _add_batch(collector, batch, removed, mends=settings.mend_encoding)
         yield len(batch.text), fraction
-    if with_url:
-        task.tally(unread_urls.WITH_URL, with_url)
-    elif needs_urls:  # the first records also show the fields that are not carried
-        first = list(reader.check(reader.file, fields))
-        if not unread_urls.count_urls(value_at(record, fields.url) for record in first):
-            unread |= unread_urls.paths_in_records(first, fields)
-            unread_urls.check_file(unread, reader.file.path, fields)
-            for path in unread:
-                task.tally(unread_urls.UNREAD + path)
 
 
-def _add_batch(collector: Collector, batch: Batch, *, mends: bool) -> None:
-    """By column, and with no copy of the texts as Python strings."""
+def _check_unread_urls(task: Task[Any], collector: Collector, batch: Batch, file: File) -> list[int]:
+    """Looks at the other fields of the records that have no URL. Returns the rows that are taken down."""
+    is_missing = list(map(unread_urls.is_missing, batch.urls))
+    without = dict(compress(enumerate(batch.records), is_missing)) if any(is_missing) else {}
+    if collector.domains:
+        paths = {path for record in without.values() for path, _ in unread_urls.urls_in(record)}
+        unread_urls.check_paths(paths, file.path, task.settings.extract.url_field)
+        task.tally(unread_urls.WITH_URL, len(is_missing) - len(without))
+        task.tally(unread_urls.WITHOUT_URL, len(without))
+        for path in paths:
+            task.tally(unread_urls.UNREAD + path)
+    if not (without and (listed := task.build.takedowns)):
+        return []
+    is_listed = takedowns.url_test(listed)
+    return [row for row, record in without.items() if any(map(is_listed, unread_urls.own_urls(record)))]
+
+
+def _add_batch(collector: Collector, batch: Batch, removed: Sequence[int] = (), *, mends: bool) -> None:
+    """By column, and with no copy of the texts as Python strings. The rows in `removed` are taken down."""
     if not len(text := batch.text):
         return
     source_ids = list(map(_source_id, batch.ids))
@@ -153,6 +159,9 @@ def _add_batch(collector: Collector, batch: Batch, *, mends: bool) -> None:
         schema=pa.schema([*_OURS, *(field for field, _ in batch.carried)]),
     )
     chosen, domains = collector.in_sample(row_ids), collector.domains
+    for row in filter(chosen.__getitem__, removed):
+        chosen[row] = False
+        collector.drop({"id": row_ids[row]}, LinkReason.REMOVED)
     is_blocked = np.array([domains.blocks(url) for url in urls] if domains else False)
     is_blank = np.asarray(pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0)))
     for row in np.flatnonzero(chosen & (is_blocked | is_blank)):

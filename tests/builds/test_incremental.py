@@ -133,16 +133,14 @@ def test_a_changed_value_of_a_mixed_column_is_scored_again():
 
 
 def test_a_field_that_makes_way_for_a_score_has_one_name_in_all_files():
-    write("a.jsonl", [0], quality="a's own", input_quality="a's earlier")
-    write("b.jsonl", [1], quality="b's own")
-    write("c.jsonl", [2], input_quality="c's earlier")
-    manifest = build(until="score")
+    write("a.jsonl", [0], length="a's own", input_length="a's earlier")
+    write("b.jsonl", [1], length="b's own")
+    write("c.jsonl", [2], input_length="c's earlier")
+    manifest = build(settings=SCORED, until="score")
     rows = sorted(published("out", "text"), key=lambda row: row["url"])
-    assert [row["input_input_quality"] for row in rows] == ["a's own", "b's own", None]
-    assert [row["input_quality"] for row in rows] == ["a's earlier", None, "c's earlier"]
-    assert [note.split()[-1] for stage in manifest.stages for note in stage.notes] == [
-        "`input_input_quality`"
-    ]
+    assert [row["input_input_length"] for row in rows] == ["a's own", "b's own", None]
+    assert [row["input_length"] for row in rows] == ["a's earlier", None, "c's earlier"]
+    assert [note.split()[-1] for stage in manifest.stages for note in stage.notes] == ["`input_input_length`"]
 
 
 def years(documents):

@@ -271,3 +271,15 @@ def test_one_late_record_with_its_url_in_another_field_stops_the_build(tmp_path,
 def test_lists_of_urls_are_refused_with_their_own_cause(tmp_path):
     with pytest.raises(UsageError, match="`url` holds lists of URLs"):
         with_blocked_domain(tmp_path, {"a.jsonl": json_lines([{"text": "a", "url": ["http://a.com/"]}])})
+
+
+def test_many_small_files_give_what_one_file_of_their_records_gives(tmp_path, monkeypatch):
+    monkeypatch.setattr("webtext.pipeline.io.readers.lines.BLOCK_BYTES", 4000)
+    values = [1, "a", 0.5, {"b": [1]}, {"c": "d"}, [2]]
+    records = [
+        {"text": f"Text {n}.", f"f{n % 7}": values[n % 6], f"g{n % 6}": values[n % 6]} for n in range(140)
+    ]
+    files = {f"{n}.jsonl": json_lines(records[n : n + 2]) for n in range(0, 140, 2)}
+    record = run_on_files(EXTRACT, tmp_path, text=files).current
+    assert parts.read(record.of("kept")).equals(extracted(tmp_path, {"a.jsonl": json_lines(records)}))
+    assert [count for name, count in record.counts.items() if name.startswith("read from")] == [2] * 70

@@ -184,7 +184,7 @@ class Sayings(WholeFile):
 
     def batches(self, fields, send):
         records = [{"text": text} for text in lines.read_text(self.file).split("%")]
-        yield fields.from_records(records, self.file, self.partition), 1.0
+        yield fields.from_records(records, self.file.path, self.partition), 1.0
 
 
 def test_a_new_format_is_one_class_and_one_line(tmp_path, monkeypatch):

@@ -114,17 +114,17 @@ class Fields:
             return []
         return [around | member for member in lists[0]]
 
-    def from_records(self, records: list[Record], file: File, partition: Partition = ()) -> Batch:
+    def from_records(self, records: list[Record], where: str, partition: Partition = ()) -> Batch:
         """Every record must have a string under the text field's name, which is removed from it."""
         for (name, value), record in product(partition, records):
             record.setdefault(name, value)
         ids, urls = _values_at(records, self.id), _values_at(records, self.url)
         text = pa.array([record.pop(self.text) for record in records], pa.large_string())
         carried = []
-        for name, ours in self.carried(dict.fromkeys(chain.from_iterable(records)), file).items():
+        for name, ours in self.carried(dict.fromkeys(chain.from_iterable(records)), where).items():
             values = _values_at(records, name)
             if self._chosen is None or any(value is not None for value in values):
-                carried.append(column_of(ours, values, file))
+                carried.append(column_of(ours, values, where))
         return Batch(self.with_chats_joined(text), ids, urls, carried, records)
 
     def with_chats_joined(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:
@@ -154,12 +154,12 @@ class Fields:
             "name the one with the text in extract.text_field"
         )
 
-    def carried(self, present: Mapping[str, Any], file: File) -> dict[str, str]:
+    def carried(self, present: Mapping[str, Any], where: str) -> dict[str, str]:
         """The name in text/ of each field to carry."""
         names = [
             name for name in (present if self._chosen is None else self._chosen) if name not in self._ours
         ]
-        check_width(names, file.path)
+        check_width(names, where)
         return {name: column_name(name, names) for name in names}
 
 
@@ -189,12 +189,12 @@ def _values_at(records: list[Record], path: str) -> list[Any]:
     return [record.get(path) for record in records]
 
 
-def column_of(name: str, values: list[Any], file: File) -> Column:
+def column_of(name: str, values: list[Any], where: str) -> Column:
     try:
         if name in FILLED:
             return tables.DECLARED.field(name), mixed_values.cells(values)
         return columns.from_values(name, values)
     except RecursionError:
         raise InputError(
-            f"{file.path}: `{name}` is nested too deeply: list the other fields in extract.columns"
+            f"{where}: `{name}` is nested too deeply: list the other fields in extract.columns"
         ) from None

@@ -15,6 +15,7 @@ from webtext.pipeline.io.storage import File
 from webtext.schemas.errors import InputError
 
 BLOCK_BYTES = 1 << 20
+RECORD_OVERHEAD = 100  # what a record adds to a block, beside its text
 MAX_RECORD_BYTES = 256 << 20
 
 

@@ -69,12 +69,12 @@ def to_batch(
     ids, urls = (_values_at(*_find(arrays, name), len(text)) for name in (fields.id, fields.url))
     arrays = _without(arrays, path)
     carried = []
-    for name, ours in fields.carried(arrays, file).items():
+    for name, ours in fields.carried(arrays, file.path).items():
         array, inner = _find(arrays, name)
         if array is None:
             continue
         if inner or ours in FILLED:
-            carried.append(column_of(ours, _values_at(array, inner, len(text)), file))
+            carried.append(column_of(ours, _values_at(array, inner, len(text)), file.path))
         else:
             carried.append(_column(ours, array, stored.get(name)))
     return Batch(fields.with_chats_joined(text), ids, urls, carried, records_of(arrays, len(text)))

@@ -1,7 +1,7 @@
 """Cuts the inputs into pieces of work, so that adding a file leaves the pieces of the others as they were."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, NamedTuple, Protocol
 
 import xxhash
@@ -9,18 +9,22 @@ import xxhash
 from webtext.pipeline.engine.parts import MOST_PIECES, piece_bytes
 from webtext.pipeline.engine.stage import State
 from webtext.pipeline.engine.task import Task
+from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers import documents, streams, warc
+from webtext.pipeline.io.readers.fields import Partition
 from webtext.pipeline.io.readers.streams import for_each_file
+from webtext.pipeline.io.readers.text_formats.base import RowReader
 from webtext.pipeline.io.storage import File
 from webtext.pipeline.stages.extract.archives import Archive
 from webtext.pipeline.stages.extract.collector import Advance, Collector
 from webtext.pipeline.stages.extract.pages import CrawledPages, SavedPage
-from webtext.pipeline.stages.extract.texts import LeftOut, Texts
+from webtext.pipeline.stages.extract.texts import LeftOut, SmallFiles, Texts
 from webtext.pipeline.stages.extract.unopened import set_aside
 
 MAX_PART_BYTES = 48 << 20
 # A task for each of a million small files would be slow, so they share tasks of about this size.
-GROUP_BYTES, GROUP_FILES = 4 << 20, 64
+GROUP_BYTES, GROUP_FILES = 4 << 20, 1024
+REMOTE_GROUP_FILES = 64  # a task waits for each in turn
 FEW_FILES = 64  # so many files of records get a task each, however small
 
 
@@ -51,7 +55,7 @@ class Work(NamedTuple):
 
 
 def plan(state: State) -> list[Work]:
-    return [Work(splits, _part_bytes(splits)) for splits in _groups(_splits(state))]
+    return [Work(_joined(splits), _part_bytes(splits)) for splits in _groups(_splits(state))]
 
 
 def _splits(state: State) -> list[InputSplit]:
@@ -87,10 +91,28 @@ def _groups(splits: Sequence[InputSplit]) -> list[list[InputSplit]]:
         if not (is_open and id(split) in grouped):
             groups.append([])
         groups[-1].append(split)
-        is_open = id(split) in grouped and _path_hash(split) > max(
-            split.nbytes / GROUP_BYTES, 1 / GROUP_FILES
-        )
+        is_open = id(split) in grouped and _path_hash(split) > _share_of_group(split)
     return groups
+
+
+def _share_of_group(split: InputSplit) -> float:
+    is_remote = split.file and storage.is_remote(split.file.path)
+    return max(split.nbytes / GROUP_BYTES, 1 / (REMOTE_GROUP_FILES if is_remote else GROUP_FILES))
+
+
+def _joined(group: Sequence[InputSplit]) -> list[InputSplit]:
+    """With each run of files that are read as rows, and lie in one partition, as one split."""
+
+    def partition(split: InputSplit) -> Partition | None:
+        reader = split.reader if isinstance(split, Texts) else None
+        return reader.partition if isinstance(reader, RowReader) and not reader.file.listing else None
+
+    joined: list[InputSplit] = []
+    for key, run in groupby(group, partition):
+        splits: list[Any] = list(run)
+        is_joined = key is not None and len(splits) > 1
+        joined += [SmallFiles(tuple(each.reader for each in splits))] if is_joined else splits
+    return joined
 
 
 def _has_records(split: InputSplit) -> bool:

@@ -13,7 +13,6 @@ from webtext.pipeline.common.domains import domain_files
 from webtext.pipeline.common.ids import assign_to, make_id
 from webtext.pipeline.engine.build import Build
 from webtext.pipeline.engine.parts import Part, common_schema, read
-from webtext.pipeline.engine.records import READ_FROM
 from webtext.pipeline.engine.stage import Phase, Stage, State, if_sent, partitions
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io.readers import documents, fields, malformed, unread_urls, warc
@@ -21,7 +20,7 @@ from webtext.pipeline.io.readers.streams import for_each_file
 from webtext.pipeline.stages.extract import planning, unique_ids
 from webtext.pipeline.stages.extract.collector import DOCUMENTS, Collector
 from webtext.pipeline.stages.extract.planning import Work
-from webtext.pipeline.stages.extract.texts import MALFORMED, UNREADABLE
+from webtext.pipeline.stages.extract.texts import MALFORMED, UNREADABLE, tally_records
 from webtext.pipeline.stages.extract.unopened import set_aside
 from webtext.schemas import tables
 from webtext.schemas.reasons.base import meanings
@@ -53,8 +52,8 @@ def read_inputs(task: Task[Work]) -> None:
         for records, fraction in split.read(task, found):
             count += records
             task.advance(records, (done + fraction * split.nbytes) / total)
-        if split.file and count > 1:  # there may be a million files that are one document each
-            task.tally(READ_FROM + split.file.path, count)
+        if split.file:
+            tally_records(task, split.file, count)
         done += split.nbytes
     found.close()
 

@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 from webtext.pipeline.common.ids import make_id, make_ids
 from webtext.pipeline.common.urls import without_credentials
 from webtext.pipeline.corpus import takedowns
+from webtext.pipeline.engine.records import READ_FROM
 from webtext.pipeline.engine.task import Task
 from webtext.pipeline.io.readers import bodies, code_folders, licenses, lines, streams, unread_urls
-from webtext.pipeline.io.readers.fields import Batch, Fields
+from webtext.pipeline.io.readers.fields import Batch, Fields, Record
 from webtext.pipeline.io.readers.text_formats import Reader
+from webtext.pipeline.io.readers.text_formats.base import RowReader
 from webtext.pipeline.io.readers.text_formats.single import PdfOrEpub, PlainText, SkippedFile
 from webtext.pipeline.io.storage import File
 from webtext.pipeline.stages.extract import mojibake
@@ -25,6 +27,7 @@ from webtext.pipeline.stages.extract.pages import add_page
 from webtext.schemas import tables
 from webtext.schemas.reasons.extract import ExtractReason
 from webtext.schemas.reasons.links import LinkReason
+from webtext.schemas.wording import counted
 
 MALFORMED, UNREADABLE = "malformed", "unreadable"  # scratch outputs
 _OURS = [tables.DOCUMENTS.field(name) for name in ("id", "source_id", "url", "text")]
@@ -58,9 +61,46 @@ class Texts:
             case SkippedFile():
                 _drop_file(collector, reader.file, reader.reason, reader.detail)
             case _:
-                yield from _add_records(task, collector, reader)
+                batches = reader.batches(_fields(task, collector), partial(task.write, MALFORMED))
+                for batch, fraction in batches:
+                    _add_records(task, collector, batch, reader.file.path)
+                    yield len(batch.text), fraction
                 return
         yield 1, 1.0
+
+
+@dataclass(frozen=True)
+class SmallFiles:
+    """Neighbouring files of records in one partition. Making columns for each alone would take far longer."""
+
+    readers: tuple[RowReader, ...]
+    file = None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(reader.nbytes for reader in self.readers)
+
+    def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
+        fields, first = _fields(task, collector), self.readers[0]
+        where = f"{first.file.path} (with the {counted(len(self.readers) - 1, 'small files')} after it)"
+        for records, fraction in self._joined_records(task, fields):
+            _add_records(task, collector, fields.from_records(records, where, first.partition), where)
+            yield len(records), fraction
+
+    def _joined_records(self, task: Task[Any], fields: Fields) -> Iterator[tuple[list[Record], float]]:
+        held: list[Record] = []
+        size = 0
+        for number, reader in enumerate(self.readers):
+            count = 0
+            for records, _ in reader.records(fields, partial(task.write, MALFORMED)):
+                held += records
+                count += len(records)
+                size += sum(len(record[fields.text]) + lines.RECORD_OVERHEAD for record in records)
+                if size > lines.BLOCK_BYTES:
+                    yield held, number / len(self.readers)
+                    held, size = [], 0
+            tally_records(task, reader.file, count)
+        yield held, 1.0
 
 
 @dataclass(frozen=True)
@@ -74,6 +114,11 @@ class LeftOut:
     def read(self, task: Task[Any], collector: Collector) -> Iterator[Advance]:
         task.tally("left_out", self.count)
         yield 0, 1.0
+
+
+def tally_records(task: Task[Any], file: File, count: int) -> None:
+    if count > 1:  # there may be a million files that are one document each
+        task.tally(READ_FROM + file.path, count)
 
 
 def _name_of(file: File) -> str:
@@ -119,23 +164,27 @@ def _add_plain_text(task: Task[Any], collector: Collector, reader: PlainText) ->
             collector.add(document, _mended(text) if mends else text)
 
 
-def _add_records(task: Task[Any], collector: Collector, reader: Reader) -> Iterator[Advance]:
-    settings, listed = task.settings.extract, task.build.takedowns
-    needs_urls = bool(settings.url_field and (collector.domains or listed.domains or listed.links))
-    fields = Fields(settings, reads_all=needs_urls)
-    for batch, fraction in reader.batches(fields, partial(task.write, MALFORMED)):
-        removed = _check_unread_urls(task, collector, batch, reader.file) if needs_urls else []
-        _add_batch(collector, batch, removed, mends=settings.mend_encoding)
-        yield len(batch.text), fraction
+def _needs_urls(task: Task[Any], collector: Collector) -> bool:
+    listed = task.build.takedowns
+    return bool(task.settings.extract.url_field and (collector.domains or listed.domains or listed.links))
 
 
-def _check_unread_urls(task: Task[Any], collector: Collector, batch: Batch, file: File) -> list[int]:
+def _fields(task: Task[Any], collector: Collector) -> Fields:
+    return Fields(task.settings.extract, reads_all=_needs_urls(task, collector))
+
+
+def _add_records(task: Task[Any], collector: Collector, batch: Batch, where: str) -> None:
+    removed = _check_unread_urls(task, collector, batch, where) if _needs_urls(task, collector) else []
+    _add_batch(collector, batch, removed, mends=task.settings.extract.mend_encoding)
+
+
+def _check_unread_urls(task: Task[Any], collector: Collector, batch: Batch, where: str) -> list[int]:
     """Looks at the other fields of the records that have no URL. Returns the rows that are taken down."""
     is_missing = list(map(unread_urls.is_missing, batch.urls))
     without = dict(compress(enumerate(batch.records), is_missing)) if any(is_missing) else {}
     if collector.domains:
         paths = {path for record in without.values() for path, _ in unread_urls.urls_in(record)}
-        unread_urls.check_paths(paths, file.path, task.settings.extract.url_field)
+        unread_urls.check_paths(paths, where, task.settings.extract.url_field)
         task.tally(unread_urls.WITH_URL, len(is_missing) - len(without))
         task.tally(unread_urls.WITHOUT_URL, len(without))
         for path in paths:

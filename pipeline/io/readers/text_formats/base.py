@@ -38,6 +38,18 @@ class Reader(ABC):
         """Each with the share read so far."""
 
 
+class RowReader(Reader):
+    """A format that is read as Python records. Those of many small files can become columns together."""
+
+    @abstractmethod
+    def records(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[list[Record], float]]:
+        """Runs of records as `Fields.from_records` takes them, each with the share read so far."""
+
+    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+        for records, fraction in self.records(fields, send):
+            yield fields.from_records(records, self.file.path, self.partition), fraction
+
+
 class WholeFile(Reader):
     """A format that can't be split."""
 

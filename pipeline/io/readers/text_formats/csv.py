@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from webtext.pipeline.io.readers import csv_rows, json_lines, lines, malformed
-from webtext.pipeline.io.readers.fields import FILLED, Batch, Fields, Record
+from webtext.pipeline.io.readers.fields import FILLED, Fields, Record
 from webtext.pipeline.io.readers.formats import Format
-from webtext.pipeline.io.readers.text_formats.base import WholeFile
+from webtext.pipeline.io.readers.text_formats.base import RowReader, WholeFile
 from webtext.pipeline.io.storage import File
 
 
-class CsvTable(WholeFile):
+class CsvTable(WholeFile, RowReader):
     format = Format.CSV
 
     @staticmethod
@@ -22,7 +22,7 @@ class CsvTable(WholeFile):
         )
         return chain([dict.fromkeys(_column_names(header, fields), "")], first_records)
 
-    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+    def records(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[list[Record], float]]:
         log = malformed.Log(send, self.file, _expected(fields))
         records: list[Record] = []
         size = 0
@@ -30,10 +30,10 @@ class CsvTable(WholeFile):
             if not isinstance(record.get(fields.text), str):
                 record[fields.text] = fields.take_text(record) or ""
             records.append(record)
-            if (size := size + characters + 100) > lines.BLOCK_BYTES:
-                yield fields.from_records(records, self.file, self.partition), 0.0
+            if (size := size + characters + lines.RECORD_OVERHEAD) > lines.BLOCK_BYTES:
+                yield records, 0.0
                 records, size = [], 0
-        yield fields.from_records(records, self.file, self.partition), 1.0
+        yield records, 1.0
         log.close()
 
 

@@ -9,15 +9,15 @@ from typing import Self
 from msgspec.json import Decoder
 
 from webtext.pipeline.io.readers import json_lines, json_values, lines, malformed
-from webtext.pipeline.io.readers.fields import Batch, Fields, Record
+from webtext.pipeline.io.readers.fields import Fields, Record
 from webtext.pipeline.io.readers.formats import Format
 from webtext.pipeline.io.readers.streams import Span
-from webtext.pipeline.io.readers.text_formats.base import Reader, WholeFile
+from webtext.pipeline.io.readers.text_formats.base import RowReader, WholeFile
 from webtext.pipeline.io.storage import File
 
 
 @dataclass(frozen=True)
-class JsonLines(Reader):
+class JsonLines(RowReader):
     format = Format.JSON
     span: Span
 
@@ -31,13 +31,13 @@ class JsonLines(Reader):
     def split(cls, file: File, limit: int) -> list[Self]:
         return [cls(span.nbytes, file, span) for span in lines.split(file, limit)]
 
-    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+    def records(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[list[Record], float]]:
         log = malformed.Log(send, self.file, f"JSON Lines with a `{fields.text}` field")
         for values, fraction in json_lines.read(self.span, fields.json_decoder(self.file), log):
-            yield fields.from_records(list(chain.from_iterable(values)), self.file, self.partition), fraction
+            yield list(chain.from_iterable(values)), fraction
 
 
-class JsonValues(WholeFile):
+class JsonValues(WholeFile, RowReader):
     format = Format.JSON_VALUES
 
     @staticmethod
@@ -48,10 +48,10 @@ class JsonValues(WholeFile):
         fields.check(records, file)
         return fields.unwrapped(records, file)
 
-    def batches(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[Batch, float]]:
+    def records(self, fields: Fields, send: malformed.Send) -> Iterator[tuple[list[Record], float]]:
         log = malformed.Log(send, self.file, f"JSON with a `{fields.text}` field", unit="record")
         decode = fields.json_decoder(self.file)
         for texts, fraction in json_values.runs(self.file):
             records = list(chain.from_iterable(json_lines.decode_all(texts, decode, log, self.file)))
-            yield fields.from_records(records, self.file, self.partition), fraction
+            yield records, fraction
         log.close()

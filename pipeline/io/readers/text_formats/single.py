@@ -36,7 +36,7 @@ class PlainText(WholeFile):
             yield self.batch(self.texts(), fields), 1.0
 
     def batch(self, texts: list[str], fields: Fields) -> Batch:
-        return fields.from_records([{fields.text: text} for text in texts], self.file, self.partition)
+        return fields.from_records([{fields.text: text} for text in texts], self.file.path, self.partition)
 
     def texts(self) -> list[str]:
         """One, unless GPT-2's end marker separates several."""

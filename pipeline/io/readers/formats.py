@@ -107,6 +107,7 @@ def format_by_name(file: File) -> Format | None:
     return _ENDINGS.get(ending_of(file))
 
 
+@lru_cache(1 << 16)  # choosing a reader asks a dozen times for each file
 def ending_of(file: File) -> str:
     """In lower case, with no dot, and before any ending of compression."""
     _, dot, ending = streams.plain_name(file.name).lower().rpartition(".")

@@ -36,7 +36,7 @@ def read(span: Span, decode: Decode[Record], log: Log) -> Iterator[tuple[list[Re
         records = decode_all(lines.of_block(block), decode, log, span.file)
         del block  # one line may be very large
         yield records, fraction
-    log.close()
+    log.close(is_whole_file=span.nbytes == span.file.size)
 
 
 def first_records(file: File, decode: Decode[Record], expected: str) -> Iterator[Record]:
@@ -67,7 +67,7 @@ def decode_all(texts: list[bytes], decode: Decode[Record], log: Log, file: File)
     except _REFUSALS:
         records = list(_decode_each(texts, decode, log, file))
     log.lines += len(texts)
-    log.any_sound |= bool(records)
+    log.any_valid |= bool(records)
     return records
 
 

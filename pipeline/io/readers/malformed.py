@@ -53,16 +53,20 @@ class Log:
         }
         self._entries: list[dict[str, object]] = []
         self.lines = 0
-        self.any_sound = False
+        self.any_valid = self._any_skipped = False
 
     def skip(self, line: int, problem: str, content: bytes | str = "") -> None:
         """`line` counts from 1 at the start of the span."""
         self._entries.append(self._source | {"line": line, "problem": problem, "digest": make_id(content)})
+        self._any_skipped = True
         if len(self._entries) >= 10_000:
             self._flush()
 
-    def close(self) -> None:
-        self._entries.append(self._source | {"line": self.lines, "any_valid": self.any_sound})
+    def close(self, *, is_whole_file: bool = False) -> None:
+        """A whole file with no fault sends nothing, as no other span needs its count of lines."""
+        if is_whole_file and not self._any_skipped:
+            return
+        self._entries.append(self._source | {"line": self.lines, "any_valid": self.any_valid})
         self._flush()
 
     def _flush(self) -> None:

@@ -119,7 +119,7 @@ def _texts(array: pa.Array, inner: str, name: str, file: File, log: malformed.Lo
         raw = content[row].as_py()
         log.skip(log.lines + row + 1, "not UTF-8" if raw else f"`{name}` is null", raw or "")
     log.lines += len(texts)
-    log.any_sound |= texts.null_count < len(texts)
+    log.any_valid |= texts.null_count < len(texts)
     return texts
 
 

@@ -50,7 +50,7 @@ def read(task: Task[Any], span: Span) -> Iterator[tuple[pa.Table, None]]:
                 log.skip(entry.line, problem)
             sound.append(not problem)
         table = table.filter(sound)
-        log.any_sound |= any(sound)
+        log.any_valid |= any(sound)
         task.tally("listed_urls", len(table))
         task.advance(len(table))
         yield table, None

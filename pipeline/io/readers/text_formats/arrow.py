@@ -26,7 +26,7 @@ class ArrowFile(WholeFile):
         log = malformed.Log(send, self.file, f"Arrow with a `{fields.text}` column", unit="row")
         for rows, fraction in _row_batches(self.file):
             yield typed_rows.to_batch(rows, fields, self.file, self.partition, log), fraction
-        log.close()
+        log.close(is_whole_file=True)
 
 
 def _row_batches(file: File) -> Iterator[tuple[pa.RecordBatch, float]]:

@@ -34,7 +34,7 @@ class CsvTable(WholeFile, RowReader):
                 yield records, 0.0
                 records, size = [], 0
         yield records, 1.0
-        log.close()
+        log.close(is_whole_file=True)
 
 
 def _expected(fields: Fields) -> str:
@@ -58,7 +58,7 @@ def _records(
         if cells is None or not _is_utf8(row := "".join(cells)):
             log.skip(line, "not UTF-8" if cells else csv_rows.MISSHAPEN, "".join(cells or ()))
             continue
-        log.any_sound = True
+        log.any_valid = True
         yield {name: cell for name, cell in zip(names, cells, strict=True) if name and cell}, len(row)
 
 

@@ -54,4 +54,4 @@ class JsonValues(WholeFile, RowReader):
         for texts, fraction in json_values.runs(self.file):
             records = list(chain.from_iterable(json_lines.decode_all(texts, decode, log, self.file)))
             yield records, fraction
-        log.close()
+        log.close(is_whole_file=True)

@@ -13,6 +13,7 @@ import pytest
 
 from webtext.pipeline.io.readers import bodies, optout
 from webtext.pipeline.io.readers.faults import Fault
+from webtext.pipeline.io.readers.formats import looks_binary
 from webtext.pipeline.stages.crawl import robots
 from webtext.pipeline.stages.crawl.client import seconds_to_wait
 from webtext.schemas.settings.crawl import CrawlSettings
@@ -58,10 +59,8 @@ def test_a_bomb_takes_little_memory(name, encode):
 def test_what_is_text():
     assert all(map(bodies.is_text_type, ["TEXT/html;charset=x", "application/xhtml+xml", "text/plain", None]))
     assert not any(map(bodies.is_text_type, ["image/png", "application/pdf", "text/css"]))
-    assert bodies.looks_binary(random.Random(0).randbytes(2000))
-    assert not any(
-        bodies.looks_binary("<p>日本語\n".encode(name)) for name in ("utf-8", "utf-16", "iso2022_jp")
-    )
+    assert looks_binary(random.Random(0).randbytes(2000))
+    assert not any(looks_binary("<p>日本語\n".encode(name)) for name in ("utf-8", "utf-16", "iso2022_jp"))
 
 
 class Oracle(HTMLParser):

@@ -8,7 +8,6 @@ from contextlib import suppress
 import brotli
 from isal import isal_zlib
 
-from webtext.pipeline.io.readers.formats import looks_binary as looks_binary
 from webtext.pipeline.io.readers.streams import GzipError, zstd
 from webtext.schemas.reasons.crawl import CrawlReason
 

@@ -80,13 +80,13 @@ def _below(file: File, header: Header) -> Iterator[str]:
 def _escapes_with_backslashes(file: File, header: Header) -> bool:
     """As Spark and MySQL do. The first such quote may be on any line, so the whole file decides."""
     blocks = (block for block, _ in lines.blocks(Span.whole(file)) if b'\\"' in block)
-    if not (signs := {bool(_ESCAPED_QUOTE.search(block)) for block in blocks}):
-        return False
+    if not (is_escape := {bool(_ESCAPED_QUOTE.search(block)) for block in blocks}):
+        return False  # no quote follows a backslash
     faults = _count_faults(file, header, backslashes=False)
-    if not faults and not any(signs):
+    if not faults and not any(is_escape):
         return False
     with_backslashes = _count_faults(file, header, backslashes=True)
-    return with_backslashes < faults or (with_backslashes == faults and any(signs))
+    return with_backslashes < faults or (with_backslashes == faults and any(is_escape))
 
 
 def _count_faults(file: File, header: Header, *, backslashes: bool) -> float:

@@ -153,14 +153,23 @@ def _has_texts(file: File, reader: type[Reader], fields: Fields) -> bool:
 
 def check(files: Sequence[File], settings: ExtractSettings) -> dict[File, Choice | None]:
     """Also refuses a file whose start holds no text, and a URL or id field that no file's start has."""
-    readers, fields, usual = choose_readers(files, settings), Fields(settings), ExtractSettings()
+    readers, fields = choose_readers(files, settings), Fields(settings)
     if files and not any(readers.values()):
         raise UsageError(f"--text {files[0].found_in} matches no file of text")
-    named = {name: getattr(settings, name) for name in ("url_field", "id_field")}
-    unseen = {name: path for name, path in named.items() if path and path != getattr(usual, name)}
-    record = None
     checks = {file: reader.check for file, reader in readers.items() if reader}
-    for records in for_each_file(lambda file: checks[file](file, fields), list(checks)):
+    _check_named_fields(for_each_file(lambda file: checks[file](file, fields), list(checks)), settings)
+    only = readers[files[0]] if len(files) == 1 else None
+    if only and only.reader is PlainText and files[0].size < 1 << 20:
+        PlainText(0, files[0]).texts()  # with no other file to go on with, a fault is an error
+    return readers
+
+
+def _check_named_fields(starts: Iterable[Iterable[Record]], settings: ExtractSettings) -> None:
+    """`starts` has each file's first records. It is read to its end, since that checks the files."""
+    named = {name: getattr(settings, name) for name in ("url_field", "id_field")}
+    unseen = {name: path for name, path in named.items() if path and path != getattr(ExtractSettings(), name)}
+    record = None
+    for records in starts:
         for record in records if unseen else ():
             unseen = {name: path for name, path in unseen.items() if value_at(record, path) is None}
             if not unseen:
@@ -170,14 +179,6 @@ def check(files: Sequence[File], settings: ExtractSettings) -> dict[File, Choice
         raise UsageError(
             f"extract.{name}: no file has `{path}`. One has the fields {listed(paths_in(record))}"
         )
-    if (
-        len(files) == 1
-        and (only := readers[files[0]])
-        and only.reader is PlainText
-        and files[0].size < 1 << 20
-    ):
-        PlainText(0, files[0]).texts()  # with no other file to go on with, a fault is an error
-    return readers
 
 
 def read_texts(files: Sequence[File], note: Callable[[str], None]) -> Iterator[str]:

@@ -13,12 +13,12 @@ from webtext.pipeline.io.readers.records import (
     are_messages,
     joined_if_chat,
     joined_text,
+    paths_in,
     record_lists,
     remove,
     value_at,
 )
 from webtext.pipeline.io.readers.records import Record as Record
-from webtext.pipeline.io.readers.records import paths_in as paths_in
 from webtext.pipeline.io.storage import File
 from webtext.schemas import columns, mixed_values, tables
 from webtext.schemas.columns import Column

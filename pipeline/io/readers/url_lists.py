@@ -39,7 +39,8 @@ def check(file: File) -> None:
     spellings = filter(None, (entry.spelling for entry in entries(Span.whole(file))))
     start = list(islice(spellings, LINES_TO_COMPARE))
     split_lines = list(filter(None, map(_CELLS.match, start)))
-    if len(split_lines) >= 0.8 * len(start) and sum(map(_table_likeness, split_lines)) > len(start) / 2 + 0.1:
+    is_table = sum(map(_table_likeness, split_lines)) > len(start) / 2 + 0.1  # one doubtful line is no table
+    if is_table and len(split_lines) >= 0.8 * len(start):
         advice = "add one such as `url,title`, or the first line `url` if each line is one URL"
         raise malformed.wrong_format(file.path, EXPECTED, f"it has {_NO_HEADER}: {advice}")
 

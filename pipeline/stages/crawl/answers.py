@@ -7,6 +7,7 @@ from xxhash import xxh32_intdigest
 
 from webtext.pipeline.io.readers import bodies, optout
 from webtext.pipeline.io.readers.faults import PAGE_STATUSES, Fault
+from webtext.pipeline.io.readers.formats import looks_binary
 from webtext.pipeline.stages.crawl import routing, store
 from webtext.pipeline.stages.crawl.client import Response
 from webtext.pipeline.stages.crawl.visits import PAGE, REDIRECT_STATUSES, Visit
@@ -43,7 +44,7 @@ def judge(visit: Visit, response: Response, *, pdf: bool = True) -> tuple[Visit,
         start = bodies.peek(response.body, response.encoding)
     except bodies.BodyError as error:
         raise Fault(error.reason, str(error)) from None
-    if bodies.looks_binary(start):
+    if looks_binary(start):
         raise Fault(CrawlReason.NOT_TEXT, "binary content")
     if said := optout.from_html(start):
         raise Fault(CrawlReason.OPT_OUT, said)

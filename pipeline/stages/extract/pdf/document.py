@@ -37,7 +37,7 @@ def read_pdf(body: bytes) -> tuple[str, dict[str, Any]]:
     """The text, and the columns `title` and `published`. Raises `Unreadable`."""
     with capped_memory(), closing(_open(body)) as document:
         pages = _read_pages(document)
-        front = "\n".join(span.text for page in pages[:_FRONT_PAGES] for span in page.lines)
+        front = "\n".join(span.text for page in pages[:_FRONT_PAGES] for span in page.spans)
         declared = _declared(document, spelling.mend_glyphs(front))
     return _write(pages), declared
 
@@ -108,12 +108,12 @@ def _has_picture(page: Any, glyphs: np.ndarray) -> bool:
 
 
 def _write(pages: list[Page]) -> str:
-    sample = [span for page in pages[:: len(pages) // 40 + 1] for span in page.lines]
-    if not (sample := sample or [span for page in pages for span in page.lines]):
+    sample = [span for page in pages[:: len(pages) // 40 + 1] for span in page.spans]
+    if not (sample := sample or [span for page in pages for span in page.spans]):
         return ""
     sizes = np.repeat([span.size for span in sample], [len(span.text) for span in sample])
     remove_furniture(pages, float(np.median(sizes)))
-    if not (blocks := list(chain.from_iterable(in_reading_order(page.lines) for page in pages))):
+    if not (blocks := list(chain.from_iterable(in_reading_order(page.spans) for page in pages))):
         return ""
     written = paragraphs.write(blocks, paragraphs.find_style(blocks))
     return spelling.without_strays(unwrap(_without_garbage(written))).strip("\n")

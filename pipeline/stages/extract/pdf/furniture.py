@@ -40,6 +40,7 @@ class _Row(Struct, gc=False):
 
     @property
     def place(self) -> tuple[bool, int]:
+        """Its edge, and its depth to half a percent of the page."""
         return self.is_foot, round(self.depth * 200)
 
 
@@ -56,16 +57,16 @@ def remove_furniture(pages: list[Page], body_size: float) -> None:
                 count = max(count, _count_in_margin(rows, body_size))
             gone.update(id(span) for row in rows[:count] for span in row.spans)
         spans = _without_contents(
-            _without_line_numbers([span for span in page.lines if id(span) not in gone])
+            _without_line_numbers([span for span in page.spans if id(span) not in gone])
         )
-        page.lines = [span for span in spans if span.text[0] not in _RULE_GLYPHS or not _is_rule(span)]
+        page.spans = [span for span in spans if span.text[0] not in _RULE_GLYPHS or not _is_rule(span)]
 
 
 def _outer_rows(page: Page, *, is_foot: bool) -> list[_Row]:
     """From the edge inward."""
     edge, height = page.bottom if is_foot else page.top, page.bottom - page.top
     groups: list[list[Line]] = []
-    for span in sorted(page.lines, key=attrgetter("baseline"), reverse=is_foot):
+    for span in sorted(page.spans, key=attrgetter("baseline"), reverse=is_foot):
         if groups and abs(span.baseline - groups[-1][0].baseline) < 0.5 * span.size:
             groups[-1].append(span)
         elif len(groups) > _MOST_ROWS:
@@ -96,8 +97,10 @@ def _mark_repeated(pages: list[list[_Row]], body_size: float) -> None:
             if max([span.size for span in row.spans]) > 1.3 * body_size:  # a heading, or a slide's title
                 continue
             by_place[row.place].append(row)
+            # A page number keeps its distance from the page's index, so that distance repeats.
             offsets = [int(first or last) - number for first, last in _OUTER_NUMBER.findall(row.text)]
-            names = [row.text, row.spans[0].text[:20]] if row.gap > 2 else [row.text]  # a chapter, a section
+            # In a head such as "Chapter 3 ... 3.1 Setup", only the start repeats.
+            names = [row.text, row.spans[0].text[:20]] if row.gap > 2 else [row.text]
             for key in (*(_NUMBER.sub("0", name) for name in names), *offsets):
                 earlier_number, earlier = seen.get((row.is_foot, key), (-9, row))
                 if 0 < number - earlier_number <= 4 and abs(earlier.depth - row.depth) < 0.01:

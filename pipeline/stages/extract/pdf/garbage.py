@@ -28,7 +28,7 @@ def _count(text: bytes, wanted: bytes) -> int:
 def blank_unmapped(glyphs: np.ndarray) -> None:
     """Puts U+FFFD for the codes of fonts that name no characters, unless those codes spell words.
 
-    They do in TeX's bitmap fonts.
+    They do in TeX's bitmap fonts, whose codes are ASCII: mostly lower case, with a usual share of vowels.
     """
     if not (is_unmapped := glyphs["is_unmapped"]).any():
         return

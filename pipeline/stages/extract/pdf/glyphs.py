@@ -30,13 +30,15 @@ GLYPH = np.dtype(
 )
 DIAGONAL = 4
 WRITTEN_SPACE, GUESSED_SPACE = 1, 2
+FIRST_IDEOGRAPH = 0x2E80
 
 _MOST_FONTS = 256
-_LINE_END_HYPHEN = 2  # as pdfium marks it
+_HYPHEN, _LINE_END_HYPHEN = ord("-"), 2  # pdfium gives one at the end of a line a code of its own
 _NARROW, _WIDE = 1, 2
 _WIDTH_CLASS = np.zeros(128, np.uint8)
 _WIDTH_CLASS[list(b"fijlrtI.,:;'()[]/-")] = _NARROW
 _WIDTH_CLASS[list(b"abdeghmnopquwxyABCDEGHKLMNOPRSTUVWXY=<>#$%")] = _WIDE
+# For the mean and variance of a font's widths: their count, sum and sum of squares.
 _FONT = np.dtype(
     [("count", float), ("widths", float), ("squares", float), ("classes", np.int64), ("address", np.intp)]
 )
@@ -119,7 +121,7 @@ def _read(
             continue  # unless it is the end of a line that overruns the page
         glyph.baseline, glyph.size, glyph.font, glyph.turns = baseline, size, font, turns
         is_hyphen = code == _LINE_END_HYPHEN and not unmapped
-        glyph.code, glyph.space, glyph.is_unmapped = 45 if is_hyphen else code, space, unmapped
+        glyph.code, glyph.space, glyph.is_unmapped = _HYPHEN if is_hyphen else code, space, unmapped
         if 0 <= code < 128 and _WIDTH_CLASS[code]:
             width, measured = (glyph.right - glyph.left) / size, fonts[font]
             measured.count += 1
@@ -142,7 +144,7 @@ def _apply_fonts(glyphs: np.ndarray, fonts: np.ndarray) -> None:
             is_monospaced = font.classes == _NARROW | _WIDE and font.squares / font.count < 1.003 * mean**2
             scale = 2 * mean if mean > 1.5 or 0 < mean < 0.15 else 1.0
         glyph.size *= scale
-        glyph.is_monospaced = is_monospaced and glyph.code < 0x2E80  # Chinese prose has one width too
+        glyph.is_monospaced = is_monospaced and glyph.code < FIRST_IDEOGRAPH  # Chinese has one width too
 
 
 @inlined

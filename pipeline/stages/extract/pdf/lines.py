@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from webtext.kernels.compiling import as_int, inlined, lean_kernel
-from webtext.pipeline.stages.extract.pdf.glyphs import WRITTEN_SPACE
+from webtext.pipeline.stages.extract.pdf.glyphs import FIRST_IDEOGRAPH, WRITTEN_SPACE
 
 # Marks in a line's text, which spelling.py takes out. They are noncharacters, so no real text has them.
 RAISED, OVERLAID = "\ufdd0", "\ufdd1"  # before a superscript, and a glyph that is drawn over the one before
@@ -18,10 +18,12 @@ _WORD_GAP, _SPAN_GAP = 0.15, 0.95
 _RAISED, _OVERLAID = ord(RAISED), ord(OVERLAID)
 _MOST_SPACES = 40
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdcf\ufe70-\ufefc]")
-_IDEOGRAPHS = 0x2E80
+_F, _J = ord("f"), ord("j")  # which overhang their boxes
 
 
 class Line(Struct, gc=False):
+    """A span, or several that lie side by side. Places are in points, and y grows downward."""
+
     text: str
     left: float
     right: float
@@ -34,7 +36,7 @@ class Line(Struct, gc=False):
 
 
 class Page(Struct, gc=False):
-    lines: list[Line]
+    spans: list[Line]
     top: float
     bottom: float
 
@@ -44,7 +46,8 @@ def find_spans(glyphs: np.ndarray) -> list[Line]:
     if not len(glyphs):
         return []
     text, places = _spans(glyphs)
-    if 2 * len(places) > len(glyphs) and np.median(glyphs["code"]) >= _IDEOGRAPHS:
+    # Read across, vertical writing falls into spans of one or two glyphs.
+    if 2 * len(places) > len(glyphs) and np.median(glyphs["code"]) >= FIRST_IDEOGRAPH:
         glyphs["baseline"] = -glyphs["left"]
         glyphs["left"], glyphs["right"] = glyphs["top"], glyphs["top"] + glyphs["size"]
         text, places = _spans(glyphs)
@@ -74,7 +77,7 @@ def _write_spans(glyphs: np.ndarray, codes: np.ndarray, places: np.ndarray) -> t
             if index > start:
                 before = glyphs[index - 1]
                 spaces = _spaces_between(before, glyph)
-                if not first_word and (spaces or glyph.code >= _IDEOGRAPHS):
+                if not first_word and (spaces or glyph.code >= FIRST_IDEOGRAPH):
                     first_word = right - left
                 for _ in range(spaces):
                     codes[length], length = 32, length + 1
@@ -99,6 +102,7 @@ def _write_spans(glyphs: np.ndarray, codes: np.ndarray, places: np.ndarray) -> t
 
 @inlined
 def _span_end(glyphs: np.ndarray, start: int) -> int:
+    """A span ends where the baseline or the size jumps, or at a wide gap outside code."""
     left, right, largest = glyphs[start].left, glyphs[start].right, glyphs[start]
     for index in range(start + 1, len(glyphs)):
         before, glyph = glyphs[index - 1], glyphs[index]
@@ -117,7 +121,7 @@ def _span_end(glyphs: np.ndarray, start: int) -> int:
 
 @inlined
 def _main_glyph(glyphs: np.ndarray, start: int, stop: int) -> int:
-    """One of the largest size that a fifth of the span has, not counting code within prose."""
+    """The index of a glyph of the largest size that at least a fifth of the span's glyphs have."""
     main, size, below = start, 0.0, np.inf
     for _ in range(4):
         size, count = 0.0, 0
@@ -137,9 +141,9 @@ def _spaces_between(before: Any, glyph: Any) -> int:
     gap = _gap(before, glyph)
     if before.is_monospaced and glyph.is_monospaced and gap > 0.8 * glyph.size:
         return min(round(gap / max(glyph.right - glyph.left, 0.4 * glyph.size)), _MOST_SPACES)
-    if before.code >= _IDEOGRAPHS and glyph.code >= _IDEOGRAPHS and not glyph.space:
+    if before.code >= FIRST_IDEOGRAPH and glyph.code >= FIRST_IDEOGRAPH and not glyph.space:
         return gap > 0.5 * glyph.size
-    if glyph.space and (before.code == 102 or glyph.code == 102 or glyph.code == 106):  # f and j overhang
+    if glyph.space and (before.code == _F or glyph.code == _F or glyph.code == _J):
         return gap > 0.04 * glyph.size or before.font != glyph.font or glyph.space != WRITTEN_SPACE
     return gap > (0.06 if glyph.space else _WORD_GAP) * max(glyph.size, before.size)
 

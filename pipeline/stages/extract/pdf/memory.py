@@ -15,7 +15,8 @@ def capped_memory() -> Iterator[None]:
     """When it is refused memory, pdfium ends its process. The task's guard then writes the ledger row."""
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if _USAGE.exists():
-        cap = int(_USAGE.read_text().split()[5]) * resource.getpagesize() + MAX_MEMORY_BYTES
+        data_pages = int(_USAGE.read_text().split()[5])
+        cap = data_pages * resource.getpagesize() + MAX_MEMORY_BYTES
         if soft == resource.RLIM_INFINITY or cap < soft:
             resource.setrlimit(resource.RLIMIT_DATA, (cap, hard))
     try:

@@ -109,7 +109,7 @@ def _sorted(blocks: list[list[Line]]) -> list[list[Line]]:
             chosen = int(waits.argmin())
         order.append(chosen)
         waits -= precedes[chosen]
-        waits[chosen] = 2 * _MOST_BLOCKS + 1
+        waits[chosen] = 2 * _MOST_BLOCKS + 1  # so that it is never the least again
     return [blocks[number] for number in order]
 
 

@@ -103,7 +103,7 @@ def _split(block: list[Line], style: Style) -> list[Paragraph]:
         spacing = (line.baseline - above.baseline) / line.size / style.leading
         is_code = line.code_share > 0.3 and _is_code(line, style)
         if current.is_code and (
-            is_code or (spacing < _CLOSE and line.code_share > 0.3 and _is_commented(line))
+            is_code or (spacing < _CLOSE and line.code_share > 0.3 and _may_go_on_with_code(line))
         ):
             current.lines.append(line)
         elif _is_wrapped(current, line, spacing, margin, style) and not (is_code and spacing > _CLOSE):
@@ -122,7 +122,8 @@ def _is_code(line: Line, style: Style) -> bool:
     return line.code_share > 0.9 and not (style.is_typewritten and _PLAIN_WORDS.search(line.text[:200]))
 
 
-def _is_commented(line: Line) -> bool:
+def _may_go_on_with_code(line: Line) -> bool:
+    """For a line that is only partly monospaced: listings often set their comments in another font."""
     return bool(line.cells) or not _PLAIN_WORDS.search(line.text[:200]) or "#" in line.text
 
 

@@ -11,6 +11,7 @@ _HYPHENS = "-\u2010\xad"
 _PUNCTUATION = punctuation + "“”‘’«»„—–…"
 _VOCABULARY_CHARACTERS = 1 << 20
 _CONJUNCTIONS = ("and", "or", "und", "oder")  # as in "pre- and post-war"
+_ADDRESS = re.compile(r"\w@\w|://")
 _BROKEN = re.compile(f"[{_HYPHENS}]{WRAP}")
 _AFTER_DASH = re.compile(f"{WRAP}(?<=\\S[/–—]{WRAP})")
 # Scripts that have no spaces between words: Thai, Lao, Burmese, Khmer, Chinese and Japanese.
@@ -38,8 +39,12 @@ class Vocabulary:
         >>> words = Vocabulary("an open way to read the source")
         >>> [words.suggests_hyphen(*word.split()) for word in ("open source", "read ing", "non English")]
         [True, False, True]
+        >>> words.suggests_hyphen("help", "desk@example.org")
+        True
         """
         if not (head[-1].isalpha() and tail[0].isalpha()) or tail[0].isupper() != head[-1].isupper():
+            return True
+        if _ADDRESS.search(head + tail):  # typesetters add no hyphen to one
             return True
         head, tail = _bare(head), _bare(tail)
         first, last = head.rpartition("-")[2], tail.partition("-")[0]
@@ -62,13 +67,14 @@ def unwrap(text: str) -> str:
     vocabulary = Vocabulary(_BROKEN.sub("\0", text).replace(WRAP, " "))
     words = [_halves(text, found) for found in breaks]
     shown = [vocabulary.shows_hyphen(*halves) for halves in words]
-    is_hyphenated = shown.count(True) < 3 * shown.count(False) + 3  # word processors mostly don't hyphenate
+    # Word processors mostly break a line only at a hyphen that the word has anyway.
+    splits_words = shown.count(True) < 3 * shown.count(False) + 3
     joints = []
     for found, (head, tail), has_hyphen in zip(breaks, words, shown, strict=True):
         if not (head and tail) or (tail in _CONJUNCTIONS and has_hyphen is None):
             joints.append("- ")
         elif has_hyphen is None and found[0][0] != "\xad":
-            joints.append("-" if not is_hyphenated or vocabulary.suggests_hyphen(head, tail) else "")
+            joints.append("-" if not splits_words or vocabulary.suggests_hyphen(head, tail) else "")
         else:
             joints.append("-" if has_hyphen else "")
     remaining = iter(joints)

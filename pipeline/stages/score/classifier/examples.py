@@ -12,8 +12,9 @@ from webtext.pipeline.common.urls import host_of
 from webtext.pipeline.corpus.dataset import MANIFEST, Dataset
 from webtext.pipeline.io import storage
 from webtext.pipeline.io.readers import documents
-from webtext.pipeline.io.readers.fields import Fields, Record, listed, paths_in
+from webtext.pipeline.io.readers.fields import Fields, Record, listed
 from webtext.pipeline.io.readers.inputs import each_path, files_named
+from webtext.pipeline.io.readers.records import paths_in
 from webtext.schemas import columns, mixed_values
 from webtext.schemas.errors import InputError
 from webtext.schemas.settings.extract import ExtractSettings

@@ -72,7 +72,7 @@ def _is_url(path: str, value: str) -> bool:
 
 def _refusal(where: str, path: str) -> UsageError:
     return UsageError(
-        f"the lists of domains can't apply to {where}, which has URLs in the unread field `{path}`: "
+        f"the lists of domains can't apply to {where}, whose URLs are in the unread field `{path}`: "
         f'set extract.url_field = "{path}", or "" if these are not the documents\' own. '
         "If records differ in where their URL is, move all URLs to one field"
     )

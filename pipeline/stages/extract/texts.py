@@ -213,7 +213,7 @@ def _add_batch(collector: Collector, batch: Batch, removed: Sequence[int] = (), 
         collector.drop({"id": row_ids[row]}, LinkReason.REMOVED)
     is_blocked = np.array([domains.blocks(url) for url in urls] if domains else False)
     is_blank = np.asarray(pc.or_(pc.utf8_is_space(text), pc.equal(pc.binary_length(text), 0)))
-    for row in np.flatnonzero(chosen & (is_blocked | is_blank)):
+    for row in np.flatnonzero(chosen & (is_blocked | is_blank)).tolist():
         chosen[row] = False
         origin = {"id": row_ids[row], "source_id": source_ids[row], "url": urls[row]}
         collector.drop(

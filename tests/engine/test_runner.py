@@ -14,6 +14,7 @@ from webtext.pipeline.engine.build import Inputs
 from webtext.pipeline.engine.executors.running import run_job
 from webtext.pipeline.engine.stage import Phase
 from webtext.pipeline.io.storage import File
+from webtext.schemas import extras
 from webtext.schemas.errors import InputError, WebtextError
 
 SENT = [*range(20, 30), *range(20)]
@@ -36,6 +37,13 @@ def test_a_failed_stage_resumes_and_a_finished_one_is_reused(tmp_path):
     for reused in (False, True):
         records = run_job(make_build(tmp_path), [toys.SHUFFLE])
         assert (kept(records), records["toy"].reused, runs(tmp_path)) == (SHUFFLED, reused, 3)
+
+
+def test_a_worker_that_lacks_an_extra_stops_before_its_task(tmp_path, monkeypatch):
+    monkeypatch.setitem(extras.MODULES, "train", ("no_such_module",))
+    with pytest.raises(WebtextError, match=r"a worker of this build needs an extra.*EXTRAS=train"):
+        run_stages(make_build(tmp_path, extras=("train",)), toys.SHUFFLE)
+    assert not (tmp_path / "runs.log").exists()
 
 
 def test_only_an_item_that_hangs_or_keeps_crashing_is_given_up(tmp_path):

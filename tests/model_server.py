@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+from webtext.pipeline.corpus import answers
+
 
 def completion(content, finish_reason="stop"):
     choice = {
@@ -63,3 +65,8 @@ def serve_model(reply):
             yield model
         finally:
             server.shutdown()
+
+
+def answered_ids(folder):
+    """The documents that have answers stored in this build."""
+    return {key.document for _, key in answers._files(folder)}

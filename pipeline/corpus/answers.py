@@ -64,11 +64,6 @@ class AnswerStore:
             storage.write_bytes(path, b"")
 
 
-def stored_ids(folder: str) -> set[str]:
-    """The documents that have answers."""
-    return {key.document for _, key in _files(folder)}
-
-
 def ids_by_url(folder: str, is_listed: Callable[[str | None], bool]) -> set[str]:
     """Those whose URL is listed, which may have left the ledger since. It reads every answer."""
     files = list(_files(folder))

@@ -215,7 +215,8 @@ def _sweep(folder: str, wanted: Sequence[Record], prefixes: Sequence[str] = ("",
         name, _, below = path[len(folder) + 1 :].partition("/")
         if below.startswith(ATTEMPT):
             name += "/" + below.partition("/")[0]
-        return name.startswith(starts) and name not in caches and path not in paths
+        is_cached = name in caches and not path.endswith(storage.UNFINISHED)
+        return name.startswith(starts) and not is_cached and path not in paths
 
     storage.remove(filter(is_stale, storage.walk(folder)))
     storage.remove_empty_folders(folder)

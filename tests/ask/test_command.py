@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 from cluster.rig import MemoryStore
-from model_server import completion, error, serve_model
+from model_server import answered_ids, completion, error, serve_model
 from support import everything_in
 
 from webtext.ask import asking
@@ -266,7 +266,7 @@ def test_deleting_reaches_copies_changed_ids_and_what_a_kill_left(tmp_path):
     path.with_name(f".{path.name}.0a1b.unfinished").write_text("4")
     answers.delete(folder, [ids[0], ids[4]], [texts[2]])
     assert [path.name.split("-")[0] for path in tmp_path.rglob("*") if path.is_file()] == [ids[3]]
-    assert answers.stored_ids(folder) == {ids[3]}
+    assert answered_ids(folder) == {ids[3]}
     assert [answers.AnswerStore(folder).find(request) for request in requests[2:4]] == [None, answer]
 
 
@@ -283,5 +283,5 @@ def test_a_build_on_an_object_store(command, corpus, model, monkeypatch):
         storage.copy(path, path.replace(str(corpus), "s3://bucket/corpus"))
     options = f"--prompt prompt.txt --server {model.url} --model judge --limit 3 -o s3://bucket/out.parquet"
     assert [command("ask", "s3://bucket/corpus", *options.split())[0] for _ in range(2)] == [0, 0]
-    assert len(model.asked) == len(answers.stored_ids("s3://bucket/corpus")) == 3
+    assert len(model.asked) == len(answered_ids("s3://bucket/corpus")) == 3
     assert storage.exists("s3://bucket/out.parquet")

@@ -8,9 +8,8 @@ from string import Template
 import pyarrow.parquet as pq
 import pytest
 from input_files import json_lines
+from model_server import answered_ids
 from support import everything_in, prose, published
-
-from webtext.pipeline.corpus import answers
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -90,7 +89,7 @@ def test_a_takedown_takes_the_originals_answers_and_rewrites(rewritten, command,
         everything = everything_in("corpus")
         return not any(text[:300] in everything for text in (page["text"], rewrites[page["text"]]))
 
-    assert is_gone() and len(answers.stored_ids("corpus")) == len(before) - 2
+    assert is_gone() and len(answered_ids("corpus")) == len(before) - 2
     assert command("verify", "corpus")[0] == 0
     again = "--set=sources.rewrites.text=rewrites.parquet", "--set=shards.validation_fraction=0"
     assert command("build", "--text", "texts", *again, "--set=vocab.size=300", "-o", "corpus")[0] == 0

@@ -9,7 +9,7 @@ INPUTS = {
     "urls": ("FILE", "lists of URLs to crawl: one on a line, or CSV with a url column"),
     "warc": ("GLOB", "WARC or WET archives, or a listing such as warc.paths.gz"),
     "html": ("DIR", "folders of HTML files"),
-    "text": ("GLOB", "JSON, Parquet, Arrow or CSV with a text field, or text and source files"),
+    "text": ("GLOB", "JSON, Parquet, Arrow or CSV with a text field, or text, code, PDFs and EPUBs"),
 }
 
 
@@ -31,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--redo", metavar="STAGE", action="append", default=[], help="run this stage again, changed or not"
     )
-    parser.add_argument("--workers", metavar="N", type=int, help="tasks at once (default: all cores)")
+    parser.add_argument(
+        "--workers", metavar="N", type=int, help="tasks at once (default: one per core, as memory allows)"
+    )
     parser.add_argument("--runner", default="DirectRunner", help="or Dask, FlinkRunner or DataflowRunner")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="Dask's, or the scheduler file that it wrote")
 

@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     if snapshot.has_dropped_texts:
         tell(f"Found in {counted(count, 'documents')}: {kept:,} kept, {count - kept:,} dropped.")
     else:
-        tell(f"Found in {counted(count, 'kept documents')}. Build again to search the dropped ones too.")
+        tell(f"Found in {counted(count, 'kept documents')}. For dropped ones, build with --redo select.")
 
 
 def _as_json(hit: Hit) -> str:

@@ -74,7 +74,7 @@ class Response(NamedTuple):
 
 def user_agent(settings: CrawlSettings) -> str:
     contact = f"; +{settings.contact}" if settings.contact else ""
-    return f"{AGENT}/0.2 (collects text to train language models{contact})"
+    return f"{AGENT}/0.3 (collects text to train language models{contact})"
 
 
 class Client:

@@ -126,18 +126,23 @@ def bilingual(english: list[str], spanish: list[str]) -> None:
 
 
 def languages(rows: list[dict[str, str]]) -> None:
-    """The languages' norms were taken from these excerpts among others, so this is no independent test."""
+    """Calibration saw these excerpts among others. The marked ones, in `tests`, are the independent test."""
     codes = [code_of(row["language"]) for row in rows]
     table = pa.table({"text": [row["text"] for row in rows], "language": codes})
-    quality = builtin_scores(table)["quality"].to_numpy()
-    above = quality > np.quantile(quality, 0.7)
-    shares = {code: above[np.array(codes) == code].mean() for code in set(codes)}
-    print(
-        f"{len(shares)} languages: from {min(shares.values()):.0%} to {max(shares.values()):.0%} is in "
-        f"the top 30%, and {shares['en']:.0%} of English"
-    )
+    print(top_shares(builtin_scores(table)["quality"].to_numpy(), codes))
     seconds = cpu_seconds(lambda: builtin_scores(table), repeats=3)
     print(f"  at {table['text'].nbytes / 1e6 / seconds:.0f} MB/s")
+
+
+def top_shares(quality: np.ndarray, codes: list[str], top: float = 0.3) -> str:
+    """How the languages differ in their share above one cut, beside what sampling alone would cause."""
+    _, places, counts = np.unique(codes, return_inverse=True, return_counts=True)
+    shares = np.bincount(places, quality > np.quantile(quality, 1 - top)) / counts
+    noise = np.sqrt(np.mean(top * (1 - top) / counts))
+    return (
+        f"{len(shares)} languages: from {shares.min():.0%} to {shares.max():.0%} is in the top {top:.0%}; "
+        f"the standard deviation is {shares.std():.1%}, and sampling alone gives {noise:.1%}"
+    )
 
 
 def tests(data: Path) -> None:
@@ -146,11 +151,13 @@ def tests(data: Path) -> None:
     print(f"voted: AUC {auc(scores([row['text'] for row in voted])['quality'], is_good):.3f}")
     marked = records(data / "documents/marked.jsonl.zst")
     rows = [row for row in marked if code_of(row["language"]) in SCORED_LANGUAGES["adult"]]
-    found = scores([row["text"] for row in rows], [code_of(row["language"]) for row in rows])
+    codes = [code_of(row["language"]) for row in rows]
+    found = scores([row["text"] for row in rows], codes)
     porn, unnatural = (np.array([bool(row[name]) for row in rows]) for name in ("porn", "unnatural"))
     print(f"marked: {len(rows):,} of {len(marked):,} excerpts have scores")
     print(f"  porn: AUC {auc(found['adult'], porn):.3f}")
     print(f"  unnatural: AUC {auc(-found['quality'], unnatural):.3f}")
+    print(f"  {top_shares(found['quality'], codes)}")
     lost = dropped(found)
     print(f"  dropped: {lost[porn].sum()} of {porn.sum()} porn, and {lost[~porn].mean():.2%} of the rest")
 

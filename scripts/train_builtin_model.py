@@ -15,16 +15,22 @@ import gc
 from pathlib import Path
 
 import numpy as np
-from builtin_model import report
+from builtin_model import networks, report
 from builtin_model.embeddings import load_embeddings
 from builtin_model.excerpts import read_excerpts
-from builtin_model.labelled import read_labelled
+from builtin_model.labelled import Labelled, read_labelled
 from builtin_model.multilingual import train_multilingual
-from builtin_model.network import examples_of, fit_network
 from builtin_model.targets import targets_of
 
-from webtext.pipeline.stages.score.classifier.builtin import MODEL_FILE, MULTILINGUAL_FILE, NETWORK_FILE
+from webtext.pipeline.stages.score.classifier.builtin import (
+    CORRECTION_FILE,
+    INCOHERENCE_FILE,
+    MODEL_FILE,
+    MULTILINGUAL_FILE,
+)
 from webtext.pipeline.stages.score.classifier.english import EnglishModel
+from webtext.pipeline.stages.score.classifier.fitting import Target
+from webtext.pipeline.stages.score.classifier.model import Classifier
 from webtext.pipeline.stages.score.classifier.multilingual import LANGUAGES
 from webtext.pipeline.stages.score.classifier.training import FOLDS, assign_folds, train
 
@@ -41,26 +47,45 @@ def main() -> None:
     arguments = parser.parse_args()
     arguments.output.mkdir(exist_ok=True)
     gc.set_threshold(100_000)  # the Markov chains make millions of lists
-    embeddings = load_embeddings(arguments.pages / "embeddings.npz")
     excerpts = read_excerpts(arguments.data, LANGUAGES)
     labelled = read_labelled(arguments.data, arguments.pages, excerpts.texts)
-
-    targets = targets_of(labelled, embeddings.mean_vectors(labelled.texts.filter(labelled.is_real)))
-    folds = assign_folds(labelled.hosts, labelled.kinds)
-    trained = train(labelled.texts, targets, folds, trials=FOLDS)
-    examples = [
-        examples_of(labelled, np.flatnonzero(folds == n), trial) for n, trial in enumerate(trained.trials)
-    ]
-    english = EnglishModel(trained.model, fit_network(examples))
+    targets = targets_of(labelled, labelled.grades)
+    english = train_english(labelled, targets)
     (arguments.output / MODEL_FILE.name).write_bytes(english.classifier.to_bytes())
-    np.savez(arguments.output / NETWORK_FILE.name, **english.network._asdict())
-    networks = [fit_network(examples[:fold] + examples[fold + 1 :]) for fold in range(FOLDS)]
-    report.english(labelled, folds, list(map(EnglishModel, trained.trials, networks)))
+    np.savez(arguments.output / INCOHERENCE_FILE.name, **english.incoherence._asdict())
+    np.savez(arguments.output / CORRECTION_FILE.name, **english.correction._asdict())
 
+    embeddings = load_embeddings(arguments.pages / "embeddings.npz")
     reference = english.scores(read_excerpts(arguments.data, ["en"]).texts)["quality"]
     multilingual, unseen = train_multilingual(excerpts, labelled, targets[0].values, reference, embeddings)
     np.savez_compressed(arguments.output / MULTILINGUAL_FILE.name, **dataclasses.asdict(multilingual))
     report.multilingual(excerpts, multilingual, unseen)
+
+
+def train_english(labelled: Labelled, targets: list[Target]) -> EnglishModel:
+    """Also prints the cross-validation."""
+    folds = assign_folds(labelled.hosts, labelled.kinds)
+    # Missing grades are estimated from the known ones, so a trial's estimates must not use its fold's.
+    trial_targets = [
+        targets_of(labelled, np.where(folds == n, np.nan, labelled.grades)) for n in range(FOLDS)
+    ]
+    trained = train(labelled.texts, targets, folds, trial_targets=trial_targets)
+    incoherence, correction = [], []
+    for fold, trial in enumerate(trained.trials):
+        rows = np.flatnonzero(folds == fold)
+        incoherence.append(networks.incoherence_examples(labelled, rows, trial))
+        correction.append(networks.correction_examples(labelled, rows, trial, targets[0]))
+
+    def with_networks(classifier: Classifier, held_out: int | None) -> EnglishModel:
+        seen = [fold for fold in range(FOLDS) if fold != held_out]
+        return EnglishModel(
+            classifier,
+            networks.fit_incoherence([incoherence[fold] for fold in seen]),
+            networks.fit_correction([correction[fold] for fold in seen]),
+        )
+
+    report.english(labelled, folds, list(map(with_networks, trained.trials, range(FOLDS))))
+    return with_networks(trained.model, held_out=None)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-
-from webtext.kernels.strings import Texts, as_strings
-from webtext.pipeline.stages.score.classifier.subwords import prefix_table, split_subwords
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -15,16 +11,6 @@ ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 class Embeddings(NamedTuple):
     subwords: list[str]
     vectors: np.ndarray  # centred, and of length 1 on average
-
-    def mean_vectors(self, texts: Texts) -> np.ndarray:
-        """For each text, the mean over its distinct subwords, in which common ones count less."""
-        ids, offsets = split_subwords(as_strings(texts), prefix_table(as_strings(self.subwords)))
-        shape = len(offsets) - 1, len(self.subwords)
-        occurs = sparse.csr_array((np.ones(len(ids), np.float32), ids, offsets), shape)
-        occurs.sum_duplicates()
-        occurs = occurs.sign()
-        weighted = occurs * (0.05 / (0.05 + occurs.mean(axis=0)))
-        return weighted @ self.vectors / weighted.sum(axis=1)[:, None]
 
 
 def load_embeddings(cache: Path) -> Embeddings:

@@ -39,11 +39,10 @@ VALUED = (*INFORMATIVE, "fiction")
 class Labelled(NamedTuple):
     texts: pa.Array
     hosts: list[str]
-    sets: (
-        np.ndarray
-    )  # documents, pages, written or filler; or, made from those, excerpts, bilingual or shuffled
+    # One of documents, pages, written and filler; or, if made from those, excerpts, bilingual or shuffled.
+    sets: np.ndarray
     origins: np.ndarray  # the row that a text was made from, or else its own
-    kinds: np.ndarray  # this and the topic are "" outside the first set
+    kinds: np.ndarray  # this and the topic are "" outside "documents"
     topics: np.ndarray
     grades: np.ndarray  # NaN where there is none
     marked_spam: np.ndarray

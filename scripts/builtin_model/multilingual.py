@@ -11,6 +11,7 @@ from builtin_model.excerpts import Excerpts
 from builtin_model.labelled import HERE, Labelled
 from webtext.kernels.strings import as_strings
 from webtext.pipeline.stages.score.classifier.multilingual import (
+    CONTENT,
     LANGUAGES,
     PRIOR_MASS,
     WORD_ORDER,
@@ -51,12 +52,12 @@ def train_multilingual(
     folds, texts = np.arange(len(excerpts.texts)) % FOLDS, excerpts.texts
     counts = [fitting.pair_counts(texts[fold::FOLDS], table, len(lengths)) for fold in range(FOLDS)]
 
-    def fit(unseen: int) -> tuple[tuple[np.ndarray, ...], float]:
-        is_seen = np.append(folds != unseen, np.ones(len(rows.grades) - len(folds)))
+    def fit(held_out: int | None) -> tuple[tuple[np.ndarray, ...], float]:
+        is_seen = np.append(folds != held_out, np.ones(len(rows.grades) - len(folds)))
         content, adult, bias = _subword_values(rows, is_seen, embeddings.vectors)
         weights = np.column_stack([mass, content, adult]).astype(np.float16)
         pairs = fitting.pair_weights(
-            *map(sum, zip(*(counts[fold] for fold in range(FOLDS) if fold != unseen), strict=True))
+            *map(sum, zip(*(counts[fold] for fold in range(FOLDS) if fold != held_out), strict=True))
         )
         return (vocabulary.data, lengths, weights, pairs), bias
 
@@ -70,10 +71,15 @@ def train_multilingual(
     feature_weights = _feature_weights(unseen.features, excerpts)
     places = np.searchsorted(LANGUAGES, excerpts.languages)
     floors = _by_language(unseen.features[:, WORD_ORDER], places, 0.07)
-    norms, quantiles = _norms(grades(unseen, feature_weights, floors[places]), places, reference)
     shift = -np.quantile(unseen.adult[excerpts.adult == 0], 1 - HARMLESS_DROPPED)
-    arrays, bias = fit(unseen=-1)
-    model = MultilingualModel(*arrays, np.array(bias + shift), feature_weights, floors, norms, quantiles)
+    arrays, bias = fit(held_out=None)
+    # Each fit shifts a language's content by another constant, so the quantiles need the final fit's. That
+    # saw few of the excerpts' grades. It saw all their pairs, so the word order stays out of fold.
+    features = unseen.features.copy()
+    features[:, CONTENT] = SubwordWeights(*arrays).measure(texts).features[:, CONTENT]
+    values = grades(unseen._replace(features=features), feature_weights, floors[places])
+    quantiles = _quantiles(values, places, reference)
+    model = MultilingualModel(*arrays, np.array(bias + shift), feature_weights, floors, *quantiles)
     return model, unseen._replace(adult=unseen.adult + shift)
 
 
@@ -146,10 +152,11 @@ def _by_language(values: np.ndarray, places: np.ndarray, shares: float | np.ndar
     return np.array([np.quantile(values[places == place], shares) for place in range(len(LANGUAGES))])
 
 
-def _norms(values: np.ndarray, places: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Standardises each language by its quantiles, and maps the standard scores onto the reference's."""
-    levels = _by_language(values, places, np.linspace(0.1, 0.9, 9))
-    norms = np.column_stack([levels.mean(axis=1), levels.std(axis=1)])
-    standard, shares = (values - norms[places, 0]) / norms[places, 1], special.expit(np.linspace(-4, 4, 17))
-    inner = np.array([np.quantile(standard, shares), np.quantile(reference, shares)])
-    return norms, np.column_stack([(-20, 0), inner, (12, 1)])
+def _quantiles(
+    values: np.ndarray, places: np.ndarray, reference: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of each language's values, and of the reference. A far point at each end keeps outliers in order."""
+    shares = special.expit(np.linspace(-4, 4, 17))
+    inner = _by_language(values, places, shares)
+    of_languages = np.column_stack([inner[:, 0] - 8, inner, inner[:, -1] + 4])
+    return of_languages, np.r_[0, np.quantile(reference, shares), 1]

@@ -8,16 +8,17 @@ from webtext.pipeline.stages.score.classifier.fitting import Features, Target, f
 from webtext.pipeline.stages.score.classifier.model import Head
 from webtext.pipeline.stages.score.classifier.style import MEASURES
 
+GRADE = 1 / 9  # one grade of the rubric, on the scale of `quality`
 LASTING_KINDS = ("academic", "documentation", "fiction", "knowledge", "nonfiction", "questions", "tutorial")
 PASSING_KINDS = ("announcement", "data", "legal", "listing", "product", "spam", "transcript", "truncated")
 LASTING_TOPICS = ("food", "health", "history", "home", "industrial", "literature", "science")
 PASSING_TOPICS = ("adult", "crime", "entertainment", "finance", "games", "politics", "sports", "travel")
 
 
-def targets_of(labelled: Labelled, embeddings: np.ndarray) -> list[Target]:
-    """`embeddings` has a row for each real text."""
+def targets_of(labelled: Labelled, grades: np.ndarray) -> list[Target]:
+    """`grades` has NaN for a text whose grade is unknown, or is held out."""
     return [
-        _quality(labelled, embeddings),
+        _quality(labelled, grades),
         _spam(labelled),
         _sexual(labelled),
         _serious(labelled),
@@ -28,34 +29,28 @@ def targets_of(labelled: Labelled, embeddings: np.ndarray) -> list[Target]:
     ]
 
 
-def _quality(labelled: Labelled, embeddings: np.ndarray) -> Target:
+def _quality(labelled: Labelled, grades: np.ndarray) -> Target:
     """The grade, corrected by the kind of page, its subject, and how much of it is prose.
 
     An excerpt has the value of its whole text, so that length counts for little.
     """
     real = np.flatnonzero(labelled.is_real)
-    kinds, topics, features = (
-        labelled.kinds[real],
-        labelled.topics[real],
-        featurize(labelled.texts.take(real)),
-    )
+    kinds, topics = labelled.kinds[real], labelled.topics[real]
+    features = featurize(labelled.texts.take(real))
     deviations = ((features.measures - features.style_norms[0]) / features.style_norms[1]).clip(-3, 3)
     style = dict(zip(MEASURES, deviations.T, strict=True))
     classes = [scale * np.equal.outer(each, np.unique(each)) for scale, each in ((0.4, kinds), (0.1, topics))]
-    embeddings = embeddings - embeddings.mean(axis=0)
     points = np.zeros(len(labelled.texts))
     points[real] = (
-        _completed(
-            labelled.grades[real],
-            features,
-            np.hstack([*classes, embeddings / np.linalg.norm(embeddings, axis=1).mean() / 2]),
-        )
+        _completed(grades[real], features, np.hstack(classes))
         + (0.75 * np.isin(kinds, LASTING_KINDS) - 0.75 * np.isin(kinds, PASSING_KINDS))
         + (0.75 * np.isin(topics, LASTING_TOPICS) - 0.5 * np.isin(topics, PASSING_TOPICS))
         + (0.15 * style["length"] + 0.2 * style["finished lines"] - 0.2 * style["AZ"] - 0.1 * style["09"])
     )
     weights = labelled.is_real + 0.3 * (labelled.sets == "excerpts") + 0.2 * (labelled.sets == "filler")
-    return Target(Head("quality", "number"), (points[labelled.origins] + 2.5) / 9, weights)
+    is_estimate = (labelled.is_real & np.isnan(grades))[labelled.origins]
+    weights[is_estimate] /= 2
+    return Target(Head("quality", "number"), (points[labelled.origins] + 2.5) * GRADE, weights)
 
 
 def _completed(grades: np.ndarray, features: Features, more_features: np.ndarray) -> np.ndarray:
@@ -67,7 +62,7 @@ def _completed(grades: np.ndarray, features: Features, more_features: np.ndarray
 
 
 def _is_valued(labelled: Labelled) -> np.ndarray:
-    """For a text that was made from another, whether that one is."""
+    """Whether a text must not be lost. One that was made from another has that one's value."""
     is_valued = np.isin(labelled.kinds, VALUED) | np.isin(labelled.sets, ["pages", "written"])
     return (is_valued & ~labelled.marked_spam)[labelled.origins]
 
@@ -77,11 +72,8 @@ def _spam(labelled: Labelled) -> Target:
 
     Excerpts teach that a lack of layout is not spam, and bilingual texts that foreign words are not.
     """
-    is_spam, sets, is_valued = (
-        (labelled.kinds == "spam")[labelled.origins],
-        labelled.sets,
-        _is_valued(labelled),
-    )
+    is_spam = (labelled.kinds == "spam")[labelled.origins]
+    sets, is_valued = labelled.sets, _is_valued(labelled)
     groups = [
         (is_spam & labelled.is_real, 1.0),
         (is_spam | labelled.marked_spam[labelled.origins] | np.isin(sets, ["filler", "shuffled"]), 0.0),
@@ -107,7 +99,8 @@ def _serious(labelled: Labelled) -> Target:
         labelled.kinds, ["knowledge", "academic", "news", "nonfiction", "fiction", "questions"]
     )
     weights = np.select([labelled.about_sex, labelled.marked_adult, is_near], [5.0, 2.0, 0.5], 0.0)
-    weights += 0.5 * weights[labelled.origins] * (labelled.sets == "excerpts")  # or short would mean harmless
+    # The harmless passages are short, so without excerpts it would learn that short text is harmless.
+    weights += 0.5 * weights[labelled.origins] * (labelled.sets == "excerpts")
     is_serious = ~labelled.marked_adult[labelled.origins]
     return Target(Head("serious", "probability"), is_serious, weights, nb_scaled=True)
 

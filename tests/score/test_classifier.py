@@ -17,7 +17,8 @@ from webtext.kernels.strings import as_strings
 from webtext.pipeline.common.matching.words import hash_words
 from webtext.pipeline.stages.score.classifier import coherence, fitting, style, subwords, terms, windows
 from webtext.pipeline.stages.score.classifier.builtin import MODEL_FILE, builtin_model
-from webtext.pipeline.stages.score.classifier.model import Classifier
+from webtext.pipeline.stages.score.classifier.model import Classifier, Head
+from webtext.pipeline.stages.score.classifier.training import train
 from webtext.schemas.errors import InputError
 
 
@@ -64,6 +65,14 @@ def test_windows_are_the_whole_text_in_whole_characters(monkeypatch):
     cut = windows.cut(pa.array(texts))
     pieces = iter(bytes(each).decode() for each in np.split(cut.text.data, cut.text.offsets[1:-1]))
     assert ["".join(next(pieces) for _ in range(count)) for count in cut.counts] == texts
+
+
+def test_each_trial_learns_its_own_targets():
+    texts = pa.array(["the cat sat", "the dog ran"] * 4)
+    final, *trials = ([fitting.Target(Head("n", "number"), np.full(8, n), np.ones(8))] for n in (7, 1, 2))
+    trained = train(texts, final, np.repeat([0, 1], 4), trial_targets=trials)
+    assert trained.predictions["n"] == pytest.approx([1] * 4 + [2] * 4)
+    assert trained.model.predict(texts)["n"] == pytest.approx([7] * 8)
 
 
 def test_ridge_agrees_with_the_closed_form(monkeypatch):

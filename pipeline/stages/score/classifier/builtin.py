@@ -7,14 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.pipeline.stages.score.classifier.coherence import Network
 from webtext.pipeline.stages.score.classifier.english import EnglishModel
 from webtext.pipeline.stages.score.classifier.model import Classifier
 from webtext.pipeline.stages.score.classifier.multilingual import LANGUAGES, MultilingualModel
+from webtext.pipeline.stages.score.classifier.network import Network
 from webtext.schemas import tables
 
 MODEL_FILE = Path(__file__).with_name("builtin.npz")
-NETWORK_FILE = MODEL_FILE.with_name("coherence.npz")
+INCOHERENCE_FILE = MODEL_FILE.with_name("incoherence.npz")
+CORRECTION_FILE = MODEL_FILE.with_name("correction.npz")
 MULTILINGUAL_FILE = MODEL_FILE.with_name("multilingual.npz")
 # The languages that have each score. In all others it is null.
 SCORED_LANGUAGES = {
@@ -30,8 +31,8 @@ def builtin_model() -> Classifier:
 
 @cache
 def english_model() -> EnglishModel:
-    with np.load(NETWORK_FILE) as arrays:
-        return EnglishModel(builtin_model(), Network(**arrays))
+    with np.load(INCOHERENCE_FILE) as incoherence, np.load(CORRECTION_FILE) as correction:
+        return EnglishModel(builtin_model(), Network(**incoherence), Network(**correction))
 
 
 @cache

@@ -1,14 +1,12 @@
-"""Tells written text from shuffled words and from the output of a Markov chain.
+"""Measures what tells written text from shuffled words and from the output of a Markov chain.
 
 Shuffled text has few of the pairs of words that the vocabulary knows. A chain's pairs are real, but it
-drifts from one subject to the next, so its rare words seldom recur, and it leaves brackets open. A small
-neural network weighs these measures together with the linear model's outputs.
+drifts from one subject to the next, so its rare words seldom recur, and it leaves brackets open.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.kernels.intrinsics import LANES, bytes_between, trailing_zeros, window
@@ -33,22 +31,8 @@ class Counts(NamedTuple):
     marks: np.ndarray  # brackets and quotes that pair up, those that don't, and sentences in lower case
 
 
-class Network(NamedTuple):
-    """One hidden layer of rectified units, and a logistic output."""
-
-    hidden_weights: np.ndarray
-    hidden_biases: np.ndarray
-    output_weights: np.ndarray
-    output_bias: np.ndarray
-
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        # BLAS would round a row by its place in the batch.
-        hidden = np.einsum("tf,fh->th", features, self.hidden_weights) + self.hidden_biases
-        return special.expit(np.einsum("th,h->t", hidden.clip(0), self.output_weights) + self.output_bias)
-
-
 def count_coherence(texts: Strings, words: Hashes, terms: Terms, table: TermTable) -> Counts:
-    """For windows, whose words a uint16 can count."""
+    """`texts` are windows, so a word's place in its text fits in a uint16."""
     widths = _BANDS * _REPEATS, 4 * 2, 5, 3
     counts = Counts(*(np.zeros((len(texts.offsets) - 1, width), np.int32) for width in widths))
     _count_words(words.values, terms, table, np.empty((2, int(_SLOT_MASK) + 1), np.uint16), counts)
@@ -57,7 +41,7 @@ def count_coherence(texts: Strings, words: Hashes, terms: Terms, table: TermTabl
 
 
 def coherence_measures(counts: Counts) -> np.ndarray:
-    """Each count as the root of its share of its group, and then the log of each group's size."""
+    """The square root of each count's share of its group, followed by the log of each group's size."""
     groups = [*np.hsplit(counts.words, _BANDS), *np.hsplit(counts.pairs, 4), counts.runs, counts.marks]
     sizes = [group.sum(axis=1, keepdims=True) + 1 for group in groups]
     shares = [np.sqrt(group / size) for group, size in zip(groups, sizes, strict=True)]

@@ -1,42 +1,46 @@
-"""The built-in model for English: a classifier, and a network that lowers the quality of incoherent text."""
+"""The built-in model for English: a linear classifier, and two small networks that refine its `quality`."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy import special
 
 from webtext.kernels.strings import Texts
 from webtext.pipeline.common.matching.words import hash_words
 from webtext.pipeline.stages.score.classifier import windows
-from webtext.pipeline.stages.score.classifier.coherence import (
-    Counts,
-    Network,
-    coherence_measures,
-    count_coherence,
-)
+from webtext.pipeline.stages.score.classifier.coherence import Counts, coherence_measures, count_coherence
 from webtext.pipeline.stages.score.classifier.model import Classifier
+from webtext.pipeline.stages.score.classifier.network import Network
 from webtext.pipeline.stages.score.classifier.terms import find_terms
 
-# These put the default limits where harmless text is safe, and most spam and pornography is still dropped.
+# Factors for the odds. With them the default limits keep harmless text, and drop most spam and pornography.
 SPAM_ODDS, ADULT_ODDS = 1.7, 4.0
 MIDDLE_QUALITY, SHORT_BYTES = 0.42, 1800
+MAX_CORRECTION = 0.15  # a network can give any value for a text that is unlike those it was trained on
 
 
 class EnglishModel(NamedTuple):
     classifier: Classifier
-    network: Network
+    incoherence: Network  # the log-odds that a window is shuffled words, or a Markov chain's output
+    correction: Network  # what to add to the classifier's quality
 
     def scores(self, texts: Texts) -> dict[str, np.ndarray | pa.Array]:
         cut = windows.cut(texts)
         outputs, features = outputs_and_features(self.classifier, cut)
-        means = cut.means(
-            np.column_stack([outputs, self.network.predict(features), np.diff(cut.text.offsets)])
-        )
-        heads = self.classifier.by_head(means[:, :-2])
-        # A page is adult if it is sexual, and is not the serious writing that shares such pages' words.
+        heads = self.classifier.by_head(cut.means(outputs))
+        by_window = [
+            special.expit(self.incoherence.predict(features)),
+            self.correction.predict(features).clip(-MAX_CORRECTION, MAX_CORRECTION),
+            np.diff(cut.text.offsets),
+        ]
+        incoherent, correction, size = cut.means(np.column_stack(by_window)).T
+        quality = _stretched(heads["quality"] + correction, size)
+        quality *= (1 - 0.7 * _ramp(incoherent, 0.35, 0.9)) * (1 - 0.6 * _ramp(heads["filler"], 0.2, 0.8))
         scores = {
-            "quality": _quality(heads, incoherent=means[:, -2], size=means[:, -1]),
+            "quality": quality,
             "spam": _with_odds(heads["spam"], SPAM_ODDS),
+            # A page is adult if it is sexual, and is not the serious writing that shares such pages' words.
             "adult": _with_odds(heads["sexual"] * (1 - heads["serious"]), ADULT_ODDS),
         }
         labelled = [head for head in self.classifier.heads if head.classes]
@@ -45,14 +49,14 @@ class EnglishModel(NamedTuple):
         }
 
 
-def _quality(heads: dict[str, np.ndarray], incoherent: np.ndarray, size: np.ndarray) -> np.ndarray:
+def _stretched(quality: np.ndarray, size: np.ndarray) -> np.ndarray:
     """Regression pulls a short text towards the middle, so its distance from there is stretched."""
-    stretch = 1 + 0.3 * _ramp(np.log(SHORT_BYTES / (size + 1)), 0, 0.8)
-    quality = (MIDDLE_QUALITY + (heads["quality"] - MIDDLE_QUALITY) * stretch).clip(0, 1)
-    return quality * (1 - 0.7 * _ramp(incoherent, 0.35, 0.9)) * (1 - 0.6 * _ramp(heads["filler"], 0.2, 0.8))
+    stretch = 1 + 0.4 * _ramp(np.log(SHORT_BYTES / (size + 1)), 0, 0.8)
+    return (MIDDLE_QUALITY + (quality - MIDDLE_QUALITY) * stretch).clip(0, 1)
 
 
 def _ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
+    """0 up to `start`, 1 from `end` on, and linear between them."""
     return ((values - start) / (end - start)).clip(0, 1)
 
 
@@ -62,7 +66,7 @@ def _with_odds(probabilities: np.ndarray, factor: float) -> np.ndarray:
 
 
 def outputs_and_features(classifier: Classifier, cut: windows.Windows) -> tuple[np.ndarray, np.ndarray]:
-    """For each window, the classifier's outputs and what the network reads."""
+    """For each window, the classifier's outputs and the features that the networks read."""
     parts = []
     for batch in cut.batches():
         words = hash_words(batch)
@@ -74,6 +78,6 @@ def outputs_and_features(classifier: Classifier, cut: windows.Windows) -> tuple[
     heads = classifier.split(outputs)
     # A text on one subject, and of one kind, has one output far above the others.
     peaks = [measure(heads[name], axis=1) for name in ("kind", "topic") for measure in (np.max, np.std)]
-    return outputs, np.column_stack(
-        [coherence_measures(Counts(*counts)), *peaks, heads["shuffled"], heads["quality"]]
-    )
+    linear = [heads[name] for name in ("shuffled", "spam", "quality")]
+    features = np.column_stack([coherence_measures(Counts(*counts)), *peaks, *linear])
+    return outputs, features.astype(np.float32)

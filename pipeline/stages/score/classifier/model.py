@@ -71,7 +71,7 @@ class Classifier:
     heads: list[Head]
     vocabulary: Vocabulary
     term_weights: np.ndarray  # int8: a row for each term, and a column for each output
-    term_scales: np.ndarray  # what 1 stands for in each of those columns
+    term_scales: np.ndarray  # the quantization step of each of those columns
     style_norms: np.ndarray  # two rows: each measure's mean and deviation in training
     style_weights: np.ndarray  # a row for each of `style_features`
 
@@ -101,7 +101,7 @@ class Classifier:
         sums = np.zeros((len(style), self._padded_weights.shape[1]), np.float32)
         _add_terms(weighted, self._padded_weights, sums)
         of_terms = sums[:, : len(self.term_scales)] * self.term_scales
-        # BLAS would round a row by its place in the batch.
+        # With BLAS, a row's rounding would depend on its place in the batch.
         return of_terms + np.einsum("ts,so->to", style, self.style_weights)
 
     @cached_property

@@ -20,18 +20,18 @@ LANGUAGES = (
     *("nn", "no", "pl", "pt", "ro", "ru", "sk", "sl", "sq", "sr", "sv", "ta", "th", "tr", "uk", "ur", "vi"),
     "zh",
 )
-BLOCK = 256  # a subword counts once in each block of so many, which makes a long text's means a short one's
+BLOCK = 256  # a subword counts once in each block of so many, so that a mean does not depend on the length
 PRIOR_MASS = 15  # added to the weight of a text, which keeps a very short one from an extreme score
 PAIR_BITS = 20
 LAYOUT = ("long lines", "finished lines", "AZ", "09")
-WORD_ORDER = 2  # its column among the features
+CONTENT, WORD_ORDER = 0, 2  # their columns among the features
 TYPICAL_SUBWORDS = 280  # in the excerpts that the model learns from
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Measured(NamedTuple):
-    features: np.ndarray  # for each text: content, repeats, word order, LAYOUT, and two cubes
+    features: np.ndarray  # for each text: content, repeats, word order, LAYOUT, repeats³, capitals³
     adult: np.ndarray  # log-odds, less the bias
     subwords: np.ndarray
 
@@ -73,8 +73,8 @@ class MultilingualModel(SubwordWeights):
     adult_bias: np.ndarray
     feature_weights: np.ndarray
     order_floors: np.ndarray  # for each language, the word order that 93% of its web texts exceed
-    norms: np.ndarray  # for each language, the centre and spread of its web text's `grades`
-    quantiles: np.ndarray  # two rows: standard scores, and the English quality at the same quantiles
+    grade_quantiles: np.ndarray  # a row for each language: quantiles of its web text's `grades`
+    quality_quantiles: np.ndarray  # the same quantiles of English web text's quality
 
     def scores(self, texts: Texts, languages: np.ndarray) -> dict[str, np.ndarray]:
         """`languages` has each text's place in LANGUAGES."""
@@ -85,9 +85,12 @@ class MultilingualModel(SubwordWeights):
         }
 
     def quality(self, measured: Measured, languages: np.ndarray) -> np.ndarray:
-        centre, spread = self.norms[languages].T
-        standard = (grades(measured, self.feature_weights, self.order_floors[languages]) - centre) / spread
-        return np.interp(standard, *self.quantiles)
+        """The quality of the English web text that has the same rank in its language."""
+        values = grades(measured, self.feature_weights, self.order_floors[languages])
+        for language in np.unique(languages):
+            rows = languages == language
+            values[rows] = np.interp(values[rows], self.grade_quantiles[language], self.quality_quantiles)
+        return values
 
 
 def grades(measured: Measured, feature_weights: np.ndarray, order_floors: np.ndarray) -> np.ndarray:

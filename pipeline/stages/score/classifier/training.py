@@ -30,12 +30,21 @@ def assign_folds(groups: Sequence[str], strata: np.ndarray) -> np.ndarray:
     return places[group_of] % FOLDS
 
 
-def train(texts: pa.Array, targets: Sequence[Target], folds: np.ndarray, *, trials: int = 1) -> Trained:
-    """Holds out each of the first `trials` folds in turn. The outputs for them set the probabilities."""
+def train(
+    texts: pa.Array,
+    targets: Sequence[Target],
+    folds: np.ndarray,
+    *,
+    trial_targets: Sequence[Sequence[Target]] = (),
+) -> Trained:
+    """Holds out fold 0, and calibrates the probabilities on it.
+
+    With `trial_targets` it holds out each fold in turn, and that trial learns the fold's own list of targets.
+    """
     held_out, outputs, models = [], [], []
-    for fold in range(trials):
+    for fold, wanted in enumerate(trial_targets or [targets]):
         seen, unseen = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        trial = fit(featurize(texts.take(seen)), [target.of(seen) for target in targets])
+        trial = fit(featurize(texts.take(seen)), [target.of(seen) for target in wanted])
         models.append(trial)
         held_out.append(unseen)
         outputs.append(trial.outputs(texts.take(unseen)))

@@ -188,7 +188,8 @@ class Task(Generic[Piece]):
     def create(self, output: str, name: str) -> Iterator[ChecksumWriter]:
         """A part in a format of the caller's own, at `name` in the stage's folder."""
         folder = self._order.folder
-        with storage.create(f"{folder}/{name}") as stored:
+        # A rerun checks the checksums of scratch files, and nothing else reads them later.
+        with storage.create(f"{folder}/{name}", sync=not name.endswith(SCRATCH)) as stored:
             yield (file := ChecksumWriter(stored, name))
         self._outcome.parts.append(file.as_part(output, self.index, folder, name))
 

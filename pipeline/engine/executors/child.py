@@ -25,7 +25,7 @@ GUARDED_ITEM = struct.Struct("q")  # kept in a file, where the parent can read i
 NO_ITEM = -1
 DEADLINE_SIGNAL = signal.SIGPROF  # unhandled, it ends a process even inside C code
 START_AGAIN = 75  # the exit status of a child that asks for a retry, which does not count as a crash
-KEPT_BYTES = 128 << 20  # up to here the next task reuses Arrow's memory, since fresh pages are slow to get
+KEPT_BYTES = 512 << 20  # up to here the next task reuses Arrow's memory, since fresh pages are slow to get
 SECONDS_BETWEEN_REPORTS = 0.1
 
 

@@ -39,8 +39,12 @@ serve(int(socket), int(item_file), preload)
 """
 # By default, Arrow and the C library reserve address space by the gigabyte, and `ulimit` counts that.
 _SMALL_ADDRESS_SPACE = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"}
-# By default, glibc returns each large page's memory to the system, and asks for it again for the next.
-_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(64 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+# By default, the allocators soon return freed memory to the system, and then ask for it again.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MIMALLOC_PURGE_DELAY": "10000",  # Arrow's, in milliseconds
+}
 
 
 class _Child:

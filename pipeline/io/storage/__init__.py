@@ -221,8 +221,11 @@ def sha256(path: str) -> str:
 
 
 @contextmanager
-def create(path: str) -> Iterator[BinaryIO]:
-    """Writes a file that is whole or absent: it gets its name only if the block ends well."""
+def create(path: str, *, sync: bool = True) -> Iterator[BinaryIO]:
+    """Writes a file that is whole or absent: it gets its name only if the block ends well.
+
+    Without `sync`, a power cut may damage a local file, but one that is soon deleted never reaches the disk.
+    """
     if is_remote(path):
         with tempfile.TemporaryFile() as spooled:
             yield spooled
@@ -235,8 +238,9 @@ def create(path: str) -> Iterator[BinaryIO]:
         os.makedirs(folder or ".", exist_ok=True)
         with open(temporary, "wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         move(temporary, path)
     except BaseException as error:
         with suppress(OSError):

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy import special
 
 from webtext.kernels.strings import Texts
 from webtext.pipeline.common.matching.words import hash_words
 from webtext.pipeline.stages.score.classifier import windows
 from webtext.pipeline.stages.score.classifier.coherence import Counts, coherence_measures, count_coherence
-from webtext.pipeline.stages.score.classifier.model import Classifier
+from webtext.pipeline.stages.score.classifier.model import Classifier, logistic
 from webtext.pipeline.stages.score.classifier.network import Network
 from webtext.pipeline.stages.score.classifier.terms import find_terms
 
@@ -30,7 +29,7 @@ class EnglishModel(NamedTuple):
         outputs, features = outputs_and_features(self.classifier, cut)
         heads = self.classifier.by_head(cut.means(outputs))
         by_window = [
-            special.expit(self.incoherence.predict(features)),
+            logistic(self.incoherence.predict(features)),
             self.correction.predict(features).clip(-MAX_CORRECTION, MAX_CORRECTION),
             np.diff(cut.text.offsets),
         ]

@@ -51,7 +51,12 @@ class Head(msgspec.Struct, frozen=True):
         if self.form == "classes":
             odds = np.exp(outputs - outputs.max(axis=1, keepdims=True))
             return odds / odds.sum(axis=1, keepdims=True)
-        return outputs[:, 0] if self.form == "number" else np.exp(-np.logaddexp(0, -outputs[:, 0]))
+        return outputs[:, 0] if self.form == "number" else logistic(outputs[:, 0])
+
+
+def logistic(values: np.ndarray) -> np.ndarray:
+    """scipy has it too, but takes a tenth of a second to import."""
+    return np.exp(-np.logaddexp(0, -values))
 
 
 class _Header(msgspec.Struct):

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from webtext.kernels.compiling import as_int, inlined, lean_kernel
 from webtext.kernels.intrinsics import store_floats
 from webtext.kernels.strings import Strings, Texts, strings_from
 from webtext.pipeline.common.matching.words import batches
+from webtext.pipeline.stages.score.classifier.model import logistic
 from webtext.pipeline.stages.score.classifier.style import measure_layout
 from webtext.pipeline.stages.score.classifier.subwords import Subwords, prefix_table, split_subwords
 
@@ -81,7 +81,7 @@ class MultilingualModel(SubwordWeights):
         measured = self.measure(texts)
         return {
             "quality": self.quality(measured, languages),
-            "adult": special.expit(measured.adult + self.adult_bias),
+            "adult": logistic(measured.adult + self.adult_bias),
         }
 
     def quality(self, measured: Measured, languages: np.ndarray) -> np.ndarray:

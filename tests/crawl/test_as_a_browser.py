@@ -2,6 +2,9 @@
 
 import gzip
 import itertools
+import os
+import socket
+import struct
 
 import pytest
 from crawl.small_web import Crawl, moved, pages, raw, reply, robots
@@ -113,6 +116,21 @@ def test_a_whole_page_is_kept_though_its_framing_is_off(tmp_path, serve, monkeyp
     crawl = Crawl(tmp_path, [*whole, *cut, miscounted], timeout=600)
     assert crawl.bodies == dict.fromkeys(whole, PAGE) | {miscounted: text}
     assert crawl.record.drops == {"bad_response": len(cut)}
+
+
+def test_a_reset_is_not_the_end_of_a_body_that_states_no_length(tmp_path, serve):
+    def then_reset(body):
+        def answer(handler):
+            raw(b"HTTP/1.0 200 OK\r\n\r\n" + body)(handler)
+            handler.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            os.close(handler.connection.detach())
+
+        return answer
+
+    whole, cut = (f"{serve({'/a': then_reset(body)}).url}/a" for body in (PAGE, PAGE[:-40]))
+    crawl = Crawl(tmp_path, [whole, cut])
+    assert crawl.bodies == {whole: PAGE}
+    assert crawl.reasons[cut] == "bad_response"
 
 
 @pytest.mark.parametrize("landing", ["/news/", "/en/", "/?from=404"])

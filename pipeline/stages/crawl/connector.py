@@ -67,6 +67,7 @@ class _ForgivingHandler(ResponseHandler):
     _head: bytearray | None = None  # what has come of it, until it is whole
     _received = 0
     _body_left: int | None = 0  # None if no length was stated
+    _has_ended = False  # the server has said that it sends no more
 
     def set_response_params(self, **parameters: Any) -> None:
         self._head, self._received = bytearray(), 0
@@ -74,6 +75,18 @@ class _ForgivingHandler(ResponseHandler):
 
     def close(self) -> None:
         self.abort()  # a server may put off the end of TLS, and the file would stay open
+
+    def eof_received(self) -> None:
+        self._has_ended = True
+        super().eof_received()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        """aiohttp would take a reset for the end of a body that states no length."""
+        is_broken = exc is not None and not self._has_ended
+        if is_broken and self._body_left is None and self._payload and not self._payload.is_eof():
+            self._payload.set_exception(aiohttp.ClientPayloadError(str(exc)))
+            self._parser = None
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         head = b""

@@ -9,7 +9,7 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist worksteal -m 'not slow'
 
-# Whatever starts processes of its own: builds that are killed, starved or raced, and users' scripts.
+# Long sequences of builds, and whatever starts processes of its own: kills, races and users' scripts.
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -n auto -m slow
 

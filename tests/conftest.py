@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -8,6 +9,11 @@ os.environ["NO_GCE_CHECK"] = "true"  # or Google's client asks the cloud metadat
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # A shell starts a background job with Ctrl-C ignored, and the builds that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.fsync = lambda descriptor: None  # no test cuts the power, and small builds would mostly wait for the disk
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every module and test
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ import random
 import re
 import time
 from concurrent.futures import Future
+from functools import cache
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -65,12 +66,16 @@ def rows(state, stage, output=records.KEPT):
     return parts.read(found).to_pylist() if found else []
 
 
+@cache
+def _sentences():
+    text = " ".join(" ".join(topics.values()).split())
+    return sorted(set(re.findall(r"(?<=\. )[A-Z][a-z]* [a-z ,]{40,200}\.", text)))
+
+
 def prose(count, seed=0):
     """Distinct English documents that pass the default filters: sentences of Python's reference, redealt."""
-    text = " ".join(" ".join(topics.values()).split())
-    sentences = sorted(set(re.findall(r"(?<=\. )[A-Z][a-z]* [a-z ,]{40,200}\.", text)))
     rng = random.Random(seed)
-    return [" ".join(rng.sample(sentences, rng.randint(8, 14))) for _ in range(count)]
+    return [" ".join(rng.sample(_sentences(), rng.randint(8, 14))) for _ in range(count)]
 
 
 def write_jsonl(path, texts):

@@ -11,6 +11,8 @@ from input_files import json_lines
 from model_server import answered_ids
 from support import everything_in, prose, published
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

@@ -16,6 +16,8 @@ from support import prose, published
 
 import webtext
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 

@@ -11,7 +11,7 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.verify import problems
 
-pytestmark = pytest.mark.usefixtures("without_charts")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_charts")]
 
 SETTINGS = {
     "vocab.size": 300,

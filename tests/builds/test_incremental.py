@@ -18,6 +18,8 @@ from webtext.pipeline.engine.visibility import visible_settings
 from webtext.pipeline.stages.score import cache
 from webtext.schemas.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 TEXTS = prose(300)
 SMALL = {"vocab.size": 300}
 
@@ -272,7 +274,6 @@ def contents(output):
     }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WEBTEXT_TEST_SEEDS", 3))))
 def test_any_history_gives_the_bytes_of_a_fresh_build(monkeypatch, seed):
     rng, settings, run_task = random.Random(seed), {}, support.run_task

@@ -18,7 +18,7 @@ from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.verify import problems
 from webtext.schemas.manifest import Takedowns
 
-pytestmark = pytest.mark.usefixtures("without_charts")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_charts")]
 
 GONE, *OTHERS = prose(21)
 GONE = f"zzgone wrote to jo@uni.edu about it. {GONE}"

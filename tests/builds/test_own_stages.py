@@ -19,6 +19,8 @@ import webtext
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.verify import problems
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 [EXAMPLE] = re.findall(r"```python\n# cap.py\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
 SMALL = {"vocab.size": 300}
@@ -54,7 +56,6 @@ def test_the_example_caps_a_host_and_explains_why(folder, in_process, after, mor
     assert "Its host has 100 better documents" in (folder / "corpus/report.html").read_text()
 
 
-@pytest.mark.slow
 def test_the_example_runs_from_an_installed_wheel(folder):
     ignored = shutil.ignore_patterns(".*", "tests", "build", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, folder / "source", symlinks=True, ignore=ignored)

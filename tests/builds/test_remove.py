@@ -16,6 +16,8 @@ from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.verify import problems
 from webtext.pipeline.io import storage
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {
     "vocab.size": 300,
     "shards.tokens": 3000,
@@ -165,7 +167,6 @@ def test_a_shard_that_is_left_empty_goes(built):
     assert "validation" not in (out / "README.md").read_text().partition("# A webtext")[0]
 
 
-@pytest.mark.slow
 def test_a_kill_at_any_moment_is_mended_by_the_next_command(built, tmp_path, monkeypatch):
     out, given, takedown = built
     whole = shutil.copytree(out, tmp_path / "whole")

@@ -12,7 +12,7 @@ from webtext.demo import server
 from webtext.pipeline.io import storage
 from webtext.pipeline.stages.publish.card_edits import merge
 
-pytestmark = pytest.mark.usefixtures("without_charts")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_charts")]
 
 SMALL = ("--set", "vocab.size=400")
 

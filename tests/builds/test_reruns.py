@@ -11,7 +11,7 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.verify import problems
 from webtext.pipeline.io import storage
 
-pytestmark = pytest.mark.usefixtures("in_process")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("in_process")]
 
 
 def build(output, text, settings=None, **options):

@@ -18,6 +18,8 @@ from webtext.pipeline.stages.score.classifier.builtin import builtin_scores
 from webtext.schemas import tables
 from webtext.schemas.errors import UsageError, WebtextError
 
+pytestmark = pytest.mark.slow
+
 GERMAN = (
     "Der Zug nach Hamburg fährt heute leider nicht, weil ein Baum auf die Gleise gefallen ist. "
     "Die Reisenden werden gebeten, mit dem Bus weiterzufahren oder auf den nächsten Morgen zu warten."

@@ -12,6 +12,8 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.verify import problems
 from webtext.schemas.configuration import as_toml, load_settings
 
+pytestmark = pytest.mark.slow
+
 CODE = ["def double(x):\n    return 2 * x  # jo@firm.com\n", "for i in range(9):\n    print(i)\n"]
 CONFIG = """
 filter.min_words = 3

@@ -9,6 +9,8 @@ from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.remove import remove
 from webtext.pipeline.corpus.verify import problems
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("folder", ["memory"], indirect=True)
 def test_a_document_goes_and_stays_out_when_the_build_goes_on(folder, tmp_path, monkeypatch):

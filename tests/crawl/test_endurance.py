@@ -17,6 +17,8 @@ from webtext.pipeline.stages.crawl import hosts, outage, stage, store
 from webtext.pipeline.stages.extract.stage import EXTRACT
 from webtext.schemas.errors import InputError, WebtextError
 
+pytestmark = pytest.mark.slow
+
 
 def test_every_encoding_is_stored_as_valid_warc(tmp_path, serve):
     page = b"<p>One\r\n\r\npage</p>" * 100

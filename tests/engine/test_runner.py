@@ -17,6 +17,8 @@ from webtext.pipeline.io.storage import File
 from webtext.schemas import extras
 from webtext.schemas.errors import InputError, WebtextError
 
+pytestmark = pytest.mark.slow
+
 SENT = [*range(20, 30), *range(20)]
 SHUFFLED = [number for receiver in range(3) for number in SENT if number % 3 == receiver]
 

@@ -8,6 +8,8 @@ import webtext
 from webtext.pipeline.corpus.dataset import Dataset
 from webtext.pipeline.corpus.verify import problems
 
+pytestmark = pytest.mark.slow
+
 
 def splits(folder):
     """The rows of text/, with their lengths in tokens: those to train on, and those held out."""

@@ -16,6 +16,8 @@ from webtext.pipeline.common import ids
 from webtext.pipeline.corpus.preview import preview
 from webtext.pipeline.stages.select import sorting
 
+pytestmark = pytest.mark.slow
+
 FRACTION = 0.15
 SITES = {"a.com": "www.a.com", "b.co.uk": "news.b.co.uk:8080", "c.org": "me@C.org", None: None}
 EXPRESSIONS = {

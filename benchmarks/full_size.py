@@ -2,7 +2,7 @@
 
 The text is generated, in five languages (see generated.py). Each step is one command on all cores.
 Memory is the peak resident size of its largest process, and disk is the peak of the output folder.
-It needs free disk of about 3.5 times the text's size.
+It needs free disk of about 4 times the text's size.
 """
 
 import argparse
@@ -31,11 +31,14 @@ def write(data: Path, path: Path, seed: int) -> int:
     return generator(data).write(path, FILE_BYTES, seed)
 
 
-def steps(data: Path, folder: Path, size: float) -> Iterator[tuple[str, Cost]]:
-    files = [folder / f"{number:04d}.parquet" for number in range(math.ceil(size / FILE_BYTES))]
+def generate(data: Path, folder: Path, count: int) -> int:
+    """Returns the bytes of text in the files."""
+    files = [folder / f"{number:04d}.parquet" for number in range(count)]
     with ProcessPoolExecutor() as processes:
-        size = sum(processes.map(write, [data] * len(files), files, range(len(files))))
-    print(f"{size / 1e9:.1f} GB of text in {len(files)} files", file=sys.stderr)
+        return sum(processes.map(write, [data] * count, files, range(count)))
+
+
+def steps(data: Path, folder: Path, count: int, size: int) -> Iterator[tuple[str, Cost]]:
     output = folder / "corpus"
 
     def run(*words: object, **options: object) -> Cost:
@@ -46,9 +49,9 @@ def steps(data: Path, folder: Path, size: float) -> Iterator[tuple[str, Cost]]:
     resumed = run(*build)
     seconds, cpu_seconds = killed.seconds + resumed.seconds, killed.cpu_seconds + resumed.cpu_seconds
     yield "Build, killed once", Cost(seconds, cpu_seconds, *map(max, killed[2:], resumed[2:]))
-    write(data, folder / "more.parquet", len(files))
+    write(data, folder / "more.parquet", count)
     yield "Add a file", run(*build)
-    mix = [f"--set={setting}" for setting in (*MIX, f"select.tokens={int(size / 20)}")]
+    mix = [f"--set={setting}" for setting in (*MIX, f"select.tokens={size // 20}")]
     yield "Preview another mix", run("preview", output, *mix)
     yield "Remove a site", run("remove", output, "--domain", "site777.org")
     yield "Search", run("search", output, "a phrase that no document has")
@@ -65,9 +68,11 @@ def main() -> None:
     print("| Step | GB of text | Seconds | Memory, MB | Disk, GB |\n|---|---|---|---|---|")
     for gigabytes in (args.gigabytes / 10, args.gigabytes):
         with tempfile.TemporaryDirectory() as folder:
-            for label, cost in steps(args.data, Path(folder), gigabytes * 1e9):
+            count = math.ceil(gigabytes * 1e9 / FILE_BYTES)
+            size = generate(args.data, Path(folder), count)
+            for label, cost in steps(args.data, Path(folder), count, size):
                 cells = f"{cost.seconds:.1f} | {cost.megabytes:,} | {cost.peak_bytes / 1e9:.1f}"
-                print(f"| {label} | {gigabytes:g} | {cells} |", flush=True)
+                print(f"| {label} | {size / 1e9:.1f} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -57,6 +57,7 @@ class Pool:
         if missing := set(wanted) - set(self._columns):
             table = attributes.read(self._parts, self.schema, missing)
             self._columns |= zip(table.column_names, table.columns, strict=True)
+            pa.default_memory_pool().release_unused()  # the pieces that were joined
         return pa.table({name: self._columns[name] for name in wanted})
 
     def chunks(self, names: Collection[str]) -> Iterator[tuple[slice, pa.Table]]:

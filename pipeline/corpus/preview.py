@@ -26,6 +26,8 @@ from webtext.schemas.columns import with_column
 from webtext.schemas.reasons.select import SelectReason
 from webtext.schemas.settings import TRAIN, VALIDATION, Settings
 
+SLICE_ROWS = 250_000
+
 
 class Count(Struct):
     """Of one group in one source and split. Tokens include those of copies, and are estimates."""
@@ -225,7 +227,8 @@ class Selection:
 
 
 def _as_tables(table: pa.Table) -> ranking.Tables:
-    return lambda: [(0, table)]
+    """In slices, so that the stages' functions stay in bounded memory."""
+    return lambda: [(start, table.slice(start, SLICE_ROWS)) for start in range(0, len(table), SLICE_ROWS)]
 
 
 def _in_any(copies: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -79,7 +79,7 @@ class Search:
         """Kept documents come first where their piece can judge them, since the ledger is slow to load."""
         snapshot, is_judged = self.snapshot, np.zeros(len(rows), bool)
         has_columns = {*found.column_names, "reason"} >= set(self._columns)
-        if has_columns and not (snapshot.manifest.takedowns or snapshot.has_repeats):
+        if has_columns and not snapshot.has_repeats:
             kept = found.filter(is_judged := np.isin(rows, snapshot.pieces[number].kept_rows()))
             kept = kept.append_column("reason", pa.repeat(KEPT, len(kept)))
             yield kept.filter(Expression("where", self._where).truths(kept)) if self._where else kept

@@ -111,6 +111,13 @@ def test_a_takedown_ends_a_search_and_hides_the_document(run, copy):
     assert set(fates(run("search", copy, "zebra"))) == {STARRED}
 
 
+def test_the_first_hit_after_a_takedown_needs_no_ledger(copy):
+    remove(copy, urls=[SHORT])
+    search = Search(Snapshot(str(copy)), "zebra")
+    assert next(search.hits()).url == KEEPER
+    assert "catalog" not in vars(search)
+
+
 @pytest.mark.slow
 def test_a_takedown_hides_what_a_reused_build_still_holds(run, built, tmp_path):
     folder = build(tmp_path / "reusing", reuse=built)

@@ -123,6 +123,7 @@ def rows_by_split(folder, manifest):
 def test_a_random_mix_is_that_of_the_plain_version(corpus, monkeypatch, seed):
     (folder, records), rng = corpus, random.Random(seed)
     monkeypatch.setattr(sorting, "RECORDS_HELD", rng.choice([50, 10**6]))
+    monkeypatch.setattr("webtext.pipeline.corpus.preview.SLICE_ROWS", 10**6 if seed % 3 == 0 else 37)
     monkeypatch.setattr("webtext.pipeline.engine.parts.piece_bytes", lambda total: 1)
     rules = {name: random_rule(rng) for name in ["train", "anneal", "train2"][: rng.randint(1, 3)]}
     sources = {"a": {"weight": 2}, "b": rng.choice([{"weight": 1}, {"weight": 3, "epochs": 2}])}

@@ -18,7 +18,8 @@ from webtext.schemas.errors import UsageError
 from webtext.schemas.manifest import FileEntry
 
 LEAST_MEMORY = 256 << 20  # beyond its limit, DuckDB moves tables to a temporary folder
-MEMORY_FOR_A_CORE, MEMORY_FOR_A_ROW = 64 << 20, 256
+MEMORY_FOR_A_CORE, MEMORY_FOR_A_ROW = 64 << 20, 64
+ROWS_IN_LEAST_MEMORY = 1_000_000
 ROWS_FOR_A_CORE = 250_000
 
 _running: dict[int, Any] = {}  # the cursor that each thread is using
@@ -28,7 +29,7 @@ class Database:
     def __init__(self, rows: int) -> None:
         self._spill_folder = tempfile.TemporaryDirectory(prefix="webtext-")
         threads = min(machine.cores(), 1 + rows // ROWS_FOR_A_CORE)
-        wanted = max(rows * MEMORY_FOR_A_ROW, LEAST_MEMORY)
+        wanted = LEAST_MEMORY + max(rows - ROWS_IN_LEAST_MEMORY, 0) * MEMORY_FOR_A_ROW
         memory = min(wanted, machine.memory_bytes() // 4) + threads * MEMORY_FOR_A_CORE
         self._connection = sql.connect(
             threads=threads, memory_limit=f"{memory}B", temp_directory=self._spill_folder.name

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from webtext.schemas.errors import UsageError
 
-RECORDS_HELD = 2_000_000
+RECORDS_HELD = 1 << 20
 MOST_GROUPS = 1_000_000
 
 # The sort key of `select.by`: the negated score, then a hash of the id, then where the document is stored.

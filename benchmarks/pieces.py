@@ -22,6 +22,7 @@ from webtext.pipeline.engine.build import Build, Inputs
 from webtext.pipeline.engine.records import Outcome
 from webtext.pipeline.engine.task import Order, Supervisor, run_task
 from webtext.pipeline.io import storage
+from webtext.pipeline.stages.extract import planning
 from webtext.pipeline.stages.publish.stage import publish_stage
 from webtext.schemas.configuration import load_settings
 
@@ -44,6 +45,7 @@ class Worker(ProcessPoolExecutor):
 def measure(pieces: int, whole: bool, largest: bool) -> dict[str, int]:
     size = parts.LARGEST_PIECE if largest else PIECE_BYTES
     parts.SMALLEST_PIECE = parts.USUAL_PIECE = parts.LARGEST_PIECE = size
+    planning.FEW_FILES = pieces  # or else small files would share a piece
     chance, until = random.Random(0), "shards" if whole or largest else "filter"
     settings = load_settings("as-is", None, {"dedup.threshold": 0.7, "vocab.size": 1000} if whole else {})
     documents = size // (PAGE_BYTES + 400) if largest else DOCUMENTS
@@ -77,7 +79,7 @@ def measure(pieces: int, whole: bool, largest: bool) -> dict[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pieces", type=int, nargs="*", default=[100, 1000, 10_000])
+    parser.add_argument("pieces", type=int, nargs="*", default=[100, 1000])
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--largest", action="store_true")
     args, last = parser.parse_args(), None

@@ -75,7 +75,8 @@ def naming_shortages(where: str = "on this machine") -> Iterator[None]:
 def _may_be_shortage(error: Exception) -> bool:
     if isinstance(error, OSError) and error.errno:
         return error.errno == errno.ENOMEM
-    if type(error) in (OSError, RuntimeError):  # and no subclass, such as RecursionError
+    # No subclass counts, such as RecursionError. Names spare this module the import of pyarrow.
+    if type(error).__name__ in ("OSError", "RuntimeError", "ArrowException"):
         return bool(_FAILED_ALLOCATION.search(str(error)))
     return type(error) in (ImportError, SystemError)
 

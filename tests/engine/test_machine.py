@@ -2,10 +2,12 @@ import resource
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 from support import prose, write_jsonl
 
 from webtext.pipeline.engine import machine
+from webtext.schemas.errors import WebtextError
 
 GIB = 1 << 30
 
@@ -43,6 +45,12 @@ def container(tmp_path, monkeypatch):
 def test_the_default_number_of_workers_fits_the_quotas(container, files, workers):
     container(files)
     assert machine.default_workers() == workers
+
+
+def test_a_thread_that_arrow_cannot_start_is_a_lack_of_memory(monkeypatch):
+    monkeypatch.setattr(machine, "process_memory_limit", lambda: GIB // 2)
+    with pytest.raises(WebtextError, match="out of memory"), machine.naming_shortages():
+        raise pa.ArrowException("Unknown error: Failed to launch worker thread")
 
 
 @pytest.mark.parametrize("kind", [resource.RLIMIT_AS, resource.RLIMIT_DATA])

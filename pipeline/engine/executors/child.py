@@ -70,10 +70,20 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
+def _start(preload: Sequence[str]) -> WebtextError | None:
+    """Returns a lack of memory, which is then the answer to every order."""
+    try:
+        with naming_shortages("in a new worker"):
+            threading.Thread(target=_exit_with_parent, daemon=True).start()
+            for module in preload:
+                importlib.import_module(module)
+    except WebtextError as error:
+        return error
+    return None
+
+
 def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    for module in preload:
-        importlib.import_module(module)
+    shortage = _start(preload)
     gc.freeze()
     gc.enable()
     connection = Connection(socket)
@@ -83,6 +93,8 @@ def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
     while True:
         try:
             order = connection.recv()
+            if shortage:
+                raise shortage
             parent.task = order.index
             with suppress(OSError):  # a cluster's worker may not have it
                 os.chdir(order.build.current_folder)

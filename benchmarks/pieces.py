@@ -79,7 +79,7 @@ def measure(pieces: int, whole: bool, largest: bool) -> dict[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pieces", type=int, nargs="*", default=[100, 1000])
+    parser.add_argument("pieces", type=int, nargs="*", default=[100, 1000, 10_000])
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--largest", action="store_true")
     args, last = parser.parse_args(), None

@@ -70,12 +70,11 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _start(preload: Sequence[str]) -> WebtextError | None:
+def _import_all(modules: Sequence[str]) -> WebtextError | None:
     """Returns a lack of memory, which is then the answer to every order."""
     try:
         with naming_shortages("in a new worker"):
-            threading.Thread(target=_exit_with_parent, daemon=True).start()
-            for module in preload:
+            for module in modules:
                 importlib.import_module(module)
     except WebtextError as error:
         return error
@@ -83,7 +82,8 @@ def _start(preload: Sequence[str]) -> WebtextError | None:
 
 
 def serve(socket: int, item_file: int, preload: Sequence[str]) -> None:
-    shortage = _start(preload)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    shortage = _import_all(preload)
     gc.freeze()
     gc.enable()
     connection = Connection(socket)

@@ -11,6 +11,7 @@ import types
 
 import aiodns
 import pytest
+import uvloop
 from crawl.small_web import Crawl, moved, raw, reply, stream
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -280,6 +281,23 @@ def test_tls_is_verified(tmp_path, serve, dns, certificate, monkeypatch):
     assert crawl.reasons == {links[0]: "kept", links[1]: "tls_error"}
     [page] = read_pages(crawl.build, parts.read(crawl.state.records["crawl"].of("kept")))
     assert page.body == b"long " * 600_000  # though the server hung up without ending TLS
+
+
+def test_a_slow_reader_loses_nothing_when_a_server_hangs_up_without_ending_tls(serve, certificate):
+    pages = {f"/{size}": b"x" * size for size in range(100_000, 1_300_000, 100_000)}
+    answers = {path: raw(b"HTTP/1.0 200 OK\r\n\r\n" + body) for path, body in pages.items()}
+    site = serve(answers, tls=certificate[0])
+
+    async def length(session, path):
+        async with session.get(site.url + path, ssl=False) as answer:
+            await asyncio.sleep(0.3)
+            return len(await answer.read())
+
+    async def lengths():
+        async with connector.open_session(1, {}) as session:
+            return await asyncio.gather(*(length(session, path) for path in pages))
+
+    assert uvloop.run(lengths()) == list(map(len, pages.values()))
 
 
 def test_a_link_is_tried_in_the_other_scheme_but_not_for_a_bad_certificate(

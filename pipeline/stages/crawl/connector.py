@@ -69,6 +69,13 @@ class _ForgivingHandler(ResponseHandler):
     _body_left: int | None = 0  # None if no length was stated
     _has_ended = False  # the server has said that it sends no more
 
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        # When a socket ends, uvloop drops the TLS that a paused reader has yet to get. So any such byte
+        # pauses the socket too, and its end is seen only after them.
+        if transport.get_extra_info("sslcontext"):
+            transport.set_read_buffer_limits(high=1, low=0)
+
     def set_response_params(self, **parameters: Any) -> None:
         self._head, self._received = bytearray(), 0
         super().set_response_params(**parameters)
